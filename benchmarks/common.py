@@ -1,0 +1,52 @@
+"""What the benchmarks share: the data folder, timing, and the table they print."""
+
+import argparse
+import importlib.util
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    arguments.add_argument("--data", type=Path, default=default, help="the benchmark data folder")
+    return arguments
+
+
+def scoring(data: Path) -> ModuleType:
+    """The scoring module that comes with the data."""
+    spec = importlib.util.spec_from_file_location("scores", data.parent / "tools" / "scores.py")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def bsds(data: Path) -> Iterator[tuple[Path, NDArray]]:
+    """Each photo with its segmentations (people, H, W). Even positions are the tuning half."""
+    paths = sorted((data / "bsds" / "images").glob("*.jpg"))
+    if not paths:
+        raise SystemExit(f"No photos in {data / 'bsds' / 'images'}. Name the folder with --data.")
+    for path in paths:
+        yield path, np.load(data / "bsds" / "truth" / f"{path.stem}.npz")["labels"]
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median time of `repeats` calls."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def row(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
+    verdict = "" if met is None else "met" if met else "MISSED"
+    print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)

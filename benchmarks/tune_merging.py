@@ -1,0 +1,140 @@
+"""Fit the weights of the merge cost, and print them for segmentation/merging.py.
+
+CMA-ES raises covering plus half the Rand index at the automatic region count. It sees the
+tuning half of the photos (mirrored, cropped and in grey too) and generated scenes that stand
+for micrographs and drawings. The other half is only scored.
+"""
+
+from typing import NamedTuple
+
+import cma
+import cv2
+import numpy as np
+from common import bsds, parser
+from numpy.typing import NDArray
+from PIL import Image
+
+from kernelscope.features.colour import pixel_features
+from kernelscope.native import in_parallel, serial_blas
+from kernelscope.segmentation import merging
+from kernelscope.segmentation.regions import region_graph
+from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.segmentation.spectral import spectrum
+from kernelscope.segmentation.tree import build_tree
+
+FLOORS = np.array([floor for floor, _, _ in merging.CUES.values()])
+
+
+class Case(NamedTuple):
+    problem: merging.MergeProblem
+    overlaps: list[NDArray]  # for each truth: the share of pixels in (superpixel, true region)
+
+
+def prepare(levels: NDArray, truths: NDArray) -> Case:
+    settings, levels = SegmentSettings(), np.ascontiguousarray(np.atleast_3d(levels))
+    graph = region_graph(pixel_features(levels, None, levels.shape[2] == 3), settings.superpixels)
+    found = spectrum(graph, settings)
+    overlaps = []
+    for truth in truths:
+        ids = np.unique(truth, return_inverse=True)[1].ravel()
+        n, m = len(graph.shares), ids.max() + 1
+        counts = np.bincount(graph.labels.ravel() * m + ids, minlength=n * m)
+        overlaps.append((counts.reshape(n, m) / ids.size).astype(np.float32))
+    return Case(merging.merge_problem(graph, found.embedding, found.pieces), overlaps)
+
+
+def variants(photo: NDArray, truths: NDArray, random: np.random.Generator) -> list[Case]:
+    grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+    cases = [prepare(photo, truths), prepare(grey, truths)]
+    cases.append(prepare(photo[::-1, ::-1].swapaxes(0, 1), truths[:, ::-1, ::-1].swapaxes(1, 2)))
+    for _ in range(3):
+        top, left, bottom, right = random.integers(1, 50, 4)
+        window = np.s_[top:-bottom, left:-right]
+        cases.append(prepare(photo[window][:, ::-1], truths[:, *window][:, :, ::-1]))
+    return cases
+
+
+def generated(random: np.random.Generator) -> Case:
+    """Blurred, noisy, unevenly lit shapes on a plain ground."""
+    height, width, channels = 300, 400, random.choice([1, 3])
+    truth, count = np.zeros((height, width), np.uint8), random.choice([0, 1, 2, 4, 8, 16, 30])
+    for label in range(1, count + 1):
+        axes = (random.uniform(50, 110, 2) / count**0.5).astype(int).tolist()
+        centre, shape = random.integers((width, height)).tolist(), np.zeros_like(truth)
+        cv2.ellipse(shape, centre, axes, random.uniform(0, 180), 0, 360, 1, -1)
+        if not truth[cv2.dilate(shape, np.ones((11, 11), np.uint8)) > 0].any():
+            truth[shape > 0] = label
+    ground = random.uniform(20, 110, channels)
+    colours = np.vstack([ground, ground + random.uniform(45, 130, (count, channels))])
+    scene = np.atleast_3d(cv2.GaussianBlur(colours[truth], (0, 0), random.uniform(0.4, 2)))
+    scene += np.linspace(0, random.uniform(0, 30) if count else 0, width)[:, None]
+    scene += random.normal(0, random.uniform(0, 14), scene.shape)
+    return prepare(scene.clip(0, 255).astype(np.uint8), truth[None])
+
+
+def unpack(parameters: NDArray) -> tuple[NDArray, NDArray]:
+    """Weights are never negative. The constant is centred, so the others move it little."""
+    weights = np.abs(parameters[:-4]).reshape(-1, 2)
+    level, small, large, length = parameters[-4:]
+    constant = 4 * level - 1.2 * weights.mean(1).sum() + 3.5 * small + 1.5 * large + 1.5 * length
+    return np.column_stack([FLOORS, weights]), np.array([constant, small, large, length])
+
+
+def score(case: Case, parameters: NDArray, shifts: tuple[float, ...]) -> NDArray:
+    """Covering, Rand index and region count, averaged over shifts of the threshold."""
+    merges, costs = merging.merge_all(case.problem, *unpack(parameters))
+    tree, results = build_tree(merges, costs, case.problem.shares), []
+    for shift in shifts:
+        count = 1 + int((np.maximum.accumulate(costs) > shift).sum())
+        member = (tree.cut(count) == np.arange(1, count + 1)[:, None]).astype(np.float32)
+        for overlap in case.overlaps:
+            joint = member @ overlap
+            found, true = joint.sum(1), joint.sum(0)
+            covering = true @ (joint / (found[:, None] + true - joint)).max(0)
+            results.append((covering, 1 - true @ true - found @ found + 2 * (joint**2).sum(), count))
+    return np.mean(results, axis=0)
+
+
+def mean_score(cases: list[Case], parameters: NDArray, shifts: tuple[float, ...] = (0,)) -> NDArray:
+    scores = np.zeros((len(cases), 3))
+
+    def fill(i: int) -> None:
+        scores[i] = score(cases[i], parameters, shifts)
+
+    in_parallel(fill, range(len(cases)))
+    return scores.mean(0)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--generations", type=int, default=100)
+    options = arguments.parse_args()
+    random = np.random.default_rng(0)
+    photos = [(np.asarray(Image.open(path)), truths) for path, truths in bsds(options.data)]
+    tuning = [variants(photo, truths, random) for photo, truths in photos[::2]]
+    held_out = [prepare(photo, truths) for photo, truths in photos[1::2]]
+    scenes = [generated(random) for _ in range(60)]
+    start = np.array([0.25] * 2 * len(FLOORS) + [0.0, 0.5, 0.1, -0.2])
+    search = cma.CMAEvolutionStrategy(start, 0.1, {"popsize": 20, "seed": 1, "verbose": -9})
+    means = []
+    for generation in range(options.generations):
+        batch = [cases[random.integers(len(cases))] for cases in tuning]
+        batch += [scenes[i] for i in random.choice(len(scenes), 6)]
+        candidates = search.ask()
+        gains = [mean_score(batch, x, (-0.25, 0, 0.25)) @ (1, 0.5, -1e-3) for x in candidates]
+        penalties = [0.02 * np.sum((x - start) ** 2) for x in candidates]
+        search.tell(candidates, list(np.subtract(penalties, gains)))
+        means.append(search.mean.copy())
+        best = np.mean(means[len(means) // 2 :], axis=0)
+        if generation % 10 == 9:
+            groups = [cases[0] for cases in tuning], held_out, scenes
+            print(generation + 1, *(mean_score(group, best).round(3) for group in groups), flush=True)
+    cues, shape = unpack(best)
+    for name, weights in zip(merging.CUES, cues, strict=True):
+        print(f'    "{name}": {tuple(weights.round(2).tolist())},')
+    print(f"SHAPE = {tuple(shape.round(2).tolist())}")
+
+
+if __name__ == "__main__":
+    with serial_blas():
+        main()

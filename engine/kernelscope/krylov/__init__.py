@@ -1,0 +1,1 @@
+"""Krylov solvers. Each sees only a LinearOperator and yields its steps."""

@@ -1,0 +1,27 @@
+"""Problems as values: shown inline by the window, printed by the commands."""
+
+from typing import Literal, NamedTuple
+
+
+class Notice(NamedTuple):
+    """Something the user should know: what was found, and what was or should be done."""
+
+    level: Literal["info", "warning", "error"]
+    code: str
+    text: str
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the way out."""
+
+    def __init__(self, code: str, text: str) -> None:
+        super().__init__(code, text)
+        self.notice = Notice("error", code, text)
+
+    def __str__(self) -> str:
+        return self.notice.text
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 page', '1,200 pages'."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

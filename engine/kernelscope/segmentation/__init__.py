@@ -1,0 +1,1 @@
+"""Spectral segmentation of images."""
