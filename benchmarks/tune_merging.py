@@ -66,7 +66,7 @@ def generated(random: np.random.Generator) -> Case:
             truth[shape > 0] = label
     ground = random.uniform(20, 110, channels)
     colours = np.vstack([ground, ground + random.uniform(45, 130, (count, channels))])
-    scene = np.atleast_3d(cv2.GaussianBlur(colours[truth], (0, 0), random.uniform(0.4, 2)))
+    scene: NDArray = np.atleast_3d(cv2.GaussianBlur(colours[truth], (0, 0), random.uniform(0.4, 2)))
     scene += np.linspace(0, random.uniform(0, 30) if count else 0, width)[:, None]
     scene += random.normal(0, random.uniform(0, 14), scene.shape)
     return prepare(scene.clip(0, 255).astype(np.uint8), truth[None])
@@ -91,7 +91,9 @@ def score(case: Case, parameters: NDArray, shifts: tuple[float, ...]) -> NDArray
             joint = member @ overlap
             found, true = joint.sum(1), joint.sum(0)
             covering = true @ (joint / (found[:, None] + true - joint)).max(0)
-            results.append((covering, 1 - true @ true - found @ found + 2 * (joint**2).sum(), count))
+            results.append(
+                (covering, 1 - true @ true - found @ found + 2 * (joint**2).sum(), count)
+            )
     return np.mean(results, axis=0)
 
 
@@ -128,7 +130,9 @@ def main() -> None:
         best = np.mean(means[len(means) // 2 :], axis=0)
         if generation % 10 == 9:
             groups = [cases[0] for cases in tuning], held_out, scenes
-            print(generation + 1, *(mean_score(group, best).round(3) for group in groups), flush=True)
+            print(
+                generation + 1, *(mean_score(group, best).round(3) for group in groups), flush=True
+            )
     cues, shape = unpack(best)
     for name, weights in zip(merging.CUES, cues, strict=True):
         print(f'    "{name}": {tuple(weights.round(2).tolist())},')

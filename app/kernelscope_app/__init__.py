@@ -1,0 +1,1 @@
+"""The Kernelscope window and commands."""

@@ -1,0 +1,41 @@
+"""Kernelscope: Krylov solvers on fast kernel sums, for images and tables.
+
+The names in `__all__` are the public interface; submodules may change. Each is imported on
+first use, so that `import kernelscope` is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernelscope.files.images import read_image as read_image
+    from kernelscope.files.images import read_labels as read_labels
+    from kernelscope.image import Image as Image
+    from kernelscope.notices import InputError as InputError
+    from kernelscope.notices import Notice as Notice
+    from kernelscope.segmentation.pipeline import segment as segment
+    from kernelscope.segmentation.result import Segmentation as Segmentation
+    from kernelscope.sums.kernels import Gaussian as Gaussian
+    from kernelscope.sums.operator import KernelOperator as KernelOperator
+
+_MODULES = {
+    "files.images": ("read_image", "read_labels"),
+    "image": ("Image",),
+    "notices": ("InputError", "Notice"),
+    "segmentation.pipeline": ("segment",),
+    "segmentation.result": ("Segmentation",),
+    "sums.kernels": ("Gaussian",),
+    "sums.operator": ("KernelOperator",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kernelscope' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"kernelscope.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

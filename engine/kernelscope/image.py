@@ -1,6 +1,6 @@
 """An image as it was read: raw values, and what the file says about them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,7 +34,8 @@ class Image:
     pages: int = 1
     format: str = "array"
     path: Path | None = None
-    notices: tuple[Notice, ...] = field(default=())
+    notices: tuple[Notice, ...] = ()
+    available_channels: tuple[str, ...] = ()  # all that the file has, picked or not
 
     @property
     def height(self) -> int:

@@ -40,7 +40,6 @@ class Watcher:
 
     def __init__(self) -> None:
         self.stages: list[Stage] = []
-        self.announcements: list[Notice] = []
         self.stop_requested = False
 
     def __enter__(self) -> Self:
@@ -64,6 +63,9 @@ class Watcher:
 
     def on_step(self) -> None:
         """Called on the computing thread between steps. Override it to show progress."""
+
+    def on_announcement(self, notice: Notice) -> None:
+        """Called on the computing thread with news that should not wait for the result."""
 
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -110,5 +112,4 @@ def report(step: float, values: Mapping[str, float]) -> None:
 def announce(notice: Notice) -> None:
     """Tell the user something now, without waiting for the result."""
     if watcher := _watcher.get():
-        watcher.announcements.append(notice)
-    checkpoint()
+        watcher.on_announcement(notice)

@@ -1,0 +1,11 @@
+"""The icon and the bundled samples. Their credits are in samples/CREDITS.md."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+ICON = FOLDER / "icon.svg"
+SAMPLES = {
+    "Coffee": FOLDER / "samples" / "coffee.jpg",
+    "Astronaut": FOLDER / "samples" / "astronaut.jpg",
+    "Coins": FOLDER / "samples" / "coins.png",
+}

@@ -103,7 +103,9 @@ def pixel_features(
 
 def _principal_channels(colour: NDArray[np.float32]) -> NDArray[np.float32]:
     rows = colour.reshape(-1, colour.shape[2])
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows[:: 1 + len(rows) // 20_000].T, ddof=0)))
+    variances, axes = np.linalg.eigh(
+        np.atleast_2d(np.cov(rows[:: 1 + len(rows) // 20_000].T, ddof=0))
+    )
     # Correlated bands add up; keep the strongest component within the range of one channel.
     scale = min(1.0, 30 / max(variances[-1], 1e-9) ** 0.5)
     return (colour @ (scale * axes[:, : -_MOST_CHANNELS - 1 : -1]).astype(np.float32)).copy()
@@ -113,7 +115,7 @@ def _contrast_gain(colour: NDArray[np.float32], valid: NDArray[np.bool_]) -> flo
     """Dim and hazy images are amplified, up to a point where noise would be."""
     sample = colour[valid][:: 1 + valid.size // 40_000]
     spread = np.linalg.norm(np.subtract(*np.quantile(sample, [0.998, 0.002], axis=0)))
-    return float(np.clip(80 / max(spread, 1e-6), 1, 4))
+    return float(np.clip(80 / max(float(spread), 1e-6), 1, 4))
 
 
 def _texture(brightness: NDArray, scale: float) -> tuple[NDArray, NDArray[np.uint8]]:

@@ -28,7 +28,9 @@ def to_levels(image: Image) -> NDArray[np.uint8]:
         band = image.pixels[rows]
         if not plain:
             band = (np.clip(band, low, high) - low) * (255 / (high - low)) + 0.5
-        levels[rows] = band if image.valid is None else np.where(image.valid[rows, :, None], band, 0)
+        levels[rows] = (
+            band if image.valid is None else np.where(image.valid[rows, :, None], band, 0)
+        )
     return levels
 
 

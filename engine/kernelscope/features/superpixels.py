@@ -114,7 +114,8 @@ def _absorb_fragments(
     near, far = border_pixels(pieces)
     together = islands.ravel()[near] == islands.ravel()[far]
     a, b = pieces.ravel()[near[together]], pieces.ravel()[far[together]]
-    a, b, owner = np.concatenate([a, b]), np.concatenate([b, a]), np.arange(count)
+    a, b = np.concatenate([a, b]), np.concatenate([b, a])
+    owner: NDArray = np.arange(count)
     while True:
         needy = (totals[a, -1] < smallest) & (a != b)
         if not needy.any():

@@ -14,22 +14,22 @@ from kernelscope.segmentation.regions import RegionGraph
 # half of it. benchmarks/tune_merging.py fits the weights.
 CUES = {
     # between the two regions as wholes: (floor, weight when small, weight when large)
-    "colour histogram": (0.1, 0.3, 0.5),
-    "texture histogram": (0.1, 0.2, 0.3),
-    "mean colour": (4.0, 0.2, 0.2),
-    "mean embedding": (0.1, 0.3, 0.3),
+    "colour histogram": (0.1, 0.46, 0.14),
+    "texture histogram": (0.1, 0.22, 0.34),
+    "mean colour": (4.0, 0.26, 0.23),
+    "mean embedding": (0.1, 0.35, 0.06),
     # the same between the superpixels on either side, averaged along the border
-    "colour histogram at border": (0.1, 0.3, 0.4),
-    "texture histogram at border": (0.1, 0.1, 0.2),
-    "colour at border": (4.0, 0.2, 0.2),
-    "embedding at border": (0.1, 0.3, 0.3),
+    "colour histogram at border": (0.1, 0.21, 0.39),
+    "texture histogram at border": (0.1, 0.04, 0.29),
+    "colour at border": (4.0, 0.25, 0.28),
+    "embedding at border": (0.1, 0.16, 0.21),
     # between the pixels on either side
-    "fine step": (0.5, 0.2, 0.2),
-    "coarse step": (0.5, 0.2, 0.2),
-    "step over activity": (0.3, 0.3, 0.3),
+    "fine step": (0.5, 0.21, 0.19),
+    "coarse step": (0.5, 0.06, 0.06),
+    "step over activity": (0.3, 0.2, 0.36),
 }
 # constant; log of the smaller and of the larger area; log of the border's length
-SHAPE = (-3.6, 0.5, 0.1, -0.2)
+SHAPE = (-3.16, 0.41, 0.4, -0.25)
 
 _TIER = 1000.0  # more than any cost, so that a merge of a higher tier waits for all lower ones
 
@@ -82,7 +82,11 @@ def merge_all(
     weights = np.array(list(CUES.values())) if cues is None else cues
     merges, costs = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
     _merge(
-        *(array.copy() for array in problem),
+        problem.shares.copy(),
+        problem.traits.copy(),
+        problem.limits,
+        problem.pairs.copy(),
+        problem.borders.copy(),
         weights,
         np.array(SHAPE) if shape is None else shape,
         np.zeros(edges),

@@ -82,7 +82,7 @@ def _islands(valid: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Connected patches of valid pixels; specks and gaps go with the nearest patch."""
     if valid.all():
         return np.zeros(valid.shape, np.int32)
-    patches = cv2.connectedComponents(valid.view(np.uint8), connectivity=8)[1]
+    patches: NDArray = cv2.connectedComponents(valid.view(np.uint8), connectivity=8)[1]
     areas = np.bincount(patches[valid])
     large = valid & (areas[patches] * _MOST_ISLANDS >= areas.sum())
     if not large.any():

@@ -1,22 +1,42 @@
 """What can be set for a segmentation, with the defaults that every front end shares."""
 
-import numbers
 from dataclasses import dataclass
-from typing import Any
 
-from kernelscope.notices import InputError
+from kernelscope.settings import SEED, Number, check_fields
 
 MAX_REGIONS = 5000
+DEFAULT_OPACITY = 0.45
 
-# name: (smallest, largest)
-RANGES: dict[str, tuple[float, float]] = {
-    "regions": (1, MAX_REGIONS),
-    "superpixels": (50, 2 * MAX_REGIONS),
-    "colour_width": (1.0, 200.0),
-    "space_width": (0.01, 10.0),
-    "eigenvectors": (2, 64),
-    "tolerance": (1e-10, 1e-2),
-    "seed": (0, 2**31 - 1),
+REGIONS = Number("Regions", "How many regions to show.", 1, MAX_REGIONS)
+ADVANCED = {
+    "superpixels": Number(
+        "Superpixels",
+        "How many small patches the regions are built from. More keep finer detail, slowly.",
+        50,
+        2 * MAX_REGIONS,
+    ),
+    "colour_width": Number(
+        "Colour width",
+        "How different two colours may be and still count as alike; black to white is 100.",
+        1.0,
+        200.0,
+    ),
+    "space_width": Number(
+        "Space width",
+        "How far apart two places may be and still count as near, as a share of the diagonal.",
+        0.01,
+        10.0,
+    ),
+    "eigenvectors": Number(
+        "Eigenvectors", "How many eigenvectors describe the image's large shapes.", 2, 64
+    ),
+    "tolerance": Number(
+        "Tolerance",
+        "The error allowed in kernel sums and eigenvectors. Smaller is slower.",
+        1e-10,
+        1e-2,
+    ),
+    "seed": SEED,
 }
 
 
@@ -31,18 +51,10 @@ class SegmentSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, (low, high) in RANGES.items():
-            value = getattr(self, name)
-            if name != "regions" or value is not None:
-                object.__setattr__(self, name, _checked(name, value, low, high))
+        check_fields(self, {"regions": REGIONS, **ADVANCED})
 
-
-def _checked(name: str, value: Any, low: float, high: float) -> float:
-    whole = isinstance(low, int)
-    right_type = isinstance(value, numbers.Integral if whole else numbers.Real)
-    if isinstance(value, bool) or not right_type or not low <= value <= high:
-        kind = "a whole number" if whole else "a number"
-        raise InputError(
-            "bad-setting", f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}."
-        )
-    return int(value) if whole else float(value)
+    @property
+    def superpixels_needed(self) -> int:
+        """More than were set, where the region count would leave nothing to merge."""
+        regions = self.regions or 0
+        return self.superpixels if 2 * regions <= self.superpixels else 2 * regions

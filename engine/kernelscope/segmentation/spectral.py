@@ -38,7 +38,7 @@ def spectrum(graph: RegionGraph, settings: SegmentSettings) -> Spectrum:
     colours = graph.colours / settings.colour_width
     texture = _TEXTURE_WEIGHT * np.log(graph.activity + 0.5)
     points = np.column_stack([colours, texture, graph.centres / settings.space_width])
-    affinity = KernelOperator(points, Gaussian(1.0), tolerance=settings.tolerance / 100)
+    affinity = KernelOperator(points, Gaussian(1.0), tolerance=settings.tolerance)
     operator = NormalisedAffinity(affinity, graph.shares, _REGULARISATION)
     progress.describe(
         f"Block Lanczos on {len(points):,} superpixels; {affinity.description}, "

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.notices import Notice, counted
+
 
 @dataclass(frozen=True)
 class MergeTree:
@@ -21,6 +23,12 @@ class MergeTree:
     @property
     def most(self) -> int:
         return len(self.parents) - 1
+
+    def shortfall(self, asked: int | None) -> list[Notice]:
+        if asked is None or asked <= self.most:
+            return []
+        text = f"This image gives at most {counted(self.most, 'region')}, not {asked:,}."
+        return [Notice("warning", "regions-lowered", text)]
 
     def cut(self, regions: int) -> NDArray[np.int32]:
         """Each leaf's region, 1 to `regions`."""

@@ -1,0 +1,10 @@
+"""The window with its workspaces. A new workspace is added here."""
+
+from PySide6.QtCore import QSettings
+
+from kernelscope_app.window.main_window import MainWindow
+from kernelscope_app.workspaces.segment.workspace import SegmentWorkspace
+
+
+def build_window(preferences: QSettings | None = None) -> MainWindow:
+    return MainWindow([SegmentWorkspace], preferences or QSettings("Kernelscope", "Kernelscope"))

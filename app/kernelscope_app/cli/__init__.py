@@ -1,0 +1,1 @@
+"""The commands. Headless ones never import Qt."""

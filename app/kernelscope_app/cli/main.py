@@ -1,0 +1,66 @@
+"""The `kernelscope` command."""
+
+import argparse
+import difflib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelscope.notices import InputError
+from kernelscope_app.cli import inspect, segment
+
+COMMANDS = {"segment": segment, "inspect": inspect}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kernelscope",
+        usage="kernelscope [FILE ...]\n       kernelscope COMMAND ...",
+        description="With no command, opens the window on the given files. "
+        "Commands need no display; 'kernelscope COMMAND --help' explains each.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="kernelscope")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object per input")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 for success, 1 for input that could not be used, 2 for a wrong call."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if os.environ.get("KERNELSCOPE_DEBUG"):
+        logging.basicConfig()
+    parser = _parser()
+    if not words or not (words[0] in COMMANDS or any(word.startswith("-") for word in words)):
+        return _open_window(parser, words)
+    options = parser.parse_args(words)
+    if "run" not in options:
+        parser.error("name a command, or files to open")
+    try:
+        return int(options.run(options))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _open_window(parser: argparse.ArgumentParser, words: list[str]) -> int:
+    if words and not os.path.exists(words[0]):
+        for meant in difflib.get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8):
+            parser.error(f"there is no command or file '{words[0]}'. Did you mean '{meant}'?")
+    from kernelscope_app.launch import launch
+
+    return launch([Path(word) for word in words])

@@ -1,0 +1,79 @@
+"""File dialogs that remember their folder and leave the event loop running."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from kernelscope.notices import InputError, Notice
+from kernelscope_app.document.document import Document
+
+
+class Dialogs:
+    def __init__(
+        self,
+        window: QWidget,
+        preferences: QSettings,
+        document: Document,
+        post: Callable[[Notice], None],
+    ) -> None:
+        self._window, self._document, self._post = window, document, post
+        self.preferences = preferences
+
+    def folder(self, purpose: str) -> Path:
+        return Path(str(self.preferences.value(f"folders/{purpose}", Path.home())))
+
+    def remember(self, purpose: str, folder: Path) -> None:
+        self.preferences.setValue(f"folders/{purpose}", str(folder))
+
+    def open_files(
+        self, title: str, patterns: str, then: Callable[[list[Path]], object], many: bool = True
+    ) -> None:
+        dialog = QFileDialog(self._window, title, str(self.folder("open")), patterns)
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.ExistingFiles if many else modes.ExistingFile)
+        self._show(dialog, "open", then)
+
+    def choose_folder(
+        self, title: str, purpose: str, then: Callable[[Path], object], over: QWidget | None = None
+    ) -> None:
+        dialog = QFileDialog(over or self._window, title, str(self.folder(purpose)))
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        self._show(dialog, purpose, lambda paths: then(paths[0]))
+
+    def save_file(self, title: str, name: str, write: Callable[[Path], object]) -> None:
+        """Ask where to save, refuse an open input, write, and say so."""
+        suffix = Path(name).suffix
+        dialog = QFileDialog(self._window, title, str(self.folder("export")), f"*{suffix}")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suffix)
+        dialog.selectFile(name)
+
+        def save(paths: list[Path]) -> None:
+            path = paths[0]
+            inputs = (file.path for file in self._document.files if file.path.exists())
+            if path.exists() and any(map(path.samefile, inputs)):
+                text = (
+                    f"{path.name} is open as an input and was left as it is. Choose another name."
+                )
+                raise InputError("overwrites-input", text)
+            write(path)
+            self._post(Notice("info", "saved", f"Saved {path}."))
+
+        self._show(dialog, "export", save)
+
+    def _show(
+        self, dialog: QFileDialog, purpose: str, then: Callable[[list[Path]], object]
+    ) -> None:
+        def accepted() -> None:
+            paths = [Path(name) for name in dialog.selectedFiles()]
+            self.remember(purpose, paths[0] if paths[0].is_dir() else paths[0].parent)
+            try:
+                then(paths)
+            except InputError as error:
+                self._post(error.notice)
+
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.accepted.connect(accepted)
+        dialog.open()

@@ -1,0 +1,138 @@
+"""An image with zoom and pan, and a layer drawn over it at the screen's resolution."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+
+from kernelscope_app.window import theme
+from kernelscope_app.window.pictures import as_qimage, offer_as_picture
+
+if TYPE_CHECKING:
+    from kernelscope_app.window.pyramid import Pyramid, Viewport
+
+Layer = Callable[[NDArray, "Viewport"], NDArray]  # from the plain RGBX view to the one shown
+
+_MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
+_ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+
+
+class _ImageItem(pg.GraphicsObject):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pyramid: Pyramid | None = None
+        self.layer: Layer | None = None
+        self.plain: tuple[Viewport, NDArray] | None = None
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(0, 0, self.pyramid.width, self.pyramid.height) if self.pyramid else QRectF()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        if self.pyramid is None:
+            return
+        from kernelscope_app.window.pyramid import Viewport
+
+        to_screen = painter.transform()
+        visible = to_screen.mapRect(self.boundingRect().intersected(self.getViewBox().viewRect()))
+        if visible.isEmpty():
+            return
+        target = visible.toRect()
+        target.setSize(target.size().expandedTo(QSize(1, 1)))
+        limit = (_MOST_PIXELS / (target.width() * target.height())) ** 0.5
+        density = min(painter.device().devicePixelRatio(), limit)
+        corner = to_screen.inverted()[0].map(QPointF(target.topLeft()))
+        size = (max(1, round(side * density)) for side in (target.width(), target.height()))
+        view = Viewport(corner.x(), corner.y(), 1 / (to_screen.m11() * density), *size)
+        if self.plain is None or self.plain[0] != view:
+            self.plain = view, self.pyramid.render(view)
+        pixels = self.layer(self.plain[1], view) if self.layer else self.plain[1]
+        painter.resetTransform()
+        painter.drawImage(target, as_qimage(pixels))
+
+
+class ImageView(pg.GraphicsView):
+    hovered = Signal(object)  # the (x, y) of the pixel under the pointer, or None
+
+    def __init__(self) -> None:
+        super().__init__(background=theme.current().canvas)
+        self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False)
+        self.setCentralItem(self.box)
+        self._item = _ImageItem()
+        self.box.addItem(self._item)
+        self._fitted = True
+        self.box.sigRangeChangedManually.connect(self._leave_fit)
+        self.box.sigResized.connect(self._keep_fit)
+        self.setAccessibleName("Image")
+        offer_as_picture(self, "view")
+
+    def show_image(self, pyramid: "Pyramid | None", layer: Layer | None = None) -> None:
+        item, before = self._item, self._item.boundingRect()
+        if pyramid is not item.pyramid:
+            item.prepareGeometryChange()
+            item.pyramid, item.plain = pyramid, None
+            if item.boundingRect() != before:
+                self.fit()
+        item.layer = layer
+        item.update()
+
+    def fit(self) -> None:
+        self._fitted = True
+        if not (bounds := self._item.boundingRect()).isEmpty():
+            longest = 50 * max(bounds.width(), bounds.height())
+            self.box.setLimits(minXRange=1, maxXRange=longest)
+            self.box.setRange(bounds, padding=0.015)
+
+    def zoom(self, factor: float) -> None:
+        self._fitted = False
+        self.box.scaleBy((1 / factor, 1 / factor))
+
+    def actual_size(self) -> None:
+        self.zoom(self.box.viewPixelSize()[0])
+
+    def pixel_at(self, position: QPointF) -> tuple[int, int] | None:
+        point, bounds = (
+            self.box.mapSceneToView(self.mapToScene(position.toPoint())),
+            self._item.boundingRect(),
+        )
+        inside = 0 <= point.x() < bounds.width() and 0 <= point.y() < bounds.height()
+        return (int(point.x()), int(point.y())) if inside else None
+
+    def _leave_fit(self, *_: Any) -> None:
+        self._fitted = False
+
+    def _keep_fit(self, *_: Any) -> None:
+        if self._fitted:
+            self.fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self.setBackground(theme.current().canvas)
+        super().changeEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        self.hovered.emit(self.pixel_at(event.position()))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self.hovered.emit(None)
+
+    def mouseDoubleClickEvent(self, _event: QMouseEvent) -> None:
+        self.fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if direction := _ARROWS.get(Qt.Key(event.key())):
+            self._fitted, shown = False, self.box.viewRect()
+            self.box.translateBy(
+                x=direction[0] * shown.width() / 10, y=direction[1] * shown.height() / 10
+            )
+        else:
+            event.ignore()

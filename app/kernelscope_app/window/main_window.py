@@ -1,0 +1,246 @@
+"""The main window: files on the left, a workspace and its settings, the monitor below."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon, QImage
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
+
+from kernelscope.files.finding import IMAGE_SUFFIXES, images_in
+from kernelscope.notices import InputError, Notice
+from kernelscope_app.document.document import Document, OpenFile
+from kernelscope_app.failures import explain
+from kernelscope_app.window import arrivals, theme
+from kernelscope_app.window.dialogs import Dialogs
+from kernelscope_app.window.file_list import FileList
+from kernelscope_app.window.jobs import Job, JobRunner
+from kernelscope_app.window.menus import Menus
+from kernelscope_app.window.monitor import Monitor
+from kernelscope_app.window.notice_bar import NoticeBar
+from kernelscope_app.window.pictures import write_png
+from kernelscope_app.window.welcome import Welcome
+from kernelscope_app.window.widgets import STRETCH, ElidedLabel, column, label, panel, row
+from kernelscope_app.window.workspace import FileStatus, Services, Workspace
+from kernelscope_resources import ICON
+
+_POLL_MS = 25
+_RECENT_KEPT = 10
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, workspaces: Sequence[type[Workspace]], preferences: QSettings) -> None:
+        super().__init__()
+        self._preferences = preferences
+        self._apply_theme()
+        self.document, self.jobs, self.notices = Document(), JobRunner(), NoticeBar()
+        self.dialogs = Dialogs(self, preferences, self.document, self.notices.post)
+        self.status, self._preparing = ElidedLabel("muted"), label(role="muted")
+        services = Services(
+            self.document, self.jobs, self.notices, self.dialogs, self.status.setText
+        )
+        self.workspaces = [make(services) for make in workspaces]
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self.file_list, self.monitor = FileList(self.document), Monitor(self.jobs)
+        self.welcome = Welcome(self.browse, self.open_paths)
+        self._lay_out()
+        self.menus = Menus(self)
+        self.file_list.addActions([self.menus.close, self.menus.close_all])
+        self.setWindowIcon(QIcon(str(ICON)))
+        self.setAcceptDrops(True)
+
+        self._followed: object = None
+        self.document.listeners.append(self._on_document)
+        self.tabs.currentChanged.connect(self._on_document)
+        for workspace in self.workspaces:
+            workspace.changed.connect(self._refresh)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start()
+        self._warm_up = Job("warm-up", "start-up", self.workspace.warm_up, listed=False)
+        QTimer.singleShot(100, self, self._start_warm_up)
+        self._on_document()
+
+    def _lay_out(self) -> None:
+        self._middle, self._sides = QStackedWidget(), QStackedWidget()
+        self._middle.addWidget(self.welcome)
+        for workspace in self.workspaces:
+            self.tabs.addTab(workspace.title)
+            self._middle.addWidget(workspace)
+            self._sides.addWidget(workspace.side_panel)
+        self._files = panel(column(label("Files", "heading"), self.file_list, margin=6))
+        centre = panel(column(row(self.tabs, STRETCH), self.notices, (self._middle, 1), spacing=0))
+        self._across = QSplitter(childrenCollapsible=False, handleWidth=1)
+        self._down = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        for splitter, parts, sizes, growing in (
+            (self._across, (self._files, centre, self._sides), [205, 805, 270], 1),
+            (self._down, (self._across, self.monitor), [475, 195], 0),
+        ):
+            for part in parts:
+                splitter.addWidget(part)
+            splitter.setStretchFactor(growing, 1)
+            splitter.setSizes(sizes)
+        self.setCentralWidget(self._down)
+        self.statusBar().addWidget(self.status, 1)
+        self.statusBar().addPermanentWidget(self._preparing)
+        self.statusBar().setContentsMargins(8, 0, 0, 0)
+        room = self.screen().availableSize()
+        self.resize(min(1280, room.width()), min(820, room.height() - 40))
+        if geometry := self._preferences.value("geometry"):
+            self.restoreGeometry(geometry)
+            self._down.restoreState(self._preferences.value("monitor") or b"")
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.workspaces[self.tabs.currentIndex()]
+
+    def _start_warm_up(self) -> None:
+        if self._timer.isActive() and not self.document.files:
+            self.jobs.submit(self._warm_up)
+
+    def _poll(self) -> None:
+        if self.jobs.busy:
+            self.jobs.deliver()
+            self.monitor.refresh()
+            news = self._warm_up.announcement if self._warm_up.active else None
+            self._preparing.setText(news.text if news else "")
+
+    def _on_document(self) -> None:
+        workspace, file = self.workspace, self.document.current
+        usable = file is not None or not workspace.needs_file
+        self._middle.setCurrentWidget(workspace if usable else self.welcome)
+        self._sides.setCurrentWidget(workspace.side_panel)
+        self._sides.setVisible(usable)
+        self._files.setVisible(file is not None)
+        self.setWindowTitle(f"{file.path.name} – Kernelscope" if file else "Kernelscope")
+        for each in self.workspaces:
+            each.refresh()
+        if self._followed != (key := workspace.job_key()):
+            self._followed = key
+            self.monitor.follow(key)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.file_list.refresh(self._file_status)
+        self.notices.set_standing(self.workspace.standing_notices())
+        self.menus.refresh()
+
+    def _file_status(self, file: OpenFile) -> FileStatus:
+        statuses = (each.file_status(file) for each in (self.workspace, *self.workspaces))
+        return next(filter(None, statuses), FileStatus())
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        found = []
+        for path in paths:
+            try:
+                found += images_in(path)
+            except InputError as error:
+                self.notices.post(error.notice)
+        if opened := self.document.open(found):
+            names = [str(file.path) for file in opened[:_RECENT_KEPT]] + self.recent_files
+            self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
+
+    @property
+    def recent_files(self) -> list[str]:
+        stored = self._preferences.value("recent") or []
+        return [stored] if isinstance(stored, str) else list(stored)
+
+    def browse(self) -> None:
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
+        self.dialogs.open_files("Open", f"Images ({patterns});;All files (*)", self.open_paths)
+
+    def browse_folder(self) -> None:
+        self.dialogs.choose_folder("Open Folder", "open", lambda path: self.open_paths([path]))
+
+    def paste(self) -> None:
+        self._receive(QGuiApplication.clipboard().mimeData())
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if event.mimeData().hasUrls() or event.mimeData().hasImage():
+            event.setDropAction(Qt.DropAction.CopyAction)  # a move would delete the source
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self._receive(event.mimeData())
+
+    def _receive(self, data: QMimeData | None) -> None:
+        if data and (paths := arrivals.paths_in(data)):
+            self.open_paths(paths)
+        elif data and data.hasImage():
+            picture, path = QImage(data.imageData()), arrivals.place_for_pasted_image()
+
+            def saved(job: Job, _: object) -> None:
+                self.notices.post(job.error) if job.error else self.open_paths([path])
+
+            def save(_: Job) -> None:
+                write_png(picture, path)
+
+            self.jobs.submit(
+                Job(path, path.name, save, on_end=saved, interactive=True, listed=False)
+            )
+        else:
+            text = (
+                "There is no image or local file in that. Copy the image itself, or save it first."
+            )
+            self.notices.post(Notice("warning", "nothing-to-open", text))
+
+    def step_file(self, step: int) -> None:
+        if current := self.document.current:
+            files = self.document.files
+            self.document.select(files[(files.index(current) + step) % len(files)].id)
+
+    def close_current(self) -> None:
+        if current := self.document.current:
+            self.document.close([current.id])
+
+    def close_all(self) -> None:
+        self.document.close(file.id for file in self.document.files)
+
+    def save_picture(self, view: QWidget, name: str) -> None:
+        picture = view.grab().toImage()
+        self.dialogs.save_file("Save as Picture", f"{name}.png", lambda p: write_png(picture, p))
+
+    def save_view(self) -> None:
+        self.save_picture(self.workspace, self.workspace.title.lower())
+
+    def export_settings(self) -> None:
+        self.dialogs.save_file("Export Settings", "settings.json", self.workspace.write_settings)
+
+    def load_settings(self) -> None:
+        load = self.workspace.load_settings
+        self.dialogs.open_files("Load Settings", "*.json", lambda paths: load(paths[0]), many=False)
+
+    def toggle_monitor(self) -> None:
+        self.monitor.setVisible(self.monitor.isHidden())
+
+    @property
+    def theme_choice(self) -> str:
+        return str(self._preferences.value("theme", theme.CHOICES[0]))
+
+    def set_theme(self, choice: str) -> None:
+        self._preferences.setValue("theme", choice)
+        self._restyle()
+
+    def _apply_theme(self) -> None:
+        theme.apply(self.theme_choice)
+        self.setStyleSheet(theme.style_sheet())
+
+    def _restyle(self) -> None:
+        self._apply_theme()
+        self.monitor.refresh()
+        self._on_document()
+
+    def report_unexpected(self, error: BaseException) -> None:
+        if isinstance(error, Exception):
+            self.notices.post(explain(error, "the last action"))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._preferences.setValue("geometry", self.saveGeometry())
+        self._preferences.setValue("monitor", self._down.saveState())
+        self._timer.stop()
+        self.hide()
+        self.jobs.close()
+        event.accept()

@@ -1,0 +1,104 @@
+"""Line plots in the window's colours."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QEvent, Qt
+
+from kernelscope_app.window import theme
+from kernelscope_app.window.pictures import offer_as_picture
+
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Curve(NamedTuple):
+    x: ArrayLike
+    y: ArrayLike
+    colour: Any
+    name: str = ""  # unnamed curves stay out of the legend
+    dashed: bool = False
+    marked: bool = False
+
+
+class _DecadeAxis(pg.AxisItem):
+    """For values that are already log10: ticks at whole powers of ten."""
+
+    def tickValues(self, low: float, high: float, size: float) -> list:
+        step = max(1, int(np.ceil((high - low) * 22 / max(size, 1))))
+        return [(step, list(range(step * int(np.ceil(low / step)), int(np.floor(high)) + 1, step)))]
+
+    def tickStrings(self, values: list, _scale: float, _spacing: float) -> list[str]:
+        return ["10" + str(int(value)).translate(_SUPERSCRIPT) for value in values]
+
+
+class LogPlot(pg.PlotWidget):
+    """Curves over a logarithmic y axis, and optionally x axis. Items are reused between calls."""
+
+    def __init__(self, name: str, x_title: str, y_title: str, log_x: bool = False) -> None:
+        sides = ("left", "bottom") if log_x else ("left",)
+        super().__init__(axisItems={side: _DecadeAxis(side) for side in sides}, enableMenu=False)
+        self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
+        self.lines: list[Any] = []
+        self._entries: list[tuple] = []
+        self._legend = self.addLegend(offset=(-4, 2), verSpacing=-7, labelTextSize="8pt")
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.showGrid(x=log_x, y=True, alpha=0.15)
+        self.getAxis("left").setWidth(58)
+        self.getAxis("bottom").setStyle(maxTickLevel=0)
+        self.plotItem.setContentsMargins(2, 6, 10, 0)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAccessibleName(name)
+        offer_as_picture(self, name)
+        self._restyle()
+        self.show_curves([])
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and "_titles" in vars(self):
+            self._restyle()
+        super().changeEvent(event)
+
+    def _restyle(self) -> None:
+        colours = theme.current()
+        self.setBackground(colours.base)
+        self._legend.setLabelTextColor(colours.text)
+        self._legend.setBrush(pg.mkBrush(colours.base + "c8"))
+        self._entries = [()]
+        for side, title in self._titles.items():
+            axis = self.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setPen(colours.muted)
+            axis.setTextPen(colours.muted)
+            axis.setLabel(title, color=colours.muted)
+
+    def show_curves(self, curves: Sequence[Curve]) -> None:
+        while len(self.lines) < len(curves):
+            self.lines.append(pg.PlotDataItem(antialias=True))
+            self.addItem(self.lines[-1])
+        xs, ys = [], []
+        for line, curve in zip(self.lines, curves, strict=False):
+            xs.append(np.log10(curve.x) if self._log_x else np.asarray(curve.x, float))
+            ys.append(np.log10(np.maximum(curve.y, 1e-16)))
+            style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
+            # Pens wider than a pixel are many times slower to draw.
+            pen = pg.mkPen(curve.colour, width=2 if curve.marked else 1, style=style)
+            marks = {"symbolSize": 6, "symbolPen": None, "symbolBrush": curve.colour}
+            line.setData(xs[-1], ys[-1], pen=pen, symbol="o" if curve.marked else None, **marks)
+        for index, line in enumerate(self.lines):
+            line.setVisible(index < len(curves))
+        x, y = (np.concatenate(xs), np.concatenate(ys)) if curves else ([0, 10], [-5.5, -0.5])
+        self.setRange(
+            xRange=(np.min(x), max(np.max(x), np.min(x) + 1)),
+            yRange=(np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),
+            padding=0.04,
+        )
+        entries = [(index, curve.name) for index, curve in enumerate(curves) if curve.name]
+        if entries != self._entries:
+            self._entries = entries
+            self._legend.clear()
+            for index, name in entries:
+                self._legend.addItem(self.lines[index], name)
+        self._legend.setVisible(bool(entries))

@@ -1,0 +1,157 @@
+"""Small widgets and layouts that every part of the window uses."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QListWidget,
+    QPushButton,
+    QScrollArea,
+    QSlider,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+STRETCH = None
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Plain text: Qt would otherwise render a name such as '<b>' as markup."""
+    widget = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    widget.setText(text)
+    widget.setProperty("role", role)
+    return widget
+
+
+def tip(text: str) -> str:
+    """Plain text as a tooltip, which Qt wraps only if it is markup."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def no_mnemonic(text: str) -> str:
+    return text.replace("&", "&&")
+
+
+def button(text: str, action: Callable[[], object], about: str = "", role: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setToolTip(tip(about))
+    widget.setProperty("role", role)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def _filled(layout: QBoxLayout, parts: tuple, margin: int, spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for part in parts:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, stretch)
+        else:
+            layout.addWidget(item, stretch)
+    return layout
+
+
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+
+
+def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    """Side by side. A part is a widget, a layout, either with its stretch, or STRETCH."""
+    return _filled(QHBoxLayout(), parts, margin, spacing)
+
+
+def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, margin, spacing)
+
+
+def form(*rows: tuple[str, QWidget]) -> QFormLayout:
+    layout = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for title, field in rows:
+        field.setAccessibleName(title)
+        layout.addRow(title, field)
+        layout.labelForField(field).setToolTip(field.toolTip())
+    return layout
+
+
+def panel(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def scrolling(*sections: Part) -> QScrollArea:
+    """The body of a side panel."""
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(panel(column(*sections, STRETCH, margin=10, spacing=10)))
+    return area
+
+
+def slider(name: str, about: str, maximum: int, page: int) -> QSlider:
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setAccessibleName(name)
+    widget.setToolTip(tip(about))
+    widget.setMaximum(maximum)
+    widget.setPageStep(page)
+    return widget
+
+
+class ElidedList(QListWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+
+
+class ElidedLabel(QLabel):
+    """One line that is cut short to fit, with the whole text as its tooltip."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(tip(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, super().minimumSizeHint().height())
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)
+
+
+class Fold(QWidget):
+    """A section that starts folded away."""
+
+    def __init__(self, title: str, content: QLayout) -> None:
+        super().__init__()
+        self.toggle = QToolButton(text=title, checkable=True, autoRaise=True)
+        self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.toggle.setIconSize(QSize(10, 10))
+        self._body = panel(content)
+        self.setLayout(column(self.toggle, self._body))
+        self.toggle.toggled.connect(self._unfold)
+        self._unfold(False)
+
+    def _unfold(self, shown: bool) -> None:
+        self.toggle.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
+        self._body.setVisible(shown)

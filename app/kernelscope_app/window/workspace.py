@@ -1,0 +1,81 @@
+"""What a workspace is given, and what the window asks of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from kernelscope.notices import Notice
+from kernelscope_app.document.document import Document, OpenFile
+from kernelscope_app.window.dialogs import Dialogs
+from kernelscope_app.window.image_view import ImageView
+from kernelscope_app.window.jobs import Job, JobRunner
+from kernelscope_app.window.notice_bar import NoticeBar
+
+
+@dataclass(frozen=True)
+class Services:
+    document: Document
+    jobs: JobRunner
+    notices: NoticeBar
+    dialogs: Dialogs
+    show_status: Callable[[str], None]
+
+
+class FileStatus(NamedTuple):
+    text: str = ""
+    failed: bool = False
+    thumbnail: NDArray | None = None  # RGBX
+
+
+class Workspace(QWidget):
+    """One tab. The widget itself fills the middle; `side_panel` goes on the right."""
+
+    title: str
+    side_panel: QWidget
+    needs_file = True
+    changed = Signal()  # notices, file statuses or what can be done
+
+    def __init__(self, services: Services) -> None:
+        super().__init__()
+        self.services = services
+
+    def job_key(self) -> object:
+        """The key of the runs that belong to what is shown."""
+        file = self.services.document.current
+        return self.title, file and file.id
+
+    def refresh(self) -> None:
+        """Catch up with the document."""
+
+    def warm_up(self, job: Job) -> None:
+        """Import and compile on the compute thread, before the user asks for anything."""
+
+    def standing_notices(self) -> list[Notice]:
+        return []
+
+    def file_status(self, file: OpenFile) -> FileStatus | None:
+        return None
+
+    def image_view(self) -> ImageView | None:
+        """The target of the zoom commands."""
+        return None
+
+    def can_export(self) -> bool:
+        return False
+
+    def run(self) -> None:
+        raise NotImplementedError
+
+    def export(self) -> None:
+        raise NotImplementedError
+
+    def write_settings(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def load_settings(self, path: Path) -> None:
+        raise NotImplementedError

@@ -1,0 +1,50 @@
+"""The work done on the compute thread, and what it hands to the window. No Qt."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import kernelscope as ks
+from kernelscope.features.superpixels import sums_by_label
+from kernelscope_app.segment_request import SegmentRequest
+from kernelscope_app.window.pyramid import Pyramid
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    image: "ks.Image"
+    pyramid: Pyramid
+    reading: tuple  # the page and channels that were asked for
+
+    @property
+    def nbytes(self) -> int:
+        """With room for the pyramid and a label image."""
+        return self.image.pixels.nbytes + 7 * self.image.width * self.image.height
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    result: "ks.Segmentation"
+    colour_sums: NDArray  # for each superpixel id: red, green, blue and count, from a sample
+    recipe: SegmentRequest
+
+
+def load(path: Path, request: SegmentRequest) -> Loaded:
+    image = request.read(path)
+    return Loaded(image, Pyramid(image), request.reading)
+
+
+def solve(loaded: Loaded, recipe: SegmentRequest) -> Solved:
+    result = recipe.segment(loaded.image)
+    stride = max(1, int((result.superpixels.size / 400_000) ** 0.5))
+    ids, rgb = result.superpixels[::stride, ::stride], loaded.pyramid.levels[0][::stride, ::stride]
+    sums = sums_by_label(ids, np.dstack([rgb, np.ones(ids.shape, np.uint8)]), len(result.areas) + 1)
+    return Solved(result, sums, recipe)
+
+
+def warm_up() -> None:
+    """Touch what a first photo needs."""
+    ks.read_image  # noqa: B018  imports the readers
+    ks.segment(np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8))

@@ -1,0 +1,204 @@
+"""The Segment workspace's settings."""
+
+import math
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QCheckBox,
+    QComboBox,
+    QGridLayout,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
+
+from kernelscope.segmentation.settings import ADVANCED, REGIONS, SegmentSettings
+from kernelscope_app.window.fields import SettingsForm, number_field, set_quietly
+from kernelscope_app.window.widgets import (
+    STRETCH,
+    Fold,
+    button,
+    column,
+    form,
+    label,
+    no_mnemonic,
+    panel,
+    row,
+    scrolling,
+    slider,
+    tip,
+)
+from kernelscope_app.workspaces.segment.runs import Entry
+from kernelscope_app.workspaces.segment.view_choice import MODES, ViewChoice
+
+if TYPE_CHECKING:
+    import kernelscope as ks
+
+# Every count at first, then growing steps: the low end is where one region more matters.
+SLIDER_COUNTS = (*range(1, 41), *(round(40 * 1.108**step) for step in range(1, 26)))
+
+
+class SidePanel(QWidget):
+    edited = Signal(dict, str)  # changed values; a title for Undo
+    regions_chosen = Signal(object)  # a count, or None for automatic
+    view_changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._opacities = {mode: opacity for mode, (opacity, _) in MODES.items()}
+        self._channel_names: tuple[str, ...] = ()
+        self.channels: list[QCheckBox] = []
+        self.advanced = SettingsForm(ADVANCED)
+        self.advanced.edited.connect(self.edited)
+        self.reset = button("Restore Defaults", self._restore_defaults)
+        self.fold = Fold("Advanced", column(self.advanced, self.reset))
+        sections = self._regions_section(), self._view_section(), self._source_section(), self.fold
+        self.run_button = QPushButton("Segment")
+        self.run_button.setToolTip(tip("Read the file and segment it again (Ctrl+R)"))
+        self.export_button = QPushButton("Export…")
+        self.export_button.setProperty("role", "primary")
+        self.export_button.setToolTip(tip("Labels, overlay, masks and a table of regions (Ctrl+E)"))
+        actions = row((self.run_button, 1), (self.export_button, 1), margin=10)
+        self.setLayout(column((scrolling(*sections), 1), actions, spacing=0))
+        self.setMinimumWidth(264)
+
+    def _regions_section(self) -> QWidget:
+        self.slider = slider(
+            "Regions", "Fewer or more regions, at once.", len(SLIDER_COUNTS) - 1, 3
+        )
+        self.slider.valueChanged.connect(lambda i: self.regions_chosen.emit(SLIDER_COUNTS[i]))
+        self.count = number_field(REGIONS)
+        self.count.valueChanged.connect(self.regions_chosen)
+        self.automatic = QCheckBox("Automatic")
+        self.automatic.setToolTip(tip("Choose the number of regions from the image."))
+        self.automatic.clicked.connect(
+            lambda on: self.regions_chosen.emit(None if on else self.count.value())
+        )
+        heading = row(label("Regions", "heading"), STRETCH, self.automatic)
+        self._regions = panel(column(heading, row((self.slider, 1), self.count)))
+        return self._regions
+
+    def _view_section(self) -> QWidget:
+        self._group, grid = QButtonGroup(self), QGridLayout()
+        grid.setSpacing(4)
+        self.modes = {}
+        for index, (mode, (_, explanation)) in enumerate(MODES.items()):
+            choice = self.modes[mode] = QPushButton(mode)
+            choice.setCheckable(True)
+            choice.setChecked(index == 0)
+            choice.setToolTip(tip(explanation))
+            self._group.addButton(choice, index)
+            grid.addWidget(choice, *divmod(index, 2))
+        self._group.idToggled.connect(lambda _, on: self._on_mode() if on else None)
+        self.opacity = slider("Opacity", "At zero you see the plain image.", 100, 10)
+        self.opacity.valueChanged.connect(self._on_opacity)
+        self.eigenvector = QComboBox()
+        self.eigenvector.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.eigenvector.currentIndexChanged.connect(self.view_changed)
+        self._view_form = form(("Opacity", self.opacity), ("Show", self.eigenvector))
+        section = panel(column(label("View", "heading"), grid, self._view_form))
+        self._on_mode()
+        return section
+
+    def _source_section(self) -> QWidget:
+        self.page = QSpinBox(minimum=1, prefix="Page ")
+        self.page.setKeyboardTracking(False)
+        self.page.setAccessibleName("Page")
+        self.page.valueChanged.connect(lambda page: self.edited.emit({"page": page}, "Change Page"))
+        self._facts = label(role="muted", wrap=True)
+        self._channel_boxes = column(spacing=2)
+        self._source = panel(
+            column(label("Image", "heading"), self._facts, self.page, self._channel_boxes)
+        )
+        return self._source
+
+    @property
+    def view_choice(self) -> ViewChoice:
+        mode = list(MODES)[self._group.checkedId()]
+        return ViewChoice(mode, self._opacities[mode], max(0, self.eigenvector.currentIndex()))
+
+    def _on_mode(self) -> None:
+        mode, opacity, _ = self.view_choice
+        set_quietly(self.opacity, round(100 * opacity))
+        self._view_form.setRowVisible(self.eigenvector, mode == "Eigenvectors")
+        self.view_changed.emit()
+
+    def _on_opacity(self, percent: int) -> None:
+        self._opacities[self.view_choice.mode] = percent / 100
+        self.view_changed.emit()
+
+    @property
+    def overlay_opacity(self) -> float:
+        return self._opacities["Overlay"]
+
+    def _restore_defaults(self) -> None:
+        defaults = {name: getattr(SegmentSettings, name) for name in ADVANCED}
+        self.edited.emit(defaults, "Restore Defaults")
+
+    def show_entry(self, entry: Entry) -> None:
+        self.advanced.show_values(entry.request.values())
+        self.automatic.setChecked(entry.request.settings.regions is None)
+        self._regions.setEnabled(entry.loaded is not None)
+        if entry.counts and (regions := entry.regions):
+            reachable = [count for count in SLIDER_COUNTS if count <= entry.counts[1]]
+            with QSignalBlocker(self.slider):
+                self.slider.setMaximum(len(reachable) - 1)
+            nearest = min(reachable, key=lambda count: abs(math.log(count / regions)))
+            set_quietly(self.slider, reachable.index(nearest))
+            set_quietly(self.count, entry.request.settings.regions or regions)
+        self._source.setVisible(entry.loaded is not None)
+        if entry.loaded:
+            self._show_source(entry.loaded.image, entry)
+        if entry.solved:
+            self._list_eigenvectors(entry.solved.result.eigenvalues.tolist())
+
+    def _list_eigenvectors(self, values: list[float]) -> None:
+        names = ["2 to 4 as colour", *(f"{i + 1}  (λ = {v:.4f})" for i, v in enumerate(values))]
+        box = self.eigenvector
+        if names != [box.itemText(index) for index in range(box.count())]:
+            with QSignalBlocker(box):
+                chosen = min(max(0, box.currentIndex()), len(values))
+                box.clear()
+                box.addItems(names)
+                box.setCurrentIndex(chosen)
+
+    def _show_source(self, image: "ks.Image", entry: Entry) -> None:
+        facts = f"{image.width:,} × {image.height:,}, {image.format}, {image.pixels.dtype}"
+        if size := image.pixel_size:
+            facts += f"\nPixel size {size.x:.4g} × {size.y:.4g} {size.unit}"
+        self._facts.setText(facts)
+        self.page.setVisible(image.pages > 1)
+        with QSignalBlocker(self.page):
+            self.page.setMaximum(image.pages)
+            if self.page.suffix() != (suffix := f" of {image.pages}"):
+                self.page.setSuffix(suffix)
+        set_quietly(self.page, entry.request.page)
+        names = image.available_channels if len(image.available_channels) > 1 else ()
+        if names != self._channel_names:
+            self._list_channels(names)
+        used = image.channel_names
+        if entry.loaded and entry.loaded.reading != entry.request.reading:  # not yet read
+            asked = entry.request.channels or names
+            used = tuple(name for i, name in enumerate(names) if name in asked or i + 1 in asked)
+        for name, box in zip(names, self.channels, strict=True):
+            box.setChecked(name in used)
+            box.setEnabled((name,) != used)  # one must stay
+
+    def _list_channels(self, names: tuple[str, ...]) -> None:
+        for box in self.channels:
+            box.hide()
+            box.deleteLater()
+        self._channel_names, self.channels = names, [QCheckBox(no_mnemonic(n)) for n in names]
+        for name, box in zip(names, self.channels, strict=True):
+            box.setToolTip(tip(f"Use and show the channel '{name}'."))
+            box.clicked.connect(self._pick_channels)
+            self._channel_boxes.addWidget(box)
+
+    def _pick_channels(self) -> None:
+        picked = [index + 1 for index, box in enumerate(self.channels) if box.isChecked()]
+        every = len(picked) == len(self.channels)
+        self.edited.emit({"channels": None if every else picked}, "Change Channels")

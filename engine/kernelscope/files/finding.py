@@ -1,0 +1,68 @@
+"""From the paths that a user gives to image files, and on to names for their outputs."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelscope.notices import InputError
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
+    *(".avif", ".jp2", ".pgm", ".ppm"),
+)
+_OUR_OUTPUT = re.compile(r"\.(labels\.(png|tif)|overlay\.png)$")
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    text = f"{path} cannot be opened ({error.strerror}). Check its name and permissions."
+    return InputError("unreadable", text)
+
+
+def first_bytes(path: Path) -> bytes:
+    """The start of a file, or an `InputError` that says why there is none."""
+    try:
+        if path.is_dir():
+            raise InputError("folder", f"{path} is a folder. Choose a file in it.")
+        with path.open("rb") as file:
+            start = file.read(16)
+    except FileNotFoundError as error:
+        raise InputError("missing", f"{path} does not exist. Check its name.") from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if not start:
+        raise InputError("empty", f"{path.name} is empty (0 bytes). Copy or export it again.")
+    return start
+
+
+def images_in(path: Path) -> list[Path]:
+    """A file as it is; a folder's images in natural order, without hidden files or our own."""
+    try:
+        if not path.is_dir():
+            return [path]
+        found = [
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic")  # named, not passed over
+            and not (file.name.startswith(".") or _OUR_OUTPUT.search(file.name) or file.is_dir())
+        ]
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if not found:
+        text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
+        raise InputError("no-images", text)
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+
+
+def output_stems(paths: Sequence[Path]) -> list[str]:
+    """A different stem for each path, even where the file system ignores case."""
+    reserved, used, stems = {path.stem.casefold() for path in paths}, set(), []
+    for path in paths:
+        stem = path.stem
+        if stem.casefold() in used:
+            numbered = (f"{path.stem}-{n}" for n in itertools.count(2))
+            stem = next(name for name in numbered if name.casefold() not in reserved)
+            reserved.add(stem.casefold())
+        used.add(stem.casefold())
+        stems.append(stem)
+    return stems

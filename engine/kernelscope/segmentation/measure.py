@@ -1,0 +1,39 @@
+"""Area, centre, box and mean raw values of labelled regions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import find_objects
+
+from kernelscope import progress
+from kernelscope.features.levels import row_bands
+from kernelscope.features.superpixels import sums_by_label
+from kernelscope.image import Image
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A row for each region. The top left pixel spans (0, 0) to (1, 1)."""
+
+    ids: NDArray[np.int64]
+    areas: NDArray[np.int64]
+    centres: NDArray[np.float64]  # x, y
+    boxes: NDArray[np.int64]  # x0, y0, x1, y1
+    means: NDArray[np.float64]  # a column for each channel
+
+
+def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
+    count = int(labels.max()) + 1
+    totals = np.zeros((count, 3 + image.pixels.shape[2]))
+    for rows in row_bands(image.height, image.pixels[0].size):
+        y, x = np.mgrid[rows, : image.width] + 0.5
+        columns = np.dstack([np.ones_like(x), x, y, image.pixels[rows]])
+        totals += sums_by_label(labels[rows], columns, count)
+        progress.checkpoint()
+    ids = np.flatnonzero(totals[1:, 0]) + 1
+    means = totals[ids, 1:] / totals[ids, :1]
+    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in filter(None, find_objects(labels))]
+    return Measurements(
+        ids, totals[ids, 0].astype(np.int64), means[:, :2], np.array(boxes), means[:, 2:]
+    )
