@@ -10,6 +10,7 @@ from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -37,12 +38,21 @@ def bsds(data: Path) -> Iterator[tuple[Path, NDArray]]:
         yield path, np.load(data / "bsds" / "truth" / f"{path.stem}.npz")["labels"]
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+def large_jpeg(data: Path, folder: Path) -> Path:
+    """4000×3000: an enlarged photo, with grain so that it decodes no faster than a camera's."""
+    photo = Image.open(next(bsds(data))[0]).resize((4000, 3000), Image.Resampling.BICUBIC)
+    grain = np.random.default_rng(0).integers(-6, 7, (3000, 4000, 3), dtype=np.int16)
+    pixels = (np.asarray(photo) + grain).clip(0, 255).astype(np.uint8)
+    Image.fromarray(pixels).save(path := folder / "large.jpg", quality=92)
+    return path
+
+
+def seconds(work: Callable[..., object], *arguments: object, repeats: int = 1) -> float:
     """The median time of `repeats` calls."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        work()
+        work(*arguments)
         times.append(time.perf_counter() - started)
     return statistics.median(times)
 

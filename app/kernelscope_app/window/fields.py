@@ -70,7 +70,7 @@ def _described(field: Any, title: str, explanation: str) -> Any:
 class SettingsForm(QWidget):
     """A field for each described setting. `edited` fires only for the user's own changes."""
 
-    edited = Signal(dict, str)  # the changed value by name; a title for Undo
+    edited = Signal(object, str)  # the changed value by name; a title for Undo
 
     def __init__(self, described: Mapping[str, Number]) -> None:
         super().__init__()

@@ -14,6 +14,7 @@ from kernelscope_app.failures import explain
 from kernelscope_app.window import arrivals, theme
 from kernelscope_app.window.dialogs import Dialogs
 from kernelscope_app.window.file_list import FileList
+from kernelscope_app.window.interpreter import Collector
 from kernelscope_app.window.jobs import Job, JobRunner
 from kernelscope_app.window.menus import Menus
 from kernelscope_app.window.monitor import Monitor
@@ -49,6 +50,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(QIcon(str(ICON)))
         self.setAcceptDrops(True)
 
+        self._collector = Collector(self, lambda: self.jobs.busy)
         self._followed: object = None
         self.document.listeners.append(self._on_document)
         self.tabs.currentChanged.connect(self._on_document)
@@ -61,6 +63,7 @@ class MainWindow(QMainWindow):
         self._warm_up = Job("warm-up", "start-up", self.workspace.warm_up, listed=False)
         QTimer.singleShot(100, self, self._start_warm_up)
         self._on_document()
+        self.setFocus()
 
     def _lay_out(self) -> None:
         self._middle, self._sides = QStackedWidget(), QStackedWidget()
@@ -102,7 +105,10 @@ class MainWindow(QMainWindow):
     def _poll(self) -> None:
         if self.jobs.busy:
             self.jobs.deliver()
-            self.monitor.refresh()
+            if self.jobs.busy:
+                self.monitor.refresh()
+            else:
+                self.monitor.follow(self._followed)
             news = self._warm_up.announcement if self._warm_up.active else None
             self._preparing.setText(news.text if news else "")
 
@@ -243,4 +249,5 @@ class MainWindow(QMainWindow):
         self._timer.stop()
         self.hide()
         self.jobs.close()
+        self._collector.close()
         event.accept()

@@ -52,8 +52,11 @@ class Monitor(QWidget):
 
     def follow(self, key: object) -> None:
         """Show the latest run with this key."""
-        self._chosen = next((job for job in self._listed if job.key == key), self._chosen)
         self.refresh()
+        for job in self._listed:
+            if job.key == key:
+                self._choose(self._listed.index(job))
+                break
 
     def _choose(self, index: int) -> None:
         if 0 <= index < len(self._listed):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QToolButton, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from kernelscope.notices import Notice
-from kernelscope_app.window.widgets import column, label, row
+from kernelscope_app.window.widgets import column, flat_button, label, row
 
 _SHOWN = 3
 _PREFIX = {"info": "", "warning": "Warning: ", "error": ""}
@@ -66,7 +66,7 @@ class NoticeBar(QWidget):
     def _add_row(self, level: str, text: str, notices: Sequence[Notice]) -> None:
         message = label(text, wrap=True)
         message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        close = QToolButton(text="×", autoRaise=True)
+        close = flat_button("×")
         close.setAccessibleName("Dismiss")
         close.setToolTip("Dismiss")
         close.clicked.connect(lambda: self._dismiss(notices))

@@ -43,7 +43,11 @@ class LogPlot(pg.PlotWidget):
         self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
         self.lines: list[Any] = []
         self._entries: list[tuple] = []
-        self._legend = self.addLegend(offset=(-4, 2), verSpacing=-7, labelTextSize="8pt")
+        self._legend = pg.LegendItem(verSpacing=-5, labelTextSize="8pt")
+        self.plotItem.layout.removeItem(self.getAxis("right"))
+        self.plotItem.layout.addItem(self._legend, 2, 2)  # beside the curves, not over them
+        self.plotItem.layout.setAlignment(self._legend, Qt.AlignmentFlag.AlignTop)
+        self._legend.setEnabled(False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.showGrid(x=log_x, y=True, alpha=0.15)
@@ -65,7 +69,6 @@ class LogPlot(pg.PlotWidget):
         colours = theme.current()
         self.setBackground(colours.base)
         self._legend.setLabelTextColor(colours.text)
-        self._legend.setBrush(pg.mkBrush(colours.base + "c8"))
         self._entries = [()]
         for side, title in self._titles.items():
             axis = self.getAxis(side)
@@ -101,4 +104,5 @@ class LogPlot(pg.PlotWidget):
             self._legend.clear()
             for index, name in entries:
                 self._legend.addItem(self.lines[index], name)
+            self._legend.setMaximumHeight(22 * len(entries))
         self._legend.setVisible(bool(entries))

@@ -99,6 +99,8 @@ def style_sheet() -> str:
             border-color: {t.text}; }}
         QPushButton[role="primary"]:disabled {{ background: {t.line}; border-color: {t.line};
             color: {t.muted}; }}
+        QPushButton:checked {{ background: {tint(t.accent, 56)}; border: 1px solid {t.accent};
+            border-radius: 3px; padding: 3px; }}
         QListWidget {{ border: none; background: {t.window}; }}
         QListWidget::item {{ padding: 3px 4px; border-radius: 4px; }}
         QListWidget::item:selected {{ background: {tint(t.accent, 56)}; color: {t.text}; }}

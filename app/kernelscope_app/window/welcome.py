@@ -7,14 +7,14 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
-from kernelscope_app.window.widgets import STRETCH, button, column, label, row
+from kernelscope_app.window.widgets import STRETCH, button, column, flat_button, label, row
 from kernelscope_resources import SAMPLES
 
 _PREVIEW = QSize(132, 88)
 
 
 def _preview(path: Path) -> QIcon:
-    size = 2 * _PREVIEW
+    size = _PREVIEW * 2
     filling = Qt.AspectRatioMode.KeepAspectRatioByExpanding
     pixmap = QPixmap(str(path)).scaled(size, filling, Qt.TransformationMode.SmoothTransformation)
     return QIcon(pixmap.copy((pixmap.width() - size.width()) // 2, 0, size.width(), size.height()))
@@ -27,13 +27,12 @@ class Welcome(QWidget):
         super().__init__()
         self.samples: dict[str, QToolButton] = {}
         for name, path in SAMPLES.items():
-            sample = self.samples[name] = QToolButton(
-                text=name, icon=_preview(path), autoRaise=True
-            )
+            sample = self.samples[name] = flat_button(name)
+            sample.setIcon(_preview(path))
             sample.setIconSize(_PREVIEW)
             sample.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             sample.clicked.connect(lambda _=False, path=path: open_paths([path]))
-        lines = [
+        lines: list[list[QWidget]] = [
             [label("Drop images here", "title")],
             [label("JPEG, PNG, TIFF and more, or a whole folder. You can also paste.", "muted")],
             [button("Open…", browse, role="primary")],

@@ -48,6 +48,12 @@ def button(text: str, action: Callable[[], object], about: str = "", role: str =
     return widget
 
 
+def flat_button(text: str) -> QToolButton:
+    widget = QToolButton(autoRaise=True)
+    widget.setText(text)
+    return widget
+
+
 def _filled(layout: QBoxLayout, parts: tuple, margin: int, spacing: int) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
@@ -144,7 +150,8 @@ class Fold(QWidget):
 
     def __init__(self, title: str, content: QLayout) -> None:
         super().__init__()
-        self.toggle = QToolButton(text=title, checkable=True, autoRaise=True)
+        self.toggle = flat_button(title)
+        self.toggle.setCheckable(True)
         self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.toggle.setIconSize(QSize(10, 10))
         self._body = panel(content)

@@ -91,7 +91,7 @@ def pixel_features(
     elif colour.shape[2] > _MOST_CHANNELS:
         colour = _principal_channels(colour)
     colour *= _contrast_gain(colour, inside)
-    smooth = each_channel(lambda array: cv2.medianBlur(array, 3), colour)
+    smooth = _hybrid_median(colour)
     brightness = colour[..., 0] if is_colour else colour.sum(2) / colour.shape[2] ** 0.5
     strengths, textons = zip(*(_texture(brightness, s) for s in TEXTURE_SCALES), strict=True)
     # A median, so that a clean edge does not pass for texture.
@@ -99,6 +99,21 @@ def pixel_features(
     return PixelFeatures(
         small, inside, colour, smooth, activity / np.float32(16), np.dstack(textons)
     )
+
+
+def _hybrid_median(array: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The median of a pixel, of its + and of its ×. Unlike a square median, it keeps corners."""
+
+    def of_three(a: NDArray, b: NDArray, c: NDArray) -> NDArray:
+        return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+    def with_centre(a: NDArray, b: NDArray, c: NDArray, d: NDArray) -> NDArray:
+        second = np.maximum(np.minimum(a, b), np.minimum(c, d))
+        return of_three(second, np.minimum(np.maximum(a, b), np.maximum(c, d)), array)
+
+    p = np.pad(array, ((1, 1), (1, 1), (0, 0)), "edge")
+    plus = with_centre(p[:-2, 1:-1], p[2:, 1:-1], p[1:-1, :-2], p[1:-1, 2:])
+    return of_three(plus, with_centre(p[:-2, :-2], p[2:, 2:], p[:-2, 2:], p[2:, :-2]), array)
 
 
 def _principal_channels(colour: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.image import Image
+from kernelscope.image import RGB, Image
 from kernelscope.native import spans
 
 # Green and magenta come first: that pair stays distinct for colour-blind viewers.
@@ -42,7 +42,12 @@ def to_rgb(image: Image) -> NDArray[np.uint8]:
         return levels
     if channels == 1:
         return np.repeat(levels, 3, axis=2)
-    tints = np.resize(_CHANNEL_TINTS, (channels, 3))
+    # A channel keeps its tint whichever others are picked.
+    every = image.available_channels or image.channel_names
+    tints = (
+        np.eye(3, dtype=np.float32) if every == RGB else np.resize(_CHANNEL_TINTS, (len(every), 3))
+    )
+    tints = tints[[every.index(name) for name in image.channel_names]]
     tints /= np.maximum(1, tints.sum(0) / 2)
     rgb = np.empty((image.height, image.width, 3), np.uint8)
     for rows in row_bands(image.height, levels[0].size):

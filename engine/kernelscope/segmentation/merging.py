@@ -31,12 +31,15 @@ CUES = {
 # constant; log of the smaller and of the larger area; log of the border's length
 SHAPE = (-3.16, 0.41, 0.4, -0.25)
 
+# The terms above are relative to the image. Fewer pixels than these are too little evidence.
+_FEW_PIXELS, _SHORT_BORDER = 30.0, 4.0
 _TIER = 1000.0  # more than any cost, so that a merge of a higher tier waits for all lower ones
 
 
 class MergeProblem(NamedTuple):
     """The arguments of the compiled loop."""
 
+    pixels: int
     shares: NDArray  # (n,)
     traits: NDArray  # (n, traits), whose differences give the cues between whole regions
     limits: NDArray  # where each cue's traits start; the first two cues are histograms
@@ -47,7 +50,7 @@ class MergeProblem(NamedTuple):
 def merge_problem(graph: RegionGraph, embedding: NDArray, pieces: NDArray) -> MergeProblem:
     roots = [np.sqrt(graph.colour_histograms), np.sqrt(graph.texture_histograms)]
     groups = [group.astype(np.float32) for group in (*roots, graph.colours, embedding)]
-    pieces = np.unique(pieces * np.int64(2**31) + graph.islands, return_inverse=True)[1]
+    pieces = _without_specks(pieces, graph) * np.int64(2**31) + graph.islands
     a, b = graph.pairs.T
     gaps = [np.linalg.norm(group[a] - group[b], axis=1) for group in groups]
     # No piece of the affinity graph, and no island of valid pixels, is split while it could
@@ -58,12 +61,30 @@ def merge_problem(graph: RegionGraph, embedding: NDArray, pieces: NDArray) -> Me
     unbordered = np.zeros((len(links), 2 + cues.shape[1]))
     unbordered[:, :2] = 1, 1e-6
     return MergeProblem(
+        graph.pixels,
         graph.shares,
         np.hstack(groups),
         np.cumsum([0] + [group.shape[1] for group in groups]).astype(np.uint32),
         np.ascontiguousarray(np.vstack([graph.pairs, links])),
         np.vstack([np.column_stack([tiers, graph.lengths, cues]), unbordered]),
     )
+
+
+def _without_specks(pieces: NDArray, graph: RegionGraph) -> NDArray:
+    """Specks, and slivers of mixed colour along an edge, join their likest neighbour's piece."""
+    a, b = np.vstack([graph.pairs, graph.pairs[:, ::-1]]).T
+    parts = join(len(pieces), *graph.pairs[(pieces[a] == pieces[b])[: len(graph.pairs)]].T)
+    areas = np.bincount(parts, graph.shares) * graph.pixels
+    outline = np.tile(graph.lengths, 2) * graph.pixels**0.5 * (parts[a] != parts[b])
+    solid = areas >= np.maximum(_FEW_PIXELS, np.bincount(parts[a], outline, len(areas)))
+    settled = solid[parts]
+    pieces = np.where(settled, pieces, -1)
+    order = np.argsort(np.linalg.norm(graph.colours[a] - graph.colours[b], axis=1), kind="stable")
+    a, b = a[order], b[order]
+    while (frontier := np.flatnonzero(~settled[a] & settled[b])).size:
+        nodes, first = np.unique(a[frontier], return_index=True)
+        pieces[nodes], settled[nodes] = pieces[b[frontier[first]]], True
+    return pieces
 
 
 def _links_within_pieces(touching: NDArray, pieces: NDArray) -> NDArray:
@@ -82,6 +103,7 @@ def merge_all(
     weights = np.array(list(CUES.values())) if cues is None else cues
     merges, costs = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
     _merge(
+        problem.pixels,
         problem.shares.copy(),
         problem.traits.copy(),
         problem.limits,
@@ -100,6 +122,7 @@ def merge_all(
 
 @compiled
 def _merge(
+    pixels: int,
     shares: NDArray,
     traits: NDArray,
     limits: NDArray,
@@ -125,6 +148,8 @@ def _merge(
             size = min(1.0, max(0.0, np.log(small * 1000) / np.log(500.0)))
             cost = shape[0] + shape[1] * np.log(small) + shape[2] * np.log(large)
             cost += shape[3] * np.log(borders[edge, 1]) + _TIER * borders[edge, 0]
+            cost += min(0.0, np.log(small * pixels / _FEW_PIXELS))
+            cost += min(0.0, np.log(borders[edge, 1] ** 2 * pixels / _SHORT_BORDER**2))
             for cue in range(len(weights)):
                 if cue < whole_cues:
                     value = 0.0

@@ -16,7 +16,8 @@ _MOST_ISLANDS = 500
 @dataclass(frozen=True)
 class RegionGraph:
     labels: NDArray[np.int32]  # (h, w) at the working size; every pixel has a superpixel
-    shares: NDArray[np.float64]  # (n,) share of the valid pixels
+    pixels: int  # valid ones, at the working size
+    shares: NDArray[np.float64]  # (n,) share of those
     islands: NDArray[np.int32]  # (n,) which patch of valid pixels it lies in
     centres: NDArray[np.float64]  # (n, 2) in image diagonals
     colours: NDArray[np.float64]  # (n, channels)
@@ -65,6 +66,7 @@ def region_graph(features: PixelFeatures, count: int) -> RegionGraph:
     pairs, lengths, steps = _borders(labels, n, features)
     return RegionGraph(
         labels=labels.astype(np.int32),
+        pixels=len(members),
         shares=sizes / sizes.sum(),
         islands=island_of,
         centres=means(places) / np.hypot(*labels.shape),

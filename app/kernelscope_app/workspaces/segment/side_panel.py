@@ -41,7 +41,7 @@ SLIDER_COUNTS = (*range(1, 41), *(round(40 * 1.108**step) for step in range(1, 2
 
 
 class SidePanel(QWidget):
-    edited = Signal(dict, str)  # changed values; a title for Undo
+    edited = Signal(object, str)  # changed values; a title for Undo
     regions_chosen = Signal(object)  # a count, or None for automatic
     view_changed = Signal()
 
@@ -70,7 +70,7 @@ class SidePanel(QWidget):
         )
         self.slider.valueChanged.connect(lambda i: self.regions_chosen.emit(SLIDER_COUNTS[i]))
         self.count = number_field(REGIONS)
-        self.count.valueChanged.connect(self.regions_chosen)
+        self.count.valueChanged.connect(self.regions_chosen.emit)
         self.automatic = QCheckBox("Automatic")
         self.automatic.setToolTip(tip("Choose the number of regions from the image."))
         self.automatic.clicked.connect(
