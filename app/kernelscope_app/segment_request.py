@@ -9,7 +9,9 @@ import kernelscope as ks
 from kernelscope.files.settings_file import read_settings
 from kernelscope.notices import InputError
 from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.settings import Number
 
+_PAGE = Number("Page", "Which page of a stack to read.", 1, 10**9)
 NAMES = ("page", "channels", *(item.name for item in fields(SegmentSettings)))
 
 
@@ -23,9 +25,7 @@ class SegmentRequest:
     def from_values(cls, values: Mapping[str, Any]) -> Self:
         """From the flat names of a settings file or a document; the rest keep their defaults."""
         rest = dict(values)
-        page, channels = rest.pop("page", 1), rest.pop("channels", None)
-        if type(page) is not int or page < 1:
-            raise InputError("bad-setting", f"page must be a whole number from 1, not {page!r}.")
+        page, channels = int(_PAGE.checked("page", rest.pop("page", 1))), rest.pop("channels", None)
         if not isinstance(channels, list | tuple | None):
             raise InputError("bad-setting", f"channels must be a list, not {channels!r}.")
         return cls(page, None if channels is None else tuple(channels), SegmentSettings(**rest))

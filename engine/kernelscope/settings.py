@@ -17,8 +17,8 @@ class Number(NamedTuple):
 
     def checked(self, name: str, value: Any) -> float:
         whole = isinstance(self.low, int)
-        right_type = isinstance(value, numbers.Integral if whole else numbers.Real)
-        if isinstance(value, bool) or not right_type or not self.low <= value <= self.high:
+        real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if not (real and self.low <= value <= self.high) or (whole and value % 1):
             kind = "a whole number" if whole else "a number"
             text = f"{name} must be {kind} from {self.low:,} to {self.high:,}, not {value!r}."
             raise InputError("bad-setting", text)

@@ -48,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help="what to write besides the labels and the overlay: table, masks, tiff or all",
     )
+    add("--features", choices=["colour"], default="colour", help="what describes a pixel")
     add("--opacity", type=_opacity, default=DEFAULT_OPACITY, help="of the overlay, from 0 to 1")
     add("--settings", type=Path, metavar="FILE.json", help="settings exported by the window")
     advanced = parser.add_argument_group("advanced")

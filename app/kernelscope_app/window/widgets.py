@@ -27,6 +27,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     """Plain text: Qt would otherwise render a name such as '<b>' as markup."""
     widget = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setText(text)
+    widget.setIndent(0)
     widget.setProperty("role", role)
     return widget
 

@@ -35,8 +35,7 @@ def read_settings(path: Path, command: str, known: Collection[str]) -> dict[str,
         content = None
     if not isinstance(content, dict) or content.get("format") != _FORMAT:
         raise refusal(f"is not a Kernelscope settings file. {advice}")
-    if content.get("version") != _VERSION:
-        version = content.get("version")
+    if (version := content.get("version")) not in (_VERSION, str(_VERSION)):
         raise refusal(f"has format version {version!r}, not {_VERSION}. Update Kernelscope.")
     if not isinstance(values := content.get(command), dict):
         raise refusal(f"holds no settings for '{command}'. {advice}")

@@ -35,7 +35,7 @@ class ExportDialog(QDialog):
             box = self.kinds[kind] = QCheckBox(about.title)
             box.setChecked(kind in remembered)
             box.setToolTip(tip(about.explanation))
-            lines.append(row(box, STRETCH, label(f"…{about.suffix}", "muted")))
+            lines.append(row(box, STRETCH, label(f"name{about.suffix}", "muted")))
         self.every = QCheckBox(f"For all {len(stems):,} open images")
         self.folder = QLineEdit(str(dialogs.folder("export")))
         self.folder.setAccessibleName("Folder")
