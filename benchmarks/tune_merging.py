@@ -32,8 +32,9 @@ class Case(NamedTuple):
 
 def prepare(levels: NDArray, truths: NDArray) -> Case:
     settings, levels = SegmentSettings(), np.ascontiguousarray(np.atleast_3d(levels))
-    graph = region_graph(pixel_features(levels, None, levels.shape[2] == 3), settings.superpixels)
-    found = spectrum(graph, settings)
+    features = pixel_features(levels, None, levels.shape[2] == 3)
+    graph = region_graph(features, settings.superpixels)
+    found = spectrum(features, graph, settings)
     overlaps = []
     for truth in truths:
         ids = np.unique(truth, return_inverse=True)[1].ravel()

@@ -3,8 +3,11 @@
 from PySide6.QtCore import QSettings
 
 from kernelscope_app.window.main_window import MainWindow
+from kernelscope_app.workspaces.lab.workspace import LabWorkspace
 from kernelscope_app.workspaces.segment.workspace import SegmentWorkspace
 
 
 def build_window(preferences: QSettings | None = None) -> MainWindow:
-    return MainWindow([SegmentWorkspace], preferences or QSettings("Kernelscope", "Kernelscope"))
+    return MainWindow(
+        [SegmentWorkspace, LabWorkspace], preferences or QSettings("Kernelscope", "Kernelscope")
+    )

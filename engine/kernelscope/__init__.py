@@ -11,20 +11,40 @@ if TYPE_CHECKING:
     from kernelscope.files.images import read_image as read_image
     from kernelscope.files.images import read_labels as read_labels
     from kernelscope.image import Image as Image
+    from kernelscope.krylov.arnoldi import arnoldi as arnoldi
+    from kernelscope.krylov.functions import apply_function as apply_function
+    from kernelscope.krylov.lanczos import lanczos as lanczos
+    from kernelscope.krylov.linear import cg as cg
+    from kernelscope.krylov.linear import gmres as gmres
+    from kernelscope.krylov.linear import minres as minres
+    from kernelscope.krylov.steps import ConvergenceError as ConvergenceError
+    from kernelscope.krylov.steps import finish as finish
     from kernelscope.notices import InputError as InputError
     from kernelscope.notices import Notice as Notice
     from kernelscope.segmentation.pipeline import segment as segment
     from kernelscope.segmentation.result import Segmentation as Segmentation
     from kernelscope.sums.kernels import Gaussian as Gaussian
+    from kernelscope.sums.kernels import Laplacian as Laplacian
+    from kernelscope.sums.kernels import Matern as Matern
+    from kernelscope.sums.kernels import Polynomial as Polynomial
+    from kernelscope.sums.kernels import Sigmoid as Sigmoid
+    from kernelscope.sums.kernels import StudentT as StudentT
+    from kernelscope.sums.log_graph import LogAffinity as LogAffinity
     from kernelscope.sums.operator import KernelOperator as KernelOperator
 
 _MODULES = {
     "files.images": ("read_image", "read_labels"),
     "image": ("Image",),
+    "krylov.arnoldi": ("arnoldi",),
+    "krylov.functions": ("apply_function",),
+    "krylov.lanczos": ("lanczos",),
+    "krylov.linear": ("cg", "gmres", "minres"),
+    "krylov.steps": ("ConvergenceError", "finish"),
     "notices": ("InputError", "Notice"),
     "segmentation.pipeline": ("segment",),
     "segmentation.result": ("Segmentation",),
-    "sums.kernels": ("Gaussian",),
+    "sums.kernels": ("Gaussian", "Laplacian", "Matern", "Polynomial", "Sigmoid", "StudentT"),
+    "sums.log_graph": ("LogAffinity",),
     "sums.operator": ("KernelOperator",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -25,10 +25,45 @@ class Number(NamedTuple):
         return int(value) if whole else float(value)
 
 
+class Choice(NamedTuple):
+    title: str
+    explanation: str
+    options: Mapping[str, str]  # value: title
+
+    def checked(self, name: str, value: Any) -> str:
+        if not isinstance(value, str) or value not in self.options:
+            text = f"{name} must be one of {', '.join(self.options)}, not {value!r}."
+            raise InputError("bad-setting", text)
+        return value
+
+
+class Several(NamedTuple):
+    """One or more of the options, kept in their order."""
+
+    title: str
+    explanation: str
+    options: Mapping[str, str]
+
+    def checked(self, name: str, values: Any) -> tuple[str, ...]:
+        if not isinstance(values, list | tuple) or not values:
+            raise InputError("bad-setting", f"{name} must list some of {', '.join(self.options)}.")
+        chosen = [Choice(*self).checked(name, value) for value in values]
+        return tuple(option for option in self.options if option in chosen)
+
+
+Described = Mapping[str, Number | Choice | Several]
+COUNT = Number("", "", 1, 10**9)
+TOLERANCE = Number("", "", 1e-16, 1.0)
+SUM_CONTROL = Choice(
+    "Sums",
+    "Fixed: all at the tolerance, checked at the end. Refined: corrected by accurate sums at each "
+    "restart. Adaptive: each as loose as the stability bounds allow.",
+    {"fixed": "Fixed", "refined": "Refined", "adaptive": "Adaptive"},
+)
 SEED = Number("Seed", "The same seed gives the same result.", 0, 2**31 - 1)
 
 
-def check_fields(settings: object, described: Mapping[str, Number]) -> None:
+def check_fields(settings: object, described: Described) -> None:
     """Validate a frozen dataclass in place. None is allowed where it is the default."""
     for name, about in described.items():
         value = getattr(settings, name)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelscope.notices import InputError
-from kernelscope_app.cli import inspect, segment
+from kernelscope_app.cli import inspect, lab, segment
 
-COMMANDS = {"segment": segment, "inspect": inspect}
+COMMANDS = {"segment": segment, "inspect": inspect, "lab": lab}
 
 
 def _parser() -> argparse.ArgumentParser:

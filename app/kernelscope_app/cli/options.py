@@ -1,10 +1,14 @@
 """Argument types that the commands share. A bad value is a wrong call: exit status 2."""
 
 import argparse
+import functools
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kernelscope.notices import InputError
+from kernelscope.settings import Choice, Described, Number, Several
 
 
 def comma_list(choices: Collection[str] | None = None) -> Callable[[str], list[str]]:
@@ -25,19 +29,38 @@ def page_number(text: str) -> int:
     return int(text)
 
 
-def setting(settings: Callable[..., Any], name: str) -> Callable[[str], Any]:
-    """Parse a number, and check it by the rules of the settings class itself."""
+def add_settings(parser: argparse.ArgumentParser, defaults: type, described: Described) -> None:
+    """A flag for each setting. One that is not given stays absent, so a file's value holds."""
+    group = parser.add_argument_group("settings")
+    group.add_argument("--settings", type=Path, metavar="FILE.json", help="as the window exports")
+    for name, about in described.items():
+        default = getattr(defaults, name)
+        shown = (
+            ",".join(default)
+            if isinstance(default, tuple)
+            else "auto"
+            if default is None
+            else default
+        )
+        options = "" if isinstance(about, Number) else f" From: {', '.join(about.options)}."
+        group.add_argument(
+            "--" + name.replace("_", "-"),
+            type=functools.partial(_parse_setting, name, about, default is None),
+            default=argparse.SUPPRESS,
+            metavar={Number: "N", Several: "LIST"}.get(type(about), "NAME"),
+            help=f"{about.explanation}{options} (default: {shown})".replace("%", "%%"),
+        )
 
-    def parse(text: str) -> Any:
-        value: Any = text
-        for kind in (float, int):
-            try:
-                value = kind(text)
-            except ValueError:
-                break
-        try:
-            return getattr(settings(**{name: None if text == "auto" else value}), name)
-        except InputError as error:
-            raise argparse.ArgumentTypeError(str(error)) from error
 
-    return parse
+def _parse_setting(name: str, about: Number | Choice | Several, optional: bool, text: str) -> Any:
+    value: Any = comma_list()(text) if isinstance(about, Several) else text
+    if optional and text == "auto":
+        return None
+    if isinstance(about, Number):
+        with suppress(ValueError):
+            value = float(text)
+            value = int(text)
+    try:
+        return about.checked(name, value)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error

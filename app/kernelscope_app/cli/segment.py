@@ -9,8 +9,14 @@ import kernelscope as ks
 from kernelscope.files.export_kinds import DEFAULT_EXPORTS, EXPORT_KINDS
 from kernelscope.files.finding import images_in, output_stems
 from kernelscope.notices import InputError, Notice, counted
-from kernelscope.segmentation.settings import ADVANCED, DEFAULT_OPACITY, SegmentSettings
-from kernelscope_app.cli.options import comma_list, page_number, setting
+from kernelscope.segmentation.settings import (
+    ADVANCED,
+    DEFAULT_OPACITY,
+    REGIONS,
+    SOLVER,
+    SegmentSettings,
+)
+from kernelscope_app.cli.options import add_settings, comma_list, page_number
 from kernelscope_app.cli.reporting import Record, Reporter
 from kernelscope_app.segment_request import NAMES, SegmentRequest, page_stem
 
@@ -20,13 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
-    add(
-        "--regions",
-        type=setting(SegmentSettings, "regions"),
-        default=unset,
-        metavar="K",
-        help="number of regions (default: auto)",
-    )
     add(
         "--page",
         type=lambda text: text if text == "all" else page_number(text),
@@ -50,16 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--features", choices=["colour"], default="colour", help="what describes a pixel")
     add("--opacity", type=_opacity, default=DEFAULT_OPACITY, help="of the overlay, from 0 to 1")
-    add("--settings", type=Path, metavar="FILE.json", help="settings exported by the window")
-    advanced = parser.add_argument_group("advanced")
-    for name, about in ADVANCED.items():
-        advanced.add_argument(
-            "--" + name.replace("_", "-"),
-            type=setting(SegmentSettings, name),
-            default=unset,
-            metavar="N",
-            help=f"{about.explanation} (default: {getattr(SegmentSettings, name)})",
-        )
+    add_settings(parser, SegmentSettings, {"regions": REGIONS, **SOLVER, **ADVANCED})
 
 
 def _opacity(text: str) -> float:
@@ -128,6 +118,8 @@ def _export(
         "width": image.width,
         "height": image.height,
         "regions": result.regions,
+        "method": result.method,
+        "eigenvalues": result.eigenvalues.tolist(),
         "outputs": {kind: str(output) for kind, output in written.items()},
     }
     record.text = f"{image.path}: {counted(result.regions, 'region')} -> {written['labels']}"

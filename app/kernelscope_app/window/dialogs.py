@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from kernelscope.files.writing import refuse_inputs
 from kernelscope.notices import InputError, Notice
 from kernelscope_app.document.document import Document
 
@@ -52,12 +53,7 @@ class Dialogs:
 
         def save(paths: list[Path]) -> None:
             path = paths[0]
-            inputs = (file.path for file in self._document.files if file.path.exists())
-            if path.exists() and any(map(path.samefile, inputs)):
-                text = (
-                    f"{path.name} is open as an input and was left as it is. Choose another name."
-                )
-                raise InputError("overwrites-input", text)
+            refuse_inputs([path], (file.path for file in self._document.files))
             write(path)
             self._post(Notice("info", "saved", f"Saved {path}."))
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QValidator
-from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QSizePolicy, QSpinBox, QWidget
 
-from kernelscope.settings import Number
-from kernelscope_app.window.widgets import form, tip
+from kernelscope.settings import Choice, Described, Number, Several
+from kernelscope_app.window.widgets import column, form, tip
 
 
 class _RealField(QDoubleSpinBox):
@@ -52,18 +52,70 @@ class _WheelOnlyWithFocus(QObject):
         return False
 
 
-def number_field(about: Number) -> Any:
+class _ChoiceField(QComboBox):
+    """With a spin box's names, so that a form treats all fields alike."""
+
+    valueChanged = Signal(object)
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        for value, title in options.items():
+            self.addItem(title, value)
+        self.currentIndexChanged.connect(self._announce)
+
+    def _announce(self) -> None:
+        self.valueChanged.emit(self.value())
+
+    def value(self) -> str:
+        return str(self.currentData())
+
+    def setValue(self, value: str) -> None:
+        self.setCurrentIndex(self.findData(value))
+
+
+class _SeveralField(QWidget):
+    valueChanged = Signal(object)
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        super().__init__()
+        self.boxes = {value: QCheckBox(title) for value, title in options.items()}
+        self.setLayout(column(*self.boxes.values(), spacing=0))
+        for box in self.boxes.values():
+            box.clicked.connect(self._announce)
+
+    def _announce(self) -> None:
+        if not self.value():  # one must stay
+            self.sender().toggle()  # type: ignore[attr-defined]
+        self.valueChanged.emit(list(self.value()))
+
+    def value(self) -> tuple[str, ...]:
+        return tuple(value for value, box in self.boxes.items() if box.isChecked())
+
+    def setValue(self, values: tuple[str, ...]) -> None:
+        for value, box in self.boxes.items():
+            box.setChecked(value in values)
+
+
+def field_for(about: Number | Choice | Several) -> Any:
+    if not isinstance(about, Number):
+        kind = _ChoiceField if isinstance(about, Choice) else _SeveralField
+        return _described(kind(about.options), about.title, about.explanation)
     field: Any = QSpinBox() if isinstance(about.low, int) else _RealField(decimals=14)
     field.setRange(about.low, about.high)
     field.setKeyboardTracking(False)
+    field.setGroupSeparatorShown(isinstance(about.low, int))
+    field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    field.setMinimumWidth(64)
     return _described(field, about.title, about.explanation)
 
 
 def _described(field: Any, title: str, explanation: str) -> Any:
     field.setToolTip(tip(explanation))
     field.setAccessibleName(title)
-    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-    field.installEventFilter(_WheelOnlyWithFocus(field))
+    if field.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+        field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        field.installEventFilter(_WheelOnlyWithFocus(field))
     return field
 
 
@@ -72,9 +124,9 @@ class SettingsForm(QWidget):
 
     edited = Signal(object, str)  # the changed value by name; a title for Undo
 
-    def __init__(self, described: Mapping[str, Number]) -> None:
+    def __init__(self, described: Described) -> None:
         super().__init__()
-        self.fields = {name: number_field(about) for name, about in described.items()}
+        self.fields = {name: field_for(about) for name, about in described.items()}
         self.setLayout(form(*((described[name].title, f) for name, f in self.fields.items())))
         for name, field in self.fields.items():
             title = f"Change {described[name].title}"

@@ -67,7 +67,8 @@ class ImageView(pg.GraphicsView):
         self.setCentralItem(self.box)
         self._item = _ImageItem()
         self.box.addItem(self._item)
-        self._fitted = True
+        self._fitted, self._leading = True, False
+        self._partner: ImageView | None = None
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.box.sigResized.connect(self._keep_fit)
         self.setAccessibleName("Image")
@@ -82,6 +83,23 @@ class ImageView(pg.GraphicsView):
                 self.fit()
         item.layer = layer
         item.update()
+
+    def follow(self, other: "ImageView") -> None:
+        """Zoom and pan together."""
+        for a, b in ((self, other), (other, self)):
+            a._partner = b
+            a.box.sigRangeChanged.connect(a._lead)
+
+    def _lead(self, *_: Any) -> None:
+        if (
+            (partner := self._partner)
+            and self.isVisible()
+            and partner.isVisible()
+            and not partner._leading
+        ):
+            self._leading, partner._fitted = True, self._fitted
+            partner.box.setRange(self.box.targetRect(), padding=0)
+            self._leading = False
 
     def fit(self) -> None:
         self._fitted = True
@@ -106,7 +124,8 @@ class ImageView(pg.GraphicsView):
         return (int(point.x()), int(point.y())) if inside else None
 
     def _leave_fit(self, *_: Any) -> None:
-        self._fitted = False
+        for view in filter(None, (self, self._partner)):
+            view._fitted = False
 
     def _keep_fit(self, *_: Any) -> None:
         if self._fitted:

@@ -48,6 +48,7 @@ class Job(Watcher):
         self.state = State.QUEUED
         self.error: Notice | None = None
         self.announcement: Notice | None = None
+        self.compiling: Notice | None = None
         self.replaced = False
         self._calls: tuple[Any, Any, Any] = work, on_end, on_partial
         self._runner: JobRunner
@@ -61,11 +62,13 @@ class Job(Watcher):
         self._runner._outbox.put((self, False, partial))
 
     def on_announcement(self, notice: Notice) -> None:
-        self.announcement = notice
+        if notice.code == "compiling":
+            self.compiling = notice
+        else:
+            self.announcement = notice
 
     def on_step(self) -> None:
-        if self.announcement and self.announcement.code == "compiling":
-            self.announcement = None
+        self.compiling = None
         if not self.interactive:
             self._runner._let_interactive_ahead(self)
 

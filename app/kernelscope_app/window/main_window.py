@@ -109,8 +109,9 @@ class MainWindow(QMainWindow):
                 self.monitor.refresh()
             else:
                 self.monitor.follow(self._followed)
-            news = self._warm_up.announcement if self._warm_up.active else None
+            news = self._warm_up.compiling if self._warm_up.active else None
             self._preparing.setText(news.text if news else "")
+            self._show_notices()
 
     def _on_document(self) -> None:
         workspace, file = self.workspace, self.document.current
@@ -129,8 +130,12 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         self.file_list.refresh(self._file_status)
-        self.notices.set_standing(self.workspace.standing_notices())
+        self._show_notices()
         self.menus.refresh()
+
+    def _show_notices(self) -> None:
+        news = [job.announcement for job in self.jobs.jobs if job.active and job.announcement]
+        self.notices.set_standing([*news, *self.workspace.standing_notices()])
 
     def _file_status(self, file: OpenFile) -> FileStatus:
         statuses = (each.file_status(file) for each in (self.workspace, *self.workspaces))

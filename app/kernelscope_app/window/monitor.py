@@ -5,11 +5,12 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from kernelscope.notices import duration
 from kernelscope.progress import Stage
 from kernelscope_app.window import theme
 from kernelscope_app.window.jobs import Job, JobRunner, State
-from kernelscope_app.window.plots import Curve, LogPlot
-from kernelscope_app.window.stage_bars import StageBars, duration
+from kernelscope_app.window.plots import Curve, LogPlot, level_line
+from kernelscope_app.window.stage_bars import StageBars
 from kernelscope_app.window.widgets import ElidedLabel, ElidedList, button, column, label, row, tip
 
 _LEGEND_ENTRIES = 6
@@ -108,8 +109,8 @@ class Monitor(QWidget):
             return "Residuals and timings appear here while the solver runs."
         if not job.stages:
             return f"{job.title}: {job.state.value}"
-        if job.active and job.announcement:
-            return job.announcement.text
+        if job.active and job.compiling:
+            return job.compiling.text
         stage = (None if job.active else _solve(job)) or job.stages[-1]
         state = "" if job.active or job.state is State.DONE else f"{job.state.value.title()}. "
         return state + ": ".join(filter(None, (stage.name, stage.detail)))
@@ -126,18 +127,16 @@ class Monitor(QWidget):
         for index, (name, curve) in enumerate(item for item in points.items() if item[1]):
             x, y = np.transpose(curve)
             if len(points) <= _LEGEND_ENTRIES:
-                curves.append(Curve(x, y, colours.series[index], name))
+                rare = 8 * len(x) < max(map(len, points.values()))
+                curves.append(Curve(x, y, colours.series[index], name, marked=rare))
             else:  # a family, such as eigenpairs: a ramp with its two ends named
                 colour = _between(colours.series[0], colours.series[1], index / (len(points) - 1))
                 curves.append(Curve(x, y, colour, name if index in (0, len(points) - 1) else ""))
         if earlier and curves:
-            x, y = np.transpose(max(earlier.curves.values(), key=lambda curve: curve[-1][1]))
+            x, y = np.transpose(next(iter(earlier.curves.values())))
             curves.append(Curve(x, y, colours.muted, "run before", dashed=True))
         if stage and stage.tolerance and curves:
-            span = [0, max(np.max(curve.x) for curve in curves)]
-            curves.append(
-                Curve(span, [stage.tolerance] * 2, colours.text, "tolerance", dashed=True)
-            )
+            curves += level_line(curves, stage.tolerance, "goal")
         self.plot.show_curves(curves)
 
 

@@ -23,6 +23,12 @@ class Curve(NamedTuple):
     marked: bool = False
 
 
+def level_line(curves: Sequence[Curve], level: float, name: str = "") -> list[Curve]:
+    """A dashed line across the curves, if there are any."""
+    xs = [x for curve in curves for x in (np.min(curve.x), np.max(curve.x))]
+    return [Curve([min(xs), max(xs)], [level] * 2, theme.current().text, name, True)] if xs else []
+
+
 class _DecadeAxis(pg.AxisItem):
     """For values that are already log10: ticks at whole powers of ten."""
 
@@ -41,6 +47,7 @@ class LogPlot(pg.PlotWidget):
         sides = ("left", "bottom") if log_x else ("left",)
         super().__init__(axisItems={side: _DecadeAxis(side) for side in sides}, enableMenu=False)
         self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
+        self._empty_x = [3, 6] if log_x else [0, 10]
         self.lines: list[Any] = []
         self._entries: list[tuple] = []
         self._legend = pg.LegendItem(verSpacing=-5, labelTextSize="8pt")
@@ -84,7 +91,7 @@ class LogPlot(pg.PlotWidget):
         xs, ys = [], []
         for line, curve in zip(self.lines, curves, strict=False):
             xs.append(np.log10(curve.x) if self._log_x else np.asarray(curve.x, float))
-            ys.append(np.log10(np.maximum(curve.y, 1e-16)))
+            ys.append(np.log10(np.clip(curve.y, 1e-16, 1e16)))
             style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
             # Pens wider than a pixel are many times slower to draw.
             pen = pg.mkPen(curve.colour, width=2 if curve.marked else 1, style=style)
@@ -92,7 +99,7 @@ class LogPlot(pg.PlotWidget):
             line.setData(xs[-1], ys[-1], pen=pen, symbol="o" if curve.marked else None, **marks)
         for index, line in enumerate(self.lines):
             line.setVisible(index < len(curves))
-        x, y = (np.concatenate(xs), np.concatenate(ys)) if curves else ([0, 10], [-5.5, -0.5])
+        x, y = (np.concatenate(xs), np.concatenate(ys)) if curves else (self._empty_x, [-5.5, -0.5])
         self.setRange(
             xRange=(np.min(x), max(np.max(x), np.min(x) + 1)),
             yRange=(np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),

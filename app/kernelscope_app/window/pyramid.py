@@ -21,10 +21,10 @@ class Viewport(NamedTuple):
     width: int
     height: int
 
-    def sample(self, array: NDArray) -> NDArray:
-        """The nearest value of a full-size array for each screen pixel."""
-        ys = (self.top + (np.arange(self.height) + 0.5) * self.step).astype(np.intp)
-        xs = (self.left + (np.arange(self.width) + 0.5) * self.step).astype(np.intp)
+    def sample(self, array: NDArray, scale: NDArray | tuple[float, float] = (1, 1)) -> NDArray:
+        """The nearest value for each screen pixel, of an array `scale` times the image's shape."""
+        ys = ((self.top + (np.arange(self.height) + 0.5) * self.step) * scale[0]).astype(np.intp)
+        xs = ((self.left + (np.arange(self.width) + 0.5) * self.step) * scale[1]).astype(np.intp)
         return array.take(ys, 0, mode="clip").take(xs, 1, mode="clip")
 
 

@@ -6,18 +6,13 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from kernelscope.notices import duration
 from kernelscope.progress import Stage
 from kernelscope_app.window import theme
 from kernelscope_app.window.pictures import offer_as_picture
 from kernelscope_app.window.widgets import tip
 
 _MARGIN = 8
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.1f} min"
 
 
 class StageBars(QWidget):

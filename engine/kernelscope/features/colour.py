@@ -25,6 +25,7 @@ _TO_LAB = np.array([[0, 116, 0], [500, -500, 0], [0, 200, -200]], np.float32)
 class PixelFeatures:
     levels: NDArray[np.uint8]  # (h, w, channels), left-out pixels filled from their neighbours
     valid: NDArray[np.bool_]  # (h, w)
+    is_colour: bool
     colour: NDArray[np.float32]  # (h, w, c): Lab, or channels on a like scale of 0-100
     smooth: NDArray[np.float32]  # the same, median-filtered
     activity: NDArray[np.float32]  # (h, w): the typical gradient nearby
@@ -80,6 +81,21 @@ def to_colour(levels: NDArray[np.uint8], is_colour: bool) -> NDArray[np.float32]
     return np.asarray(cv2.transform(curved - np.float32(16 / 116), _TO_LAB), np.float32)
 
 
+def pixel_points(
+    levels: NDArray[np.uint8],
+    valid: NDArray[np.bool_],
+    is_colour: bool,
+    colour_width: float,
+    space_width: float,
+) -> NDArray[np.float64]:
+    """A row for each valid pixel: colour, then row and column, each over its width."""
+    colour = to_colour(levels, is_colour)
+    if colour.shape[2] > _MOST_CHANNELS:
+        colour = _principal_channels(colour)
+    places = np.argwhere(valid) / (np.hypot(*valid.shape) * space_width)
+    return np.column_stack([colour[valid] / colour_width, places])
+
+
 def pixel_features(
     levels: NDArray[np.uint8], valid: NDArray[np.bool_] | None, is_colour: bool
 ) -> PixelFeatures:
@@ -97,7 +113,7 @@ def pixel_features(
     # A median, so that a clean edge does not pass for texture.
     activity = cv2.medianBlur(np.minimum(strengths[0] * 16, 255).astype(np.uint8), 15)
     return PixelFeatures(
-        small, inside, colour, smooth, activity / np.float32(16), np.dstack(textons)
+        small, inside, is_colour, colour, smooth, activity / np.float32(16), np.dstack(textons)
     )
 
 

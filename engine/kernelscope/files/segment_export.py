@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from kernelscope import progress
 from kernelscope.features.levels import to_rgb
 from kernelscope.files.export_kinds import EXPORT_KINDS
-from kernelscope.files.writing import replacing, write_csv
+from kernelscope.files.writing import refuse_inputs, replacing, write_csv
 from kernelscope.image import Image
-from kernelscope.notices import InputError
 from kernelscope.segmentation import paint
 from kernelscope.segmentation.measure import measure
 from kernelscope.segmentation.settings import DEFAULT_OPACITY
@@ -32,7 +31,7 @@ def export_segmentation(
 ) -> dict[str, Path]:
     """Write `folder/stem.…` for each kind. Refuses to write over any of `inputs`."""
     paths = {kind: folder / (stem + EXPORT_KINDS[kind].suffix) for kind in kinds}
-    _refuse_inputs(paths.values(), inputs)
+    refuse_inputs(paths.values(), inputs)
     writers = {
         "labels": lambda path: write_label_png(path, labels),
         "overlay": lambda path: _write_overlay(path, image, labels, opacity),
@@ -45,20 +44,6 @@ def export_segmentation(
             writers[kind](path)
             progress.checkpoint()
     return paths
-
-
-def _refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    existing = [path for path in outputs if path.exists()]
-    names = {path.name.casefold() for path in existing}
-    for source in inputs:
-        for place in (source, source.parent):  # an input may lie in a folder of masks
-            if (
-                place.name.casefold() in names
-                and place.exists()
-                and any(map(place.samefile, existing))
-            ):
-                text = f"The export would overwrite the input {source}. Choose another folder."
-                raise InputError("overwrites-input", text)
 
 
 def _write_png(path: Path, picture: PIL.Image.Image, **options: int) -> None:

@@ -31,6 +31,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             temporary.unlink()
 
 
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    existing = [path for path in outputs if path.exists()]
+    names = {path.name.casefold() for path in existing}
+    for source in inputs:
+        for place in (source, source.parent):  # an input may lie in a folder of masks
+            if (
+                place.name.casefold() in names
+                and place.exists()
+                and any(map(place.samefile, existing))
+            ):
+                text = (
+                    f"The export would overwrite the input {source}. Choose another name or folder."
+                )
+                raise InputError("overwrites-input", text)
+
+
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
+from scipy.sparse import coo_array
 
 from kernelscope import progress
 from kernelscope.features.levels import row_bands
@@ -37,3 +38,9 @@ def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
     return Measurements(
         ids, totals[ids, 0].astype(np.int64), means[:, :2], np.array(boxes), means[:, 2:]
     )
+
+
+def agreement(first: NDArray, second: NDArray, areas: NDArray) -> float:
+    """The share of the area that two labellings of the same patches put in matching regions."""
+    joint = coo_array((areas, (first, second))).tocsr()
+    return float(min(joint.max(axis=0).sum(), joint.max(axis=1).sum()) / areas.sum())

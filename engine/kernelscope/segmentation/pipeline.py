@@ -43,7 +43,7 @@ def _run_stages(image: Image, settings: SegmentSettings) -> Segmentation:
         graph = region_graph(features, settings.superpixels_needed)
         grouping.detail = counted(len(graph.shares), "superpixel")
     with progress.stage("Spectral embedding") as solving:
-        found = spectrum(graph, settings)
+        found = spectrum(features, graph, settings)
     with progress.stage("Merge tree", "Every number of regions at once") as merging:
         merges, costs = merge_all(merge_problem(graph, found.embedding, found.pieces))
     with progress.stage("Full-size labels", f"{image.width:,} × {image.height:,}") as refining:
@@ -53,14 +53,23 @@ def _run_stages(image: Image, settings: SegmentSettings) -> Segmentation:
     notices = list(image.notices)
     regions = min(settings.regions or tree.suggested, tree.most)
     notices += tree.shortfall(settings.regions)
-    if not found.converged:
-        text = (
-            f"The eigenvectors did not reach the tolerance of {settings.tolerance:g}, so the "
-            "regions may be off. Loosen the tolerance or widen the kernel."
-        )
+    if found.failure:
+        text = f"The regions may be off: {found.failure} Or loosen the tolerance."
         notices.append(Notice("warning", "not-converged", text))
+    if settings.graph == "pixels" and (height, width) != (image.height, image.width):
+        text = f"The pixel graph was built on a copy of {width:,} × {height:,} pixels."
+        notices.append(Notice("info", "reduced", text))
     stages = describing, grouping, solving, merging, refining
     timings = {stage.name: stage.seconds for stage in stages}
     return Segmentation(
-        regions, found.values, tuple(notices), timings, superpixels, areas, tree, found.vectors
+        regions=regions,
+        eigenvalues=found.values,
+        method=found.method,
+        notices=tuple(notices),
+        timings=timings,
+        superpixels=superpixels,
+        areas=areas,
+        tree=tree,
+        eigenvectors=found.vectors,
+        pixel_eigenvectors=found.by_pixel,
     )

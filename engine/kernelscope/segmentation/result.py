@@ -17,6 +17,7 @@ class Segmentation:
 
     regions: int
     eigenvalues: NDArray[np.float64] = field(repr=False)
+    method: str
     notices: tuple[Notice, ...]
     timings: dict[str, float] = field(repr=False)
     # The rest serves the window and is no part of the public interface.
@@ -24,6 +25,7 @@ class Segmentation:
     areas: NDArray[np.int64] = field(repr=False)  # of each superpixel
     tree: MergeTree = field(repr=False)
     eigenvectors: NDArray[np.float64] = field(repr=False)  # a row for each superpixel
+    pixel_eigenvectors: NDArray[np.float32] | None = field(repr=False)  # at the working size
 
     @property
     def max_regions(self) -> int:

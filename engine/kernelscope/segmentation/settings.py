@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass
 
-from kernelscope.settings import SEED, Number, check_fields
+from kernelscope.settings import SEED, Choice, Described, Number, check_fields
+from kernelscope.sums.names import METHODS, SAMPLES
 
 MAX_REGIONS = 5000
 DEFAULT_OPACITY = 0.45
 
 REGIONS = Number("Regions", "How many regions to show.", 1, MAX_REGIONS)
-ADVANCED = {
+SOLVER: Described = {
+    "graph": Choice(
+        "Graph",
+        "Superpixels are quick. With pixels, every pixel is a node, with its colour and position.",
+        {"regions": "Superpixels", "pixels": "Pixels"},
+    ),
+    "method": Choice("Method", "How the kernel sums are done.", METHODS),
+}
+ADVANCED: Described = {
     "superpixels": Number(
         "Superpixels",
         "How many small patches the regions are built from. More keep finer detail, slowly.",
@@ -36,6 +45,7 @@ ADVANCED = {
         1e-10,
         1e-2,
     ),
+    "samples": SAMPLES,
     "seed": SEED,
 }
 
@@ -43,15 +53,18 @@ ADVANCED = {
 @dataclass(frozen=True)
 class SegmentSettings:
     regions: int | None = None  # None: chosen from the image
+    graph: str = "regions"
+    method: str = "auto"
     superpixels: int = 1400
     colour_width: float = 15.0  # in CIE Lab units
     space_width: float = 0.15  # in image diagonals
     eigenvectors: int = 16
     tolerance: float = 1e-4
+    samples: int = 1000
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_fields(self, {"regions": REGIONS, **ADVANCED})
+        check_fields(self, {"regions": REGIONS, **SOLVER, **ADVANCED})
 
     @property
     def superpixels_needed(self) -> int:

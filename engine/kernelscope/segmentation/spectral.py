@@ -7,13 +7,17 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from kernelscope import progress
+from kernelscope.features.colour import PixelFeatures, pixel_points
+from kernelscope.features.superpixels import sums_by_label
 from kernelscope.krylov.lanczos import lanczos
+from kernelscope.krylov.steps import EigenStep, follow
+from kernelscope.notices import counted
 from kernelscope.segmentation.regions import RegionGraph
 from kernelscope.segmentation.settings import SegmentSettings
-from kernelscope.sums.graph import NormalisedAffinity
 from kernelscope.sums.kernels import Gaussian
 from kernelscope.sums.operator import KernelOperator
 
+_BLOCK = 4
 _REGULARISATION = 0.1
 _TEXTURE_WEIGHT = 1.5
 _DIFFUSION_STEPS = 1
@@ -24,8 +28,10 @@ _UNLINKED = 5.3  # kernel widths at which the affinity falls below 1e-6
 class Spectrum:
     values: NDArray[np.float64]
     vectors: NDArray[np.float64]  # (superpixels, values), per pixel rather than per superpixel
+    by_pixel: NDArray[np.float32] | None  # (h, w, values), from the pixel graph
     pieces: NDArray[np.int32]  # the connected component of the graph that each node is in
-    converged: bool
+    method: str
+    failure: str  # empty if the solver converged
 
     @property
     def embedding(self) -> NDArray[np.float64]:
@@ -34,23 +40,45 @@ class Spectrum:
         return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)
 
 
-def spectrum(graph: RegionGraph, settings: SegmentSettings) -> Spectrum:
+def spectrum(features: PixelFeatures, graph: RegionGraph, settings: SegmentSettings) -> Spectrum:
     colours = graph.colours / settings.colour_width
     texture = _TEXTURE_WEIGHT * np.log(graph.activity + 0.5)
     points = np.column_stack([colours, texture, graph.centres / settings.space_width])
-    affinity = KernelOperator(points, Gaussian(1.0), tolerance=settings.tolerance)
-    operator = NormalisedAffinity(affinity, graph.shares, _REGULARISATION)
-    progress.describe(
-        f"Block Lanczos on {len(points):,} superpixels; {affinity.description}, "
-        f"error ≤ {affinity.tolerance:.0e}",
+    pieces = _connected_pieces(points)
+    if settings.graph == "regions":
+        step, method = _solve(points, graph.shares, "superpixel", settings)
+        vectors = step.vectors / np.sqrt(graph.shares)[:, None]
+        return Spectrum(step.values, vectors, None, pieces, method, step.message)
+    widths = settings.colour_width, settings.space_width
+    points = pixel_points(features.levels, features.valid, features.is_colour, *widths)
+    step, method = _solve(points, None, "pixel", settings)
+    rows = step.vectors * len(points) ** 0.5
+    by_pixel = np.zeros((*features.valid.shape, rows.shape[1]), np.float32)
+    by_pixel[features.valid] = rows
+    sums = sums_by_label(graph.labels[features.valid], rows, len(graph.shares))
+    vectors = sums / (graph.shares[:, None] * len(points))
+    return Spectrum(step.values, vectors, by_pixel, pieces, method, step.message)
+
+
+def _solve(
+    points: NDArray, masses: NDArray | None, node: str, settings: SegmentSettings
+) -> tuple[EigenStep, str]:
+    count, nodes = min(settings.eigenvectors, len(points)), counted(len(points), node)
+    progress.describe(f"Preparing the sums over {nodes}")
+    affinity = KernelOperator(
+        points,
+        Gaussian(1.0),
+        settings.method,
         settings.tolerance,
+        products=count + 4,
+        columns=_BLOCK,
+        samples=settings.samples,
+        seed=settings.seed,
     )
-    count = min(settings.eigenvectors, len(points))
-    for step in lanczos(operator, count, tolerance=settings.tolerance, block=4, seed=settings.seed):
-        curves = {f"eigenpair {i + 1}": value for i, value in enumerate(step.residuals)}
-        progress.report(step.products, curves)
-    vectors = step.vectors / np.sqrt(graph.shares)[:, None]
-    return Spectrum(step.values, vectors, _connected_pieces(points), step.converged)
+    progress.describe(f"Block Lanczos on {nodes}; {affinity.description}", settings.tolerance)
+    operator = affinity.normalised(_REGULARISATION, masses)
+    steps = lanczos(operator, count, tolerance=settings.tolerance, block=_BLOCK, seed=settings.seed)
+    return follow(steps), affinity.method
 
 
 def _connected_pieces(points: NDArray) -> NDArray[np.int32]:

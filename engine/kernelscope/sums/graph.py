@@ -1,31 +1,100 @@
-"""Operators of the graph whose edge weights are a kernel matrix W."""
+"""Operators made of a kernel matrix and diagonals."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
-from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from kernelscope.sums.operator import KernelOperator
+from kernelscope.native import in_parallel, serial_blas, spans
+from kernelscope.notices import InputError
+from kernelscope.settings import Number
+from kernelscope.sums.cholesky import PivotedCholesky
+
+if TYPE_CHECKING:
+    from kernelscope.sums.operator import KernelOperator
+
+Diagonal = NDArray | float
+_PIVOTS_PER_BLOCK = 64
 
 
-class NormalisedAffinity(LinearOperator):
-    """D^-1/2 W D^-1/2, where node i may stand for masses[i] equal points.
-
-    `regularisation` adds that share of the mean degree to every degree, which keeps a few
-    outliers from taking the leading eigenvectors.
-    """
+class KernelSystem(LinearOperator):
+    """diag(left) W diag(right) + diag(diagonal)."""
 
     def __init__(
-        self, affinity: KernelOperator, masses: NDArray | None = None, regularisation: float = 0.0
+        self,
+        matrix: "KernelOperator",
+        left: Diagonal = 1.0,
+        right: Diagonal = 1.0,
+        diagonal: Diagonal = 0.0,
     ) -> None:
-        super().__init__(np.float64, affinity.shape)
-        masses = np.ones(affinity.shape[0]) if masses is None else masses
-        self.affinity = affinity
-        self.degrees = affinity @ masses
-        added = regularisation * np.average(self.degrees, weights=masses)
-        self._scale = np.sqrt(masses / (self.degrees + added))[:, None]
+        super().__init__(np.float64, matrix.shape)
+        self._matrix, self._parts = matrix, (left, right, diagonal)
+        self._left, self._right, self._diagonal = (
+            np.broadcast_to(part, matrix.shape[:1]) for part in self._parts
+        )
+        self.tolerance, self.guaranteed = matrix.tolerance, matrix.guaranteed
+        self.description = matrix.description
 
     def _matmat(self, vectors: NDArray) -> NDArray:
-        return self._scale * (self.affinity @ (self._scale * vectors))
+        sums = self._matrix @ (self._right[:, None] * vectors)
+        return self._left[:, None] * sums + self._diagonal[:, None] * vectors
 
-    def _adjoint(self) -> "NormalisedAffinity":
-        return self
+    def _adjoint(self) -> "KernelSystem":
+        left, right, diagonal = self._parts
+        return KernelSystem(self._matrix, right, left, diagonal)
+
+    _transpose = _adjoint
+
+    def at_tolerance(self, tolerance: float, certain: bool = False) -> "KernelSystem":
+        return KernelSystem(self._matrix.at_tolerance(tolerance, certain), *self._parts)
+
+    def error_per_tolerance(self, vector: NDArray) -> float:
+        spread = np.sqrt(np.square(self._left).sum())
+        return float(spread) * self._matrix._entry_error(self._right * vector)
+
+    def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray:
+        sums = self._matrix.exact_rows(rows, self._right * vector)
+        return self._left[rows] * sums + self._diagonal[rows] * vector[rows]
+
+    def preconditioner(self, rank: int = 400, seed: int = 0) -> LinearOperator:
+        """For W + noise·I: flattens its `rank` leading eigenvalues. Holds `rank` vectors.
+
+        The eigenpairs are those of a randomly pivoted Cholesky factor of W.
+        """
+        left, right, noise = self._parts
+        if any(map(np.ndim, self._parts)) or left != right:
+            raise InputError("bad-setting", "Only `plus_noise` systems have a preconditioner.")
+        rank = int(Number("", "", 1, 10**5).checked("rank", rank))
+        cholesky = PivotedCholesky(self._matrix._problem.sources, self._matrix.kernel, seed)
+        negligible = 1e-10 * max(cholesky.remaining.max(), 0)
+        with serial_blas():
+            while cholesky.rank < rank and cholesky.remaining.max() > negligible:
+                cholesky.refine_at_random(min(_PIVOTS_PER_BLOCK, rank - cholesky.rank))
+        if not cholesky.rank:
+            return aslinearoperator(scipy.sparse.eye_array(self.shape[0]))
+        factor = cholesky.factor()
+        values, rotation = np.linalg.eigh(factor.T @ factor)
+        values = np.maximum(values, 1e-12 * values[-1])
+        middle = rotation * (((values[0] + noise) / (values + noise) - 1) / values) @ rotation.T
+        bands = spans(len(factor), 16_384)
+
+        def apply(vectors: NDArray) -> NDArray:
+            # Memory bounds these products, and two cores fetch faster than one.
+            shares, out = (
+                np.empty((len(bands), len(middle), *vectors.shape[1:])),
+                vectors.astype(float),
+            )
+            with serial_blas():
+                in_parallel(
+                    lambda i: np.matmul(factor[bands[i]].T, vectors[bands[i]], out=shares[i]),
+                    range(len(bands)),
+                )
+                mixed = middle @ shares.sum(0)
+                in_parallel(
+                    lambda band: np.add(out[band], factor[band] @ mixed, out=out[band]), bands
+                )
+            return out
+
+        return LinearOperator(self.shape, apply, apply, apply, np.float64)

@@ -15,6 +15,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
@@ -114,6 +115,39 @@ def add_into(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.none(array, offset, lanes), generate) if array.layout == "C" else None
+
+
+@_intrinsic
+def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, _ = _address(context, builder, signature, values, lanes.count)
+        builder.store(values[2], address, align=4)
+        return context.get_dummy_value()
+
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.none(array, offset, lanes), generate) if fits else None
+
+
+@_intrinsic
+def clamped(_typing: Any, lanes: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        result = values[0]
+        for limit, kind, inside in ((values[1], low, ">"), (values[2], high, "<")):
+            bound = _spread(context, builder, limit, kind, lanes)
+            result = builder.select(builder.fcmp_ordered(inside, result, bound), result, bound)
+        return result
+
+    return lanes(lanes, low, high), generate
+
+
+@_intrinsic
+def square_root(_typing: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        name = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return lanes(lanes), generate
 
 
 @_intrinsic

@@ -11,6 +11,7 @@ from kernelscope_app.workspaces.segment.products import Solved
 from kernelscope_app.workspaces.segment.view_choice import ViewChoice
 
 _DIVERGING = np.array([(5, 48, 97), (67, 147, 195), (247, 247, 247), (230, 120, 40), (110, 30, 0)])
+_RAMP = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), c) for c in _DIVERGING.T])
 _YELLOW = (255, 225, 40, 255)
 
 
@@ -25,11 +26,15 @@ class SegmentLayer:
             sums = sums_by_label(self._regions, solved.colour_sums, regions + 1)
             colours = (sums[:, :3] / np.maximum(sums[:, 3:], 1))[self._regions]
         elif choice.mode == "Eigenvectors":
-            colours = np.pad(_eigenvector_colours(solved, choice.eigenvector), ((1, 0), (0, 0)))
+            vectors = solved.result.pixel_eigenvectors
+            if vectors is None:
+                vectors = np.pad(solved.result.eigenvectors, ((1, 0), (0, 0)))
+            colours = _eigenvector_colours(vectors, choice.eigenvector)
         else:
             colours = palette(regions)[self._regions]
-        rgbx = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)
-        self._colours = np.ascontiguousarray(rgbx, np.uint8).view(np.uint32)[:, 0]
+        rgbx = np.full((*colours.shape[:-1], 4), 255, np.uint8)
+        rgbx[..., :3] = colours
+        self._colours = rgbx.view(np.uint32)[..., 0]  # by superpixel, or by working pixel
 
     def __call__(self, plain: NDArray, view: Viewport) -> NDArray:
         mode, opacity = self._choice.mode, self._choice.opacity
@@ -43,7 +48,13 @@ class SegmentLayer:
             cv2.subtract(plain, (70, 70, 70, 0), layer, halo)  # type: ignore[call-overload]
             _fill(layer, border, _YELLOW)
         else:
-            layer = self._colours.take(ids).view(np.uint8).reshape(plain.shape)
+            if self._colours.ndim == 1:
+                layer = self._colours.take(ids)
+            else:
+                layer = view.sample(
+                    self._colours, np.divide(self._colours.shape, self._superpixels.shape)
+                )
+            layer = layer.view(np.uint8).reshape(plain.shape)
             if not ids.all():
                 cv2.copyTo(plain, (ids == 0).view(np.uint8), layer)
         shown = cv2.addWeighted(plain, 1 - opacity, layer, opacity, 0)
@@ -56,13 +67,14 @@ def _fill(rgbx: NDArray, mask: NDArray, colour: tuple[int, ...]) -> None:
     rgbx.view(np.uint32)[..., 0][mask.view(bool)] = np.array(colour, np.uint8).view(np.uint32)[0]
 
 
-def _eigenvector_colours(solved: Solved, which: int) -> NDArray:
+def _eigenvector_colours(vectors: NDArray, which: int) -> NDArray:
     """One eigenvector from blue through white to orange; for 0, the 2nd to 4th as RGB."""
-    vectors = solved.result.eigenvectors
+    count = vectors.shape[-1]
     if which == 0:
-        rows = vectors[:, np.arange(1, 4) % vectors.shape[1]]
-        return 127.5 + 127.5 * rows / np.maximum(np.abs(rows).max(1, keepdims=True), 1.0)
-    vector = vectors[:, min(which, vectors.shape[1]) - 1]
-    scaled = vector / max(np.quantile(np.abs(vector), 0.98), 1e-3 * np.abs(vector).max())
-    stops = np.linspace(-1, 1, len(_DIVERGING))
-    return np.column_stack([np.interp(scaled, stops, channel) for channel in _DIVERGING.T])
+        parts = [vectors[..., index % count].copy() for index in (1, 2, 3)]
+        largest = np.maximum(np.maximum.reduce(np.abs(parts)), 1.0)
+        return np.stack([127.5 + 127.5 * part / largest for part in parts], axis=-1)
+    vector = vectors[..., min(which, count) - 1]
+    sizes = np.abs(vector).ravel()
+    limit = max(np.quantile(sizes[:: 1 + sizes.size // 5000], 0.98), 1e-3 * sizes.max(), 1e-30)
+    return _RAMP.take((127.5 + 127.5 * np.clip(vector / limit, -1, 1)).astype(np.uint8), 0)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import kernelscope as ks
 from kernelscope.features.superpixels import sums_by_label
+from kernelscope.segmentation import measure  # noqa: F401  loaded here, off the GUI thread
 from kernelscope_app.segment_request import SegmentRequest
 from kernelscope_app.window.pyramid import Pyramid
 

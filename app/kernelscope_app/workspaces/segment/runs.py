@@ -15,7 +15,6 @@ from kernelscope_app.window.jobs import Job, JobRunner
 if TYPE_CHECKING:
     from kernelscope_app.workspaces.segment.products import Loaded, Solved
 
-SECTION = "Segment"
 MEMORY_BUDGET = 1_500_000_000
 
 
@@ -50,12 +49,15 @@ class Entry:
 class SegmentRuns:
     def __init__(
         self,
+        name: str,
+        values_of: Callable[[OpenFile], Mapping[str, Any] | None],
         document: Document,
         jobs: JobRunner,
         on_change: Callable[[], None],
         on_error: Callable[[Entry], None],
     ) -> None:
-        self._document, self._jobs = document, jobs
+        """`values_of` gives a file's settings, or None if it is not to be segmented."""
+        self._name, self._values_of, self._document, self._jobs = name, values_of, document, jobs
         self._on_change, self._on_error = on_change, on_error
         self.entries: dict[int, Entry] = {}
 
@@ -66,13 +68,15 @@ class SegmentRuns:
 
     def sync(self) -> None:
         """Start whatever the document now calls for, the shown image first."""
-        files = {file.id: file for file in self._document.files if file.kind == "image"}
+        files = {
+            file.id: file for file in self._document.files if self._values_of(file) is not None
+        }
         for closed in self.entries.keys() - files.keys():
-            self._jobs.cancel((SECTION, closed))
+            self._jobs.cancel((self._name, closed))
         self.entries = {key: self.entries.get(key) or Entry(file) for key, file in files.items()}
         shown = self.current
         for entry in sorted(self.entries.values(), key=lambda entry: entry is not shown):
-            values = self._document.settings(entry.file.id, SECTION)
+            values = self._values_of(entry.file) or {}
             if values != entry.values:
                 entry.values, entry.request = values, SegmentRequest.from_values(values)
                 if entry.attempted != entry.request.recipe:
@@ -101,7 +105,7 @@ class SegmentRuns:
             entry.counts = None
         entry.job = self._jobs.submit(
             Job(
-                (SECTION, entry.file.id),
+                (self._name, entry.file.id),
                 path.name,
                 work,
                 on_partial=lambda ready: self._on_loaded(entry, ready),

@@ -14,8 +14,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from kernelscope.segmentation.settings import ADVANCED, REGIONS, SegmentSettings
-from kernelscope_app.window.fields import SettingsForm, number_field, set_quietly
+from kernelscope.segmentation.settings import ADVANCED, REGIONS, SOLVER, SegmentSettings
+from kernelscope.settings import Choice
+from kernelscope.sums.names import METHODS
+from kernelscope_app.window.fields import SettingsForm, field_for, set_quietly
 from kernelscope_app.window.widgets import (
     STRETCH,
     Fold,
@@ -40,6 +42,13 @@ if TYPE_CHECKING:
 SLIDER_COUNTS = (*range(1, 41), *(round(40 * 1.108**step) for step in range(1, 26)))
 
 
+_COMPARE = Choice(
+    "Beside it",
+    "Also segment by this method, and show both with their times and agreement.",
+    {"": "Nothing", **METHODS},
+)
+
+
 class SidePanel(QWidget):
     edited = Signal(object, str)  # changed values; a title for Undo
     regions_chosen = Signal(object)  # a count, or None for automatic
@@ -53,8 +62,17 @@ class SidePanel(QWidget):
         self.advanced = SettingsForm(ADVANCED)
         self.advanced.edited.connect(self.edited)
         self.reset = button("Restore Defaults", self._restore_defaults)
+        self.solver = SettingsForm({**SOLVER, "compare": _COMPARE})
+        self.solver.edited.connect(self.edited)
+        self.solver_fold = Fold("Graph and method", column(self.solver))
         self.fold = Fold("Advanced", column(self.advanced, self.reset))
-        sections = self._regions_section(), self._view_section(), self._source_section(), self.fold
+        sections = (
+            self._regions_section(),
+            self._view_section(),
+            self._source_section(),
+            self.solver_fold,
+            self.fold,
+        )
         self.run_button = QPushButton("Segment")
         self.run_button.setToolTip(tip("Read the file and segment it again (Ctrl+R)"))
         self.export_button = QPushButton("Export…")
@@ -69,7 +87,8 @@ class SidePanel(QWidget):
             "Regions", "Fewer or more regions, at once.", len(SLIDER_COUNTS) - 1, 3
         )
         self.slider.valueChanged.connect(lambda i: self.regions_chosen.emit(SLIDER_COUNTS[i]))
-        self.count = number_field(REGIONS)
+        self.count = field_for(REGIONS)
+        self.count.setFixedWidth(72)
         self.count.valueChanged.connect(self.regions_chosen.emit)
         self.automatic = QCheckBox("Automatic")
         self.automatic.setToolTip(tip("Choose the number of regions from the image."))
@@ -139,7 +158,8 @@ class SidePanel(QWidget):
         defaults = {name: getattr(SegmentSettings, name) for name in ADVANCED}
         self.edited.emit(defaults, "Restore Defaults")
 
-    def show_entry(self, entry: Entry) -> None:
+    def show_entry(self, entry: Entry, compare: str) -> None:
+        self.solver.show_values(entry.request.values() | {"compare": compare})
         self.advanced.show_values(entry.request.values())
         self.automatic.setChecked(entry.request.settings.regions is None)
         self._regions.setEnabled(entry.loaded is not None)

@@ -1,5 +1,6 @@
 """The Segment workspace: ties the document, the runs, the view and the settings together."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +13,28 @@ from kernelscope_app.window.image_view import ImageView
 from kernelscope_app.window.jobs import Job
 from kernelscope_app.window.widgets import column
 from kernelscope_app.window.workspace import FileStatus, Services, Workspace
+from kernelscope_app.workspaces.segment.canvas import Canvas
 from kernelscope_app.workspaces.segment.export_dialog import ExportDialog
 from kernelscope_app.workspaces.segment.exporting import export_job
-from kernelscope_app.workspaces.segment.runs import SECTION, Entry, SegmentRuns
+from kernelscope_app.workspaces.segment.runs import Entry, SegmentRuns
 from kernelscope_app.workspaces.segment.side_panel import SidePanel
 
 
 class SegmentWorkspace(Workspace):
-    title = SECTION
+    title = "Segment"
     side_panel: SidePanel
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.runs = SegmentRuns(services.document, services.jobs, self._on_run, self._on_error)
-        self.view, self.side_panel = ImageView(), SidePanel()
-        self.setLayout(column(self.view))
+        shared = services.document, services.jobs, self._on_run, self._on_error
+        self.runs = SegmentRuns(self.title, self._values, *shared)
+        self.compared = SegmentRuns("Compare", self._compared_values, *shared)
+        self.canvas, self.side_panel = Canvas(), SidePanel()
+        self.view = self.canvas.views[0]
+        self.setLayout(column(self.canvas))
         self._drag = object()
-        self.view.hovered.connect(self._describe_pixel)
+        for view, runs in zip(self.canvas.views, (self.runs, self.compared), strict=True):
+            view.hovered.connect(functools.partial(self._describe_pixel, runs))
         self.side_panel.edited.connect(self._edit)
         self.side_panel.regions_chosen.connect(self._set_regions)
         self.side_panel.slider.sliderPressed.connect(self._begin_drag)
@@ -41,8 +47,17 @@ class SegmentWorkspace(Workspace):
 
         products.warm_up()
 
+    def _values(self, file: OpenFile) -> dict[str, Any] | None:
+        values = self.services.document.settings(file.id, self.title)
+        return {k: v for k, v in values.items() if k != "compare"} if file.kind == "image" else None
+
+    def _compared_values(self, file: OpenFile) -> dict[str, Any] | None:
+        method = self.services.document.settings(file.id, self.title).get("compare")
+        return (self._values(file) or {}) | {"method": method} if method else None
+
     def refresh(self) -> None:
         self.runs.sync()
+        self.compared.sync()
         self._show()
 
     def _on_run(self) -> None:
@@ -50,28 +65,26 @@ class SegmentWorkspace(Workspace):
         self.changed.emit()
 
     def _on_error(self, entry: Entry) -> None:
-        if entry.error and entry is not self.runs.current:
+        if entry.error and entry.file != self.services.document.current:
             self.services.notices.post(entry.error)
 
     def _show(self) -> None:
         if entry := self.runs.current:
-            self.side_panel.show_entry(entry)
+            other = self.compared.current
+            self.side_panel.show_entry(entry, other.request.settings.method if other else "")
             if entry.error:  # now shown as a standing notice
                 self.services.notices.withdraw(entry.error)
         self.side_panel.export_button.setEnabled(self.can_export())
         self._draw()
 
     def _draw(self) -> None:
-        entry, layer = self.runs.current, None
-        if entry and entry.solved and entry.regions:
-            from kernelscope_app.workspaces.segment.layers import SegmentLayer
-
-            layer = SegmentLayer(entry.solved, entry.regions, self.side_panel.view_choice)
-        self.view.show_image(entry.loaded.pyramid if entry and entry.loaded else None, layer)
+        self.canvas.show_entries(
+            self.runs.current, self.compared.current, self.side_panel.view_choice
+        )
 
     def _edit(self, values: dict[str, Any], title: str, gesture: object = None) -> None:
         if entry := self.runs.current:
-            self.services.document.change(entry.file.id, SECTION, values, title, gesture)
+            self.services.document.change(entry.file.id, self.title, values, title, gesture)
 
     def _begin_drag(self) -> None:
         self._drag = object()
@@ -80,15 +93,16 @@ class SegmentWorkspace(Workspace):
         gesture = self._drag if self.side_panel.slider.isSliderDown() else None
         self._edit({"regions": regions}, "Change Regions", gesture)
 
-    def _describe_pixel(self, position: tuple[int, int] | None) -> None:
-        entry, parts = self.runs.current, []
+    def _describe_pixel(self, runs: SegmentRuns, position: tuple[int, int] | None) -> None:
+        entry, parts = runs.current, []
+        regions = self.runs.current and self.runs.current.regions
         if position and entry and entry.loaded:
             (x, y), image = position, entry.loaded.image
             values = zip(image.channel_names[:8], image.pixels[y, x].tolist(), strict=False)
             parts = [f"x {x}, y {y}", ", ".join(f"{name} {value:g}" for name, value in values)]
-            if entry.solved and entry.regions:
+            if entry.solved and regions:
                 result = entry.solved.result
-                lookup = result.lookup(entry.regions)
+                lookup = result.lookup(regions)
                 if region := lookup[result.superpixels[y, x]]:
                     area = int(result.areas[lookup[1:] == region].sum())
                     parts.append(f"region {region}: {counted(area, 'pixel')}")
@@ -100,6 +114,8 @@ class SegmentWorkspace(Workspace):
         if (entry := self.runs.current) is None:
             return []
         notices = [entry.error] if entry.error and not entry.job else []
+        if (other := self.compared.current) and other.error and not other.job:
+            notices.append(other.error)
         if not entry.job and not entry.error and not entry.up_to_date:
             what = (
                 "The regions shown are out of date" if entry.solved else "There are no regions yet"
@@ -129,13 +145,14 @@ class SegmentWorkspace(Workspace):
         return self.view
 
     def run(self) -> None:
-        if entry := self.runs.current:
-            self.runs.start(entry, read_again=True)
-            self._on_run()
+        for runs in (self.runs, self.compared):
+            if entry := runs.current:
+                runs.start(entry, read_again=True)
+        self._on_run()
 
     def can_export(self) -> bool:
         entry = self.runs.current
-        return entry is not None and entry.loaded is not None and entry.error is None
+        return entry is not None and entry.loaded is not None and not entry.error
 
     def export(self) -> None:
         entries = list(self.runs.entries.values())

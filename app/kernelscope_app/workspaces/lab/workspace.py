@@ -1,0 +1,132 @@
+"""The Lab workspace: compare the methods of summing, and watch solvers run on them."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtGui import QShowEvent
+
+from kernelscope.files.settings_file import read_settings, write_settings
+from kernelscope.lab.settings import ADVANCED, DESCRIBED, POINTS, SOLVER, SUMS, LabSettings
+from kernelscope.notices import Notice
+from kernelscope_app.document.document import NO_FILE
+from kernelscope_app.lab_request import experiment
+from kernelscope_app.window.fields import SettingsForm
+from kernelscope_app.window.jobs import Job, State
+from kernelscope_app.window.pictures import write_png
+from kernelscope_app.window.widgets import Fold, button, column, panel, row, scrolling
+from kernelscope_app.window.workspace import Services, Workspace
+from kernelscope_app.workspaces.lab.results import Results
+
+if TYPE_CHECKING:
+    from kernelscope.lab.experiment import Findings
+
+_INVITATION = "Choose points, a kernel and methods on the right, then press Run."
+
+
+class LabWorkspace(Workspace):
+    title = "Lab"
+    needs_file = False
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self.findings: Findings | None = None
+        self._ran: tuple | None = None
+        self._job: Job | None = None
+        self.forms = [SettingsForm({**POINTS, **SUMS, **SOLVER}), SettingsForm(ADVANCED)]
+        for form in self.forms:
+            form.edited.connect(self._edit)
+        self.run_button = button("Run", self.run, "Run the experiment (Ctrl+R)", "primary")
+        self.export_button = button("Export…", self.export, "Figures as CSV, plots as PNG (Ctrl+E)")
+        body = scrolling(self.forms[0], Fold("Advanced", column(self.forms[1])))
+        actions = row((self.run_button, 1), (self.export_button, 1), margin=10)
+        self.side_panel = panel(column((body, 1), actions, spacing=0))
+
+    @cached_property
+    def results(self) -> Results:
+        """Built when first seen, since plots are slow to make and would delay the start."""
+        self.setLayout(column(results := Results()))
+        return results
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self.refresh()
+
+    @property
+    def settings(self) -> LabSettings:
+        return LabSettings(**self.services.document.settings(NO_FILE, self.title))
+
+    def _inputs(self) -> tuple[LabSettings, Path | None]:
+        settings, file = self.settings, self.services.document.current
+        return settings, file.path if file and settings.points == "file" else None
+
+    def _edit(self, values: dict[str, Any], title: str) -> None:
+        self.services.document.change(NO_FILE, self.title, values, title)
+
+    def job_key(self) -> object:
+        return self.title
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        settings, fields = self.settings, self.forms[0].fields
+        for form in self.forms:
+            form.show_values(asdict(settings))
+        fields["dimensions"].setEnabled(settings.points != "file")
+        fields["width"].setEnabled(settings.kernel not in ("polynomial", "sigmoid"))
+        fields["sums"].setEnabled(settings.solver in ("cg", "minres", "gmres"))
+        self.export_button.setEnabled(self.can_export())
+        self.results.show_findings(self.findings)
+
+    def run(self) -> None:
+        self._ran = inputs = self._inputs()
+
+        def work(job: Job) -> None:
+            for findings in experiment(*inputs):
+                job.publish(findings)
+
+        job = Job(self.title, "Lab", work, on_partial=self._show, on_end=self._on_end)
+        self._job = self.services.jobs.submit(job)
+        self._show(None)
+
+    def _show(self, findings: "Findings | None") -> None:
+        self.findings = findings
+        self.refresh()
+        self.changed.emit()
+
+    def _on_end(self, _job: Job, _result: object) -> None:
+        self._show(self.findings)
+
+    def standing_notices(self) -> list[Notice]:
+        if self._job is None:
+            return [Notice("info", "invitation", _INVITATION)]
+        notices = [self._job.error] if self._job.error else []
+        if self._ran != self._inputs():
+            text = "The settings have changed since this run. Press Run to bring it up to date."
+            return [Notice("info", "out-of-date", text)]
+        if self._job.state is State.STOPPED:
+            notices.append(Notice("warning", "stopped", "Stopped. The plots show what was done."))
+        return notices + list(self.findings.notices if self.findings else ())
+
+    def can_export(self) -> bool:
+        return bool(self.findings and self.findings.timings)
+
+    def export(self) -> None:
+        from kernelscope.files.lab_export import export_findings
+
+        findings = self.findings
+        pictures = {name: plot.grab().toImage() for name, plot in self.results.plots.items()}
+
+        def write(path: Path) -> None:
+            assert findings
+            export_findings(findings, path)
+            for name, picture in pictures.items():
+                write_png(picture, path.with_name(f"{path.stem}.{name}.png"))
+
+        self.services.dialogs.save_file("Export Figures, With Plots Beside Them", "lab.csv", write)
+
+    def write_settings(self, path: Path) -> None:
+        write_settings(path, "lab", asdict(self.settings))
+
+    def load_settings(self, path: Path) -> None:
+        self._edit(asdict(LabSettings(**read_settings(path, "lab", DESCRIBED))), "Load Settings")

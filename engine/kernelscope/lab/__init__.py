@@ -1,0 +1,1 @@
+"""Experiments that compare the ways to sum, and the solvers on them."""
