@@ -166,3 +166,23 @@ def test_dark_theme_and_saving_a_plot(window, segment, tmp_path, qtbot):
     window.monitor.plot.actions()[0].trigger()
     choose_file(window, tmp_path / "plot.png")
     assert np.median(ks.read_image(tmp_path / "plot.png").pixels) < 60
+
+
+def test_two_methods_side_by_side(window, segment, settle):
+    fields = segment.side_panel.solver.fields
+    for name, value in (("graph", "pixels"), ("method", "separable"), ("compare", "dual-tree")):
+        fields[name].setValue(value)
+    settle()
+    canvas = segment.canvas
+    assert [caption.text().split(":")[0] for caption in canvas.captions] == [
+        "Separable",
+        "Dual trees",
+    ]
+    assert "agree on 100.0%" in canvas.verdict.text()
+    click(segment.side_panel.modes["Eigenvectors"])
+    canvas.views[0].zoom(1.5)
+    np.testing.assert_allclose(*(view.box.viewRange() for view in canvas.views), atol=0.3)
+    np.testing.assert_allclose(*(colour_at(view, 30, 35) for view in canvas.views), atol=25)
+    fields["compare"].setValue("fgt")
+    settle()
+    assert "up to 3 dimensions" in window.notices.notices[0].text

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.krylov.cycles import orthogonalise
-from kernelscope.krylov.inexact import error_bound
+from kernelscope.krylov.inexact import error_bound, sharing_cores
 from kernelscope.krylov.lanczos import checked_count, eigen_breakdown
 from kernelscope.krylov.steps import EigenStep, Status, ran_out, square_operator
 from kernelscope.settings import COUNT, TOLERANCE
@@ -32,7 +32,9 @@ def arnoldi(
     operator = square_operator(operator)
     most = min(int(COUNT.checked("max_products", max_products)), operator.shape[0])
     count, tolerance = checked_count(count, operator), TOLERANCE.checked("tolerance", tolerance)
-    return _steps(operator, count, tolerance, most, np.random.default_rng(seed))
+    return sharing_cores(
+        operator, _steps(operator, count, tolerance, most, np.random.default_rng(seed))
+    )
 
 
 def _steps(

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from kernelscope import tall
 from kernelscope.krylov.steps import Builder
 
 Multiply = Callable[[NDArray, float], tuple[NDArray, NDArray]]
@@ -33,7 +34,7 @@ class Advance(NamedTuple):
 
 def cg_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> Iterator[Advance]:
     z, direction = np.zeros_like(r), precondition(r)
-    energy, length, gaps = r @ direction, math.inf, np.zeros(2)
+    energy, length, gaps = r @ direction, 0.0, np.zeros(2)
     while True:
         if energy <= 0:
             raise Breakdown("The preconditioner is not positive definite.")
@@ -64,7 +65,7 @@ def minres_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> 
     u, v, u_before, beta = r / rest, v / rest, np.zeros_like(r), 0.0
     z, steps = np.zeros_like(r), [np.zeros_like(r)] * 2
     rotations = [(1.0, 0.0)] * 2
-    triangle, right, errors, largest, weight = [], [], [], 0.0, math.inf
+    triangle, right, errors, largest, weight = [], [], [], 0.0, 0.0
     while True:
         image, error = multiply(v, weight)
         alpha = v @ image
@@ -86,9 +87,7 @@ def minres_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> 
         yield Advance(float(np.linalg.norm(r)), z.copy, np.abs(y) @ errors, largest)
         if following <= _NEGLIGIBLE * largest:
             return
-        weight = abs(rest) * float(
-            np.linalg.norm(y) / np.linalg.norm(right) if any(right) else math.inf
-        )
+        weight = abs(rest) * float(np.linalg.norm(y) / np.linalg.norm(right) if any(right) else 0.0)
         u, v, u_before, beta = fresh / following, preconditioned / following, u, following
 
 
@@ -101,7 +100,7 @@ def gmres_cycle(
     right[0] = np.linalg.norm(r)
     basis[0] = r / right[0]
     rotations: list[tuple[float, float]] = []
-    frobenius, weight = 0.0, math.inf
+    frobenius, weight = 0.0, 0.0
     for k in range(length):
         image, errors[k] = multiply(precondition(basis[k]), weight)
         along, following = orthogonalise(image, basis[: k + 1])
@@ -129,7 +128,7 @@ def gmres_cycle(
         basis[k + 1] = image / following
         # |y_k| <= |r_(k-1)| / σ_min(H), and |y| / |R y| is a running estimate of 1 / σ_min.
         reached = np.linalg.norm(right[: k + 1])
-        weight = abs(right[k + 1]) * float(np.linalg.norm(y) / reached) if reached else math.inf
+        weight = abs(right[k + 1]) * float(np.linalg.norm(y) / reached) if reached else 0.0
 
 
 def orthogonalise(vector: NDArray, basis: NDArray) -> tuple[NDArray, float]:
@@ -138,8 +137,8 @@ def orthogonalise(vector: NDArray, basis: NDArray) -> tuple[NDArray, float]:
     # The last two rows hold nearly all of a symmetric operator's image. With them out first,
     # one full pass is usually enough; another follows whenever a pass cancels much.
     for rows in (slice(-2, None), slice(None), slice(None)):
-        shares = basis[rows] @ vector
-        vector -= shares @ basis[rows]
+        shares = tall.project(basis[rows], vector)
+        tall.subtract(vector, basis[rows], shares)
         along[rows] += shares
         before, left = left, float(np.linalg.norm(vector))
         if rows.start is None and left > 0.7 * before:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.krylov.inexact import sharing_cores
 from kernelscope.krylov.lanczos import orthonormalise
 from kernelscope.krylov.steps import (
     NOT_FINITE,
@@ -34,7 +35,9 @@ def apply_function(
     operator = square_operator(operator)
     block = checked_vectors("B", b, operator.shape[0], (1, 2))
     most = int(COUNT.checked("max_iterations", max_iterations))
-    return _steps(function, operator, block, TOLERANCE.checked("tolerance", tolerance), most)
+    return sharing_cores(
+        operator, _steps(function, operator, block, TOLERANCE.checked("tolerance", tolerance), most)
+    )
 
 
 def _steps(

@@ -1,10 +1,15 @@
 """Products with a known, adjustable error, and the control of that error during a solve."""
 
 import math
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernelscope.krylov.steps import S
+from kernelscope.native import serial_blas
 
 _PROBED_ROWS = 48
 _ESTIMATE_ROWS = 256
@@ -23,6 +28,17 @@ class Inexact(Protocol):
     def error_per_tolerance(self, vector: NDArray) -> float: ...
 
     def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray: ...
+
+
+def sharing_cores(operator: Any, steps: Iterator[S]) -> Iterator[S]:
+    """Between kernel sums, BLAS's own threads would spin on the cores that the sums need."""
+    limit = serial_blas if isinstance(operator, Inexact) else nullcontext
+    while True:
+        with limit():
+            step = next(steps, None)
+        if step is None:
+            return
+        yield step
 
 
 def error_bound(operator: Any, vector: NDArray) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
 
-from kernelscope.krylov.inexact import error_bound
+from kernelscope.krylov.inexact import error_bound, sharing_cores
 from kernelscope.krylov.steps import (
     NOT_FINITE,
     EigenStep,
@@ -74,11 +74,12 @@ def lanczos(
         raise InputError("bad-vector", "Every entry of mass must be positive.")
     sign = 1 if _ENDS.checked("which", which) == "largest" else -1
     search = _Search(operator, count, sign, diagonal**-0.5, np.random.default_rng(seed))
-    return search.steps(
+    steps = search.steps(
         min(max(int(COUNT.checked("block", block)), 2), count),
         TOLERANCE.checked("tolerance", tolerance),
         int(COUNT.checked("max_products", max_products)),
     )
+    return sharing_cores(operator, steps)
 
 
 def _most_copies(values: NDArray, tolerance: float) -> int:

@@ -1,7 +1,6 @@
 """CG, MINRES and restarted GMRES, with restarts, error control and a certified answer."""
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
@@ -11,7 +10,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
 
 from kernelscope.krylov.cycles import Advance, Breakdown, cg_cycle, gmres_cycle, minres_cycle
-from kernelscope.krylov.inexact import Products
+from kernelscope.krylov.inexact import Products, sharing_cores
 from kernelscope.krylov.steps import (
     NOT_FINITE,
     SolveStep,
@@ -23,7 +22,9 @@ from kernelscope.settings import COUNT, SUM_CONTROL, TOLERANCE
 
 _STALLED = 0.999  # a cycle that leaves more of the residual than this has made no progress
 _DEPTH = 1e-4  # how far one adaptive cycle tries to lower the residual
-_GAP_SHARE = 0.03  # of the residual expected after a cycle, allowed to each product
+# What each product may add to the gap, by the bound on |y_k|, as a share of the residual that
+# is expected after the cycle. Over 1, since that bound is about a hundred times too large.
+_GAP_SHARE = 2.0
 _LIKELY_SHARE = 0.2  # the errors of a cycle point many ways, so their sum overstates the gap
 
 
@@ -38,12 +39,12 @@ class Options(TypedDict, total=False):
 
 def cg(operator: Any, b: ArrayLike, **options: Unpack[Options]) -> Iterator[SolveStep]:
     """Solve A x = b by conjugate gradients, for a symmetric positive definite A."""
-    return _Solve("CG", cg_cycle, operator, b, **options).steps()
+    return sharing_cores(operator, _Solve("CG", cg_cycle, operator, b, **options).steps())
 
 
 def minres(operator: Any, b: ArrayLike, **options: Unpack[Options]) -> Iterator[SolveStep]:
     """Solve A x = b by MINRES, for a symmetric A that may be indefinite."""
-    return _Solve("MINRES", minres_cycle, operator, b, **options).steps()
+    return sharing_cores(operator, _Solve("MINRES", minres_cycle, operator, b, **options).steps())
 
 
 def gmres(
@@ -52,7 +53,7 @@ def gmres(
     """Solve A x = b by GMRES, for any A. Holds `restart` vectors."""
     length = min(int(COUNT.checked("restart", restart)), square_operator(operator).shape[0])
     cycle = functools.partial(gmres_cycle, length=length)
-    return _Solve("GMRES", cycle, operator, b, **options).steps()
+    return sharing_cores(operator, _Solve("GMRES", cycle, operator, b, **options).steps())
 
 
 class _Solve:
@@ -87,7 +88,10 @@ class _Solve:
         self._b, self._x = right / (self._size or 1), np.zeros_like(right)
         if start is not None and self._size:
             self._x = checked_vectors("start", start, len(right), (1,)) / self._size
-        self._iteration, self._allowed_gap, self._gain = 0, 0.0, 1.0
+        self._iteration, self._allowed_gap, self._latest_residual = 0, 0.0, 1.0
+        # Of |A⁻¹|: from the operator's noise if it has any, then from the corrections found.
+        floor = getattr(operator, "smallest_eigenvalue", 0)
+        self._gain = 1 / floor if floor > 0 else 1.0
 
     def _step(
         self, residual: float, correction: Callable[[], Any] = float, **fields: Any
@@ -156,10 +160,8 @@ class _Solve:
 
     def _multiply(self, vector: NDArray, weight: float) -> tuple[NDArray, NDArray]:
         """The paper's rule, |e_k| < ε / (t |y_k|): products loosen as the residual falls."""
-        if math.isinf(weight):  # no step yet to judge by: take the solution's size so far
-            weight = (
-                self._gain * self._opening_residual / max(float(np.linalg.norm(vector)), 1e-300)
-            )
+        length = max(float(np.linalg.norm(vector)), 1e-300)
+        weight = max(weight, self._latest_residual * self._gain / length)  # |y_k| <= |r| / σ_min
         image, bound, likely = self._products(vector, self._allowed_gap / max(weight, 1e-300))
         if not np.isfinite(image).all():
             raise Breakdown(NOT_FINITE)
@@ -167,12 +169,13 @@ class _Solve:
 
     def _one_cycle(self, r: NDArray, expected: float) -> Any:
         """Yields all steps but the last, which it returns, with the correction added."""
-        self._opening_residual, self._allowed_gap = float(np.linalg.norm(r)), _GAP_SHARE * expected
+        opening = self._latest_residual = float(np.linalg.norm(r))
+        self._allowed_gap = _GAP_SHARE * expected
         step = None
         for advance in self._cycle(self._multiply, self._precondition, r):
             if step:
                 yield step
-            self._iteration += 1
+            self._iteration, self._latest_residual = self._iteration + 1, advance.residual
             bound, likely = advance.gaps.tolist()
             step = self._step(
                 advance.residual, advance.build, sum_tolerance=self._products.tolerance
@@ -193,5 +196,5 @@ class _Solve:
                 break
         correction = advance.build()
         self._x = self._x + correction
-        self._gain = float(np.linalg.norm(correction)) / self._opening_residual
+        self._gain = float(np.linalg.norm(correction)) / opening
         return step

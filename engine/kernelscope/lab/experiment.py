@@ -17,7 +17,6 @@ from kernelscope.krylov.linear import Options, cg, gmres, minres
 from kernelscope.krylov.steps import Step, traced
 from kernelscope.lab import points as sources
 from kernelscope.lab.settings import SOLVER, LabSettings
-from kernelscope.native import serial_blas
 from kernelscope.notices import InputError, Notice
 from kernelscope.sums import kernels
 from kernelscope.sums.names import METHODS
@@ -175,7 +174,7 @@ def _solver_steps(
 
 def _time_solve(points: NDArray, method: str, settings: LabSettings) -> tuple[Solve, str]:
     trace = []
-    with progress.stage("Solves") as solving, serial_blas():
+    with progress.stage("Solves") as solving:
         operator = _operator(points, method, settings, products=100)
         solver = SOLVER["solver"].options[settings.solver]  # type: ignore[union-attr]
         progress.describe(

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from kernelscope.notices import InputError
 from kernelscope.sums.direct import direct_plans
 from kernelscope.sums.dual_tree import DualTreeSum
@@ -45,12 +47,30 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
         return plans
     # Estimating costs time too. A method is looked at only where that is small beside the best.
     building = Tree.build_cost(problem.points, problem.dimensions)
-    looking = {"fgt": 0.002, "separable": 0.06, "dual-tree": building, "ifgt": building + 0.004}
     for name, make in _PLANS.items():
-        if min(map(usage.cost, plans)) > 3 * looking[name]:
+        looking = 0.002 + problem.points * 2e-7
+        looking += building * (name in ("dual-tree", "ifgt") and "trees" not in vars(problem))
+        if min(map(usage.cost, plans)) < 3 * looking:
+            continue
+        if name != "dual-tree" or _prunable(problem, tolerance):
             with suppress(InputError):
                 plans.append(make(problem, tolerance))
     return sorted(plans, key=usage.cost)
+
+
+def _prunable(problem: Problem, tolerance: float) -> bool:
+    """Whether a sample of the matrix has many entries that trees could skip or average."""
+    random = np.random.default_rng(0)
+    x, y = (p[random.integers(len(p), size=100)] for p in (problem.targets, problem.sources))
+    with np.errstate(over="ignore"):
+        entries = problem.kernel(x, y)
+    repeated = len(np.unique(entries[0])) < 60
+    return bool(
+        tolerance >= 1e-4
+        or repeated
+        or (entries < tolerance).mean() > 0.1
+        or np.ptp(entries) < 100 * tolerance
+    )
 
 
 def first_prepared(plans: list[Plan]) -> Plan:

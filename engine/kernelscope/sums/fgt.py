@@ -89,7 +89,8 @@ class FastGaussTransform(Plan):
         self._cost = targets_with_cost[2].sum() + self._tree_cost
         self._layout: _Layout | None = None
         for shift in range(_SIDES - 1, -1, -1):
-            self._try_boxes(shift, sources_with_cost, targets_with_cost)
+            if not self._try_boxes(shift, sources_with_cost, targets_with_cost):
+                break
         self.setup_cost = problem.points * (40 + 15 * d) * 1e-9
         self.description = "fast Gauss transform; points too sparse for series, so by dual trees"
         if self._layout:
@@ -125,8 +126,11 @@ class FastGaussTransform(Plan):
         reach = (math.sqrt(-2 * math.log(self._tolerance)) + 1) / (1.5 * _FINEST_SIDE * 2**shift)
         return keys, counts, counts * around[box] * min(1.3, reach**d) * self._pair_cost
 
-    def _try_boxes(self, shift: int, sources: tuple, targets: tuple) -> None:
-        """Keep this box size if it is the cheapest yet, with series for all boxes or dense ones."""
+    def _try_boxes(self, shift: int, sources: tuple, targets: tuple) -> bool:
+        """Keep this box size if it is the cheapest yet, with series for all boxes or dense ones.
+
+        Returns whether smaller boxes are worth a try.
+        """
         d, problem = self._problem.dimensions, self._problem
         matrices = _translations(_FINEST_SIDE * 2**shift, 0.8 * self._tolerance / d)
         reach, order = len(matrices) // 2, matrices.shape[1]
@@ -156,6 +160,7 @@ class FastGaussTransform(Plan):
             if cost + sparse < self._cost and largest * order**d <= _MOST_COEFFICIENTS:
                 self._cost = cost + sparse
                 self._layout = _Layout(shift, matrices, kept[0], kept[1], plan)
+        return bool(dense[0].any() and dense[1].any())
 
     def product_cost(self, columns: int) -> float:
         if self._layout is None:  # no better than the dual tree, which knows its cost exactly

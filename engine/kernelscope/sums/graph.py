@@ -7,7 +7,8 @@ import scipy.sparse
 from numpy.typing import NDArray
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from kernelscope.native import in_parallel, serial_blas, spans
+from kernelscope import tall
+from kernelscope.native import serial_blas
 from kernelscope.notices import InputError
 from kernelscope.settings import Number
 from kernelscope.sums.cholesky import PivotedCholesky
@@ -36,6 +37,8 @@ class KernelSystem(LinearOperator):
         )
         self.tolerance, self.guaranteed = matrix.tolerance, matrix.guaranteed
         self.description = matrix.description
+        # A lower bound where the kernel is positive definite; it steers adaptive solves.
+        self.smallest_eigenvalue = 0.0 if np.ndim(diagonal) else float(diagonal)
 
     def _matmat(self, vectors: NDArray) -> NDArray:
         sums = self._matrix @ (self._right[:, None] * vectors)
@@ -58,7 +61,7 @@ class KernelSystem(LinearOperator):
         sums = self._matrix.exact_rows(rows, self._right * vector)
         return self._left[rows] * sums + self._diagonal[rows] * vector[rows]
 
-    def preconditioner(self, rank: int = 400, seed: int = 0) -> LinearOperator:
+    def preconditioner(self, rank: int = 300, seed: int = 0) -> LinearOperator:
         """For W + noise·I: flattens its `rank` leading eigenvalues. Holds `rank` vectors.
 
         The eigenpairs are those of a randomly pivoted Cholesky factor of W.
@@ -78,23 +81,11 @@ class KernelSystem(LinearOperator):
         values, rotation = np.linalg.eigh(factor.T @ factor)
         values = np.maximum(values, 1e-12 * values[-1])
         middle = rotation * (((values[0] + noise) / (values + noise) - 1) / values) @ rotation.T
-        bands = spans(len(factor), 16_384)
 
         def apply(vectors: NDArray) -> NDArray:
-            # Memory bounds these products, and two cores fetch faster than one.
-            shares, out = (
-                np.empty((len(bands), len(middle), *vectors.shape[1:])),
-                vectors.astype(float),
-            )
+            out = np.array(vectors, np.float64)
             with serial_blas():
-                in_parallel(
-                    lambda i: np.matmul(factor[bands[i]].T, vectors[bands[i]], out=shares[i]),
-                    range(len(bands)),
-                )
-                mixed = middle @ shares.sum(0)
-                in_parallel(
-                    lambda band: np.add(out[band], factor[band] @ mixed, out=out[band]), bands
-                )
+                tall.subtract(out, factor.T, -middle @ tall.project(factor.T, out))
             return out
 
         return LinearOperator(self.shape, apply, apply, apply, np.float64)

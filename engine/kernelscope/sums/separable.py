@@ -25,9 +25,10 @@ _MOST_COEFFICIENTS = 100_000_000
 
 def grid_axes(points: NDArray) -> tuple[int, int] | None:
     """The two columns that are row and column numbers: few values, and no pair repeated."""
-    sample = points[np.unique(np.random.default_rng(0).integers(len(points), size=20_000))]
-    if not 2 <= points.shape[1] <= 12:
+    few = np.sort(points[:: 1 + len(points) // 2000], axis=0)
+    if not 2 <= points.shape[1] <= 12 or (len(few) > 1 and np.diff(few, axis=0).all()):
         return None
+    sample = points[np.unique(np.random.default_rng(0).integers(len(points), size=20_000))]
     ranks = [np.unique(column, return_inverse=True)[1] for column in sample.T]
     best, axes = 8 * len(points), None
     for a, b in itertools.combinations(range(len(ranks)), 2):

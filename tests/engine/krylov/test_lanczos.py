@@ -1,21 +1,16 @@
 import numpy as np
 import pytest
+import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
+from references import gaussian, with_spectrum
 from scipy.sparse.linalg import aslinearoperator
 
 import kernelscope as ks
-from kernelscope.krylov.lanczos import lanczos
-from kernelscope.sums.graph import NormalisedAffinity
-
-
-def with_spectrum(values, seed=0):
-    basis = np.linalg.qr(np.random.default_rng(seed).standard_normal((len(values),) * 2))[0]
-    return basis * values @ basis.T
 
 
 def check_against_eigh(matrix, count, operator=None):
-    *_, last = lanczos(operator or aslinearoperator(matrix), count, tolerance=1e-10)
+    *_, last = ks.lanczos(operator or aslinearoperator(matrix), count, tolerance=1e-10)
     assert last.converged
     np.testing.assert_allclose(last.values, np.linalg.eigvalsh(matrix)[::-1][:count], atol=1e-8)
     np.testing.assert_allclose(matrix @ last.vectors, last.vectors * last.values, atol=1e-8)
@@ -41,14 +36,14 @@ def test_survives_invariant_subspaces(values):
 
 def test_graph_in_five_pieces():
     points = np.random.default_rng(0).random((200, 2)) + 100 * (np.arange(200) % 5)[:, None]
-    w = np.exp(-((points[:, None] - points) ** 2).sum(2) / (2 * 0.3**2))
-    operator = NormalisedAffinity(ks.KernelOperator(points, ks.Gaussian(0.3)))
+    w = gaussian(points, points, 0.3)
+    operator = ks.KernelOperator(points, ks.Gaussian(0.3)).normalised()
     check_against_eigh(w / np.sqrt(np.outer(w.sum(1), w.sum(1))), 8, operator)
 
 
 def test_every_step_reports_its_true_residuals_across_restarts():
     matrix = with_spectrum(np.linspace(0, 1, 300))
-    steps = list(lanczos(aslinearoperator(matrix), 4))
+    steps = list(ks.lanczos(aslinearoperator(matrix), 4))
     assert steps[-1].products > 100
     for step in steps[10:]:
         true = np.linalg.norm(matrix @ step.vectors - step.vectors * step.values, axis=0)
@@ -56,5 +51,22 @@ def test_every_step_reports_its_true_residuals_across_restarts():
 
 
 def test_running_out_of_products_is_not_convergence():
-    *_, last = lanczos(aslinearoperator(with_spectrum(np.linspace(0, 1, 300))), 4, max_products=10)
+    *_, last = ks.lanczos(
+        aslinearoperator(with_spectrum(np.linspace(0, 1, 300))), 4, max_products=10
+    )
     assert not last.converged
+
+
+def test_the_generalised_problem_with_inexact_sums():
+    points = np.random.default_rng(0).random((900, 2)) * (2, 1)
+    w = gaussian(points, points, 0.3)
+    mass, laplacian = np.diag(w.sum(1)), np.diag(w.sum(1)) - w
+    operator = ks.KernelOperator(points, ks.Gaussian(0.3), "ifgt", 1e-8)
+    step = ks.finish(ks.lanczos(operator.laplacian(), 5, which="smallest", mass=operator.degrees))
+    expected = scipy.linalg.eigvalsh(laplacian, mass)[:5]
+    np.testing.assert_allclose(step.values, expected, atol=1e-7)
+    np.testing.assert_allclose(step.vectors.T @ mass @ step.vectors, np.eye(5), atol=1e-7)
+    errors = (laplacian @ step.vectors - mass @ step.vectors * step.values) / w.sum(1)[
+        :, None
+    ] ** 0.5
+    assert np.linalg.norm(errors, axis=0).max() <= step.residual + step.gap_bound < 1e-4

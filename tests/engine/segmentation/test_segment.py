@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from references import gaussian
 from scenes import agreement, codes, halves, quadrants
 
 import kernelscope as ks
+from kernelscope.features.colour import pixel_points
 from kernelscope.progress import Watcher
 from kernelscope_resources import SAMPLES
 
@@ -163,3 +165,20 @@ def test_stages_and_residuals_are_reported():
 def test_bad_input_names_its_cause(pixels, options, words):
     with pytest.raises(ks.InputError, match=words):
         ks.segment(pixels, **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "separable", "ifgt", "dual-tree", "nystrom", "direct"])
+def test_the_pixel_graph_matches_a_dense_solve(method):
+    pixels, truth = quadrants((30, 40), noise=6)
+    points = pixel_points(pixels, np.ones((30, 40), bool), True, 15, 0.15)
+    w = gaussian(points, points, 1)
+    degrees = w.sum(1) + 0.1 * w.sum(1).mean()
+    expected = np.linalg.eigvalsh(w / np.sqrt(np.outer(degrees, degrees)))[:-17:-1]
+    result = ks.segment(pixels, 4, graph="pixels", method=method)
+    np.testing.assert_allclose(result.eigenvalues, expected, atol=1e-4)
+    assert agreement(result.labels, truth) > 0.99
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (20, 30)])
+def test_the_pixel_graph_of_a_flat_image(shape):
+    assert ks.segment(np.zeros(shape), graph="pixels", method="separable").regions == 1
