@@ -10,6 +10,7 @@ LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 def click(widget):
+    QApplication.processEvents()  # lets a new layout take effect
     QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
 
 

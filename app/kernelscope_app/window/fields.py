@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QValidator
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QSizePolicy, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QSpinBox, QWidget
 
 from kernelscope.settings import Choice, Described, Number, Several
 from kernelscope_app.window.widgets import column, form, tip
@@ -105,7 +105,6 @@ def field_for(about: Number | Choice | Several) -> Any:
     field.setRange(about.low, about.high)
     field.setKeyboardTracking(False)
     field.setGroupSeparatorShown(isinstance(about.low, int))
-    field.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     field.setMinimumWidth(64)
     return _described(field, about.title, about.explanation)
 

@@ -128,7 +128,9 @@ class Monitor(QWidget):
             x, y = np.transpose(curve)
             if len(points) <= _LEGEND_ENTRIES:
                 rare = 8 * len(x) < max(map(len, points.values()))
-                curves.append(Curve(x, y, colours.series[index], name, marked=rare))
+                curves.append(
+                    Curve(x, y, colours.series[index], name, marked=rare, joined=not rare)
+                )
             else:  # a family, such as eigenpairs: a ramp with its two ends named
                 colour = _between(colours.series[0], colours.series[1], index / (len(points) - 1))
                 curves.append(Curve(x, y, colour, name if index in (0, len(points) - 1) else ""))

@@ -21,6 +21,7 @@ class Curve(NamedTuple):
     name: str = ""  # unnamed curves stay out of the legend
     dashed: bool = False
     marked: bool = False
+    joined: bool = True
 
 
 def level_line(curves: Sequence[Curve], level: float, name: str = "") -> list[Curve]:
@@ -50,7 +51,7 @@ class LogPlot(pg.PlotWidget):
         self._empty_x = [3, 6] if log_x else [0, 10]
         self.lines: list[Any] = []
         self._entries: list[tuple] = []
-        self._legend = pg.LegendItem(verSpacing=-5, labelTextSize="8pt")
+        self._legend = pg.LegendItem(verSpacing=-9, labelTextSize="8pt")
         self.plotItem.layout.removeItem(self.getAxis("right"))
         self.plotItem.layout.addItem(self._legend, 2, 2)  # beside the curves, not over them
         self.plotItem.layout.setAlignment(self._legend, Qt.AlignmentFlag.AlignTop)
@@ -96,7 +97,13 @@ class LogPlot(pg.PlotWidget):
             # Pens wider than a pixel are many times slower to draw.
             pen = pg.mkPen(curve.colour, width=2 if curve.marked else 1, style=style)
             marks = {"symbolSize": 6, "symbolPen": None, "symbolBrush": curve.colour}
-            line.setData(xs[-1], ys[-1], pen=pen, symbol="o" if curve.marked else None, **marks)
+            line.setData(
+                xs[-1],
+                ys[-1],
+                pen=pen if curve.joined else None,
+                symbol="o" if curve.marked else None,
+                **marks,
+            )
         for index, line in enumerate(self.lines):
             line.setVisible(index < len(curves))
         x, y = (np.concatenate(xs), np.concatenate(ys)) if curves else (self._empty_x, [-5.5, -0.5])
@@ -111,5 +118,5 @@ class LogPlot(pg.PlotWidget):
             self._legend.clear()
             for index, name in entries:
                 self._legend.addItem(self.lines[index], name)
-            self._legend.setMaximumHeight(22 * len(entries))
+            self._legend.setMaximumHeight(16 * len(entries))
         self._legend.setVisible(bool(entries))

@@ -23,8 +23,8 @@ from kernelscope.settings import COUNT, SUM_CONTROL, TOLERANCE
 _STALLED = 0.999  # a cycle that leaves more of the residual than this has made no progress
 _DEPTH = 1e-4  # how far one adaptive cycle tries to lower the residual
 # What each product may add to the gap, by the bound on |y_k|, as a share of the residual that
-# is expected after the cycle. Over 1, since that bound is about a hundred times too large.
-_GAP_SHARE = 2.0
+# is expected after the cycle. Not less, since that bound is about a hundred times too large.
+_GAP_SHARE = 1.0
 _LIKELY_SHARE = 0.2  # the errors of a cycle point many ways, so their sum overstates the gap
 
 

@@ -77,7 +77,7 @@ DESCRIBED = {**POINTS, **SUMS, **SOLVER, **ADVANCED}
 class LabSettings:
     points: str = "clusters"
     dimensions: int = 3
-    count: int = 200_000
+    count: int = 100_000
     kernel: str = "gaussian"
     width: float = 0.05
     tolerance: float = 1e-6

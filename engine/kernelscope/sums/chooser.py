@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelscope.notices import InputError
-from kernelscope.sums.direct import direct_plans
+from kernelscope.sums.direct import StoredMatrix, direct_plans
 from kernelscope.sums.dual_tree import DualTreeSum
 from kernelscope.sums.fgt import FastGaussTransform
 from kernelscope.sums.ifgt import ImprovedFastGaussTransform
@@ -42,6 +42,8 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
         return [NystromSum(problem, usage.samples, usage.seed)]
     if method in _PLANS:
         return [_PLANS[method](problem, tolerance)]
+    if StoredMatrix.suits(problem, usage.products):
+        return [StoredMatrix(problem)]
     plans = [min(direct_plans(problem, tolerance), key=usage.cost)]
     if method == "direct":
         return plans

@@ -9,8 +9,6 @@ from kernelscope.sums.pairs import PairSum
 from kernelscope.sums.plan import Plan, Problem
 from kernelscope.sums.tiles import TileSum
 
-LARGEST_STORED = 2200**2
-
 
 class LoopSum(Plan):
     """For few dimensions."""
@@ -46,6 +44,10 @@ class StoredMatrix(Plan):
         self._problem = problem
         self.setup_cost = problem.pairs * (5 + 0.25 * problem.dimensions) * 1e-9
 
+    @staticmethod
+    def suits(problem: Problem, products: int) -> bool:
+        return problem.pairs <= (2200**2 if products > 1 else 500**2) and problem.dimensions <= 32
+
     def product_cost(self, columns: int) -> float:
         return self._problem.pairs * (0.5 + 0.06 * columns) * 1e-9
 
@@ -65,8 +67,6 @@ class StoredMatrix(Plan):
 
 def direct_plans(problem: Problem, tolerance: float) -> list[Plan]:
     """The direct sums that keep the guarantee."""
-    if problem.pairs <= LARGEST_STORED and (stored := StoredMatrix(problem)).setup_cost < 0.035:
-        return [stored]
     if not isinstance(problem.kernel, RadialKernel):
         return [TileSum(problem, tolerance)]
     plans: list[Plan] = [LoopSum(problem, tolerance)]

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -138,11 +139,14 @@ class KernelOperator(LinearOperator):
         other = Problem(problem.targets, problem.sources, self.kernel, problem.tree)
         return self._sibling(other, self._asked, self.tolerance)
 
-    def _sibling(self, problem: Problem, method: str, tolerance: float) -> Self:
+    def _sibling(
+        self, problem: Problem, method: str, tolerance: float, usage: Usage | None = None
+    ) -> Self:
         other = copy.copy(self)
         for derived in ("_reversed", "degrees"):
             other.__dict__.pop(derived, None)
         other._problem, other._asked, other._siblings = problem, method, {}
+        other._usage = usage or self._usage
         other.shape = len(problem.targets), len(problem.sources)
         other._make_plan(tolerance)
         return other
@@ -154,12 +158,13 @@ class KernelOperator(LinearOperator):
         tolerance = min(max(tolerance, TIGHTEST_TOLERANCE), 0.5)
         if tolerance == self.tolerance if self._plan.guaranteed else not certain:
             return self
-        key = "auto" if certain else self._asked, tolerance
+        key = "auto" if certain else self.method, tolerance
         if key not in self._siblings:
             if len(self._siblings) >= _PLANS_KEPT:
                 del self._siblings[next(iter(self._siblings))]
             try:
-                self._siblings[key] = self._sibling(self._problem, *key)
+                usage = replace(self._usage, products=2) if certain else None
+                self._siblings[key] = self._sibling(self._problem, *key, usage)
             except InputError:  # the method cannot go this tight
                 self._siblings[key] = self._sibling(self._problem, "auto", tolerance)
         return self._siblings[key]

@@ -122,7 +122,7 @@ def balanced_parts(work: NDArray, per_part: float, fewest: int = 8) -> list[slic
     total = np.cumsum(work, dtype=float)
     if not len(total):
         return []
-    count = int(max(min(fewest, 1 + total[-1] * 50 / per_part), total[-1] / per_part))
+    count = int(max(min(fewest, 1 + total[-1] * 100 / per_part), total[-1] / per_part))
     cuts = np.unique(
         [0, *np.searchsorted(total, np.arange(1, count) * total[-1] / count), len(work)]
     )
