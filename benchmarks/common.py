@@ -57,6 +57,6 @@ def seconds(work: Callable[..., object], *arguments: object, repeats: int = 1) -
     return statistics.median(times)
 
 
-def row(what: str, measured: str, target: str = "", met: bool | None = None) -> None:
+def row(what: str, measured: str, target: str = "", met: object = None) -> None:
     verdict = "" if met is None else "met" if met else "MISSED"
     print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)

@@ -4,10 +4,12 @@ from PySide6.QtCore import QSettings
 
 from kernelscope_app.window.main_window import MainWindow
 from kernelscope_app.workspaces.lab.workspace import LabWorkspace
+from kernelscope_app.workspaces.learn.workspace import LearnWorkspace
 from kernelscope_app.workspaces.segment.workspace import SegmentWorkspace
 
 
 def build_window(preferences: QSettings | None = None) -> MainWindow:
     return MainWindow(
-        [SegmentWorkspace, LabWorkspace], preferences or QSettings("Kernelscope", "Kernelscope")
+        [SegmentWorkspace, LearnWorkspace, LabWorkspace],
+        preferences or QSettings("Kernelscope", "Kernelscope"),
     )

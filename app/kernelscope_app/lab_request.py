@@ -5,14 +5,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import kernelscope as ks
+from kernelscope.files.finding import kind_of
 from kernelscope.lab.settings import LabSettings
 from kernelscope.notices import InputError
+from kernelscope_app.table_request import TableRequest
 
 if TYPE_CHECKING:
     from kernelscope.lab.experiment import Findings
 
 
-def experiment(settings: LabSettings, path: Path | None) -> Iterator["Findings"]:
+def experiment(
+    settings: LabSettings, path: Path | None, table: TableRequest | None = None
+) -> Iterator["Findings"]:
     from kernelscope.lab import points
     from kernelscope.lab.experiment import run_experiment
 
@@ -21,5 +25,9 @@ def experiment(settings: LabSettings, path: Path | None) -> Iterator["Findings"]
     if path is None:
         raise InputError(
             "no-file", "There is no file to take points from. Open one, or generate points."
+        )
+    if kind_of(path) == "table":
+        return run_experiment(
+            settings, points.from_rows((table or TableRequest()).read(path).features)
         )
     return run_experiment(settings, points.from_image(ks.read_image(path)))

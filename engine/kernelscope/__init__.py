@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernelscope.files.images import read_image as read_image
     from kernelscope.files.images import read_labels as read_labels
+    from kernelscope.files.metric_file import load_metric as load_metric
+    from kernelscope.files.tables import read_table as read_table
     from kernelscope.image import Image as Image
     from kernelscope.krylov.arnoldi import arnoldi as arnoldi
     from kernelscope.krylov.functions import apply_function as apply_function
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
     from kernelscope.krylov.linear import minres as minres
     from kernelscope.krylov.steps import ConvergenceError as ConvergenceError
     from kernelscope.krylov.steps import finish as finish
+    from kernelscope.metrics.auto import AutoMetric as AutoMetric
+    from kernelscope.metrics.igml import EIGML as EIGML
+    from kernelscope.metrics.igml import IGML as IGML
+    from kernelscope.metrics.sigml import SIGML as SIGML
     from kernelscope.notices import InputError as InputError
     from kernelscope.notices import Notice as Notice
     from kernelscope.segmentation.pipeline import segment as segment
@@ -31,8 +37,15 @@ if TYPE_CHECKING:
     from kernelscope.sums.kernels import StudentT as StudentT
     from kernelscope.sums.log_graph import LogAffinity as LogAffinity
     from kernelscope.sums.operator import KernelOperator as KernelOperator
+    from kernelscope.tables.table import Table as Table
 
 _MODULES = {
+    "files.tables": ("read_table",),
+    "files.metric_file": ("load_metric",),
+    "metrics.auto": ("AutoMetric",),
+    "metrics.igml": ("EIGML", "IGML"),
+    "metrics.sigml": ("SIGML",),
+    "tables.table": ("Table",),
     "files.images": ("read_image", "read_labels"),
     "image": ("Image",),
     "krylov.arnoldi": ("arnoldi",),

@@ -1,5 +1,6 @@
 """Problems as values: shown inline by the window, printed by the commands."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 
@@ -33,3 +34,9 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """The first few, each in quotes."""
+    shown = ", ".join(f"'{name}'" for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -70,6 +70,7 @@ class Watcher:
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _stage: ContextVar[Stage | None] = ContextVar("stage", default=None)
+_hidden: ContextVar[bool] = ContextVar("hidden", default=False)
 
 
 def checkpoint() -> None:
@@ -84,7 +85,7 @@ def checkpoint() -> None:
 def stage(name: str, detail: str = "") -> Iterator[Stage]:
     """Time a part of the work under a name that users see."""
     current = Stage(name, detail)
-    if watcher := _watcher.get():
+    if (watcher := _watcher.get()) and not _hidden.get():
         watcher.stages.append(current)
     token = _stage.set(current)
     try:
@@ -93,6 +94,17 @@ def stage(name: str, detail: str = "") -> Iterator[Stage]:
     finally:
         current.ended = time.perf_counter()
         _stage.reset(token)
+
+
+@contextmanager
+def unlisted() -> Iterator[None]:
+    """For repeated inner work, such as cross-validation: it can be stopped, but is not shown."""
+    tokens = _hidden.set(True), _stage.set(None)
+    try:
+        yield
+    finally:
+        _hidden.reset(tokens[0])
+        _stage.reset(tokens[1])
 
 
 def describe(detail: str, tolerance: float | None = None) -> None:

@@ -31,6 +31,6 @@ def subtract(vectors: NDArray, rows: NDArray, shares: NDArray) -> None:
     """vectors -= rows.T @ shares."""
 
     def update(band: slice) -> None:
-        vectors[band] -= rows[:, band].T @ shares
+        vectors[band] -= (shares.T @ rows[:, band]).T
 
     in_parallel(update, _bands(rows))

@@ -4,8 +4,11 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 ICON = FOLDER / "icon.svg"
+TABLE_ICON = FOLDER / "table.svg"
 SAMPLES = {
     "Coffee": FOLDER / "samples" / "coffee.jpg",
     "Astronaut": FOLDER / "samples" / "astronaut.jpg",
     "Coins": FOLDER / "samples" / "coins.png",
+    "Iris": FOLDER / "samples" / "iris.csv",
+    "Tumours": FOLDER / "samples" / "tumours.csv",
 }

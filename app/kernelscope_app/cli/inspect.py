@@ -4,25 +4,36 @@ import argparse
 from pathlib import Path
 
 import kernelscope as ks
+from kernelscope.files.finding import kind_of
+from kernelscope.notices import listed
+from kernelscope.tables.settings import ROLES
 from kernelscope_app.cli.options import comma_list, page_number
 from kernelscope_app.cli.reporting import Record, Reporter
+from kernelscope_app.cli.tables import add_table_arguments, table_request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--page", type=page_number, default=1, metavar="N", help="page of a stack")
     parser.add_argument("--channels", type=comma_list(), metavar="LIST", help="channels to read")
+    add_table_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     reporter = Reporter(options.json, len(options.files))
     for path in options.files:
         with reporter.record("file", path) as record:
-            _describe_image(ks.read_image(path, options.page, options.channels), record)
+            if (kind := kind_of(path)) == "image":
+                lines = _describe_image(ks.read_image(path, options.page, options.channels), record)
+            elif kind == "metric":
+                lines = _describe_metric(path, record)
+            else:
+                lines = _describe_table(table_request(options).read(path), record)
+            record.text = "\n".join([str(path), *(f"  {k:<12} {v}" for k, v in lines.items())])
     return reporter.finish()
 
 
-def _describe_image(image: "ks.Image", record: Record) -> None:
+def _describe_image(image: "ks.Image", record: Record) -> dict[str, str]:
     size, ranges = image.pixel_size, image.intensity_range.tolist()
     record.notices += image.notices
     record.fields |= {
@@ -39,7 +50,7 @@ def _describe_image(image: "ks.Image", record: Record) -> None:
         "pixel_size": size and size._asdict(),
         "left_out_pixels": 0 if image.valid is None else int(image.valid.size - image.valid.sum()),
     }
-    lines = {
+    return {
         "format": f"{image.format}, {image.pixels.dtype.name}",
         "size": f"{image.width} x {image.height} pixels",
         "page": f"{image.page} of {image.pages}",
@@ -47,4 +58,31 @@ def _describe_image(image: "ks.Image", record: Record) -> None:
         "channels": ", ".join(image.channel_names),
         "shown range": ", ".join(f"{low:g} to {high:g}" for low, high in ranges),
     }
-    record.text = "\n".join([str(image.path), *(f"  {k:<12} {v}" for k, v in lines.items())])
+
+
+def _describe_table(table: "ks.Table", record: Record) -> dict[str, str]:
+    record.notices += table.notices
+    columns = [
+        {"name": c.name, "role": role, "type": "number" if c.is_numeric else "text", "gaps": c.gaps}
+        for c, role in zip(table.columns, table.column_roles, strict=True)
+    ]
+    features = table.feature_names if table.having("feature") else []
+    record.fields |= {
+        "kind": "table",
+        "format": table.format,
+        "rows": len(table),
+        "columns": columns,
+        "feature_names": features,
+        "label": table.label_column and table.label_column.name,
+        "classes": table.class_names[:1000],
+    }
+    by_role = {role: [column.name for column in table.having(role)] for role in ROLES}
+    lines = {role: listed(names, 30) for role, names in by_role.items() if names}
+    return {"format": table.format, "size": table.summary(), **lines}
+
+
+def _describe_metric(path: Path, record: Record) -> dict[str, str]:
+    metric = ks.load_metric(path)
+    found = {"kind": "metric", "method": metric.description, "label": metric.label}
+    record.fields |= found | {"feature_names": metric.feature_names}
+    return found | {"features": listed(metric.feature_names, 30)}

@@ -9,9 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelscope.notices import InputError
-from kernelscope_app.cli import inspect, lab, segment
+from kernelscope_app.cli import inspect, lab, learn, segment, transform
 
-COMMANDS = {"segment": segment, "inspect": inspect, "lab": lab}
+COMMANDS = {
+    "segment": segment,
+    "learn": learn,
+    "transform": transform,
+    "inspect": inspect,
+    "lab": lab,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

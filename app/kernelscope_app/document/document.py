@@ -57,14 +57,16 @@ class Document:
     def select(self, file_id: int) -> None:
         self._show(self._state, file_id)
 
-    def open(self, paths: Iterable[Path], kind: str = "image") -> list[OpenFile]:
+    def open(
+        self, paths: Iterable[Path], kind_of: Callable[[Path], str] = lambda _: "image"
+    ) -> list[OpenFile]:
         """Add the paths that are not open yet, and show the first path."""
         known = {file.path: file for file in self.files}
         wanted = [Path(os.path.abspath(path)) for path in paths]
         for path in wanted:
             if path not in known:
                 self._last_id += 1
-                known[path] = OpenFile(self._last_id, path, kind)
+                known[path] = OpenFile(self._last_id, path, kind_of(path))
         if added := len(known) - len(self.files):
             state = replace(self._state, files=tuple(known.values()))
             self._edit(f"Open {counted(added, 'File')}", state, known[wanted[0]].id)

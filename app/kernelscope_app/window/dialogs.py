@@ -43,7 +43,9 @@ class Dialogs:
         dialog.setFileMode(QFileDialog.FileMode.Directory)
         self._show(dialog, purpose, lambda paths: then(paths[0]))
 
-    def save_file(self, title: str, name: str, write: Callable[[Path], object]) -> None:
+    def save_file(
+        self, title: str, name: str, write: Callable[[Path], object], announce: bool = True
+    ) -> None:
         """Ask where to save, refuse an open input, write, and say so."""
         suffix = Path(name).suffix
         dialog = QFileDialog(self._window, title, str(self.folder("export")), f"*{suffix}")
@@ -55,7 +57,8 @@ class Dialogs:
             path = paths[0]
             refuse_inputs([path], (file.path for file in self._document.files))
             write(path)
-            self._post(Notice("info", "saved", f"Saved {path}."))
+            if announce:
+                self._post(Notice("info", "saved", f"Saved {path}."))
 
         self._show(dialog, "export", save)
 

@@ -21,7 +21,7 @@ class _RealField(QDoubleSpinBox):
         )
 
     def valueFromText(self, text: str) -> float:
-        return float(text.replace(",", "."))
+        return 0.0 if text == self.specialValueText() != "" else float(text.replace(",", "."))
 
     def validate(self, text: str, position: int) -> Any:
         try:
@@ -123,17 +123,28 @@ class SettingsForm(QWidget):
 
     edited = Signal(object, str)  # the changed value by name; a title for Undo
 
-    def __init__(self, described: Described) -> None:
+    def __init__(self, described: Described, defaults: type | None = None) -> None:
+        """A number whose value in `defaults` is None may be left on "auto", shown for zero."""
         super().__init__()
+        self._optional = {name for name in described if getattr(defaults, name, 0) is None}
         self.fields = {name: field_for(about) for name, about in described.items()}
         self.setLayout(form(*((described[name].title, f) for name, f in self.fields.items())))
         for name, field in self.fields.items():
             title = f"Change {described[name].title}"
-            field.valueChanged.connect(lambda v, n=name, t=title: self.edited.emit({n: v}, t))
+            field.valueChanged.connect(lambda v, n=name, t=title: self._announce(n, v, t))
+            if name in self._optional:
+                field.setMinimum(0)
+                field.setSpecialValueText("auto")
+        self._described: Mapping[str, Any] = described
+
+    def _announce(self, name: str, value: Any, title: str) -> None:
+        if name in self._optional:
+            value = max(value, self._described[name].low) if value else None
+        self.edited.emit({name: value}, title)
 
     def show_values(self, values: Mapping[str, Any]) -> None:
         for name, field in self.fields.items():
-            set_quietly(field, values[name])
+            set_quietly(field, 0 if values[name] is None else values[name])
 
 
 def set_quietly(field: Any, value: Any) -> None:

@@ -11,6 +11,7 @@ from kernelscope_app.window import theme
 from kernelscope_app.window.pictures import as_qimage
 from kernelscope_app.window.widgets import ElidedList, tip
 from kernelscope_app.window.workspace import FileStatus
+from kernelscope_resources import TABLE_ICON
 
 _ICON = 40
 
@@ -48,7 +49,11 @@ class FileList(ElidedList):
     def _draw(self, item: QListWidgetItem, file: OpenFile, status: FileStatus) -> None:
         item.setText(f"{file.path.name}\n{status.text}")
         item.setToolTip(tip(str(file.path)))
-        item.setIcon(self._icon(status))
+        item.setIcon(
+            QIcon(str(TABLE_ICON))
+            if file.kind == "table" and not status.failed
+            else self._icon(status)
+        )
 
     def _icon(self, status: FileStatus) -> QIcon:
         if status.failed:

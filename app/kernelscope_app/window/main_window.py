@@ -1,5 +1,6 @@
 """The main window: files on the left, a workspace and its settings, the monitor below."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from PySide6.QtCore import QMimeData, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon, QImage
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
-from kernelscope.files.finding import IMAGE_SUFFIXES, images_in
+from kernelscope.files.finding import IMAGE_SUFFIXES, TABLE_SUFFIXES, images_in, kind_of
 from kernelscope.notices import InputError, Notice
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.failures import explain
@@ -52,15 +53,16 @@ class MainWindow(QMainWindow):
 
         self._collector = Collector(self, lambda: self.jobs.busy)
         self._followed: object = None
+        self._shown_file: OpenFile | None = None
         self.document.listeners.append(self._on_document)
-        self.tabs.currentChanged.connect(self._on_document)
+        self.tabs.currentChanged.connect(self._on_tab)
         for workspace in self.workspaces:
             workspace.changed.connect(self._refresh)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._timer.start()
-        self._warm_up = Job("warm-up", "start-up", self.workspace.warm_up, listed=False)
+        self._warm_up = Job("warm-up", "start-up", self.workspaces[0].warm_up, listed=False)
         QTimer.singleShot(100, self, self._start_warm_up)
         self._on_document()
         self.setFocus()
@@ -108,14 +110,26 @@ class MainWindow(QMainWindow):
             if self.jobs.busy:
                 self.monitor.refresh()
             else:
-                self.monitor.follow(self._followed)
+                self.monitor.follow(self.workspace.job_key())
             news = self._warm_up.compiling if self._warm_up.active else None
             self._preparing.setText(news.text if news else "")
             self._show_notices()
 
+    def _on_tab(self) -> None:
+        suitable = [file for file in self.document.files if file.kind in self.workspace.kinds]
+        if suitable and not self.workspace.usable:
+            self.document.select(suitable[0].id)
+        else:
+            self._on_document()
+
     def _on_document(self) -> None:
-        workspace, file = self.workspace, self.document.current
-        usable = file is not None or not workspace.needs_file
+        file, before = self.document.current, self._shown_file
+        self._shown_file = file
+        if file and file != before and not self.workspace.usable:
+            self.tabs.setCurrentIndex(
+                next(i for i, w in enumerate(self.workspaces) if file.kind in w.kinds)
+            )
+        workspace, usable = self.workspace, self.workspace.usable
         self._middle.setCurrentWidget(workspace if usable else self.welcome)
         self._sides.setCurrentWidget(workspace.side_panel)
         self._sides.setVisible(usable)
@@ -148,9 +162,30 @@ class MainWindow(QMainWindow):
                 found += images_in(path)
             except InputError as error:
                 self.notices.post(error.notice)
-        if opened := self.document.open(found):
+        kinds = {Path(os.path.abspath(path)): kind_of(path) for path in found}
+        if opened := self.document.open(
+            [p for p in kinds if kinds[p] in ("image", "table")], kinds.__getitem__
+        ):
+            if not self.workspace.usable:  # it was the shown file already
+                self._shown_file = None
+                self._on_document()
             names = [str(file.path) for file in opened[:_RECENT_KEPT]] + self.recent_files
             self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
+        for path, kind in kinds.items():
+            if kind == "metric":
+                any(each.take_metric(path) for each in (self.workspace, *self.workspaces))
+            elif kind == "settings":
+                self._apply_settings(path)
+
+    def _apply_settings(self, path: Path) -> None:
+        try:
+            if not self.workspace.usable:
+                raise InputError(
+                    "no-file", f"{path.name} looks like settings. Open an image or a table first."
+                )
+            self.workspace.load_settings(path)
+        except InputError as error:
+            self.notices.post(error.notice)
 
     @property
     def recent_files(self) -> list[str]:
@@ -158,8 +193,12 @@ class MainWindow(QMainWindow):
         return [stored] if isinstance(stored, str) else list(stored)
 
     def browse(self) -> None:
-        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
-        self.dialogs.open_files("Open", f"Images ({patterns});;All files (*)", self.open_paths)
+        patterns = " ".join(
+            f"*{suffix} *{suffix.upper()}" for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz")
+        )
+        self.dialogs.open_files(
+            "Open", f"Images, tables and metrics ({patterns});;All files (*)", self.open_paths
+        )
 
     def browse_folder(self) -> None:
         self.dialogs.choose_folder("Open Folder", "open", lambda path: self.open_paths([path]))

@@ -112,7 +112,7 @@ class Menus:
         ):
             action.setText(f"{verb} {edit or ''}".strip())
             action.setEnabled(edit is not None)
-        usable = bool(document.files) or not workspace.needs_file
+        usable = workspace.usable
         for action in (self.run, self.picture, self.export_settings, self.load_settings):
             action.setEnabled(usable)
         for action in (self.close, self.close_all):

@@ -34,7 +34,10 @@ class _DecadeAxis(pg.AxisItem):
     """For values that are already log10: ticks at whole powers of ten."""
 
     def tickValues(self, low: float, high: float, size: float) -> list:
-        step = max(1, int(np.ceil((high - low) * 22 / max(size, 1))))
+        step = max(
+            1,
+            int(np.ceil((high - low) * (22 if self.orientation == "left" else 40) / max(size, 1))),
+        )
         return [(step, list(range(step * int(np.ceil(low / step)), int(np.floor(high)) + 1, step)))]
 
     def tickStrings(self, values: list, _scale: float, _spacing: float) -> list[str]:
@@ -42,13 +45,16 @@ class _DecadeAxis(pg.AxisItem):
 
 
 class LogPlot(pg.PlotWidget):
-    """Curves over a logarithmic y axis, and optionally x axis. Items are reused between calls."""
+    """Curves over axes that may be logarithmic. Items are reused between calls."""
 
-    def __init__(self, name: str, x_title: str, y_title: str, log_x: bool = False) -> None:
-        sides = ("left", "bottom") if log_x else ("left",)
+    def __init__(
+        self, name: str, x_title: str, y_title: str, log_x: bool = False, log_y: bool = True
+    ) -> None:
+        sides = ("left",) * log_y + ("bottom",) * log_x
         super().__init__(axisItems={side: _DecadeAxis(side) for side in sides}, enableMenu=False)
         self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
-        self._empty_x = [3, 6] if log_x else [0, 10]
+        self._log_y = log_y
+        self._empty_x = [0, 3] if log_x else [0, 10]
         self.lines: list[Any] = []
         self._entries: list[tuple] = []
         self._legend = pg.LegendItem(verSpacing=-9, labelTextSize="8pt")
@@ -92,7 +98,9 @@ class LogPlot(pg.PlotWidget):
         xs, ys = [], []
         for line, curve in zip(self.lines, curves, strict=False):
             xs.append(np.log10(curve.x) if self._log_x else np.asarray(curve.x, float))
-            ys.append(np.log10(np.clip(curve.y, 1e-16, 1e16)))
+            ys.append(
+                np.log10(np.clip(curve.y, 1e-16, 1e16)) if self._log_y else np.asarray(curve.y)
+            )
             style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
             # Pens wider than a pixel are many times slower to draw.
             pen = pg.mkPen(curve.colour, width=2 if curve.marked else 1, style=style)
@@ -106,11 +114,15 @@ class LogPlot(pg.PlotWidget):
             )
         for index, line in enumerate(self.lines):
             line.setVisible(index < len(curves))
-        x, y = (np.concatenate(xs), np.concatenate(ys)) if curves else (self._empty_x, [-5.5, -0.5])
+        x, y = (
+            (np.concatenate(xs), np.concatenate(ys))
+            if curves
+            else (self._empty_x, [-5.5, -0.5] if self._log_y else [0.5, 9])
+        )
         self.setRange(
             xRange=(np.min(x), max(np.max(x), np.min(x) + 1)),
             yRange=(np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),
-            padding=0.04,
+            padding=0.09 if self._log_x else 0.04,
         )
         entries = [(index, curve.name) for index, curve in enumerate(curves) if curve.name]
         if entries != self._entries:

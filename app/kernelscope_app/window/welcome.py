@@ -8,13 +8,15 @@ from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 
 from kernelscope_app.window.widgets import STRETCH, button, column, flat_button, label, row
-from kernelscope_resources import SAMPLES
+from kernelscope_resources import SAMPLES, TABLE_ICON
 
 _PREVIEW = QSize(132, 88)
 
 
 def _preview(path: Path) -> QIcon:
     size = _PREVIEW * 2
+    if path.suffix == ".csv":
+        return QIcon(str(TABLE_ICON))
     filling = Qt.AspectRatioMode.KeepAspectRatioByExpanding
     pixmap = QPixmap(str(path)).scaled(size, filling, Qt.TransformationMode.SmoothTransformation)
     return QIcon(pixmap.copy((pixmap.width() - size.width()) // 2, 0, size.width(), size.height()))
@@ -33,8 +35,8 @@ class Welcome(QWidget):
             sample.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             sample.clicked.connect(lambda _=False, path=path: open_paths([path]))
         lines: list[list[QWidget]] = [
-            [label("Drop images here", "title")],
-            [label("JPEG, PNG, TIFF and more, or a whole folder. You can also paste.", "muted")],
+            [label("Drop an image or a table here", "title")],
+            [label("JPEG, PNG, TIFF, CSV, Excel and more. You can also paste.", "muted")],
             [button("Open…", browse, role="primary")],
             [label("Or try a sample", "heading")],
             list(self.samples.values()),

@@ -146,6 +146,12 @@ class ElidedLabel(QLabel):
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, text)
 
 
+def captioned(text: str, view: QWidget) -> QBoxLayout:
+    caption = ElidedLabel("muted")
+    caption.setText(text)
+    return column(caption, (view, 1), spacing=2)
+
+
 class Fold(QWidget):
     """A section that starts folded away."""
 

@@ -37,12 +37,38 @@ class Workspace(QWidget):
 
     title: str
     side_panel: QWidget
-    needs_file = True
+    kinds: tuple[str, ...] = ()  # of the files that it shows; none if it needs no file
     changed = Signal()  # notices, file statuses or what can be done
 
     def __init__(self, services: Services) -> None:
         super().__init__()
         self.services = services
+
+    @property
+    def usable(self) -> bool:
+        file = self.services.document.current
+        return not self.kinds or (file is not None and file.kind in self.kinds)
+
+    def take_metric(self, path: Path) -> bool:
+        """Use a dropped metric file, if this workspace can."""
+        return False
+
+    def save_in_background(self, name: str, write: Callable[[Path], list[Notice]]) -> None:
+        """Ask where to save, then write on the compute thread."""
+
+        def submit(path: Path) -> None:
+            def on_end(job: Job, notices: list[Notice] | None) -> None:
+                if job.error:
+                    self.services.notices.post(job.error)
+                elif notices is not None:
+                    text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
+                    self.services.notices.post(Notice("info", "saved", text))
+
+            self.services.jobs.submit(
+                Job(path, path.name, lambda _: write(path), on_end=on_end, saves=True)
+            )
+
+        self.services.dialogs.save_file("Export", name, submit, announce=False)
 
     def job_key(self) -> object:
         """The key of the runs that belong to what is shown."""

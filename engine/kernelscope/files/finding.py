@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.notices import InputError
@@ -10,6 +11,11 @@ from kernelscope.notices import InputError
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
     *(".avif", ".jp2", ".pgm", ".ppm"),
+)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
+_IMAGE_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
+    re.DOTALL,
 )
 _OUR_OUTPUT = re.compile(r"\.(labels\.(png|tif)|overlay\.png)$")
 
@@ -33,6 +39,19 @@ def first_bytes(path: Path) -> bytes:
     if not start:
         raise InputError("empty", f"{path.name} is empty (0 bytes). Copy or export it again.")
     return start
+
+
+def kind_of(path: Path) -> str:
+    """Image, table, metric or settings: by the content where that is clear, else by the name."""
+    suffix = path.suffix.lower()
+    with suppress(InputError):  # the reader will say what is wrong
+        if _IMAGE_START.match(first_bytes(path)):
+            return "image"
+    return (
+        "image"
+        if suffix in IMAGE_SUFFIXES
+        else {".npz": "metric", ".json": "settings"}.get(suffix, "table")
+    )
 
 
 def images_in(path: Path) -> list[Path]:

@@ -1,15 +1,22 @@
 """Writing files whole or not at all."""
 
+import codecs
 import csv
 import io
+import itertools
 import os
+import re
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from kernelscope.notices import InputError
+
+_NUMBER = re.compile(r"[+-]\d*\.?\d+([eE][+-]?\d+)?")
 
 
 @contextmanager
@@ -50,15 +57,18 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if risky and not _NUMBER.fullmatch(str(cell)) else cell
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """UTF-8. A byte-order mark is added only where Excel needs it, for non-ASCII text."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(as_text, header))
-    writer.writerows(map(as_text, row) for row in rows)
-    content = text.getvalue()
-    with replacing(path) as file:
-        file.write(content.encode("ascii" if content.isascii() else "utf-8-sig", "replace"))
+    with replacing(path) as file, tempfile.SpooledTemporaryFile(50_000_000) as body:
+        plain, lines = True, itertools.chain([header], rows)
+        while batch := list(itertools.islice(lines, 1 + 100_000 // len(header))):
+            text = io.StringIO()
+            csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in batch)
+            plain &= text.getvalue().isascii()
+            body.write(text.getvalue().encode(errors="replace"))
+        file.write(b"" if plain else codecs.BOM_UTF8)
+        body.seek(0)
+        shutil.copyfileobj(body, file)

@@ -1,7 +1,8 @@
 """f(A) B for a symmetric A, by block Lanczos."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +12,6 @@ from kernelscope.krylov.lanczos import orthonormalise
 from kernelscope.krylov.steps import (
     NOT_FINITE,
     FunctionStep,
-    Status,
     checked_vectors,
     ran_out,
     square_operator,
@@ -40,57 +40,65 @@ def apply_function(
     )
 
 
-def _steps(
-    function: Callable, operator: Any, b: NDArray, tolerance: float, most: int
-) -> Iterator[FunctionStep]:
-    rows = b.reshape(len(b), -1).T
-    sizes = np.abs(rows).max(1)
+class Projection(NamedTuple):
+    """f(A) B ≈ basisᵀ rotation f(nodes) weights, and Bᵀ f(A) B ≈ weightsᵀ f(nodes) weights."""
+
+    nodes: NDArray
+    weights: NDArray
+    rotation: NDArray
+    basis: NDArray
+    exact: bool  # the basis spans an invariant subspace
+
+
+def projections(operator: Any, b: NDArray) -> Iterator[Projection]:
+    """Block Lanczos from the columns of `b`, until it is exact or the operator gives NaN."""
+    sizes = np.abs(b).max(0)
     sizes[sizes == 0] = 1
-    basis, _, start = orthonormalise(rows / sizes[:, None], np.empty((0, len(b))))
+    basis, _, start = orthonormalise((b / sizes).T, np.empty((0, len(b))))
     start, projected, done = start * sizes, np.zeros((0, 0)), 0
-    nodes, weights, answer, change = np.empty(0), start[:0], start[:0], np.inf
-
-    def step(status: Status, message: str = "") -> FunctionStep:
-        def build(vectors: NDArray = basis, mix: NDArray = answer) -> NDArray:
-            return (vectors[: len(mix)].T @ mix).reshape(b.shape)
-
-        return FunctionStep(
-            products=done, residual=change, status=status, message=message, _build=build,
-            _nodes=nodes, _weights=weights,
-        )  # fmt: skip
-
     if not len(basis):
-        change = 0.0
-        yield step("converged")
-        return
-    for iteration in range(1, most + 1):
+        yield Projection(np.empty(0), start, projected, basis, True)
+    while done < len(basis):
         image = np.asarray(operator @ basis[done:].T).T
         if not np.isfinite(image).all():
-            yield step("breakdown", NOT_FINITE)
             return
         fresh, along, _ = orthonormalise(image, basis)
         projected = np.pad(projected, (0, len(basis) - done))
         projected[:, done:], done = along, len(basis)
         nodes, rotation = np.linalg.eigh(projected, UPLO="U")
+        yield Projection(nodes, rotation[: len(start)].T @ start, rotation, basis, not len(fresh))
+        basis = np.vstack([basis, fresh])
+
+
+def _steps(
+    function: Callable, operator: Any, b: NDArray, tolerance: float, most: int
+) -> Iterator[FunctionStep]:
+    block = b.reshape(len(b), -1)
+    answer, change, failure = block[:0], np.inf, NOT_FINITE
+    step = FunctionStep(products=0, residual=change, _build=lambda: np.full(b.shape, np.nan))
+    for iteration, found in enumerate(projections(operator, block), start=1):
         with np.errstate(all="ignore"):
-            values = np.asarray(function(nodes), np.float64)
+            values = np.asarray(function(found.nodes), np.float64)
         if not np.isfinite(values).all():
-            where = nodes[~np.isfinite(values)][0]
-            yield step("breakdown", f"The function is not finite at the eigenvalue {where:.6g}.")
-            return
-        weights = rotation[: len(start)].T @ start
-        before, answer = answer, rotation @ (values[:, None] * weights)
-        scale = np.maximum(np.abs(answer).max(0), np.finfo(float).tiny)
-        moved = (answer - np.pad(before, ((0, done - len(before)), (0, 0)))) / scale
+            where = found.nodes[~np.isfinite(values)][0]
+            failure = f"The function is not finite at the eigenvalue {where:.6g}."
+            break
+        before, answer = answer, found.rotation @ (values[:, None] * found.weights)
+        scale = np.abs(answer).max(0, initial=np.finfo(float).tiny)
+        moved = (answer - np.pad(before, ((0, len(answer) - len(before)), (0, 0)))) / scale
         lengths = np.maximum(np.linalg.norm(answer / scale, axis=0), 1)
         previous, change = change, float((np.linalg.norm(moved, axis=0) / lengths).max())
-        if not len(fresh) or max(previous, change) <= tolerance:
-            change *= bool(len(fresh))  # an invariant subspace makes the answer exact
-            yield step("converged")
+
+        def build(basis: NDArray = found.basis, mix: NDArray = answer) -> NDArray:
+            return (basis.T @ mix).reshape(b.shape)
+
+        step = FunctionStep(products=len(answer), residual=change * (not found.exact), _build=build)
+        if found.exact or max(previous, change) <= tolerance:
+            yield replace(step, status="converged")
             return
-        if iteration < most:
-            yield step("running")
-        basis = np.vstack([basis, fresh])
-    yield step(
-        "not converged", ran_out("Block Lanczos", change, tolerance, "Allow more iterations.")
-    )
+        if iteration == most:
+            message = ran_out("Block Lanczos", change, tolerance, "Allow more iterations.")
+            yield replace(step, status="not converged", message=message)
+            return
+        yield step
+    yield replace(step, status="breakdown", message=failure)

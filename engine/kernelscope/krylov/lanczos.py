@@ -8,6 +8,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope import tall
 from kernelscope.krylov.inexact import error_bound, sharing_cores
 from kernelscope.krylov.steps import (
     NOT_FINITE,
@@ -27,17 +28,19 @@ def orthonormalise(block: NDArray, basis: NDArray) -> tuple[NDArray, NDArray, ND
 
     Returns (fresh, along, coupling). Dependent rows are dropped, so `fresh` may be shorter.
     """
-    floor = 1e-13 * np.linalg.norm(block, axis=1).max()
-    along = basis @ block.T
-    q, r, order = scipy.linalg.qr(
-        (block - along.T @ basis).T, mode="economic", pivoting=True, check_finite=False
-    )
+    rest = np.array(block, order="C")
+    floor = 1e-13 * np.sqrt(np.einsum("ij,ij->i", rest, rest).max())
+    along = tall.project(basis, rest.T)
+    tall.subtract(rest.T, basis, along)
+    q, r, order = scipy.linalg.qr(rest.T, True, mode="economic", pivoting=True, check_finite=False)
     rank = min(int((np.abs(r.diagonal()) > floor).sum()), block.shape[1] - len(basis))
-    fresh, coupling = q.T[:rank], r[:rank, np.argsort(order)]
-    # Twice is enough, when the second pass sees unit vectors.
-    again = basis @ fresh.T
-    q, r = scipy.linalg.qr((fresh - again.T @ basis).T, mode="economic", check_finite=False)
-    return q.T, along + again @ coupling, r @ coupling
+    q, coupling = q[:, :rank], r[:rank, np.argsort(order)]
+    # Twice is enough, when the second pass sees unit vectors. They stay so nearly orthonormal
+    # that a Cholesky factor restores them.
+    again = tall.project(basis, q)
+    tall.subtract(q, basis, again)
+    lower = np.linalg.cholesky(q.T @ q)
+    return np.linalg.inv(lower) @ q.T, along + again @ coupling, lower.T @ coupling
 
 
 def checked_count(count: int, operator: Any) -> int:

@@ -80,10 +80,6 @@ class EigenStep(Step):
 class FunctionStep(Step):
     """Of f(A) B. `residual` is the largest relative change of a column in this step."""
 
-    # With these, Bᵀ g(A) B ≈ weightsᵀ g(nodes) weights for any smooth g.
-    _nodes: NDArray[np.float64] = field(repr=False)
-    _weights: NDArray[np.float64] = field(repr=False)
-
     @property
     def solution(self) -> NDArray[np.float64]:
         """Built on request."""

@@ -69,8 +69,9 @@ def run_experiment(
         return sources.generated(settings.points, count, settings.dimensions, settings.seed)
 
     findings, solved_on = Findings(settings), draw(min(settings.solver_points, settings.count))
-    steps = max(3, math.ceil(2 * math.log10(settings.count / 1000)))
-    counts = [round(settings.count / 10 ** (k / 2)) for k in range(steps, -1, -1)]
+    most = len(source(settings.count)) if source else settings.count
+    steps = max(3, math.ceil(2 * math.log10(most / 1000)))
+    counts = [math.ceil(most / 10 ** (k / 2)) for k in range(steps, -1, -1)]
     for method in settings.methods:
         name = METHODS[method]
         try:

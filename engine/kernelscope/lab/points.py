@@ -34,3 +34,12 @@ def from_image(image: Image) -> Source:
         return pixel_points(*reduce_levels(levels, image.valid, count), image.is_colour, 100, 1)
 
     return source
+
+
+def from_rows(rows: NDArray) -> Source:
+    """A table's rows in a random order, with each column spanning 0 to 1."""
+    spans = np.ptp(rows, axis=0)
+    points = np.random.default_rng(0).permutation(
+        (rows - rows.min(0)) / np.where(spans > 0, spans, 1)
+    )
+    return lambda count: points[:count]

@@ -8,7 +8,7 @@ from kernelscope.sums.names import METHODS, SAMPLES, TIGHTEST_TOLERANCE
 POINTS: Described = {
     "points": Choice(
         "Points",
-        "Generated points, or those of a file: an image's pixels, with colour and position.",
+        "Generated points, or those of a file: a table's rows, or an image's pixels.",
         {
             "clusters": "Clusters",
             "uniform": "Uniform",

@@ -48,31 +48,34 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
     if method == "direct":
         return plans
     # Estimating costs time too. A method is looked at only where that is small beside the best.
-    building = Tree.build_cost(problem.points, problem.dimensions)
+    building, promising = Tree.build_cost(problem.points, problem.dimensions), None
     for name, make in _PLANS.items():
         looking = 0.002 + problem.points * 2e-7
         looking += building * (name in ("dual-tree", "ifgt") and "trees" not in vars(problem))
-        if min(map(usage.cost, plans)) < 3 * looking:
-            continue
-        if name != "dual-tree" or _prunable(problem, tolerance):
+        if min(map(usage.cost, plans)) > 3 * looking:
+            promising = promising or _promising(problem, tolerance)
             with suppress(InputError):
-                plans.append(make(problem, tolerance))
+                plans += [make(problem, tolerance)] if name in promising else []
     return sorted(plans, key=usage.cost)
 
 
-def _prunable(problem: Problem, tolerance: float) -> bool:
-    """Whether a sample of the matrix has many entries that trees could skip or average."""
+def _promising(problem: Problem, tolerance: float) -> set[str]:
+    """The methods that a sample of the matrix does not rule out."""
     random = np.random.default_rng(0)
-    x, y = (p[random.integers(len(p), size=100)] for p in (problem.targets, problem.sources))
+    x, y = (p[random.integers(len(p), size=150)] for p in (problem.targets, problem.sources))
     with np.errstate(over="ignore"):
         entries = problem.kernel(x, y)
-    repeated = len(np.unique(entries[0])) < 60
-    return bool(
-        tolerance >= 1e-4
-        or repeated
-        or (entries < tolerance).mean() > 0.1
-        or np.ptp(entries) < 100 * tolerance
-    )
+    share, names = float((entries > tolerance).mean()), {"separable"}
+    flat = np.ptp(entries) < 100 * tolerance or len(np.unique(entries[0])) < 90
+    if share < 0.9 or flat or tolerance >= 1e-4:
+        names.add("dual-tree")
+    # A series pays only where it stands for many neighbours.
+    neighbours = (share + 1e-4) * len(problem.sources)
+    if neighbours > 20 * 4**problem.dimensions:
+        names.add("fgt")
+    if problem.dimensions > 3 and neighbours > 3000:
+        names.add("ifgt")
+    return names
 
 
 def first_prepared(plans: list[Plan]) -> Plan:

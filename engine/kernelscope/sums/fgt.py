@@ -164,7 +164,7 @@ class FastGaussTransform(Plan):
 
     def product_cost(self, columns: int) -> float:
         if self._layout is None:  # no better than the dual tree, which knows its cost exactly
-            return 2 * self._cost * columns + 0.002
+            return 2 * self._cost * columns + 3 * self._tree_cost
         return self._cost * (0.3 + 0.7 * columns) + 0.002
 
     def _members(self, points: NDArray, cells: NDArray, keys: NDArray, shift: int) -> _Members:

@@ -31,7 +31,7 @@ from kernelscope.sums.plan import (
 )
 from kernelscope.sums.trees import Level, children, distance_bounds
 
-_MOST_TERMS = 4000
+_MOST_TERMS, _TERMS_IN_CACHE = 30_000, 20_000
 _HIGHEST_ORDER = 40
 _TERM_COST, _VISIT_COST = 0.13e-9, 1.2e-9  # for one target and one cluster
 
@@ -74,7 +74,7 @@ class ImprovedFastGaussTransform(Plan):
         self._width = problem.gaussian_width("The improved fast Gauss transform", 10)
         self._problem, self._tolerance = problem, 0.8 * tolerance
         self._reach = self._width * math.sqrt(-2 * math.log(self._tolerance))
-        self._sources, self._targets = problem.trees
+        self._sources, self._targets = problem.shallow_trees
         self._near = PairSum(problem, problem.radial_kernel(""), tolerance)
         self._clusters, hulls = self._cut_tree()
         self._blocks, clusters = self._pair_up(hulls)
@@ -98,7 +98,7 @@ class ImprovedFastGaussTransform(Plan):
         probes = targets[np.linspace(0, len(targets) - 1, 32).astype(int)]
         probe_level = Level(np.arange(33), probes, probes, np.zeros(32))
         # Deeper levels would have more clusters than their pairing with targets is worth.
-        levels = tree.levels[:12]
+        levels = tree.levels[:11]
         below, choices = None, []
         for level in reversed(levels):
             centres, radii = (level.low + level.high) / 2, np.zeros(len(level.radii))
@@ -109,7 +109,8 @@ class ImprovedFastGaussTransform(Plan):
             pairs = np.indices((len(radii), 32)).reshape(2, -1).T.copy()
             near = distance_bounds(level, probe_level, pairs)[0].reshape(-1, 32) < self._reach
             visitors = (near.mean(1) + 0.01) * len(targets)
-            by_series = visitors * _VISIT_COST + terms * _TERM_COST * (visitors + 1.5 * level.sizes)
+            each = _TERM_COST * (1 + terms / _TERMS_IN_CACHE)
+            by_series = visitors * _VISIT_COST + terms * each * (visitors + 1.5 * level.sizes)
             by_pairs = visitors * level.sizes * self._near.pair_cost(1)
             cost = np.minimum(by_series, by_pairs)
             whole = np.ones(len(cost), bool) if below is None else cost <= 1.02 * below

@@ -44,6 +44,10 @@ class LogAffinity(LinearOperator):
         with serial_blas():
             return tile_sums(self._without_diagonal, len(weights), weights, True)[: self.shape[0]]
 
+    def dense(self) -> NDArray[np.float64]:
+        n = self.shape[0]
+        return self._without_diagonal(slice(n + -n % 16), slice(n + -n % 16))[:n, :n]
+
     def _adjoint(self) -> "LogAffinity":
         return self
 

@@ -48,9 +48,17 @@ class Problem:
     @cached_property
     def trees(self) -> tuple[Tree, Tree]:
         """Of the sources and of the targets."""
+        return self._grow(64)
+
+    @cached_property
+    def shallow_trees(self) -> tuple[Tree, Tree]:
+        """Of bounded depth, so built in linear time; the full ones if those are at hand."""
+        return vars(self).get("trees") or self._grow(9)
+
+    def _grow(self, deepest: int) -> tuple[Tree, Tree]:
         balls = self.tree == "ball" or (self.tree == "auto" and self.dimensions > 12)
-        sources = Tree(self.sources, balls)
-        return sources, sources if self.symmetric else Tree(self.targets, balls)
+        sources = Tree(self.sources, balls, deepest)
+        return sources, sources if self.symmetric else Tree(self.targets, balls, deepest)
 
     def radial_kernel(self, method: str) -> RadialKernel:
         if not isinstance(self.kernel, RadialKernel):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kernelscope.native import compiled, in_parallel, spans
 
 ALIGNMENT = 16  # nodes start at multiples of this, so they are whole vectors of lanes
-_SMALLEST_LEAF = 32
+_SMALLEST_LEAF = 48
 
 
 class Level(NamedTuple):
@@ -30,9 +30,9 @@ class Level(NamedTuple):
 class Tree:
     """`points` is the input in `order`. Node i of a level has the children 2i and 2i + 1."""
 
-    def __init__(self, points: NDArray[np.float64], balls: bool) -> None:
+    def __init__(self, points: NDArray[np.float64], balls: bool, deepest: int = 64) -> None:
         n, d = points.shape
-        depth = max(0, (n // _SMALLEST_LEAF).bit_length() - 1)
+        depth = min(deepest, max(0, (n // _SMALLEST_LEAF).bit_length() - 1))
         units = -(-n // ALIGNMENT)
         leaves = np.minimum(np.arange(2**depth + 1) * units // 2**depth * ALIGNMENT, n)
         self.kind = "ball tree" if balls else "kd-tree"

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QColor, QIcon, QPixmap
-from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QWidget
 
 from kernelscope.notices import duration
 from kernelscope.sums.names import METHODS
 from kernelscope_app.window import theme
+from kernelscope_app.window.charts import PlainTable
 from kernelscope_app.window.plots import Curve, LogPlot, level_line
-from kernelscope_app.window.widgets import ElidedLabel, column, row, tip
+from kernelscope_app.window.widgets import captioned, column, row
 
 if TYPE_CHECKING:
     from kernelscope.lab.experiment import Findings, Solve, Timing
@@ -41,24 +41,9 @@ class Results(QWidget):
             "error": LogPlot("error", "Points", "Error", log_x=True),
             "residuals": LogPlot("residuals", "Products", "Residual"),
         }
-        self.table = QTableWidget(0, len(_COLUMNS))
-        self.table.setHorizontalHeaderLabels(_COLUMNS)
-        self.table.setAccessibleName("Results")
-        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.table.setTabKeyNavigation(False)
-        self.table.setWordWrap(False)
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
-        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.table.horizontalHeader().setSectionResizeMode(
-            len(_COLUMNS) - 1, QHeaderView.ResizeMode.Stretch
-        )
-        captioned = []
-        for name, plot in self.plots.items():
-            caption = ElidedLabel("muted")
-            caption.setText(_CAPTIONS[name])
-            captioned.append((column(caption, (plot, 1), spacing=2), 1))
-        self.setLayout(column((row(*captioned), 1), self.table, margin=6))
+        self.table = PlainTable("results", _COLUMNS)
+        plots = ((captioned(_CAPTIONS[name], plot), 1) for name, plot in self.plots.items())
+        self.setLayout(column((row(*plots), 1), self.table, margin=6))
         self.show_findings(None)
 
     def show_findings(self, findings: "Findings | None") -> None:
@@ -83,30 +68,21 @@ class Results(QWidget):
                 curves += level_line(curves, level)
         for plot, curves in zip(self.plots.values(), (times, errors, residuals), strict=True):
             plot.show_curves(curves)
-        self.table.setRowCount(len(by_method))
-        for index, (method, timings) in enumerate(by_method.items()):
-            self._fill_row(index, timings[-1], solves.get(method))
-        rows = self.table.verticalHeader().defaultSectionSize() * max(3, len(by_method))
-        self.table.setFixedHeight(rows + self.table.horizontalHeader().sizeHint().height() + 4)
+        cells = [_cells(timings[-1], solves.get(method)) for method, timings in by_method.items()]
+        self.table.show_rows(cells, list(map(_colour, by_method)))
+        self.table.fit_height(3)
 
-    def _fill_row(self, index: int, last: "Timing", solve: "Solve | None") -> None:
-        outcome = ""
-        if solve:
-            outcome = duration(solve.seconds) if solve.status == "converged" else solve.status
-        time = duration(last.seconds) + " (scaled)" * last.scaled
-        cells = (
-            METHODS[last.method],
-            f"{last.points:,}",
-            time,
-            f"{last.error:.0e}",
-            outcome,
-            last.description,
-        )
-        for place, text in enumerate(cells):
-            item = QTableWidgetItem(text)
-            item.setToolTip(tip(text))
-            if place == 0:  # the table is the plots' legend
-                swatch = QPixmap(12, 12)
-                swatch.fill(QColor(_colour(last.method)))
-                item.setIcon(QIcon(swatch))
-            self.table.setItem(index, place, item)
+
+def _cells(last: "Timing", solve: "Solve | None") -> list[str]:
+    outcome = ""
+    if solve:
+        outcome = duration(solve.seconds) if solve.status == "converged" else solve.status
+    time = duration(last.seconds) + " (scaled)" * last.scaled
+    return [
+        METHODS[last.method],
+        f"{last.points:,}",
+        time,
+        f"{last.error:.0e}",
+        outcome,
+        last.description,
+    ]

@@ -12,6 +12,7 @@ from kernelscope.lab.settings import ADVANCED, DESCRIBED, POINTS, SOLVER, SUMS, 
 from kernelscope.notices import Notice
 from kernelscope_app.document.document import NO_FILE
 from kernelscope_app.lab_request import experiment
+from kernelscope_app.table_request import TableRequest
 from kernelscope_app.window.fields import SettingsForm
 from kernelscope_app.window.jobs import Job, State
 from kernelscope_app.window.pictures import write_png
@@ -27,7 +28,6 @@ _INVITATION = "Choose points, a kernel and methods on the right, then press Run.
 
 class LabWorkspace(Workspace):
     title = "Lab"
-    needs_file = False
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -56,9 +56,11 @@ class LabWorkspace(Workspace):
     def settings(self) -> LabSettings:
         return LabSettings(**self.services.document.settings(NO_FILE, self.title))
 
-    def _inputs(self) -> tuple[LabSettings, Path | None]:
-        settings, file = self.settings, self.services.document.current
-        return settings, file.path if file and settings.points == "file" else None
+    def _inputs(self) -> tuple[LabSettings, Path | None, TableRequest | None]:
+        settings, document = self.settings, self.services.document
+        if settings.points != "file" or (file := document.current) is None:
+            return settings, None, None
+        return settings, file.path, TableRequest.from_values(document.settings(file.id, "Learn"))
 
     def _edit(self, values: dict[str, Any], title: str) -> None:
         self.services.document.change(NO_FILE, self.title, values, title)

@@ -22,6 +22,7 @@ from kernelscope_app.workspaces.segment.side_panel import SidePanel
 
 class SegmentWorkspace(Workspace):
     title = "Segment"
+    kinds = ("image",)
     side_panel: SidePanel
 
     def __init__(self, services: Services) -> None:

@@ -1,0 +1,49 @@
+"""The flags that say how to read a table."""
+
+import argparse
+
+from kernelscope.tables.settings import READING, ROLES
+from kernelscope_app.cli.options import comma_list
+from kernelscope_app.table_request import NAMES, TableRequest
+
+_FLAGS = {
+    "feature": "--features",
+    "ignored": "--ignore",
+    "id": "--id",
+    "group": "--group",
+    "label": "--label",
+}
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a table")
+    for role, flag in _FLAGS.items():
+        single = role in ("label", "group")
+        group.add_argument(
+            flag,
+            dest=f"role_{role}",
+            action="extend",
+            type=(lambda name: [name]) if single else comma_list(),
+            metavar="COLUMN" if single else "COLUMNS",
+            help=f"{ROLES[role]} (default: guessed)",
+        )
+    for name, about in READING.items():
+        options = list(getattr(about, "options", ()))
+        group.add_argument(
+            f"--{name}", choices=options, default=argparse.SUPPRESS, help=about.explanation
+        )
+    group.add_argument(
+        "--sheet", metavar="NAME", default=argparse.SUPPRESS, help="of an Excel file"
+    )
+
+
+def table_request(options: argparse.Namespace) -> TableRequest:
+    stored = getattr(options, "settings", None)
+    values = TableRequest.from_file(stored).values() if stored else {}
+    roles = dict(values.get("roles", {}))
+    for role in _FLAGS:
+        for name in getattr(options, f"role_{role}") or ():
+            roles.pop(name, None)  # so that it is applied last
+            roles[name] = role
+    given = {name: value for name, value in vars(options).items() if name in NAMES}
+    return TableRequest.from_values(values | given | {"roles": roles})

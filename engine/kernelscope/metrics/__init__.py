@@ -1,0 +1,1 @@
+"""Learning a distance metric from labelled rows."""

@@ -1,0 +1,67 @@
+"""From a table and settings to a metric."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.metrics.auto import AutoMetric
+from kernelscope.metrics.base import MetricLearner, class_codes
+from kernelscope.metrics.igml import EIGML, IGML
+from kernelscope.metrics.settings import LearnSettings
+from kernelscope.metrics.sigml import SIGML
+from kernelscope.metrics.table_metric import TableMetric
+from kernelscope.notices import InputError, Notice, listed
+from kernelscope.tables.preparation import Scaling
+from kernelscope.tables.table import Table
+
+
+class Training(NamedTuple):
+    """The labelled rows, not yet filled or scaled."""
+
+    rows: NDArray
+    classes: NDArray
+    groups: NDArray | None
+    class_names: list[str]
+    notices: list[Notice]
+
+
+def training_rows(table: Table) -> Training:
+    if table.labels is None:
+        names = listed([column.name for column in table.columns], 12)
+        text = f"No column of {table.path.name} is the label. Choose one of {names}."
+        raise InputError("no-label", text)
+    notices = class_codes(table.labels)[2]
+    rows, groups, labelled = table.encoded(table.encoding), table.groups, table.class_codes >= 0
+    if not labelled.all():
+        rows, groups = rows[labelled], None if groups is None else groups[labelled]
+    return Training(rows, table.class_codes[labelled], groups, table.class_names, notices)
+
+
+def make_learner(settings: LearnSettings) -> MetricLearner:
+    count, seed = settings.dimensions, settings.seed
+    if settings.method == "igml":
+        return IGML(n_components=count)
+    if settings.method == "eigml":
+        return EIGML(settings.basis, n_components=count, random_state=seed)
+    if settings.method == "sigml":
+        return SIGML(
+            settings.sigma or "auto", settings.sigma_d or "auto", settings.kernel_rank, count, seed
+        )
+    return AutoMetric(count, seed)
+
+
+def learn_metric(table: Table, settings: LearnSettings) -> tuple[TableMetric, list[Notice]]:
+    training = training_rows(table)
+    scaling = Scaling.fit(training.rows, settings.scaling)
+    rows = scaling.apply(training.rows)
+    learner = make_learner(settings).fit(rows, training.classes, training.groups)
+    # Only ratios of distances matter, so keep the mapped rows at the size of the scaled ones.
+    sample = rows[:: 1 + rows.size // 2_000_000]
+    before, after = (np.linalg.norm(x - x.mean(0)) for x in (sample, learner._factor.apply(sample)))
+    factor = learner._factor.times(float(before / after) if before and after else 1.0)
+    label = table.having("label")[0].name
+    own = [notice for notice in learner.notices_ if notice.code != "one-row-class"]
+    return TableMetric(
+        table.encoding, scaling, factor, learner.description_, label
+    ), training.notices + own

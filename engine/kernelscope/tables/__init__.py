@@ -1,0 +1,1 @@
+"""Tables: their columns, the roles of those, and the way from cells to features."""
