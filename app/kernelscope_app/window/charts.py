@@ -12,7 +12,7 @@ from kernelscope_app.window import theme
 from kernelscope_app.window.pictures import offer_as_picture
 from kernelscope_app.window.widgets import tip
 
-_LONGEST_NAME = 110
+_LONGEST_NAME = 130
 
 
 class HeatMap(QWidget):
@@ -36,7 +36,7 @@ class HeatMap(QWidget):
     def _geometry(self) -> tuple[int, float]:
         """The room for names, and the side of a cell."""
         longest = max(map(self.fontMetrics().horizontalAdvance, self.names))
-        margin = min(longest + 12, _LONGEST_NAME, self.height() // 3)
+        margin = min(longest + 12, _LONGEST_NAME, self.height() * 2 // 5)
         return margin, min(70, (min(self.width(), self.height()) - margin - 6) / len(self.names))
 
     def event(self, event: QEvent) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from kernelscope.notices import counted, duration
@@ -38,15 +39,13 @@ class MapPage(QWidget):
         ]
         self.hint, self._legend = ElidedLabel("muted"), QLabel(textFormat=Qt.TextFormat.RichText)
         self._legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        sides = []
-        for title, scatter, nearest in zip(
-            ("Before", "After"), self.scatters, self.lists, strict=True
+        self._captions, sides = (ElidedLabel("muted"), ElidedLabel("muted")), []
+        for caption, scatter, nearest in zip(
+            self._captions, self.scatters, self.lists, strict=True
         ):
             scatter.selected.connect(self._select)
             nearest.setMaximumHeight(112)
-            sides.append(
-                (column((captioned(f"{title}: two principal axes", scatter), 1), nearest), 1)
-            )
+            sides.append((column(caption, (scatter, 1), nearest, spacing=2), 1))
         self.setLayout(column(self._legend, (row(*sides), 1), self.hint, margin=6, spacing=3))
 
     def show_learned(self, learned: "Learned | None") -> None:
@@ -67,6 +66,9 @@ class MapPage(QWidget):
         learned, self._rows = self._learned, rows
         for side, scatter in enumerate(self.scatters):
             points = learned.map(side, rows) if learned else np.empty((0, 2))
+            stretch = learned.stretches[side] if learned else 1
+            note = f"height stretched {stretch:,.0f} times" if stretch > 1 else "two principal axes"
+            self._captions[side].setText(f"{('Before', 'After')[side]}: {note}")
             scatter.show_points(points, learned.table.class_codes[rows] if learned else rows)
 
     def choose_row(self, index: int) -> None:
@@ -130,6 +132,9 @@ class MetricPage(QWidget):
         self.weights.show_rows(
             [(name, f"{share:.2f}", "█" * round(12 * share)) for name, share in weights]
         )
+        for index in range(len(weights)):
+            if bar := self.weights.item(index, 2):
+                bar.setForeground(QColor(theme.current().accent))
 
 
 def _cells(score: "Score") -> list[str]:

@@ -23,7 +23,8 @@ class Learned:
     metric: TableMetric
     notices: list[Notice]
     spaces: tuple[NDArray, NDArray]  # all rows, before and after
-    axes: tuple[NDArray, NDArray]  # the two principal ones of each
+    axes: tuple[NDArray, ...]  # the two principal ones of each
+    stretches: tuple[float, ...]  # of the second axis
     plotted: NDArray
     block: tuple[list[str], NDArray]
     weights: list[tuple[str, float]]  # heaviest first, as shares of the heaviest
@@ -35,6 +36,15 @@ class Learned:
         return [nearest_rows(space, row, 8) for space in self.spaces]
 
 
+def _plane(rows: NDArray) -> tuple[NDArray, float]:
+    """Two principal axes. The second is stretched where the rows would be drawn as a line."""
+    axes = principal_axes(rows, 2)
+    axes = np.pad(axes, ((0, 2 - len(axes)), (0, 0)))
+    wide, narrow = (rows @ axes.T).std(0)
+    stretch = float(f"{wide / narrow / 4:.1g}") if 1e-9 * wide < narrow < wide / 8 else 1.0
+    return axes * [[1], [stretch]], stretch
+
+
 def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Learned:
     if saved:
         metric = ks.load_metric(saved)
@@ -44,11 +54,7 @@ def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Lea
     before = metric.prepared(table)
     after = metric.factor.apply(before)
     plotted = thinned(np.arange(len(table)), _PLOTTED_ROWS, np.random.default_rng(0))
-    first, second = (principal_axes(space[plotted], 2) for space in (before, after))
-    axes = (
-        np.pad(first, ((0, 2 - len(first)), (0, 0))),
-        np.pad(second, ((0, 2 - len(second)), (0, 0))),
-    )
+    axes, stretches = zip(*(_plane(space[plotted]) for space in (before, after)), strict=True)
     # How far a usual step along each column moves a row.
     reach, names = (
         np.sqrt(np.maximum(metric.factor.diagonal(), 0)) * before.std(0),
@@ -62,6 +68,7 @@ def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Lea
         notices,
         (before, after),
         axes,
+        stretches,
         plotted,
         metric.leading_block(_SHOWN_COLUMNS),
         weights,
