@@ -84,21 +84,22 @@ def _columns(cells: sources.Cells) -> tuple[Column, ...]:
         [" ".join(name.lstrip("\ufeff").split()) for name in cells.names or ()],
     )
     given += [""] * (frame.shape[1] - len(given))
-    present = frame.notna().to_numpy()
     arrays = [
         series.to_numpy() if series.dtype.kind in "iuf" else series.to_numpy(object, na_value="")
         for _, series in frame.items()
     ]
-    kept = _data_rows(arrays, present, given, cells)
+    # A first column of numbers without gaps leaves no room for empty rows, comments or totals.
+    clean = arrays[0].dtype != object and not np.isnan(arrays[0]).any()
+    kept = None if clean else _data_rows(arrays, frame.notna().to_numpy(), given, cells)
     columns, taken = [], set()
     for index, (name, array) in enumerate(zip(given, arrays, strict=False)):
-        if name or present[:, index].any():
+        if name or frame[index].notna().any():
             stem = name or f"{'unnamed' if cells.names else 'column'} {index + 1}"
             name, copy = stem, 1
             while name in taken:
                 name, copy = f"{stem} ({copy + 1})", copy + 1
             taken.add(name)
-            columns.append(Column(name, array if kept.all() else array[kept], cells.decimal))
+            columns.append(Column(name, array if kept is None or kept.all() else array[kept], cells.decimal))
     return tuple(columns)
 
 

@@ -14,6 +14,7 @@ _NUMBER = re.compile(
     rf"(\()?([+-])?\s?[$€£¥]?\s?([+-])?(\d[\d.,' ]*?|[.,]\d+)([eE][+-]?\d+)?{_UNIT}(?(1)\)|(-)?)"
 )
 _PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _GROUPED = {
     mark: re.compile(rf"[1-9]\d{{0,2}}(?:[{other}' ]\d{{2,3}})*[{other}' ]\d{{3}}(?:[{mark}]\d*)?")
     for mark, other in ((".", ","), (",", "."))
@@ -26,7 +27,7 @@ def is_gap(cell: str) -> bool:
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
     """NaN for a gap or an infinity, and None for text."""
-    cell = cell.translate(_PLAIN).strip().removeprefix("'")
+    cell = cell.translate(_PLAIN | _FULL_WIDTH if not cell.isascii() else {}).strip().removeprefix("'")
     lower = cell.casefold()
     if (
         lower in _GAPS_AMONG_NUMBERS
@@ -68,4 +69,4 @@ def number_text(value: float) -> str:
 
 def folded(text: str) -> str:
     """What two spellings of one name or class have in common."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", text.translate(_FULL_WIDTH)).split()).casefold()

@@ -67,7 +67,7 @@ def guess_roles(columns: Sequence[Column]) -> list[str]:
             roles.append(
                 "ignored" if empty else "id" if _counts_rows(column, not index) else "feature"
             )
-        elif _has_classes(column, few):
+        elif column.distinct > 1 and _has_classes(column, few):
             roles.append("feature")
         else:
             short = max(map(len, column.texts(slice(200)))) <= 40

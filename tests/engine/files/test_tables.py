@@ -56,6 +56,7 @@ SAME = {
     "padded title": "My data,,,\n,,,\n" + CLEAN,
     "commented header": "# " + CLEAN,
     "units": text(rows=[["cm", "kg", "s", ""], *ROWS]),
+    "units in a few columns": text(rows=[["", "kg", "s", ""], *ROWS]),
     "empty rows": CLEAN.replace("y\n", "y\n\n,,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the data alone": text(rows=[[*row, ""] for row in ROWS]),
