@@ -125,9 +125,11 @@ def rank_table(data: Path) -> None:
 if __name__ == "__main__":
     arguments = parser(__doc__)
     help_text = "for ours; for SIGML and NCA; for LMNN and ITML"
-    arguments.add_argument("--splits", type=int, nargs=3, default=(100, 5, 2), help=help_text)
+    arguments.add_argument("--splits", type=int, nargs=3, default=(100, 4, 1), help=help_text)
+    arguments.add_argument("--small-only", action="store_true", help="skip the sweep and Table II")
     options = arguments.parse_args()
     warnings.simplefilter("ignore")
     small_tables(options.data, *options.splits)
-    basis_sweep(options.data)
-    rank_table(options.data)
+    if not options.small_only:
+        basis_sweep(options.data)
+        rank_table(options.data)

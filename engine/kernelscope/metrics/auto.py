@@ -8,19 +8,21 @@ from numpy.typing import NDArray
 
 from kernelscope import progress
 from kernelscope.metrics.base import MetricLearner, seed_of
-from kernelscope.metrics.candidates import Family, families
-from kernelscope.metrics.factor import Factor, SubspaceFactor
+from kernelscope.metrics.candidates import WIDE, Family, families
+from kernelscope.metrics.factor import DenseFactor, Factor, SubspaceFactor
 from kernelscope.metrics.neighbours import folds, judge, thinned
 
 EUCLIDEAN = "Euclidean distance"
 _FOLDS = 5
+_BLENDED = 8  # the winner of a noisy contest is partly lucky; an average of the best is steadier
 _CAUTION = 1.5  # standard errors by which a candidate must beat Euclidean distance
 _MOST_CELLS, _MOST_KNOWN, _MOST_QUERIES = 4_000_000, 3000, 300  # in one fold
 
 
 class AutoMetric(MetricLearner):
     """Tries IGML, EIGML, SIGML and local Fisher analysis with re-weighted axes, and plain column
-    weights, on held-out folds. Keeps Euclidean distance unless one clearly beats it.
+    weights, on held-out folds. Averages the best of those that clearly beat Euclidean distance,
+    and keeps that if none does.
 
     Fitted: `choice_`, and `scores_`, which gives for each candidate the share of held-out rows'
     nearest neighbours that have another label.
@@ -44,19 +46,31 @@ class AutoMetric(MetricLearner):
         gains = {name: self.scores_[EUCLIDEAN] - score for name, score in self.scores_.items()}
         clear = [name for name in losses if gains[name] > _CAUTION * errors[name] + 1e-9]
         # Among near equals, the one that departs less from Euclidean distance is the safer.
-        self.choice_ = max(
-            clear, key=lambda name: gains[name] - errors[name] / 2, default=EUCLIDEAN
-        )
-        self.description_ = self.choice_ + ", which nothing clearly beat" * (not clear)
+        clear.sort(key=lambda name: errors[name] / 2 - gains[name])
         if not clear:
+            self.choice_, self.description_ = EUCLIDEAN, f"{EUCLIDEAN}, which nothing clearly beat"
             return plain
-        with progress.stage("Final fit", self.choice_):
-            centred = rows - rows.mean(0)
-            factor = dict(makers[self.choice_](centred, classes, seed)).get(self.choice_, plain)
-            sample = centred[:: 1 + centred.size // _MOST_CELLS]
-            return factor.times(
-                float(np.linalg.norm(sample) / (np.linalg.norm(factor.apply(sample)) or 1))
-            )
+        with progress.stage("Final fit", clear[0]), progress.unlisted():
+            centred, best = rows - rows.mean(0), clear[: _BLENDED if rows.shape[1] <= WIDE else 1]
+            made: dict[str, Factor] = {}
+            for family in dict.fromkeys(makers[name] for name in best):
+                made.update(family(centred, classes, seed))
+            self.choice_ = self.description_ = best[0]
+            if len(best) > 1:
+                self.description_ += f"; averaged with the next {len(best) - 1} best"
+            return _average([made.get(name, plain) for name in best], centred)
+
+
+def _average(factors: list[Factor], centred: NDArray) -> Factor:
+    """The mean of the metrics, each scaled to leave the rows' total variance as it is."""
+    sample = centred[:: 1 + centred.size // _MOST_CELLS]
+    size = np.linalg.norm(sample) / len(factors) ** 0.5
+    scaled = [f.times(float(size / (np.linalg.norm(f.apply(sample)) or 1))) for f in factors]
+    if len(scaled) == 1:
+        return scaled[0]
+    _, values, axes = np.linalg.svd(np.vstack([f.columns() for f in scaled]), full_matrices=False)
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])
+    return DenseFactor((signs * values)[:, None] * axes)
 
 
 def _held_out_losses(

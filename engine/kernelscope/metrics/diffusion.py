@@ -103,7 +103,7 @@ def low_rank(
     graphs = _class_graphs(points, classes, sigma)
     largest = max(len(members) for members, _ in graphs)
     if dense is None:  # the crossover measured by benchmarks/metric_speed.py
-        dense = largest <= _LARGEST_DENSE_CLASS and largest < 900 + 20 * rank
+        dense = largest <= _LARGEST_DENSE_CLASS and largest < 900 + 14 * rank
     if dense:
         progress.describe(f"Dense eigenpairs of classes of up to {counted(largest, 'row')}")
         return _dense_pairs(graphs, rows, rank)
