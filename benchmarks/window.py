@@ -93,6 +93,26 @@ def responsiveness(paths: list[Path], label: str) -> None:
     window.close()
 
 
+def panning() -> None:
+    from PySide6.QtWidgets import QApplication
+
+    from kernelscope_app.window.scatter import Scatter
+
+    application, random = QApplication([]), np.random.default_rng(0)
+    view = Scatter("map")
+    view.resize(1000, 680)
+    view.show()
+    view.show_points(random.standard_normal((100_000, 2)), random.integers(256, size=(100_000, 3)))
+
+    def pan() -> None:
+        view.box.translateBy(x=0.01)
+        application.processEvents()
+        view.viewport().repaint()  # whatever the event loop has already drawn
+
+    rate = 1 / seconds(pan, repeats=60)
+    row("Panning 100,000 points", f"{rate:.0f} frames a second", "≥ 20", rate >= 20)
+
+
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--probe", nargs="+", help="(internal) a label, then images")
@@ -107,3 +127,4 @@ if __name__ == "__main__":
         for label, extra in (("warm", {}), ("while compiling", {"NUMBA_CACHE_DIR": folder})):
             call = [sys.executable, __file__, "--probe", label, *map(str, images)]
             subprocess.run(call, env=os.environ | extra, check=True)
+        panning()

@@ -8,6 +8,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kernelscope.embedding.estimators import SNE as SNE
+    from kernelscope.embedding.estimators import TSNE as TSNE
+    from kernelscope.embedding.estimators import LaplacianEigenmaps as LaplacianEigenmaps
     from kernelscope.files.images import read_image as read_image
     from kernelscope.files.images import read_labels as read_labels
     from kernelscope.files.metric_file import load_metric as load_metric
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
     from kernelscope.tables.table import Table as Table
 
 _MODULES = {
+    "embedding.estimators": ("SNE", "TSNE", "LaplacianEigenmaps"),
     "files.tables": ("read_table",),
     "files.metric_file": ("load_metric",),
     "metrics.auto": ("AutoMetric",),

@@ -27,6 +27,8 @@ class Stage:
     detail: str = ""
     tolerance: float | None = None
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    done: float | None = None  # the share, where it is known
+    steps: str = "Products with the matrix"  # what the curves run over
     started: float = field(default_factory=time.perf_counter)
     ended: float | None = None
 
@@ -111,6 +113,13 @@ def describe(detail: str, tolerance: float | None = None) -> None:
     """Say what the current stage really runs, and which residual it aims for."""
     if current := _stage.get():
         current.detail, current.tolerance = detail, tolerance
+
+
+def advance(share: float, steps: str) -> None:
+    """Say how much of the current stage is done, and what its steps are; also a checkpoint."""
+    if current := _stage.get():
+        current.done, current.steps = share, steps
+    checkpoint()
 
 
 def report(step: float, values: Mapping[str, float]) -> None:

@@ -5,10 +5,15 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 ICON = FOLDER / "icon.svg"
 TABLE_ICON = FOLDER / "table.svg"
+MANIFOLDS = {
+    "S-curve": FOLDER / "samples" / "s-curve.csv",
+    "Swiss roll": FOLDER / "samples" / "swiss-roll.csv",
+}
 SAMPLES = {
     "Coffee": FOLDER / "samples" / "coffee.jpg",
     "Astronaut": FOLDER / "samples" / "astronaut.jpg",
     "Coins": FOLDER / "samples" / "coins.png",
     "Iris": FOLDER / "samples" / "iris.csv",
     "Tumours": FOLDER / "samples" / "tumours.csv",
+    **MANIFOLDS,
 }

@@ -10,6 +10,7 @@ from kernelscope.notices import counted
 from kernelscope_app.cli.options import add_settings
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.table_request import TableRequest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,8 @@ def run(options: argparse.Namespace) -> int:
     from kernelscope.files import metric_file, table_export
     from kernelscope.metrics import evaluation, learning
 
-    request, reporter = table_request(options), Reporter(options.json)
+    stored = TableRequest.from_file(options.settings).values() if options.settings else {}
+    request, reporter = table_request(options, stored), Reporter(options.json)
     with reporter.record("table", options.table) as record:
         outputs = options.output, options.matrix, options.compare, options.sweep
         refuse_inputs(filter(None, outputs), filter(None, [options.table, options.settings]))

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelscope.notices import InputError
-from kernelscope_app.cli import inspect, lab, learn, segment, transform
+from kernelscope_app.cli import embed, inspect, lab, learn, segment, transform
 
 COMMANDS = {
     "segment": segment,
     "learn": learn,
     "transform": transform,
+    "embed": embed,
     "inspect": inspect,
     "lab": lab,
 }

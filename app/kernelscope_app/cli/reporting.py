@@ -12,6 +12,8 @@ from kernelscope.notices import Notice
 from kernelscope.progress import Watcher
 from kernelscope_app.failures import explain
 
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+
 
 @dataclass
 class Record:
@@ -28,7 +30,10 @@ class Reporter:
 
         self._as_json = as_json
         self._announced: set[Notice] = set()
-        self.bar = tqdm(total=inputs, unit="file", leave=False, disable=None, file=sys.stderr)
+        self.bar = tqdm(
+            total=inputs, bar_format=_BAR, leave=False, disable=None, file=sys.stderr, miniters=0
+        )
+        self.finished = 0
         self.status = 0
 
     @contextmanager
@@ -53,7 +58,8 @@ class Reporter:
             self._say(json.dumps(line), sys.stdout)
         elif record.text:
             self._say(record.text, sys.stdout)
-        self.bar.update()
+        self.finished += 1
+        self.bar.update(self.finished - self.bar.n)
 
     def expect(self, more_inputs: int) -> None:
         self.bar.total = (self.bar.total or 0) + more_inputs
@@ -81,7 +87,8 @@ class _BarWatcher(Watcher):
     def on_step(self) -> None:
         if self.stages:
             self._reporter.bar.set_description(f"{self._name}: {self.stages[-1].name}", False)
-            self._reporter.bar.update(0)
+            done = self._reporter.finished + (self.stages[-1].done or 0)
+            self._reporter.bar.update(max(0, done - self._reporter.bar.n))
 
     def on_announcement(self, notice: Notice) -> None:
         self._reporter.announce(notice)

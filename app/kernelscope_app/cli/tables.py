@@ -1,6 +1,8 @@
 """The flags that say how to read a table."""
 
 import argparse
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from kernelscope.tables.settings import READING, ROLES
 from kernelscope_app.cli.options import comma_list
@@ -37,13 +39,17 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def table_request(options: argparse.Namespace) -> TableRequest:
-    stored = getattr(options, "settings", None)
-    values = TableRequest.from_file(stored).values() if stored else {}
+def table_request(
+    options: argparse.Namespace,
+    stored: Mapping[str, Any] | None = None,
+    names: Collection[str] = NAMES,
+) -> TableRequest:
+    """Stored values, overridden by the flags in `names` that were given."""
+    values = dict(stored or {})
     roles = dict(values.get("roles", {}))
     for role in _FLAGS:
         for name in getattr(options, f"role_{role}") or ():
             roles.pop(name, None)  # so that it is applied last
             roles[name] = role
-    given = {name: value for name, value in vars(options).items() if name in NAMES}
+    given = {name: value for name, value in vars(options).items() if name in names}
     return TableRequest.from_values(values | given | {"roles": roles})

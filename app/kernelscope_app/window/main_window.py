@@ -52,12 +52,19 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
 
         self._collector = Collector(self, lambda: self.jobs.busy)
+        # For each kind of file, the workspace last used on it.
+        self._tab_for_kind = {
+            kind: i for i, each in enumerate(self.workspaces) for kind in each.kinds
+        }
         self._followed: object = None
         self._shown_file: OpenFile | None = None
         self.document.listeners.append(self._on_document)
         self.tabs.currentChanged.connect(self._on_tab)
         for workspace in self.workspaces:
             workspace.changed.connect(self._refresh)
+            workspace.wanted.connect(
+                lambda w=workspace: self.tabs.setCurrentIndex(self.workspaces.index(w))
+            )
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
@@ -70,6 +77,7 @@ class MainWindow(QMainWindow):
     def _lay_out(self) -> None:
         self._middle, self._sides = QStackedWidget(), QStackedWidget()
         self._middle.addWidget(self.welcome)
+        self._middle.setMinimumWidth(480)  # or the row of samples would squeeze the side panels
         for workspace in self.workspaces:
             self.tabs.addTab(workspace.title)
             self._middle.addWidget(workspace)
@@ -116,6 +124,7 @@ class MainWindow(QMainWindow):
             self._show_notices()
 
     def _on_tab(self) -> None:
+        self._tab_for_kind |= dict.fromkeys(self.workspace.kinds, self.tabs.currentIndex())
         suitable = [file for file in self.document.files if file.kind in self.workspace.kinds]
         if suitable and not self.workspace.usable:
             self.document.select(suitable[0].id)
@@ -126,9 +135,7 @@ class MainWindow(QMainWindow):
         file, before = self.document.current, self._shown_file
         self._shown_file = file
         if file and file != before and not self.workspace.usable:
-            self.tabs.setCurrentIndex(
-                next(i for i, w in enumerate(self.workspaces) if file.kind in w.kinds)
-            )
+            self.tabs.setCurrentIndex(self._tab_for_kind[file.kind])
         workspace, usable = self.workspace, self.workspace.usable
         self._middle.setCurrentWidget(workspace if usable else self.welcome)
         self._sides.setCurrentWidget(workspace.side_panel)

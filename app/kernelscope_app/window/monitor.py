@@ -76,6 +76,9 @@ class Monitor(QWidget):
         self._list_runs()
         active = any(job.active for job in jobs)
         self._busy.setVisible(active)
+        share = newest.stages[-1].done if newest and newest.active else None
+        self._busy.setMaximum(0 if share is None else 1000)
+        self._busy.setValue(round(1000 * (share or 0)))
         self.stop_button.setEnabled(active)
         job, earlier = self._chosen, None
         if job in begun:
@@ -139,6 +142,8 @@ class Monitor(QWidget):
             curves.append(Curve(x, y, colours.muted, "run before", dashed=True))
         if stage and stage.tolerance and curves:
             curves += level_line(curves, stage.tolerance, "goal")
+        if stage:
+            self.plot.set_titles(stage.steps, "Residual" if stage.tolerance else "Value")
         self.plot.show_curves(curves)
 
 

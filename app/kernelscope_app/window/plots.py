@@ -91,6 +91,11 @@ class LogPlot(pg.PlotWidget):
             axis.setTextPen(colours.muted)
             axis.setLabel(title, color=colours.muted)
 
+    def set_titles(self, x_title: str, y_title: str) -> None:
+        if self._titles != (titles := {"bottom": x_title, "left": y_title}):
+            self._titles = titles
+            self._restyle()
+
     def show_curves(self, curves: Sequence[Curve]) -> None:
         while len(self.lines) < len(curves):
             self.lines.append(pg.PlotDataItem(antialias=True))

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QColor, QFont
 from PySide6.QtWidgets import QMenu, QTableView
@@ -20,9 +22,18 @@ _MOST_ROWS = 100_000
 
 class _Model(QAbstractTableModel):
     table: "ks.Table | None" = None
+    only: NDArray | None = None
+
+    def source_row(self, shown: int) -> int:
+        """The table's row under the role row; -1 for that one."""
+        return shown - 1 if self.only is None or not shown else int(self.only[shown - 1])
 
     def rowCount(self, _parent: Any = None) -> int:
-        return 1 + min(len(self.table), _MOST_ROWS) if self.table else 0
+        return (
+            1 + min(len(self.table if self.only is None else self.only), _MOST_ROWS)
+            if self.table
+            else 0
+        )
 
     def columnCount(self, _parent: Any = None) -> int:
         return len(self.table.columns) if self.table else 0
@@ -32,13 +43,17 @@ class _Model(QAbstractTableModel):
     ) -> Any:
         if self.table and role in (Role.DisplayRole, Role.ToolTipRole):
             vertical = orientation == Qt.Orientation.Vertical
-            text = str(section or "Role") if vertical else self.table.columns[section].name
+            text = (
+                str(self.source_row(section) + 1 or "Role")
+                if vertical
+                else self.table.columns[section].name
+            )
             return text if role == Role.DisplayRole else tip(text)
         return None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         assert self.table
-        row, use = index.row() - 1, self.table.column_roles[index.column()]
+        row, use = self.source_row(index.row()), self.table.column_roles[index.column()]
         if role == Role.DisplayRole:
             return (
                 f"{use} ▾"
@@ -61,6 +76,7 @@ class _Model(QAbstractTableModel):
 class TablePreview(QTableView):
     roles_chosen = Signal(object)  # {column name: role}
     row_chosen = Signal(int)
+    rows_selected = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
@@ -72,6 +88,7 @@ class TablePreview(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setDefaultSectionSize(118)
         self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.selectionModel().selectionChanged.connect(self._on_selection)
         self.clicked.connect(self._on_click)
         self.activated.connect(self._on_activate)
 
@@ -82,15 +99,28 @@ class TablePreview(QTableView):
             self.viewport().update()
         elif table is not before:
             self._model.beginResetModel()
-            self._model.table = table
+            self._model.table, self._model.only = table, None
             self._model.endResetModel()
+
+    def show_only(self, rows: NDArray | None) -> None:
+        self._model.beginResetModel()
+        self._model.only = rows
+        self._model.endResetModel()
+
+    def _on_selection(self) -> None:
+        ranges = self.selectionModel().selection()
+        shown = {row for part in ranges for row in range(max(1, part.top()), part.bottom() + 1)}  # type: ignore[attr-defined]
+        if shown:
+            self.rows_selected.emit(np.array(sorted(map(self._model.source_row, shown))))
 
     def _on_click(self, index: Index) -> None:
         if index.row() == 0:
             self._offer_roles(index)
 
     def _on_activate(self, index: Index) -> None:
-        self.row_chosen.emit(index.row() - 1) if index.row() else self._offer_roles(index)
+        self.row_chosen.emit(
+            self._model.source_row(index.row())
+        ) if index.row() else self._offer_roles(index)
 
     def _offer_roles(self, index: Index) -> None:
         if not (table := self._model.table) or any(m.isVisible() for m in self.findChildren(QMenu)):

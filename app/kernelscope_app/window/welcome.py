@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 from kernelscope_app.window.widgets import STRETCH, button, column, flat_button, label, row
 from kernelscope_resources import SAMPLES, TABLE_ICON
 
-_PREVIEW = QSize(132, 88)
+_PREVIEW = QSize(105, 70)
 
 
 def _preview(path: Path) -> QIcon:
     size = _PREVIEW * 2
     if path.suffix == ".csv":
-        return QIcon(str(TABLE_ICON))
+        return QIcon(str(drawn if (drawn := path.with_suffix(".svg")).exists() else TABLE_ICON))
     filling = Qt.AspectRatioMode.KeepAspectRatioByExpanding
     pixmap = QPixmap(str(path)).scaled(size, filling, Qt.TransformationMode.SmoothTransformation)
     return QIcon(pixmap.copy((pixmap.width() - size.width()) // 2, 0, size.width(), size.height()))

@@ -1,13 +1,13 @@
 """What a workspace is given, and what the window asks of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from kernelscope.notices import Notice
 from kernelscope_app.document.document import Document, OpenFile
@@ -24,6 +24,7 @@ class Services:
     notices: NoticeBar
     dialogs: Dialogs
     show_status: Callable[[str], None]
+    shared: dict[type, Any] = field(default_factory=dict)  # what several workspaces use
 
 
 class FileStatus(NamedTuple):
@@ -37,7 +38,9 @@ class Workspace(QWidget):
 
     title: str
     side_panel: QWidget
+    export_button: QPushButton
     kinds: tuple[str, ...] = ()  # of the files that it shows; none if it needs no file
+    wanted = Signal()  # asks to be shown
     changed = Signal()  # notices, file statuses or what can be done
 
     def __init__(self, services: Services) -> None:
@@ -98,7 +101,10 @@ class Workspace(QWidget):
         raise NotImplementedError
 
     def export(self) -> None:
-        raise NotImplementedError
+        """By default, open the menu of `export_button`."""
+        button = self.export_button
+        if menu := button.menu():
+            menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
 
     def write_settings(self, path: Path) -> None:
         raise NotImplementedError

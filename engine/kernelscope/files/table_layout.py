@@ -121,7 +121,9 @@ def find_layout(rows: Rows, header: str) -> Layout:
         elif header == "yes" or not any(numeric) or _names_columns(rows[start], body, numeric):
             names, start = rows[start], start + 1
     elif len(above) == 1 and top + 1 < start:  # rows with stray text are data all the same
-        start = next((i for i in used if top < i < start and "number" in map(_kind, rows[i])), start)
+        start = next(
+            (i for i in used if top < i < start and "number" in map(_kind, rows[i])), start
+        )
     if names and len(names) == width - 1 and votes[-1]["gap"] < len(lower):
         names = ["", *names]  # as R writes row names
     skipped = sum(bool(_filled(row)) for row in rows[:start]) - (names is not None)

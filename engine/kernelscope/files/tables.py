@@ -99,7 +99,9 @@ def _columns(cells: sources.Cells) -> tuple[Column, ...]:
             while name in taken:
                 name, copy = f"{stem} ({copy + 1})", copy + 1
             taken.add(name)
-            columns.append(Column(name, array if kept is None or kept.all() else array[kept], cells.decimal))
+            columns.append(
+                Column(name, array if kept is None or kept.all() else array[kept], cells.decimal)
+            )
     return tuple(columns)
 
 

@@ -27,7 +27,9 @@ def is_gap(cell: str) -> bool:
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
     """NaN for a gap or an infinity, and None for text."""
-    cell = cell.translate(_PLAIN | _FULL_WIDTH if not cell.isascii() else {}).strip().removeprefix("'")
+    cell = (
+        cell.translate(_PLAIN | _FULL_WIDTH if not cell.isascii() else {}).strip().removeprefix("'")
+    )
     lower = cell.casefold()
     if (
         lower in _GAPS_AMONG_NUMBERS

@@ -129,6 +129,17 @@ class Table:
             return f"{size}, no label"
         return f"{size}, label '{column.name}' with {counted(len(self.class_names), 'value')}"
 
+    def search(self, text: str) -> NDArray[np.intp]:
+        """The rows with that id; else with that row number; else whose id contains it."""
+        key, exact, partial = text.casefold(), [], []
+        for column in self.having("id") if key else ():
+            ids = [cell.strip().casefold() for cell in column.texts()]
+            exact += [row for row, name in enumerate(ids) if name == key]
+            partial += [row for row, name in enumerate(ids) if key in name]
+        number = key.removeprefix("row").strip()
+        numbered = [int(number) - 1] if number.isdecimal() and 1 <= int(number) <= len(self) else []
+        return np.unique(np.array(exact or numbered or partial, np.intp))
+
     def row_name(self, row: int) -> str:
         ids = self.having("id")
         return ids[0].texts(slice(row, row + 1))[0] if ids else f"row {row + 1}"

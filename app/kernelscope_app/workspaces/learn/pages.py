@@ -1,28 +1,26 @@
 """The Learn workspace's views of a metric and of its scores."""
 
-import html
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
+from PySide6.QtWidgets import QWidget
 
 from kernelscope.notices import counted, duration
 from kernelscope_app.window import theme
 from kernelscope_app.window.charts import HeatMap, PlainTable
 from kernelscope_app.window.plots import Curve, LogPlot, level_line
-from kernelscope_app.window.scatter import Scatter, class_style
+from kernelscope_app.window.scatter import Legend, Scatter
 from kernelscope_app.window.widgets import ElidedLabel, captioned, column, row
 
 if TYPE_CHECKING:
     from kernelscope.metrics.evaluation import Score
     from kernelscope_app.workspaces.learn.products import Learned
 
-_LEGEND_CLASSES, _MATRIX_CLASSES = 12, 40
+_MATRIX_CLASSES = 40
 _HINT = "Click a point to see its neighbours, or drag a lasso around several."
-_GLYPHS = {"o": "●", "s": "■", "t": "▼"}
 
 
 class MapPage(QWidget):
@@ -37,8 +35,7 @@ class MapPage(QWidget):
             PlainTable(f"neighbours-{when}", ["Nearest rows", "Class"])
             for when in ("before", "after")
         ]
-        self.hint, self._legend = ElidedLabel("muted"), QLabel(textFormat=Qt.TextFormat.RichText)
-        self._legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.hint, self._legend = ElidedLabel("muted"), Legend()
         self._captions, sides = (ElidedLabel("muted"), ElidedLabel("muted")), []
         for caption, scatter, nearest in zip(
             self._captions, self.scatters, self.lists, strict=True
@@ -53,13 +50,7 @@ class MapPage(QWidget):
             return
         self._learned = learned
         self._plot(learned.plotted if learned else np.empty(0, int))
-        names = learned.table.class_names if learned else []
-        keys = [
-            f'<span style="color:{class_style(i)[0]}">{_GLYPHS[class_style(i)[1]]}</span>'
-            f"&nbsp;{html.escape(name[:24])}"
-            for i, name in enumerate(names[:_LEGEND_CLASSES])
-        ]
-        self._legend.setText(" &nbsp; ".join(keys) + " …" * (len(names) > _LEGEND_CLASSES))
+        self._legend.show_entries(learned.colouring.legend if learned else [])
         self._select(np.empty(0, int))
 
     def _plot(self, rows: NDArray) -> None:
@@ -69,7 +60,10 @@ class MapPage(QWidget):
             stretch = learned.stretches[side] if learned else 1
             note = f"height stretched {stretch:,.0f} times" if stretch > 1 else "two principal axes"
             self._captions[side].setText(f"{('Before', 'After')[side]}: {note}")
-            scatter.show_points(points, learned.table.class_codes[rows] if learned else rows)
+            scatter.show_points(
+                points, learned.colouring.rgb[rows] if learned else np.empty((0, 3))
+            )
+            scatter.fit()
 
     def choose_row(self, index: int) -> None:
         if self._learned:
@@ -100,7 +94,9 @@ class MapPage(QWidget):
                 (table.row_name(r), names[code])
                 for r, code in zip(rows.tolist(), codes, strict=True)
             ]
-            nearest.show_rows(cells, [class_style(code)[0] for code in codes])
+            nearest.show_rows(
+                cells, ["#" + rgb.tobytes().hex() for rgb in learned.colouring.rgb[rows]]
+            )
             nearest.show()
             alike.append(codes.count(own))
         verdict = (

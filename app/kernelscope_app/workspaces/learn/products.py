@@ -13,6 +13,7 @@ from kernelscope.metrics.neighbours import nearest_rows, thinned
 from kernelscope.metrics.settings import LearnSettings
 from kernelscope.metrics.table_metric import TableMetric
 from kernelscope.notices import Notice
+from kernelscope.tables.colouring import Colouring, colour_by
 
 _PLOTTED_ROWS, _SHOWN_COLUMNS, _LISTED_COLUMNS = 5000, 30, 200
 
@@ -26,6 +27,7 @@ class Learned:
     axes: tuple[NDArray, ...]  # the two principal ones of each
     stretches: tuple[float, ...]  # of the second axis
     plotted: NDArray
+    colouring: Colouring
     block: tuple[list[str], NDArray]
     weights: list[tuple[str, float]]  # heaviest first, as shares of the heaviest
 
@@ -70,6 +72,7 @@ def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Lea
         axes,
         stretches,
         plotted,
+        colour_by(table.label_column, len(table)),
         metric.leading_block(_SHOWN_COLUMNS),
         weights,
     )

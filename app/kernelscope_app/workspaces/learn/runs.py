@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import kernelscope as ks
 from kernelscope.notices import Notice
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.table_request import TableRequest
 from kernelscope_app.window.jobs import Job, JobRunner
+
+if TYPE_CHECKING:
+    from kernelscope_app.window.workspace import Services
 
 SECTION = "Learn"
 KINDS = ("read", "learn", "compare", "sweep")
@@ -64,11 +67,28 @@ def _with_roles(guessed: "ks.Table", request: TableRequest) -> "ks.Table":
 
 
 class LearnRuns:
-    def __init__(
-        self, document: Document, jobs: JobRunner, on_change: Callable[[Entry, str], None]
-    ) -> None:
-        self._document, self._jobs, self._on_change = document, jobs, on_change
+    def __init__(self, document: Document, jobs: JobRunner) -> None:
+        self._document, self._jobs = document, jobs
+        self._listeners: list[Callable[[Entry, str], None]] = []
         self.entries: dict[int, Entry] = {}
+
+    @classmethod
+    def of(cls, services: "Services", listener: Callable[[Entry, str], None]) -> "LearnRuns":
+        """The one that all workspaces share, so that a table is read once."""
+        runs: LearnRuns = services.shared.setdefault(cls, cls(services.document, services.jobs))
+        runs._listeners.append(listener)
+        return runs
+
+    def _on_change(self, entry: Entry, kind: str) -> None:
+        for listener in self._listeners:
+            listener(entry, kind)
+
+    def set_roles(self, chosen: dict[str, str]) -> None:
+        """Stores every role that differs from the guess, so that their order cannot matter."""
+        if (entry := self.current) and entry.table:
+            guessed, roles = entry.runs["read"].value[0].roles, entry.table.with_roles(chosen).roles
+            differing = {name: role for name, role in roles.items() if role != guessed[name]}
+            self._document.change(entry.file.id, SECTION, {"roles": differing}, "Change Role")
 
     @property
     def current(self) -> Entry | None:

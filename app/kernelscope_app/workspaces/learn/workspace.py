@@ -47,10 +47,11 @@ class LearnWorkspace(Workspace):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.runs = LearnRuns(services.document, services.jobs, self._on_run)
+        self.runs = LearnRuns.of(services, self._on_run)
         self.side_panel = panel = SidePanel()
         self.tabs = QTabWidget(documentMode=True)
         self.setLayout(column(self.tabs))
+        self.export_button = panel.export_button
         self._shown: Entry | None = None
         self._waiting_metric: Path | None = None
         panel.edited.connect(self._edit)
@@ -70,7 +71,7 @@ class LearnWorkspace(Workspace):
         pages = Pages(TablePreview(), MapPage(), MetricPage(), ComparePage(), SweepPage())
         for name, page in pages._asdict().items():
             self.tabs.addTab(page, name.title())
-        pages.table.roles_chosen.connect(self._set_roles)
+        pages.table.roles_chosen.connect(self.runs.set_roles)
         pages.table.row_chosen.connect(self._show_row)
         pages.map.row_chosen.connect(self._find_neighbours)
         self.tabs.currentChanged.connect(lambda _: self._on_run(self.runs.current, ""))
@@ -122,14 +123,6 @@ class LearnWorkspace(Workspace):
     def _edit(self, values: dict[str, Any], title: str) -> None:
         if entry := self.runs.current:
             self.services.document.change(entry.file.id, SECTION, values, title)
-
-    def _set_roles(self, chosen: dict[str, str]) -> None:
-        """Stores every role that differs from the guess, so that their order cannot matter."""
-        if (entry := self.runs.current) and entry.table:
-            guessed, roles = entry.runs["read"].value[0].roles, entry.table.with_roles(chosen).roles
-            self._edit(
-                {"roles": {n: r for n, r in roles.items() if r != guessed[n]}}, "Change Role"
-            )
 
     def _start(self, kind: str) -> None:
         if entry := self.runs.current:
@@ -215,10 +208,6 @@ class LearnWorkspace(Workspace):
 
     def can_export(self) -> bool:
         return any(map(self._exportable, _EXPORTS))
-
-    def export(self) -> None:
-        button = self.side_panel.export_button
-        self.side_panel.export_menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
 
     def _export(self, name: str) -> None:
         if entry := self.runs.current:

@@ -1,0 +1,82 @@
+"""The maps of one table, and the job that makes them. No Qt."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from numpy.typing import NDArray
+
+import kernelscope as ks
+from kernelscope.embedding.settings import EmbedSettings
+from kernelscope.metrics.settings import LearnSettings
+from kernelscope_app.window.jobs import Job
+
+if TYPE_CHECKING:
+    from kernelscope.embedding.table_map import TableMap
+
+_FRAME_SECONDS = 0.05
+
+
+class Inputs(NamedTuple):
+    reading: object
+    settings: EmbedSettings
+    distance: str  # euclidean, learned or both
+    scaling: str
+    metric: LearnSettings | Path | None
+
+
+@dataclass
+class Pane:
+    title: str
+    learned: bool = False
+    points: NDArray | None = None
+    map: "TableMap | None" = None
+    finished: bool = False
+
+
+@dataclass
+class Maps:
+    """The compute thread replaces fields whole, and publishes when the window should look."""
+
+    inputs: Inputs
+    table: "ks.Table"
+    panes: list[Pane] = field(default_factory=list)
+    input_points: NDArray | None = None  # if the table has just three features
+    job: Job | None = None
+
+    def __post_init__(self) -> None:
+        panes = {"euclidean": Pane("Euclidean"), "learned": Pane("Learned metric", True)}
+        self.panes = [
+            pane for name, pane in panes.items() if self.inputs.distance in (name, "both")
+        ]
+
+    def work(self, job: Job) -> None:
+        """Finish the unfinished maps; if there are none, take all further."""
+        from kernelscope.embedding.table_map import TableMap, scaled_rows
+        from kernelscope.metrics.learning import learn_metric
+
+        inputs, table = self.inputs, self.table
+        if len(self.panes) == 1 and len(table.feature_names) == 3:
+            self.input_points = scaled_rows(table, inputs.scaling)
+        for pane in [pane for pane in self.panes if not pane.finished] or self.panes:
+            if pane.map is None:
+                metric = None
+                if pane.learned and inputs.metric:
+                    saved = inputs.metric
+                    metric = (
+                        ks.load_metric(saved)
+                        if isinstance(saved, Path)
+                        else learn_metric(table, saved)[0]
+                    )
+                pane.map = TableMap(table, inputs.settings, inputs.scaling, metric)
+            pane.finished, due = False, 0.0
+            try:
+                for frame in pane.map.frames():
+                    if time.monotonic() > due:
+                        pane.points, due = frame(), time.monotonic() + _FRAME_SECONDS
+                        job.publish(None)
+                pane.finished = True
+            finally:
+                pane.points = pane.map.coordinates
+                job.publish(None)

@@ -1,0 +1,1 @@
+"""Maps of tables: t-SNE, SNE and Laplacian eigenmaps."""
