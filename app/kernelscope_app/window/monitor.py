@@ -23,6 +23,8 @@ def _solve(job: Job | None) -> Stage | None:
 
 
 def _outcome(job: Job) -> str:
+    if job.replaced and job.state is State.STOPPED:
+        return "replaced"
     return duration(sum(job.timings.values())) if job.state is State.DONE else job.state.value
 
 

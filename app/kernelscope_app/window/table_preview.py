@@ -104,7 +104,7 @@ class TablePreview(QTableView):
 
     def show_only(self, rows: NDArray | None) -> None:
         self._model.beginResetModel()
-        self._model.only = rows
+        self._model.only = None if rows is None else rows[rows < len(self._model.table or ())]
         self._model.endResetModel()
 
     def _on_selection(self) -> None:

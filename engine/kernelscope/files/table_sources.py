@@ -129,13 +129,19 @@ def _parse(path: Path, text: IO[str], packed: bool, header: str, decimal: str) -
     verbatim = {i for row in body[:50] for i, cell in enumerate(row) if _VERBATIM.fullmatch(cell)}
     as_text = verbatim | {i for i, is_numeric in enumerate(layout.numeric) if not is_numeric}
 
+    skipped = starts[layout.start]
+    # Given a path, pandas reads UTF-8 without decoding it first.
+    plain = text.encoding == "utf-8-sig" and not packed and skipped <= 1 and skipped == layout.start  # type: ignore[attr-defined]
+
     def parse(text_columns: set[int]) -> pd.DataFrame:
         text.seek(0)
-        for _ in range(starts[layout.start]):
+        for _ in range(skipped):
             text.readline()
         with warnings.catch_warnings(action="ignore"):  # of mixed types, which are read again
             return pd.read_csv(
-                text,
+                path if plain else text,
+                skiprows=skipped if plain else 0,
+                compression=None,
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 dtype=dict.fromkeys(text_columns, object),
@@ -153,7 +159,7 @@ def _parse(path: Path, text: IO[str], packed: bool, header: str, decimal: str) -
             frame = parse(as_text | mixed)
     except pd.errors.ParserError as error:
         line = re.search(r"(?:line|row) (\d+)", str(error))
-        where = f" near line {int(line[1]) + starts[layout.start]:,}" if line else ""
+        where = f" near line {int(line[1]) + skipped * (not plain):,}" if line else ""
         cause = "a quote that is never closed" if "EOF" in str(error) else "more cells than columns"
         raise InputError("ragged", f"{path.name} has {cause}{where}. Correct that line.") from error
     check_cells(path.name, len(frame) * layout.width)
@@ -167,7 +173,8 @@ def _parse(path: Path, text: IO[str], packed: bool, header: str, decimal: str) -
 
 
 def _guess_decimal(body: list[list[str]], separator: str, notices: list[Notice]) -> str:
-    points, commas, unclear = decimal_evidence(cell for row in body[:100] for cell in row[:100])
+    cells = [cell for row in body[:100] for cell in row[:100]]
+    points, commas, unclear = decimal_evidence(cells if any("," in cell for cell in cells) else ())
     if points or commas or not unclear:
         return "," if commas > points else "."
     mark = "." if separator == "," else ","
