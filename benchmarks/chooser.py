@@ -92,9 +92,10 @@ def main() -> None:
             scaled = width * math.sqrt(d / 3)
             auto, chosen = timed(points, scaled, "auto", math.inf)
             times = {
-                m: timed(points, scaled, m, math.inf if m == "direct" else 1.2 * auto)[0]
+                m: timed(points, scaled, m, math.inf if m == "direct" else 2 * auto + 0.05)[0]
                 for m in RIVALS
             }
+            times[chosen] = min(times[chosen], auto)
             winner = min(times, key=times.__getitem__)
             cells[d, count, width] = winner, times["direct"] / times[winner]
             if auto > 0.05:

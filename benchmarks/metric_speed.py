@@ -94,14 +94,12 @@ def reading(folder: Path) -> None:
         .split("\n", 1)
     )
     (path := folder / "long.csv").write_text(head + "\n" + body * 20)
-    ours = seconds(lambda: ks.read_table(path).features, repeats=3)
-    peer = seconds(pd.read_csv, path, repeats=3)
-    row(
-        "Reading 1,000,000 × 20",
-        f"{ours:.1f} s against {peer:.1f} s: {ours / peer:.2f}×",
-        "≤ 2×",
-        ours <= 2 * peer,
-    )
+    readers = ks.read_table, lambda file: ks.read_table(file).features, pd.read_csv
+    read, stacked, peer = np.median([[seconds(r, path) for r in readers] for _ in range(5)], axis=0)
+    for what, ours in (("Reading 1,000,000 × 20", read), ("With the feature matrix", stacked)):
+        row(
+            what, f"{ours:.2f} s against {peer:.2f} s: {ours / peer:.2f}×", "≤ 2×", ours <= 2 * peer
+        )
 
 
 if __name__ == "__main__":

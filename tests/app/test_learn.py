@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gestures import LEFT, choose_file, click, drop, on_screen, pixels_of
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu
 from scenes import codes
 
@@ -205,3 +206,16 @@ def test_the_workspace_follows_the_kind_of_file(window, learn, photo, settle):
     window.step_file(1)
     assert window.workspace is learn
     settle()
+
+
+def test_cells_pasted_from_a_spreadsheet_open_as_a_table(window, frame, settle):
+    QGuiApplication.clipboard().setText(frame.to_csv(sep="\t", index=False))
+    window.menus.paste.trigger()
+    settle()
+    assert len(window.workspace.runs.current.table) == 80
+
+
+def test_too_few_rows_to_compare_is_explained(command, frame, tmp_path):
+    frame[:2].to_csv(path := tmp_path / "t.csv", index=False)
+    _, _, errors = command("learn", path, "-o", tmp_path / "m.npz", "--compare", tmp_path / "c.csv")
+    assert "at least 5 labelled" in errors

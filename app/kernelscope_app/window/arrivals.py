@@ -1,9 +1,16 @@
 """What is dropped or pasted, as paths."""
 
+import functools
+import re
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QStandardPaths, QUrl
+from PySide6.QtGui import QImage
+
+from kernelscope.files.writing import replacing
+from kernelscope_app.window.pictures import write_png
 
 
 def paths_in(data: QMimeData) -> list[Path]:
@@ -11,9 +18,29 @@ def paths_in(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
 
 
-def place_for_pasted_image() -> Path:
-    """Pasted pixels become a file, so that they can be reopened like any other."""
+def pasted_content(data: QMimeData) -> tuple[Path, Callable[[], None]] | None:
+    """Cells or pixels become a file, so that they can be reopened like any other.
+
+    Gives its path and the function that writes it. Cells come first, since spreadsheets also
+    offer a picture of them.
+    """
+    text = data.text()
+    if "\n" in text.strip() and re.search(r"[\t,;]", text):
+        path = _fresh_path(".txt")
+
+        def write_text() -> None:
+            with replacing(path) as file:
+                file.write(text.encode(errors="replace"))
+
+        return path, write_text
+    if data.hasImage():
+        path = _fresh_path(".png")
+        return path, functools.partial(write_png, QImage(data.imageData()), path)
+    return None
+
+
+def _fresh_path(suffix: str) -> Path:
     data = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
     milliseconds = time.time_ns() // 10**6 % 1000
-    name = f"pasted-{time.strftime('%Y%m%d-%H%M%S')}-{milliseconds:03}.png"
+    name = f"pasted-{time.strftime('%Y%m%d-%H%M%S')}-{milliseconds:03}{suffix}"
     return Path(data, "Kernelscope", "pasted", name)

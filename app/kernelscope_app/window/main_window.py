@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QSettings, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon, QImage
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
 from kernelscope.files.finding import IMAGE_SUFFIXES, TABLE_SUFFIXES, images_in, kind_of
@@ -226,22 +226,19 @@ class MainWindow(QMainWindow):
     def _receive(self, data: QMimeData | None) -> None:
         if data and (paths := arrivals.paths_in(data)):
             self.open_paths(paths)
-        elif data and data.hasImage():
-            picture, path = QImage(data.imageData()), arrivals.place_for_pasted_image()
+        elif data and (content := arrivals.pasted_content(data)):
+            path, write = content
 
             def saved(job: Job, _: object) -> None:
                 self.notices.post(job.error) if job.error else self.open_paths([path])
 
-            def save(_: Job) -> None:
-                write_png(picture, path)
-
             self.jobs.submit(
-                Job(path, path.name, save, on_end=saved, interactive=True, listed=False)
+                Job(
+                    path, path.name, lambda _: write(), on_end=saved, interactive=True, listed=False
+                )
             )
         else:
-            text = (
-                "There is no image or local file in that. Copy the image itself, or save it first."
-            )
+            text = "There is no image, table or local file in that. Copy one, or save it first."
             self.notices.post(Notice("warning", "nothing-to-open", text))
 
     def step_file(self, step: int) -> None:

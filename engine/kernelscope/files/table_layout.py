@@ -49,6 +49,9 @@ def guess_separator(lines: list[str]) -> str:
         trust = {",": 1, " ": 0}.get(separator, 2)
         return widths[width] / len(rows) + 0.02 * trust + 0.3 * numeric / len(cells), trust, width
 
+    name, *values = [line.strip() for line in lines[:60] if line.strip()] or [""]
+    if values and "," not in name and all(re.fullmatch(r"-?\d+,\d+", value) for value in values):
+        return ";"  # one named column, with decimal commas
     best = max(SEPARATORS, key=merit)
     return best if merit(best)[0] > 0.5 else ","
 
@@ -118,7 +121,7 @@ def find_layout(rows: Rows, header: str) -> Layout:
         commented = _commented_header(rows[:start], width) if header == "auto" else None
         if commented:
             names, top = commented, max(i for i in range(start) if _filled(rows[i]))
-        elif header == "yes" or not any(numeric) or _names_columns(rows[start], body, numeric):
+        elif header == "yes" or _names_columns(rows[start], body, numeric):
             names, start = rows[start], start + 1
     elif len(above) == 1 and top + 1 < start:  # rows with stray text are data all the same
         start = next(
@@ -141,9 +144,12 @@ def _commented_header(rows: Rows, width: int) -> list[str] | None:
 
 
 def _names_columns(row: list[str], body: Rows, numeric: list[bool]) -> bool:
-    """Whether a first row of numbers is a header, as of wavelengths, years or 0, 1, 2."""
+    """Whether a first row like the others is a header, as of wavelengths, years or 0, 1, 2."""
     if any(cell.strip().casefold() in _HEADER_WORDS for cell in row):
         return True
+    if not any(numeric):  # a category recurs in its column; a name does not
+        columns = itertools.zip_longest(*body)
+        return sum(cell in below for cell, below in zip(row, columns, strict=False)) <= len(row) / 2
 
     def evenly_rising(cells: list[str]) -> bool:
         values = [

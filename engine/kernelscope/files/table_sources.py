@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+import tokenize
 import warnings
 import zipfile
 from contextlib import suppress
@@ -241,7 +242,7 @@ def _sheet_rows(name: str, sheet: Any) -> list[list[str]]:
 def read_array(path: Path) -> Cells:
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
-    except ValueError as error:
+    except (ValueError, TypeError, tokenize.TokenError) as error:
         text = f"{path.name} is truncated or holds Python objects. Save a plain array of numbers."
         raise InputError("damaged", text) from error
     names = array.dtype.names

@@ -120,9 +120,8 @@ def _data_rows(
         other |= (lead == names[first]).to_numpy() & (arrays[-1] == names[-1])
     kept &= ~((lead == "").to_numpy() & (filled == present[:, first]))
     for row in np.flatnonzero(kept)[:-6:-1]:
-        if not (
-            _SUMMARY.fullmatch(lead[row]) or (filled[row] == 1 and len(arrays) > 2 and lead[row])
-        ):
+        total = _SUMMARY.fullmatch(lead[row]) and (lead == lead[row]).sum() == 1  # not a class
+        if not (total or (filled[row] == 1 and len(arrays) > 2 and lead[row])):
             break
         other[row] = True
     if other.any():

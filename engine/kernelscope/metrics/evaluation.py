@@ -25,7 +25,7 @@ from kernelscope.notices import InputError
 from kernelscope.tables.preparation import Scaling
 
 _NCA_ROWS = 1500  # it holds several square matrices of the rows
-_MOST_TRAINING, _MOST_TESTED = 20_000, 3000
+_FEWEST_ROWS, _MOST_TRAINING, _MOST_TESTED = 5, 20_000, 3000
 
 Fit = Callable[[NDArray, NDArray, NDArray | None], Callable[[NDArray], NDArray]]
 
@@ -110,6 +110,9 @@ def _run(
 ) -> Iterator[list[Score]]:
     random, scores = np.random.default_rng(settings.seed), [score for score, _ in entries]
     rows, classes, groups, names, _ = training
+    if len(rows) < _FEWEST_ROWS:
+        text = f"Holding rows out takes at least {_FEWEST_ROWS} labelled ones, not {len(rows)}."
+        raise InputError("too-few-rows", text + " Label more rows.")
     endless = (split for _ in itertools.count() for split in folds(classes, groups, 5, random))
     for number, (train, test) in enumerate(itertools.islice(endless, settings.splits), start=1):
         train, test = thinned(train, _MOST_TRAINING, random), thinned(test, _MOST_TESTED, random)
@@ -129,7 +132,7 @@ def _run(
                         transform = fit(
                             known, classes[train], None if groups is None else groups[train]
                         )
-                except InputError as error:
+                except ValueError as error:  # such as a split left with one class
                     scores[index] = replace(score, note=f"a split failed: {error}")
                     continue
                 seconds = time.perf_counter() - started

@@ -83,7 +83,7 @@ def _guess_label(columns: Sequence[Column], names: list[str], few: float) -> int
     for name in _LABEL_NAMES:
         if name in names:
             return names.index(name)
-    last = len(columns) - 1
+    last = max((i for i, column in enumerate(columns) if column.is_numeric), default=0)
     texts = [
         i
         for i, column in enumerate(columns)

@@ -110,7 +110,8 @@ class Table:
         )
         if column.cells.dtype != object:
             whole = np.nan_to_num(column.numbers)
-            values = whole.astype(np.int64) if (whole == np.rint(whole)).all() else whole
+            exact = (whole == np.rint(whole)).all() and np.abs(whole).max() < 2**53
+            values = whole.astype(np.int64) if exact else whole
         missing = self.class_codes < 0
         return np.where(missing, np.array(None), values) if missing.any() else values
 

@@ -78,6 +78,11 @@ def test_no_header_loses_no_row(read):
     assert len(read("?,1.5,2.5,x\n" + text(names=None))) == 13
 
 
+def test_tables_of_text_alone_or_of_one_column(read):
+    assert [len(read(head + "r,u,x\ng,v,y\n" * 4)) for head in ("", "c,d,e\n")] == [8, 8]
+    assert read("x\n1,5\n2,25\n0,2\n").features.tolist() == [[1.5], [2.25], [0.2]]
+
+
 def test_a_header_of_numbers(read):
     assert read(text(names=["400", "410", "420", "kind"])).feature_names == ["400", "410", "420"]
     assert len(read(text(names=["7", "1", "3", "kind"]), header="yes")) == 12
@@ -153,6 +158,11 @@ def test_roles_are_guessed_and_can_be_changed(read):
 def test_labels_that_differ_in_case_or_spaces_are_one_class(read):
     table = read(CLEAN.replace("x\n", " X \n", 1))
     assert table.labels.tolist() == LABELS and codes(table.notices) == ["labels-merged"]
+
+
+def test_a_class_called_average_is_not_a_closing_total(read):
+    rows = [[["good", "average"][i % 2], *row[:3]] for i, row in enumerate(ROWS)]
+    assert len(read(text(rows=rows))) == 12
 
 
 def test_repeated_names_stay_apart(read):
