@@ -119,8 +119,9 @@ def against_nystrom(points: NDArray, values: NDArray, ours: float, name: str, ju
             break
     if judged and samples <= 1600:  # beyond that, its cubic cost loses
         slow = min(slow, one_shot_nystrom(points, samples)[2])
+    own = f"error {np.abs(values - exact).max():.0e}" if judged else "taken as the reference"
     measured = (
-        f"{ours:.1f} s (error {np.abs(values - exact).max():.0e}) against {slow:.1f} s "
+        f"{ours:.1f} s ({own}) against {slow:.1f} s "
         f"({samples} samples, error {error:.0e}): {slow / ours:.1f}×"
     )
     row(

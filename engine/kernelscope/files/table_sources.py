@@ -151,7 +151,8 @@ def _parse(path: Path, text: IO[str], packed: bool, header: str, decimal: str) -
                 keep_default_na=False,
                 skipinitialspace=separator != "\t"
                 and any(f'{separator} "' in line for line in lines),
-                nrows=MAX_CELLS // layout.width + 1,
+                # A cap halves the speed, so it is kept for files whose size says little.
+                nrows=MAX_CELLS // layout.width + 1 if packed else None,
             )
 
     try:
