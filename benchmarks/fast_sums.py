@@ -132,7 +132,7 @@ def against_nystrom(points: NDArray, values: NDArray, ours: float, name: str, ju
 
 
 def growth() -> None:
-    cases = ("fgt", 3, 0.05), ("ifgt", 3, 0.2), ("ifgt", 6, 1.5)
+    cases = ("fgt", 3, 0.05), ("ifgt", 3, 0.2), ("ifgt", 6, 1.0), ("ifgt", 6, 1.5)
     for (method, dimensions, width), kind in itertools.product(cases, ("clusters", "uniform")):
         figures = []
         for count in (100_000, 1_000_000):
