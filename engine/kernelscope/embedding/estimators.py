@@ -179,6 +179,7 @@ class TSNE(TransformerMixin, _Descending):
         self._begin(Descent(objective, start, len(start) / 4, 0.8, early))
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> NDArray[np.float64]:
+        # TransformerMixin's would search the neighbours again to place rows already placed.
         return self.fit(X).embedding_
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:

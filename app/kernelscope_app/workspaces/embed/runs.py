@@ -41,7 +41,7 @@ class Maps:
 
     inputs: Inputs
     table: "ks.Table"
-    panes: list[Pane] = field(default_factory=list)
+    panes: list[Pane] = field(init=False)
     input_points: NDArray | None = None  # if the table has just three features
     job: Job | None = None
 

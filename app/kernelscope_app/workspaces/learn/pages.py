@@ -86,6 +86,8 @@ class MapPage(QWidget):
     def show_neighbours(self, learned: "Learned", index: int, found: list[NDArray]) -> None:
         if learned is not self._learned or len(self.scatters[0].marked) != 1:
             return
+        from kernelscope.tables.colouring import hex_colour  # loads pandas, so not at start-up
+
         table, names = learned.table, [*learned.table.class_names, "no label"]
         own, alike = table.class_codes[index], []
         for rows, nearest in zip(found, self.lists, strict=True):
@@ -94,9 +96,7 @@ class MapPage(QWidget):
                 (table.row_name(r), names[code])
                 for r, code in zip(rows.tolist(), codes, strict=True)
             ]
-            nearest.show_rows(
-                cells, ["#" + rgb.tobytes().hex() for rgb in learned.colouring.rgb[rows]]
-            )
+            nearest.show_rows(cells, list(map(hex_colour, learned.colouring.rgb[rows])))
             nearest.show()
             alike.append(codes.count(own))
         verdict = (
