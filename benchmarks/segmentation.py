@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import bsds, large_jpeg, parser, row, scoring, seconds
+from common import PEAK_MEMORY, bsds, large_jpeg, parser, row, scoring, seconds
 from numpy.typing import NDArray
 from PIL import Image
 from skimage.segmentation import felzenszwalb
@@ -16,11 +16,7 @@ from sklearn.feature_extraction.image import img_to_graph
 
 import kernelscope as ks
 
-PEAK = """
-import sys, kernelscope as ks
-ks.segment(ks.read_image(sys.argv[1])).labels
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
+PEAK = "import sys, kernelscope as ks\nks.segment(ks.read_image(sys.argv[1])).labels" + PEAK_MEMORY
 
 
 def ours(path: Path) -> NDArray:
@@ -67,7 +63,7 @@ def speed(data: Path) -> None:
         large = large_jpeg(data, Path(folder))
         ours(large)
         time = seconds(ours, large, repeats=3)
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, large])) * 1024 / 1e9
+        peak = float(subprocess.check_output([sys.executable, "-c", PEAK, large]))
     row("12-megapixel JPEG", f"{time:.2f} s: {time / peer:.2f}×", "≤ 3×", time <= 3 * peer)
     row("Its peak memory, whole process", f"{peak:.2f} GB", "≤ 1.2 GB", peak <= 1.2)
 

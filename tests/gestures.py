@@ -42,3 +42,18 @@ def on_screen(view, x, y):
 def colour_at(view, x, y):
     point = on_screen(view, x, y)
     return pixels_of(view)[point.y(), point.x()]
+
+
+def drag(view, *points):
+    """Press at the first of these image points, move through the others, and release."""
+    QApplication.processEvents()
+    first, *rest = (on_screen(view, *point) for point in points)
+    QTest.mousePress(view.viewport(), LEFT, pos=first)
+    for position in rest:
+        QTest.mouseMove(view.viewport(), position)
+    QTest.mouseRelease(view.viewport(), LEFT, pos=[first, *rest][-1])
+
+
+def switch_to(window, title):
+    window.tabs.setCurrentIndex([each.title for each in window.workspaces].index(title))
+    return window.workspace

@@ -34,3 +34,40 @@ def agreement(labels, truth):
 
 def codes(notices):
     return [notice.code for notice in notices]
+
+
+def street(seed, objects=2, shape=(120, 200)):
+    """Figures with a head, a striped body and legs, among blobs; RGB and their boxes."""
+    import cv2
+
+    random = np.random.default_rng(seed)
+    ground = cv2.resize(random.normal(130, 22, (shape[0] // 6, shape[1] // 6)), shape[::-1])
+    pixels, boxes = np.dstack([ground.clip(0, 255).astype(np.uint8)] * 3), []
+    for slot in random.permutation(shape[1] // 50)[:objects].tolist():
+        x, y = 50 * slot + int(random.integers(4, 16)), int(random.integers(4, shape[0] - 64))
+        cv2.circle(pixels, (x + 15, y + 9), 9, (250, 230, 200), -1)
+        for stripe in range(4):
+            pixels[y + 18 + 6 * stripe : y + 24 + 6 * stripe, x : x + 30] = (20, 240)[stripe % 2]
+        pixels[y + 42 : y + 60, x + 3 : x + 11] = pixels[y + 42 : y + 60, x + 19 : x + 27] = 10
+        boxes.append([x, y, x + 30, y + 60])
+    return pixels, boxes
+
+
+def voc(name, size, boxes, label="figure"):
+    corners = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+    objects = "".join(
+        f"<object><name>{label}</name><bndbox>{corners.format(*box)}</bndbox></object>"
+        for box in boxes
+    )
+    stated = "<size><width>{}</width><height>{}</height></size>".format(*size)
+    return f"<annotation><filename>{name}</filename>{stated}{objects}</annotation>"
+
+
+def streets(folder, seeds):
+    """A folder of such images, with PASCAL VOC boxes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        pixels, boxes = street(seed)
+        path = save(folder / f"{seed}.png", pixels)
+        path.with_suffix(".xml").write_text(voc(path.name, (200, 120), boxes))
+    return folder

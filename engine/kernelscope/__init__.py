@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kernelscope.embedding.estimators import SNE as SNE
     from kernelscope.embedding.estimators import TSNE as TSNE
     from kernelscope.embedding.estimators import LaplacianEigenmaps as LaplacianEigenmaps
+    from kernelscope.files.detector_file import load_detector as load_detector
     from kernelscope.files.images import read_image as read_image
     from kernelscope.files.images import read_labels as read_labels
     from kernelscope.files.metric_file import load_metric as load_metric
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from kernelscope.metrics.sigml import SIGML as SIGML
     from kernelscope.notices import InputError as InputError
     from kernelscope.notices import Notice as Notice
+    from kernelscope.regression import GaussianProcess as GaussianProcess
     from kernelscope.segmentation.pipeline import segment as segment
     from kernelscope.segmentation.result import Segmentation as Segmentation
     from kernelscope.sums.kernels import Gaussian as Gaussian
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "embedding.estimators": ("SNE", "TSNE", "LaplacianEigenmaps"),
+    "files.detector_file": ("load_detector",),
+    "regression": ("GaussianProcess",),
     "files.tables": ("read_table",),
     "files.metric_file": ("load_metric",),
     "metrics.auto": ("AutoMetric",),

@@ -25,7 +25,7 @@ class InputError(ValueError):
 
 def counted(count: int, noun: str) -> str:
     """'1 page', '1,200 pages'."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun[-1] in "sx" else "s")
 
 
 def duration(seconds: float) -> str:

@@ -1,7 +1,9 @@
 """Say what is read from a file, and how."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import kernelscope as ks
 from kernelscope.files.finding import kind_of
@@ -27,6 +29,10 @@ def run(options: argparse.Namespace) -> int:
                 lines = _describe_image(ks.read_image(path, options.page, options.channels), record)
             elif kind == "metric":
                 lines = _describe_metric(path, record)
+            elif kind == "detector":
+                lines = _listing(kind, ks.load_detector(path).summary(), record)
+            elif kind == "boxes":
+                lines = _describe_boxes(path, record)
             else:
                 lines = _describe_table(table_request(options).read(path), record)
             record.text = "\n".join([str(path), *(f"  {k:<12} {v}" for k, v in lines.items())])
@@ -86,3 +92,16 @@ def _describe_metric(path: Path, record: Record) -> dict[str, str]:
     found = {"kind": "metric", "method": metric.description, "label": metric.label}
     record.fields |= found | {"feature_names": metric.feature_names}
     return found | {"features": listed(metric.feature_names, 30)}
+
+
+def _listing(kind: str, facts: dict[str, Any], record: Record) -> dict[str, str]:
+    record.fields |= {"kind": kind} | facts
+    return {name.replace("_", " "): str(value) for name, value in ({"kind": kind} | facts).items()}
+
+
+def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
+    from kernelscope.files.annotations import read_box_file
+
+    entries = read_box_file(path, required=True)
+    classes = Counter(box.label for entry in entries for box in entry.boxes)
+    return _listing("boxes", {"images": len(entries), "classes": dict(classes)}, record)

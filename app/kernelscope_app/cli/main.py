@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelscope.notices import InputError
-from kernelscope_app.cli import embed, inspect, lab, learn, segment, transform
+from kernelscope_app.cli import embed, inspect, lab, learn, locate, segment, train, transform
+from kernelscope_app.cli.reporting import Reported
 
 COMMANDS = {
     "segment": segment,
+    "train": train,
+    "locate": locate,
     "learn": learn,
     "transform": transform,
     "embed": embed,
@@ -55,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(options.run(options))
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except Reported:
         return 1
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)

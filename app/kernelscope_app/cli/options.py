@@ -29,6 +29,12 @@ def page_number(text: str) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    if not (text.replace(".", "", 1).isdecimal() and float(text) <= 1):
+        raise argparse.ArgumentTypeError(f"give a number from 0 to 1, not '{text}'")
+    return float(text)
+
+
 def add_settings(parser: argparse.ArgumentParser, defaults: type, described: Described) -> None:
     """A flag for each setting. One that is not given stays absent, so a file's value holds."""
     group = parser.add_argument_group("settings")

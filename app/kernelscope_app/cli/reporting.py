@@ -1,18 +1,24 @@
 """What the commands print: results to standard output, progress and problems to standard error."""
 
 import json
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelscope.notices import Notice
+from kernelscope.files.finding import images_in
+from kernelscope.notices import InputError, Notice
 from kernelscope.progress import Watcher
 from kernelscope_app.failures import explain
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+
+
+class Reported(Exception):
+    """The command cannot go on, and has said why."""
 
 
 @dataclass
@@ -60,6 +66,33 @@ class Reporter:
             self._say(record.text, sys.stdout)
         self.finished += 1
         self.bar.update(self.finished - self.bar.n)
+
+    @contextmanager
+    def required(self, key: str, path: Path) -> Iterator[None]:
+        """For an input that the rest needs: silent, unless it fails and ends the command."""
+        try:
+            yield
+        except InputError as error:
+            self._refuse(key, path, error)
+            self.finish()
+            raise Reported from error
+
+    def find_images(self, inputs: Sequence[Path]) -> list[Path]:
+        """Each image once. Folders without any are reported."""
+        found: dict[str, Path] = {}
+        for given in inputs:
+            try:
+                for path in images_in(given):
+                    found.setdefault(os.path.abspath(path), path)
+            except InputError as error:
+                self._refuse("image", given, error)
+        self.expect(len(found))
+        return list(found.values())
+
+    def _refuse(self, key: str, path: Path, error: InputError) -> None:
+        self.expect(1)
+        with self.record(key, path) as record:
+            record.notices.append(error.notice)
 
     def expect(self, more_inputs: int) -> None:
         self.bar.total = (self.bar.total or 0) + more_inputs

@@ -1,14 +1,13 @@
 """Split images into regions and write their labels."""
 
 import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import kernelscope as ks
 from kernelscope.files.export_kinds import DEFAULT_EXPORTS, EXPORT_KINDS
-from kernelscope.files.finding import images_in, output_stems
-from kernelscope.notices import InputError, Notice, counted
+from kernelscope.files.finding import output_stems
+from kernelscope.notices import Notice, counted
 from kernelscope.segmentation.settings import (
     ADVANCED,
     DEFAULT_OPACITY,
@@ -16,7 +15,7 @@ from kernelscope.segmentation.settings import (
     SOLVER,
     SegmentSettings,
 )
-from kernelscope_app.cli.options import add_settings, comma_list, page_number
+from kernelscope_app.cli.options import add_settings, comma_list, page_number, share
 from kernelscope_app.cli.reporting import Record, Reporter
 from kernelscope_app.segment_request import NAMES, SegmentRequest, page_stem
 
@@ -48,14 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what to write besides the labels and the overlay: table, masks, tiff or all",
     )
     add("--features", choices=["colour"], default="colour", help="what describes a pixel")
-    add("--opacity", type=_opacity, default=DEFAULT_OPACITY, help="of the overlay, from 0 to 1")
+    add("--opacity", type=share, default=DEFAULT_OPACITY, help="of the overlay, from 0 to 1")
     add_settings(parser, SegmentSettings, {"regions": REGIONS, **SOLVER, **ADVANCED})
-
-
-def _opacity(text: str) -> float:
-    if not (text.replace(".", "", 1).isdecimal() and float(text) <= 1):
-        raise argparse.ArgumentTypeError(f"give a number from 0 to 1, not '{text}'")
-    return float(text)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -64,8 +57,7 @@ def run(options: argparse.Namespace) -> int:
     all_pages = given.get("page") == "all"
     request = SegmentRequest.from_values(stored | given | ({"page": 1} if all_pages else {}))
     reporter = Reporter(options.json, inputs=0)
-    paths = _find_images(options.inputs, reporter)
-    reporter.expect(len(paths))
+    paths = reporter.find_images(options.inputs)
     for path, stem in zip(paths, output_stems(paths), strict=True):
         page = last = request.page
         while page <= last:
@@ -81,19 +73,6 @@ def run(options: argparse.Namespace) -> int:
                 _export(image, request.segment(image), name, paths, options, record)
             page += 1
     return reporter.finish()
-
-
-def _find_images(inputs: list[Path], reporter: Reporter) -> list[Path]:
-    found: dict[str, Path] = {}
-    for given in inputs:
-        try:
-            for path in images_in(given):
-                found.setdefault(os.path.abspath(path), path)
-        except InputError as error:
-            reporter.expect(1)
-            with reporter.record("image", given) as record:
-                record.notices.append(error.notice)
-    return list(found.values())
 
 
 def _export(

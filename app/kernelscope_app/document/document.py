@@ -101,6 +101,14 @@ class Document:
             settings = {**self._state.settings, (file_id, section): after}
             self._edit(label, replace(self._state, settings=settings), file_id, gesture)
 
+    def change_many(
+        self, section: str, values: Mapping[int, Mapping[str, Any]], label: str
+    ) -> None:
+        """Set values for several files, as one step to undo."""
+        changed = {(i, section): {**self.settings(i, section), **v} for i, v in values.items()}
+        if (settings := {**self._state.settings, **changed}) != self._state.settings:
+            self._edit(label, replace(self._state, settings=settings), self._current)
+
     @property
     def undo_label(self) -> str | None:
         return self._done[-1].label if self._done else None

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
 from kernelscope_app.window import theme
 from kernelscope_app.window.pictures import as_qimage, offer_as_picture
+from kernelscope_app.window.tool import Tool
 
 if TYPE_CHECKING:
     from kernelscope_app.window.pyramid import Pyramid, Viewport
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 Layer = Callable[[NDArray, "Viewport"], NDArray]  # from the plain RGBX view to the one shown
 
 _MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
-_ARROWS = {
+ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
     Qt.Key.Key_Up: (0, -1),
@@ -31,6 +32,7 @@ class _ImageItem(pg.GraphicsObject):
         self.pyramid: Pyramid | None = None
         self.layer: Layer | None = None
         self.plain: tuple[Viewport, NDArray] | None = None
+        self.layered: NDArray | None = None  # kept, since a tool repaints at every mouse move
 
     def boundingRect(self) -> QRectF:
         return QRectF(0, 0, self.pyramid.width, self.pyramid.height) if self.pyramid else QRectF()
@@ -52,10 +54,11 @@ class _ImageItem(pg.GraphicsObject):
         size = (max(1, round(side * density)) for side in (target.width(), target.height()))
         view = Viewport(corner.x(), corner.y(), 1 / (to_screen.m11() * density), *size)
         if self.plain is None or self.plain[0] != view:
-            self.plain = view, self.pyramid.render(view)
-        pixels = self.layer(self.plain[1], view) if self.layer else self.plain[1]
+            self.plain, self.layered = (view, self.pyramid.render(view)), None
+        if self.layered is None:
+            self.layered = self.layer(self.plain[1], view) if self.layer else self.plain[1]
         painter.resetTransform()
-        painter.drawImage(target, as_qimage(pixels))
+        painter.drawImage(target, as_qimage(self.layered))
 
 
 class ImageView(pg.GraphicsView):
@@ -69,8 +72,11 @@ class ImageView(pg.GraphicsView):
         self.box.addItem(self._item)
         self._fitted, self._leading = True, False
         self._partner: ImageView | None = None
+        self.tool: Tool | None = None
+        self._held: Tool | None = None  # the tool, while its button is down
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.box.sigResized.connect(self._keep_fit)
+        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
         self.setAccessibleName("Image")
         offer_as_picture(self, "view")
 
@@ -81,8 +87,8 @@ class ImageView(pg.GraphicsView):
             item.pyramid, item.plain = pyramid, None
             if item.boundingRect() != before:
                 self.fit()
-        item.layer = layer
-        item.update()
+        item.layer, item.layered = layer, None
+        self.viewport().update()
 
     def follow(self, other: "ImageView") -> None:
         """Zoom and pan together."""
@@ -116,10 +122,7 @@ class ImageView(pg.GraphicsView):
         self.zoom(self.box.viewPixelSize()[0])
 
     def pixel_at(self, position: QPointF) -> tuple[int, int] | None:
-        point, bounds = (
-            self.box.mapSceneToView(self.mapToScene(position.toPoint())),
-            self._item.boundingRect(),
-        )
+        point, bounds = self._in_image(position), self._item.boundingRect()
         inside = 0 <= point.x() < bounds.width() and 0 <= point.y() < bounds.height()
         return (int(point.x()), int(point.y())) if inside else None
 
@@ -136,22 +139,64 @@ class ImageView(pg.GraphicsView):
             self.setBackground(theme.current().canvas)
         super().changeEvent(event)
 
+    def _in_image(self, position: QPointF) -> QPointF:
+        return QPointF(self.box.mapSceneToView(self.mapToScene(position.toPoint())))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self.tool:
+            to_screen = self.box.childGroup.sceneTransform() * self.viewportTransform()
+            self.tool.pixel = 1 / to_screen.m11()
+            with QPainter(self.viewport()) as painter:
+                self.tool.paint(painter, to_screen)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        panning = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        if self.tool and event.button() == Qt.MouseButton.LeftButton and not panning:
+            self._held, self.tool.pixel = self.tool, self.box.viewPixelSize()[0]
+            self.setFocus()
+            self.tool.press(self._in_image(event.position()))
+            self.viewport().update()
+        else:
+            super().mousePressEvent(event)
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        super().mouseMoveEvent(event)
+        if self._held:
+            self._held.drag(self._in_image(event.position()))
+        else:
+            super().mouseMoveEvent(event)
+        self._hover(self._in_image(event.position()))
         self.hovered.emit(self.pixel_at(event.position()))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (held := self._held) and event.button() == Qt.MouseButton.LeftButton:
+            self._held = None
+            held.drag(self._in_image(event.position()))
+            held.release()
+            self.viewport().update()
+        else:
+            super().mouseReleaseEvent(event)
+
+    def _hover(self, point: QPointF | None) -> None:
+        cursor = self.tool.hover(point) if self.tool else Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(cursor)
+        if self.tool:
+            self.viewport().update()
 
     def leaveEvent(self, event: QEvent) -> None:
         super().leaveEvent(event)
+        self._hover(None)
         self.hovered.emit(None)
 
-    def mouseDoubleClickEvent(self, _event: QMouseEvent) -> None:
-        self.fit()
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event) if self.tool else self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if direction := _ARROWS.get(Qt.Key(event.key())):
-            self._fitted, shown = False, self.box.viewRect()
-            self.box.translateBy(
-                x=direction[0] * shown.width() / 10, y=direction[1] * shown.height() / 10
-            )
+        shown = self.box.viewRect()
+        if self.tool and self.tool.key(event, shown):
+            self.viewport().update()
+        elif direction := ARROWS.get(Qt.Key(event.key())):
+            self._fitted, step = False, min(shown.width(), shown.height()) / 12
+            self.box.translateBy(x=direction[0] * step, y=direction[1] * step)
         else:
             event.ignore()

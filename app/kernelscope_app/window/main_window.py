@@ -39,7 +39,12 @@ class MainWindow(QMainWindow):
         self.dialogs = Dialogs(self, preferences, self.document, self.notices.post)
         self.status, self._preparing = ElidedLabel("muted"), label(role="muted")
         services = Services(
-            self.document, self.jobs, self.notices, self.dialogs, self.status.setText
+            self.document,
+            self.jobs,
+            self.notices,
+            self.dialogs,
+            self.status.setText,
+            lambda: self.workspace,
         )
         self.workspaces = [make(services) for make in workspaces]
         self.tabs = QTabBar(drawBase=False, expanding=False)
@@ -55,7 +60,8 @@ class MainWindow(QMainWindow):
         # For each kind of file, the workspace last used on it.
         self._tab_for_kind = {
             kind: i for i, each in enumerate(self.workspaces) for kind in each.kinds
-        }
+        } | {"image": 0}
+        self._standing: list[Notice] = []
         self._followed: object = None
         self._shown_file: OpenFile | None = None
         self.document.listeners.append(self._on_document)
@@ -151,16 +157,18 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         self.file_list.refresh(self._file_status)
+        self._standing = self.workspace.standing_notices()
         self._show_notices()
         self.menus.refresh()
 
     def _show_notices(self) -> None:
         news = [job.announcement for job in self.jobs.jobs if job.active and job.announcement]
-        self.notices.set_standing([*news, *self.workspace.standing_notices()])
+        self.notices.set_standing([*news, *self._standing])
 
     def _file_status(self, file: OpenFile) -> FileStatus:
-        statuses = (each.file_status(file) for each in (self.workspace, *self.workspaces))
-        return next(filter(None, statuses), FileStatus())
+        statuses = [s for w in (self.workspace, *self.workspaces) if (s := w.file_status(file))]
+        thumbnail = next((s.thumbnail for s in statuses if s.thumbnail is not None), None)
+        return statuses[0]._replace(thumbnail=thumbnail)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         found = []
@@ -178,11 +186,14 @@ class MainWindow(QMainWindow):
                 self._on_document()
             names = [str(file.path) for file in opened[:_RECENT_KEPT]] + self.recent_files
             self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
-        for path, kind in kinds.items():
-            if kind == "metric":
-                any(each.take_metric(path) for each in (self.workspace, *self.workspaces))
-            elif kind == "settings":
-                self._apply_settings(path)
+            for each in self.workspaces:
+                each.opened(opened, all(path.is_dir() for path in paths))
+        for kind in {*kinds.values()} - {"image", "table"}:
+            others = [path for path in kinds if kinds[path] == kind]
+            if kind == "settings":
+                self._apply_settings(others[-1])
+            else:
+                any(each.take(kind, others) for each in (self.workspace, *self.workspaces))
 
     def _apply_settings(self, path: Path) -> None:
         try:
@@ -204,7 +215,7 @@ class MainWindow(QMainWindow):
             f"*{suffix} *{suffix.upper()}" for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz")
         )
         self.dialogs.open_files(
-            "Open", f"Images, tables and metrics ({patterns});;All files (*)", self.open_paths
+            "Open", f"Images, tables and saved models ({patterns});;All files (*)", self.open_paths
         )
 
     def browse_folder(self) -> None:

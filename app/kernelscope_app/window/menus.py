@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMessageBox
 
 from kernelscope_app.window import theme
 from kernelscope_app.window.image_view import ImageView
-from kernelscope_app.window.widgets import no_mnemonic
+from kernelscope_app.window.widgets import add_action, no_mnemonic
 from kernelscope_resources import SAMPLES
 
 if TYPE_CHECKING:
@@ -18,46 +18,39 @@ if TYPE_CHECKING:
 Key = QKeySequence.StandardKey
 
 
-def _add(menu: QMenu, text: str, action: Callable[[], object], *keys: Any) -> QAction:
-    item = menu.addAction(text)
-    item.setShortcuts([QKeySequence(key) for key in keys])
-    item.triggered.connect(lambda: action())
-    return item
-
-
 class Menus:
     def __init__(self, window: "MainWindow") -> None:
         self._window = window
         self._file_menu(window.menuBar().addMenu("&File"))
         edit = window.menuBar().addMenu("&Edit")
-        self.undo = _add(edit, "&Undo", window.document.undo, Key.Undo)
-        self.redo = _add(edit, "&Redo", window.document.redo, "Ctrl+Shift+Z", "Ctrl+Y")
+        self.undo = add_action(edit, "&Undo", window.document.undo, Key.Undo)
+        self.redo = add_action(edit, "&Redo", window.document.redo, "Ctrl+Shift+Z", "Ctrl+Y")
         edit.addSeparator()
-        self.paste = _add(edit, "&Paste", window.paste, Key.Paste)
+        self.paste = add_action(edit, "&Paste", window.paste, Key.Paste)
         self._view_menu(window.menuBar().addMenu("&View"))
         run = window.menuBar().addMenu("&Run")
-        self.run = _add(run, "&Run Again", lambda: window.workspace.run(), "Ctrl+R", "F5")
-        self.stop = _add(run, "&Stop", window.jobs.stop_all, "Esc")
-        _add(window.menuBar().addMenu("&Help"), "&About Kernelscope", self._about)
+        self.run = add_action(run, "&Run Again", lambda: window.workspace.run(), "Ctrl+R", "F5")
+        self.stop = add_action(run, "&Stop", window.jobs.stop_all, "Esc")
+        add_action(window.menuBar().addMenu("&Help"), "&About Kernelscope", self._about)
 
     def _file_menu(self, menu: QMenu) -> None:
         window = self._window
-        self.open = _add(menu, "&Open…", window.browse, Key.Open)
-        _add(menu, "Open &Folder…", window.browse_folder, "Ctrl+Shift+O")
+        self.open = add_action(menu, "&Open…", window.browse, Key.Open)
+        add_action(menu, "Open &Folder…", window.browse_folder, "Ctrl+Shift+O")
         self.recent = menu.addMenu("Open &Recent")
         self.recent.aboutToShow.connect(self._list_recent)
         samples = menu.addMenu("Open &Sample")
         for name, path in SAMPLES.items():
             self._add_opener(samples, name, path)
         menu.addSeparator()
-        self.export = _add(menu, "&Export…", lambda: window.workspace.export(), "Ctrl+E")
-        self.picture = _add(menu, "Save View as &Picture…", window.save_view)
-        self.export_settings = _add(menu, "Export Se&ttings…", window.export_settings)
-        self.load_settings = _add(menu, "&Load Settings…", window.load_settings)
+        self.export = add_action(menu, "&Export…", lambda: window.workspace.export(), "Ctrl+E")
+        self.picture = add_action(menu, "Save View as &Picture…", window.save_view)
+        self.export_settings = add_action(menu, "Export Se&ttings…", window.export_settings)
+        self.load_settings = add_action(menu, "&Load Settings…", window.load_settings)
         menu.addSeparator()
-        self.close = _add(menu, "&Close File", window.close_current, "Ctrl+W")
-        self.close_all = _add(menu, "Close &All", window.close_all, "Ctrl+Shift+W")
-        _add(menu, "&Quit", window.close, "Ctrl+Q")
+        self.close = add_action(menu, "&Close File", window.close_current, "Ctrl+W")
+        self.close_all = add_action(menu, "Close &All", window.close_all, "Ctrl+Shift+W")
+        add_action(menu, "&Quit", window.close, "Ctrl+Q")
 
     def _view_menu(self, menu: QMenu) -> None:
         window = self._window
@@ -66,28 +59,28 @@ class Menus:
             return lambda: action(view) if (view := window.workspace.image_view()) else None
 
         self.zooms = [
-            _add(menu, "Zoom &In", on_view(lambda view: view.zoom(1.5)), "Ctrl++", "Ctrl+="),
-            _add(menu, "Zoom &Out", on_view(lambda view: view.zoom(1 / 1.5)), "Ctrl+-"),
-            _add(menu, "&Fit", on_view(ImageView.fit), "Ctrl+0"),
-            _add(menu, "&Actual Size", on_view(ImageView.actual_size), "Ctrl+1"),
+            add_action(menu, "Zoom &In", on_view(lambda view: view.zoom(1.5)), "Ctrl++", "Ctrl+="),
+            add_action(menu, "Zoom &Out", on_view(lambda view: view.zoom(1 / 1.5)), "Ctrl+-"),
+            add_action(menu, "&Fit", on_view(ImageView.fit), "Ctrl+0"),
+            add_action(menu, "&Actual Size", on_view(ImageView.actual_size), "Ctrl+1"),
         ]
         menu.addSeparator()
-        _add(menu, "&Next File", lambda: window.step_file(1), "Ctrl+PgDown")
-        _add(menu, "&Previous File", lambda: window.step_file(-1), "Ctrl+PgUp")
+        add_action(menu, "&Next File", lambda: window.step_file(1), "Ctrl+PgDown")
+        add_action(menu, "&Previous File", lambda: window.step_file(-1), "Ctrl+PgUp")
         menu.addSeparator()
-        self.monitor = _add(menu, "&Monitor", window.toggle_monitor, "Ctrl+Shift+M")
+        self.monitor = add_action(menu, "&Monitor", window.toggle_monitor, "Ctrl+Shift+M")
         self.monitor.setCheckable(True)
         self.monitor.setChecked(True)
         themes = menu.addMenu("&Theme")
         group = QActionGroup(themes)
         for choice in theme.CHOICES:
-            item = _add(themes, choice, lambda choice=choice: window.set_theme(choice))  # type: ignore[misc]
+            item = add_action(themes, choice, lambda choice=choice: window.set_theme(choice))  # type: ignore[misc]
             item.setCheckable(True)
             item.setChecked(choice == window.theme_choice)
             group.addAction(item)
 
     def _add_opener(self, menu: QMenu, text: str, path: Path) -> None:
-        _add(menu, no_mnemonic(text), lambda: self._window.open_paths([path]))
+        add_action(menu, no_mnemonic(text), lambda: self._window.open_paths([path]))
 
     def _list_recent(self) -> None:
         self.recent.clear()

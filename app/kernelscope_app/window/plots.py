@@ -48,12 +48,19 @@ class LogPlot(pg.PlotWidget):
     """Curves over axes that may be logarithmic. Items are reused between calls."""
 
     def __init__(
-        self, name: str, x_title: str, y_title: str, log_x: bool = False, log_y: bool = True
+        self,
+        name: str,
+        x_title: str,
+        y_title: str,
+        log_x: bool = False,
+        log_y: bool = True,
+        unit: bool = False,
     ) -> None:
+        """With `unit`, both axes run from 0 to 1."""
         sides = ("left",) * log_y + ("bottom",) * log_x
         super().__init__(axisItems={side: _DecadeAxis(side) for side in sides}, enableMenu=False)
         self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
-        self._log_y = log_y
+        self._log_y, self._unit = log_y, unit
         self._empty_x = [0, 3] if log_x else [0, 10]
         self.lines: list[Any] = []
         self._entries: list[tuple] = []
@@ -65,7 +72,7 @@ class LogPlot(pg.PlotWidget):
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.showGrid(x=log_x, y=True, alpha=0.15)
-        self.getAxis("left").setWidth(58)
+        self.getAxis("left").setWidth(46 if unit else 58)
         self.getAxis("bottom").setStyle(maxTickLevel=0)
         self.plotItem.setContentsMargins(2, 6, 10, 0)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -126,7 +133,9 @@ class LogPlot(pg.PlotWidget):
         )
         self.setRange(
             xRange=(np.min(x), max(np.max(x), np.min(x) + 1)),
-            yRange=(np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),
+            yRange=(0, 1)
+            if self._unit
+            else (np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),
             padding=0.09 if self._log_x else 0.04,
         )
         entries = [(index, curve.name) for index, curve in enumerate(curves) if curve.name]

@@ -1,10 +1,11 @@
 """Small widgets and layouts that every part of the window uses."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFormLayout,
@@ -12,6 +13,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QListWidget,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSlider,
@@ -41,12 +43,29 @@ def no_mnemonic(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def button(text: str, action: Callable[[], object], about: str = "", role: str = "") -> QPushButton:
+def button(
+    text: str, action: Callable[[], object] | None = None, about: str = "", role: str = ""
+) -> QPushButton:
     widget = QPushButton(text)
     widget.setToolTip(tip(about))
     widget.setProperty("role", role)
-    widget.clicked.connect(lambda: action())
+    if action:
+        widget.clicked.connect(lambda: action())
     return widget
+
+
+def menu_button(text: str, about: str) -> QPushButton:
+    widget = button(text, about=about)
+    widget.setMenu(QMenu(widget))
+    return widget
+
+
+def add_action(owner: QWidget, text: str, action: Callable[[], object], *keys: Any) -> QAction:
+    """To a menu, or to the context menu of another widget."""
+    owner.addAction(item := QAction(text, owner))
+    item.setShortcuts([QKeySequence(key) for key in keys])
+    item.triggered.connect(lambda: action())
+    return item
 
 
 def flat_button(text: str) -> QToolButton:
@@ -97,13 +116,17 @@ def panel(layout: QLayout) -> QWidget:
     return widget
 
 
-def scrolling(*sections: Part) -> QScrollArea:
-    """The body of a side panel."""
-    area = QScrollArea(widgetResizable=True)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(panel(column(*sections, STRETCH, margin=10, spacing=10)))
-    return area
+class SideFrame(QWidget):
+    """A side panel: sections that scroll, over a row of buttons that stays."""
+
+    def fill(self, sections: Iterable[Part], *buttons: QPushButton) -> None:
+        area = QScrollArea(widgetResizable=True)
+        area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        area.setWidget(panel(column(*sections, STRETCH, margin=10, spacing=10)))
+        actions = row(*((each, 1) for each in buttons), margin=10)
+        self.setLayout(column((area, 1), actions, spacing=0))
+        self.setMinimumWidth(264)
 
 
 def slider(name: str, about: str, maximum: int, page: int) -> QSlider:

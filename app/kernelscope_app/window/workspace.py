@@ -1,12 +1,14 @@
 """What a workspace is given, and what the window asks of it."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from kernelscope.notices import Notice
@@ -15,6 +17,7 @@ from kernelscope_app.window.dialogs import Dialogs
 from kernelscope_app.window.image_view import ImageView
 from kernelscope_app.window.jobs import Job, JobRunner
 from kernelscope_app.window.notice_bar import NoticeBar
+from kernelscope_app.window.widgets import add_action
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Services:
     notices: NoticeBar
     dialogs: Dialogs
     show_status: Callable[[str], None]
+    in_front: Callable[[], "Workspace"]
     shared: dict[type, Any] = field(default_factory=dict)  # what several workspaces use
 
 
@@ -52,9 +56,24 @@ class Workspace(QWidget):
         file = self.services.document.current
         return not self.kinds or (file is not None and file.kind in self.kinds)
 
-    def take_metric(self, path: Path) -> bool:
-        """Use a dropped metric file, if this workspace can."""
+    @property
+    def shown(self) -> bool:
+        """Views are built and kept current only while this holds, so that the start is quick."""
+        return self.services.in_front() is self and self.usable
+
+    def take(self, kind: str, paths: Sequence[Path]) -> bool:
+        """Use dropped files that are not opened as such, like a metric, if this workspace can."""
         return False
+
+    def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
+        """Called after the user has opened files."""
+
+    def offer_exports(
+        self, titles: Mapping[str, str], export: Callable[[str], None]
+    ) -> dict[str, QAction]:
+        """Fill the menu of `export_button`."""
+        menu = self.export_button.menu()
+        return {n: add_action(menu, t, functools.partial(export, n)) for n, t in titles.items()}
 
     def save_in_background(self, name: str, write: Callable[[Path], list[Notice]]) -> None:
         """Ask where to save, then write on the compute thread."""

@@ -1,6 +1,7 @@
 """From the paths that a user gives to image files, and on to names for their outputs."""
 
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,11 +13,15 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
     *(".avif", ".jp2", ".pgm", ".ppm"),
 )
+IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
     re.DOTALL,
 )
+_BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
+_YOLO_START = re.compile(rb"\s*$|\d+( [01]?\.?\d+){4}")
+_SAVED_KINDS = ("detector",)
 _OUR_OUTPUT = re.compile(r"\.(labels\.(png|tif)|overlay\.png)$")
 
 
@@ -42,16 +47,27 @@ def first_bytes(path: Path) -> bytes:
 
 
 def kind_of(path: Path) -> str:
-    """Image, table, metric or settings: by the content where that is clear, else by the name."""
+    """Image, table, boxes, settings, or the kind of a saved model.
+
+    By the content where that is clear, else by the name.
+    """
     suffix = path.suffix.lower()
     with suppress(InputError):  # the reader will say what is wrong
         if _IMAGE_START.match(first_bytes(path)):
             return "image"
-    return (
-        "image"
-        if suffix in IMAGE_SUFFIXES
-        else {".npz": "metric", ".json": "settings"}.get(suffix, "table")
-    )
+    if suffix == ".npz":
+        from kernelscope.files.archive import stored_kind
+
+        return kind if (kind := stored_kind(path)) in _SAVED_KINDS else "metric"
+    if suffix == ".json":
+        with suppress(OSError), path.open("rb") as file:
+            return "boxes" if _BOXES_KEY.search(file.read(1 << 20)) else "settings"
+        return "settings"
+    if suffix == ".txt" and any(os.path.exists(path.with_suffix(s)) for s in IMAGE_SUFFIXES):
+        with suppress(OSError), path.open("rb") as file:
+            if _YOLO_START.match(file.read(200)):
+                return "boxes"
+    return "image" if suffix in IMAGE_SUFFIXES else "boxes" if suffix == ".xml" else "table"
 
 
 def images_in(path: Path) -> list[Path]:
@@ -59,6 +75,7 @@ def images_in(path: Path) -> list[Path]:
     try:
         if not path.is_dir():
             return [path]
+        inner = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
         found = [
             file
             for file in path.iterdir()
@@ -67,6 +84,8 @@ def images_in(path: Path) -> list[Path]:
         ]
     except OSError as error:
         raise _unreadable(path, error) from error
+    if not found and inner:
+        return images_in(inner[0])
     if not found:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)

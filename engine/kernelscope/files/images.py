@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import PIL.ExifTags
+import PIL.Image
 from numpy.typing import NDArray
 from PIL import UnidentifiedImageError
 
@@ -51,6 +54,20 @@ def read_image(
             notices=(*decoded.notices, *notices),
             available_channels=names,
         )
+
+
+def upright_size(path: Path) -> tuple[tuple[int, int], int]:
+    """Width and height as `read_image` gives them, and EXIF's orientation. Quick for JPEG."""
+    if first_bytes(path).startswith(_OTHER_STARTS[0]):
+        with suppress(Exception), PIL.Image.open(path) as photo:  # the reader explains failures
+            orientation = int(photo.getexif().get(PIL.ExifTags.Base.Orientation, 1))
+            turned = orientation in (5, 6, 7, 8)
+            return (
+                photo.height,
+                photo.width,
+            ) if turned else photo.size, orientation if turned else 1
+    height, width = _decode(path, 1).pixels.shape[:2]
+    return (width, height), 1
 
 
 def read_labels(path: str | os.PathLike[str]) -> NDArray[np.int32]:

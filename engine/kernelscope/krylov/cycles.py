@@ -19,6 +19,10 @@ Multiply = Callable[[NDArray, float], tuple[NDArray, NDArray]]
 Precondition = Callable[[NDArray], NDArray]
 
 _NEGLIGIBLE = 1e-14
+INDEFINITE = (
+    "The operator is not positive definite, which CG needs. Add noise, tighten the sums' "
+    "tolerance, or use MINRES."
+)
 
 
 class Breakdown(Exception):
@@ -40,10 +44,7 @@ def cg_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> Iter
             raise Breakdown("The preconditioner is not positive definite.")
         image, errors = multiply(direction, length)
         if (curvature := direction @ image) <= 0:
-            raise Breakdown(
-                "The operator is not positive definite, which CG needs. Add noise, tighten the "
-                "sums' tolerance, or use MINRES."
-            )
+            raise Breakdown(INDEFINITE)
         length = energy / curvature
         z, r, gaps = z + length * direction, r - length * image, gaps + length * errors
         yield Advance(float(np.linalg.norm(r)), z.copy, gaps, None)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.krylov.block import block_cg_cycle, stacked
 from kernelscope.krylov.cycles import Advance, Breakdown, cg_cycle, gmres_cycle, minres_cycle
 from kernelscope.krylov.inexact import Products, sharing_cores
 from kernelscope.krylov.steps import (
@@ -38,8 +39,22 @@ class Options(TypedDict, total=False):
 
 
 def cg(operator: Any, b: ArrayLike, **options: Unpack[Options]) -> Iterator[SolveStep]:
-    """Solve A x = b by conjugate gradients, for a symmetric positive definite A."""
-    return sharing_cores(operator, _Solve("CG", cg_cycle, operator, b, **options).steps())
+    """Solve A x = b by conjugate gradients, for a symmetric positive definite A.
+
+    The columns of a 2-D `b` are solved together, and the residual is that of them all.
+    """
+    if np.ndim(b) != 2:
+        return sharing_cores(operator, _Solve("CG", cg_cycle, operator, b, **options).steps())
+    operator = square_operator(operator)
+    block = checked_vectors("b", b, operator.shape[0], (2,))
+    if (preconditioner := options.get("preconditioner")) is not None:
+        options["preconditioner"] = stacked(square_operator(preconditioner), block.shape[1])
+    if (start := options.get("start")) is not None:
+        options["start"] = np.ravel(start)
+    cycle = functools.partial(block_cg_cycle, columns=block.shape[1])
+    solve = _Solve("Block CG", cycle, stacked(operator, block.shape[1]), block.ravel(), **options)
+    solve.shape = block.shape
+    return sharing_cores(operator, solve.steps())
 
 
 def minres(operator: Any, b: ArrayLike, **options: Unpack[Options]) -> Iterator[SolveStep]:
@@ -84,6 +99,7 @@ class _Solve:
         self._precondition = (
             square_operator(preconditioner).matvec if preconditioner is not None else np.asarray
         )
+        self.shape = right.shape  # of the solution
         self._size = float(scipy.linalg.norm(right))
         self._b, self._x = right / (self._size or 1), np.zeros_like(right)
         if start is not None and self._size:
@@ -101,7 +117,7 @@ class _Solve:
             iteration=self._iteration,
             products=self._products.count,
             residual=residual,
-            _build=lambda: (x + correction()) * size,
+            _build=lambda: ((x + correction()) * size).reshape(self.shape),
             **fields,
         )
 

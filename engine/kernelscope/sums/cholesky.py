@@ -14,6 +14,7 @@ from kernelscope.native import in_parallel, spans
 from kernelscope.sums.kernels import Kernel, RadialKernel
 from kernelscope.sums.pair_loops import evaluate_in_place
 from kernelscope.sums.plan import padded
+from kernelscope.sums.tiles import distance_factors
 
 _ROWS = 1024
 _ROUND_DEPTH = 1e-3  # how far one block may lower the diagonal; deeper would amplify rounding
@@ -22,20 +23,24 @@ _ROUND_DEPTH = 1e-3  # how far one block may lower the diagonal; deeper would am
 class PivotedCholesky:
     """K ≈ F Fᵀ, with `remaining` the diagonal of K - F Fᵀ."""
 
-    def __init__(self, points: NDArray, kernel: Kernel, seed: int = 0) -> None:
+    def __init__(
+        self, points: NDArray, kernel: Kernel, seed: int = 0, precision: type = np.float64
+    ) -> None:
         self._points, self._kernel = points, kernel
+        self._precision = precision
+        self.resolution = 1e-4 if precision is np.float32 else 1e-10  # of the diagonal
         self._random = np.random.default_rng(seed)
-        self._blocks: list[NDArray] = []
+        self.blocks: list[NDArray] = []
         self.remaining = np.ones(len(points))
         if not isinstance(kernel, RadialKernel):
             self.remaining = kernel._at(np.einsum("ij,ij->i", points, points))
 
     @property
     def rank(self) -> int:
-        return sum(block.shape[1] for block in self._blocks)
+        return sum(block.shape[1] for block in self.blocks)
 
     def factor(self, precision: type = np.float64) -> NDArray:
-        return np.concatenate(self._blocks, axis=1, dtype=precision)
+        return np.concatenate(self.blocks, axis=1, dtype=precision)
 
     def refine_worst(self, goal: float, candidates: int = 700) -> None:
         """Add pivots where the diagonal is largest: for a bound on every entry."""
@@ -55,27 +60,32 @@ class PivotedCholesky:
 
     def _add(self, candidates: NDArray, floor: float) -> None:
         chosen = self._points[candidates]
-        known = [block[candidates] for block in self._blocks]
-        gram = self._kernel(chosen, chosen) - sum(rows @ rows.T for rows in known)
+        known = [block[candidates] for block in self.blocks]
+        gram = self._kernel(chosen, chosen) - sum(r @ r.T.astype(float) for r in known)
         lower, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=floor, lower=1)
         pivots = order[:rank] - 1
         chosen, known = chosen[pivots], [rows[pivots] for rows in known]
         inverse = scipy.linalg.lapack.dtrtri(np.tril(lower[:rank, :rank]), lower=1)[0]
-        fresh = np.empty((len(self._points), rank))
+        inverse = inverse.astype(self._precision, copy=False)
+        fresh: NDArray = np.empty((len(self._points), rank), self._precision)
 
         def extend(rows: slice) -> None:
             tile = self._columns(self._points[rows], chosen)
-            for block, at_pivots in zip(self._blocks, known, strict=True):
+            for block, at_pivots in zip(self.blocks, known, strict=True):
                 tile -= block[rows] @ at_pivots.T
             np.matmul(tile, inverse.T, out=fresh[rows])
             self.remaining[rows] -= np.einsum("ij,ij->i", fresh[rows], fresh[rows])
 
         in_parallel(extend, spans(len(fresh), _ROWS))
-        self._blocks.append(fresh)
+        self.blocks.append(fresh)
 
     def _columns(self, points: NDArray, pivots: NDArray) -> NDArray:
         if not isinstance(self._kernel, RadialKernel):
-            return self._kernel(points, pivots)
-        tile = cdist(padded(points, 8), pivots, "sqeuclidean")
+            return self._kernel(points, pivots).astype(self._precision, copy=False)
+        if self._precision is np.float32:
+            left, right = (distance_factors(x - pivots.mean(0)) for x in (points, pivots))
+            tile = left[0].astype(np.float32) @ right[1][: len(pivots)].astype(np.float32).T
+        else:
+            tile = cdist(padded(points, 8), pivots, "sqeuclidean")
         evaluate_in_place(tile, self._kernel._form)
         return tile[: len(points)]

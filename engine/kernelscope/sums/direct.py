@@ -69,7 +69,6 @@ def direct_plans(problem: Problem, tolerance: float) -> list[Plan]:
     """The direct sums that keep the guarantee."""
     if not isinstance(problem.kernel, RadialKernel):
         return [TileSum(problem, tolerance)]
-    plans: list[Plan] = [LoopSum(problem, tolerance)]
-    if problem.dimensions > 3 and (tiles := TileSum(problem, tolerance)).accurate:
-        plans.append(tiles)
-    return plans
+    if problem.dimensions <= 3 or not (tiles := TileSum(problem, tolerance)).accurate:
+        return [LoopSum(problem, tolerance)]
+    return [tiles] if problem.dimensions > 64 else [LoopSum(problem, tolerance), tiles]

@@ -3,21 +3,18 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
-from scipy.sparse.linalg import LinearOperator, aslinearoperator
+from scipy.sparse.linalg import LinearOperator
 
-from kernelscope import tall
-from kernelscope.native import serial_blas
 from kernelscope.notices import InputError
 from kernelscope.settings import Number
 from kernelscope.sums.cholesky import PivotedCholesky
+from kernelscope.sums.preconditioner import LowRankPreconditioner
 
 if TYPE_CHECKING:
     from kernelscope.sums.operator import KernelOperator
 
 Diagonal = NDArray | float
-_PIVOTS_PER_BLOCK = 64
 
 
 class KernelSystem(LinearOperator):
@@ -61,31 +58,17 @@ class KernelSystem(LinearOperator):
         sums = self._matrix.exact_rows(rows, self._right * vector)
         return self._left[rows] * sums + self._diagonal[rows] * vector[rows]
 
-    def preconditioner(self, rank: int = 300, seed: int = 0) -> LinearOperator:
+    def preconditioner(self, rank: int = 300, seed: int = 0) -> LowRankPreconditioner:
         """For W + noise·I: flattens its `rank` leading eigenvalues. Holds `rank` vectors.
 
-        The eigenpairs are those of a randomly pivoted Cholesky factor of W.
+        They are taken from a randomly pivoted Cholesky factor of W.
         """
         left, right, noise = self._parts
         if any(map(np.ndim, self._parts)) or left != right:
             raise InputError("bad-setting", "Only `plus_noise` systems have a preconditioner.")
         rank = int(Number("", "", 1, 10**5).checked("rank", rank))
-        cholesky = PivotedCholesky(self._matrix._problem.sources, self._matrix.kernel, seed)
-        negligible = 1e-10 * max(cholesky.remaining.max(), 0)
-        with serial_blas():
-            while cholesky.rank < rank and cholesky.remaining.max() > negligible:
-                cholesky.refine_at_random(min(_PIVOTS_PER_BLOCK, rank - cholesky.rank))
-        if not cholesky.rank:
-            return aslinearoperator(scipy.sparse.eye_array(self.shape[0]))
-        factor = cholesky.factor()
-        values, rotation = np.linalg.eigh(factor.T @ factor)
-        values = np.maximum(values, 1e-12 * values[-1])
-        middle = rotation * (((values[0] + noise) / (values + noise) - 1) / values) @ rotation.T
-
-        def apply(vectors: NDArray) -> NDArray:
-            out = np.array(vectors, np.float64)
-            with serial_blas():
-                tall.subtract(out, factor.T, -middle @ tall.project(factor.T, out))
-            return out
-
-        return LinearOperator(self.shape, apply, apply, apply, np.float64)
+        points, kernel = self._matrix._problem.sources, self._matrix.kernel
+        # Float32 halves time and memory, where its rounding stays far below the noise.
+        single = self.tolerance >= 1e-4 and noise >= 1e-6 * len(points) and points.shape[1] > 16
+        cholesky = PivotedCholesky(points, kernel, seed, np.float32 if single else np.float64)
+        return LowRankPreconditioner(cholesky, rank, float(noise))

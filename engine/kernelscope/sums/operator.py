@@ -139,6 +139,11 @@ class KernelOperator(LinearOperator):
         other = Problem(problem.targets, problem.sources, self.kernel, problem.tree)
         return self._sibling(other, self._asked, self.tolerance)
 
+    def _with_targets(self, targets: ArrayLike) -> Self:
+        """The same sources summed at other targets, without preparing the sources again."""
+        problem = replace(self._problem, targets=as_points(targets, "targets"))
+        return self._sibling(problem, self._asked, self.tolerance)
+
     def _sibling(
         self, problem: Problem, method: str, tolerance: float, usage: Usage | None = None
     ) -> Self:

@@ -1,8 +1,9 @@
 """What every method of summing is given, and what it offers."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ class Problem:
     targets: NDArray[np.float64]
     kernel: Kernel
     tree: str = "auto"  # kd, ball or auto
+    # What plans worked out from the sources alone, for other targets to reuse.
+    of_sources: dict[object, Any] = field(default_factory=dict)
 
     @property
     def symmetric(self) -> bool:

@@ -62,6 +62,11 @@ def kernel_tiles(left: NDArray, right: NDArray, form: Form) -> TileMaker:
     return make
 
 
+def _radius(points: NDArray, centre: NDArray) -> float:
+    bands = (points[rows] - centre for rows in spans(len(points), 4096))
+    return math.sqrt(max(np.einsum("ij,ij->i", band, band).max() for band in bands))
+
+
 class TileSum(Plan):
     """For many dimensions, and for kernels of the inner product."""
 
@@ -72,10 +77,12 @@ class TileSum(Plan):
         self._precision: np.dtype = np.dtype(np.float64)
         self.accurate = True
         if isinstance(kernel, RadialKernel):
-            self._centre = problem.sources.mean(0)
-            reach = sum(
-                math.sqrt(np.square(points - self._centre).sum(1).max())
-                for points in (problem.sources, problem.targets)
+            if "ball" not in problem.of_sources:
+                centre = problem.sources.mean(0)
+                problem.of_sources["ball"] = centre, _radius(problem.sources, centre)
+            self._centre, radius = problem.of_sources["ball"]
+            reach = radius + (
+                radius if problem.symmetric else _radius(problem.targets, self._centre)
             )
 
             def error(unit: float) -> float:
@@ -100,16 +107,21 @@ class TileSum(Plan):
     def prepare(self) -> None:
         problem, kernel = self._problem, self._problem.kernel
         if isinstance(kernel, RadialKernel):
-            left, right = distance_factors((problem.targets - self._centre) / kernel.width)
-            if not problem.symmetric:
-                right = distance_factors((problem.sources - self._centre) / kernel.width)[1]
+            if self._precision not in problem.of_sources:
+                problem.of_sources[self._precision] = self._factor(problem.sources, kernel.width, 1)
             form = kernel._form._replace(rate=kernel._form.rate * kernel.width**2)
-            self._make = kernel_tiles(
-                left.astype(self._precision), right.astype(self._precision), form
-            )
+            left = self._factor(problem.targets, kernel.width, 0)
+            self._make = kernel_tiles(left, problem.of_sources[self._precision], form)
         else:
             targets, sources = padded(problem.targets, 16), padded(problem.sources, 16)
             self._make = lambda rows, columns: kernel(targets[rows], sources[columns])
+
+    def _factor(self, points: NDArray, width: float, side: int) -> NDArray:
+        """In bands, which keeps the temporary arrays small."""
+        factor = np.empty((len(points) + -len(points) % 16, points.shape[1] + 2), self._precision)
+        for rows in spans(len(factor), 4096):
+            factor[rows] = distance_factors((points[rows] - self._centre) / width)[side]
+        return factor
 
     def __call__(self, weights: NDArray) -> NDArray:
         count, rounded = len(self._problem.targets), padded(weights.astype(self._precision), 16)

@@ -1,13 +1,13 @@
 """The Embed workspace's settings."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QPushButton
 
 from kernelscope.embedding.settings import ADVANCED, MAIN, EmbedSettings
 from kernelscope.settings import Choice
 from kernelscope.tables.settings import SCALING
 from kernelscope_app.window.fields import SettingsForm
-from kernelscope_app.window.widgets import Fold, column, form, label, row, scrolling, tip
+from kernelscope_app.window.widgets import Fold, SideFrame, column, form, label, menu_button, tip
 
 _DISTANCE = Choice(
     "Distance",
@@ -17,7 +17,7 @@ _DISTANCE = Choice(
 _MOST_COLUMNS = 2000
 
 
-class SidePanel(QWidget):
+class SidePanel(SideFrame):
     edited = Signal(object, str)  # changed values; a title for Undo
 
     def __init__(self) -> None:
@@ -37,17 +37,15 @@ class SidePanel(QWidget):
         self.embed_button.setProperty("role", "primary")
         self.embed_button.setToolTip(tip("Map the rows from the start (Ctrl+R)"))
         self.continue_button.setToolTip(tip("Go on from the layout shown."))
-        self.export_button, self.export_menu = QPushButton("Export"), QMenu(self)
-        self.export_button.setMenu(self.export_menu)
-        body = scrolling(
+        self.export_button = menu_button("Export", "The coordinates or the plot (Ctrl+E)")
+        sections = (
             column(label("Map", "heading"), self.main, self.continue_button),
             column(
                 label("View", "heading"), form(("Colour by", self.colour), ("Find", self.search))
             ),
             Fold("Advanced", column(self.advanced)),
         )
-        actions = row((self.embed_button, 1), (self.export_button, 1), margin=10)
-        self.setLayout(column((body, 1), actions, spacing=0))
+        self.fill(sections, self.embed_button, self.export_button)
 
     def _on_colour(self, index: int) -> None:
         self.edited.emit({"colour": self._names[index - 1] if index else ""}, "Change Colours")

@@ -1,13 +1,13 @@
 """The Embed workspace: watch a map converge, and explore it."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PySide6.QtGui import QShowEvent
 
 from kernelscope.embedding.settings import DESCRIBED, EmbedSettings
 from kernelscope.files.settings_file import write_settings
@@ -52,22 +52,16 @@ class EmbedWorkspace(Workspace):
         panel.embed_button.clicked.connect(self.run)
         panel.continue_button.clicked.connect(self._continue)
         panel.search.returnPressed.connect(self._find)
-        self.exports = {name: panel.export_menu.addAction(text) for name, text in _EXPORTS.items()}
-        for name, action in self.exports.items():
-            action.triggered.connect(lambda _=False, name=name: self._export(name))
+        self.exports = self.offer_exports(_EXPORTS, self._export)
 
     @cached_property
     def canvas(self) -> Canvas:
-        """Built when first seen, since plots are slow to make and would delay the start."""
         self.setLayout(column(canvas := Canvas()))
         canvas.preview.roles_chosen.connect(self.tables.set_roles)
         canvas.selection_changed.connect(self._on_selection)
         for scatter in canvas.scatters:
             scatter.hovered.connect(self._describe_row)
         return canvas
-
-    def showEvent(self, _event: QShowEvent) -> None:
-        self._show()
 
     @property
     def current(self) -> Maps | None:
@@ -117,7 +111,7 @@ class EmbedWorkspace(Workspace):
         if kind == "read" and entry.file.id in self._starting and entry.table:
             self._starting.remove(entry.file.id)
             self._start(entry)
-        self._show()
+        self._on_end()
 
     def run(self) -> None:
         if (entry := self.tables.current) and entry.table:
@@ -167,11 +161,11 @@ class EmbedWorkspace(Workspace):
         return self._coloured[1]
 
     def _draw(self, *_: object) -> None:
-        if self.isVisible():
+        if self.shown:
             self.canvas.show_maps(self.current, self._colouring())
 
     def _show(self) -> None:
-        if not self.isVisible() or (entry := self.tables.current) is None:
+        if not self.shown or (entry := self.tables.current) is None:
             return
         panel, maps, table = self.side_panel, self.current, entry.table
         for form in (panel.main, panel.advanced):
@@ -215,9 +209,10 @@ class EmbedWorkspace(Workspace):
             if text and not len(rows):
                 self.services.show_status(f"No row has the id '{text}'.")
 
-    def take_metric(self, path: Path) -> bool:
-        if (entry := self.tables.current) is None or not self.isVisible():
+    def take(self, kind: str, paths: Sequence[Path]) -> bool:
+        if kind != "metric" or (entry := self.tables.current) is None or not self.shown:
             return False
+        path = paths[0]
         for section, values in (
             (SECTION, {"metric": str(path)}),
             (self.title, {"distance": "both"}),

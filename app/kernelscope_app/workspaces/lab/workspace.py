@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtGui import QShowEvent
-
 from kernelscope.files.settings_file import read_settings, write_settings
 from kernelscope.lab.settings import ADVANCED, DESCRIBED, POINTS, SOLVER, SUMS, LabSettings
 from kernelscope.notices import Notice
@@ -16,7 +14,7 @@ from kernelscope_app.table_request import TableRequest
 from kernelscope_app.window.fields import SettingsForm
 from kernelscope_app.window.jobs import Job, State
 from kernelscope_app.window.pictures import write_png
-from kernelscope_app.window.widgets import Fold, button, column, panel, row, scrolling
+from kernelscope_app.window.widgets import Fold, SideFrame, button, column
 from kernelscope_app.window.workspace import Services, Workspace
 from kernelscope_app.workspaces.lab.results import Results
 
@@ -39,18 +37,14 @@ class LabWorkspace(Workspace):
             form.edited.connect(self._edit)
         self.run_button = button("Run", self.run, "Run the experiment (Ctrl+R)", "primary")
         self.export_button = button("Export…", self.export, "Figures as CSV, plots as PNG (Ctrl+E)")
-        body = scrolling(self.forms[0], Fold("Advanced", column(self.forms[1])))
-        actions = row((self.run_button, 1), (self.export_button, 1), margin=10)
-        self.side_panel = panel(column((body, 1), actions, spacing=0))
+        self.side_panel = frame = SideFrame()
+        sections = self.forms[0], Fold("Advanced", column(self.forms[1]))
+        frame.fill(sections, self.run_button, self.export_button)
 
     @cached_property
     def results(self) -> Results:
-        """Built when first seen, since plots are slow to make and would delay the start."""
         self.setLayout(column(results := Results()))
         return results
-
-    def showEvent(self, _event: QShowEvent) -> None:
-        self.refresh()
 
     @property
     def settings(self) -> LabSettings:
@@ -69,7 +63,7 @@ class LabWorkspace(Workspace):
         return self.title
 
     def refresh(self) -> None:
-        if not self.isVisible():
+        if not self.shown:
             return
         settings, fields = self.settings, self.forms[0].fields
         for form in self.forms:

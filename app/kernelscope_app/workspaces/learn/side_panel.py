@@ -1,22 +1,25 @@
 """The Learn workspace's settings."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QLineEdit
 
 from kernelscope.metrics.settings import ADVANCED, MAIN, LearnSettings
 from kernelscope.tables.settings import READING
 from kernelscope_app.window.fields import SettingsForm
-from kernelscope_app.window.widgets import Fold, column, form, label, row, scrolling, tip
+from kernelscope_app.window.widgets import (
+    Fold,
+    SideFrame,
+    button,
+    column,
+    form,
+    label,
+    menu_button,
+    row,
+)
 from kernelscope_app.workspaces.learn.runs import Entry
 
 
-def _button(text: str, about: str) -> QPushButton:
-    widget = QPushButton(text)
-    widget.setToolTip(tip(about))
-    return widget
-
-
-class SidePanel(QWidget):
+class SidePanel(SideFrame):
     edited = Signal(object, str)  # changed values; a title for Undo
 
     def __init__(self) -> None:
@@ -29,23 +32,26 @@ class SidePanel(QWidget):
         self.sheet.editingFinished.connect(self._on_sheet)
         self._sheet_row = form(("Sheet", self.sheet))
         self.facts, self.outcome = label(role="muted", wrap=True), label(wrap=True)
-        self.compare_button = _button("Compare", "Test several methods on held-out rows.")
-        self.sweep_button = _button("Sweep", "Error and time against basis size and kernel rank.")
-        self.apply_button = _button("Apply Saved Metric…", "Or drop a metric's .npz on the window.")
-        self.learn_button = _button("Learn", "Learn a metric from the labels (Ctrl+R)")
+        self.compare_button = button("Compare", about="Test several methods on held-out rows.")
+        self.sweep_button = button(
+            "Sweep", about="Error and time against basis size and kernel rank."
+        )
+        self.apply_button = button(
+            "Apply Saved Metric…", about="Or drop a metric's .npz on the window."
+        )
+        self.learn_button = button("Learn", about="Learn a metric from the labels (Ctrl+R)")
         self.learn_button.setProperty("role", "primary")
-        self.export_button = _button("Export", "The metric, the mapped rows or the scores (Ctrl+E)")
-        self.export_menu = QMenu(self)
-        self.export_button.setMenu(self.export_menu)
-        body = scrolling(
+        self.export_button = menu_button(
+            "Export", "The metric, the mapped rows or the scores (Ctrl+E)"
+        )
+        sections = (
             column(label("Table", "heading"), self.facts),
             column(label("Metric", "heading"), self.main, self.outcome),
             column(row(self.compare_button, self.sweep_button), self.apply_button),
             Fold("Advanced", column(self.advanced)),
             Fold("Reading the file", column(self.reading, self._sheet_row)),
         )
-        actions = row((self.learn_button, 1), (self.export_button, 1), margin=10)
-        self.setLayout(column((body, 1), actions, spacing=0))
+        self.fill(sections, self.learn_button, self.export_button)
 
     def _on_sheet(self) -> None:
         if self.sheet.isModified():
@@ -60,13 +66,13 @@ class SidePanel(QWidget):
         self._sheet_row.setRowVisible(
             self.sheet, bool(values["sheet"] or (table and "Excel" in table.format))
         )
-        for button in (
+        for action in (
             self.learn_button,
             self.compare_button,
             self.sweep_button,
             self.apply_button,
         ):
-            button.setEnabled(table is not None)
+            action.setEnabled(table is not None)
         self.facts.setText(table.summary() if table else "")
         learned = entry.runs["learn"].value
         source = f"From {entry.saved_metric.name}: " if entry.saved_metric else "Learned: "

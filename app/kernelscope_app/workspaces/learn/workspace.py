@@ -1,11 +1,11 @@
 """The Learn workspace: preview a table, learn a metric, and explore it."""
 
 import functools
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTabWidget
 
 from kernelscope.files.settings_file import write_settings
@@ -59,15 +59,11 @@ class LearnWorkspace(Workspace):
         panel.compare_button.clicked.connect(lambda: self._start("compare"))
         panel.sweep_button.clicked.connect(lambda: self._start("sweep"))
         panel.apply_button.clicked.connect(self._browse_for_metric)
-        self.exports = {
-            name: panel.export_menu.addAction(about[0]) for name, about in _EXPORTS.items()
-        }
-        for name, action in self.exports.items():
-            action.triggered.connect(lambda _=False, name=name: self._export(name))
+        titles = {name: about[0] for name, about in _EXPORTS.items()}
+        self.exports = self.offer_exports(titles, self._export)
 
     @cached_property
     def pages(self) -> Pages:
-        """Built when first seen, since plots are slow to make and would delay the start."""
         pages = Pages(TablePreview(), MapPage(), MetricPage(), ComparePage(), SweepPage())
         for name, page in pages._asdict().items():
             self.tabs.addTab(page, name.title())
@@ -76,9 +72,6 @@ class LearnWorkspace(Workspace):
         pages.map.row_chosen.connect(self._find_neighbours)
         self.tabs.currentChanged.connect(lambda _: self._on_run(self.runs.current, ""))
         return pages
-
-    def showEvent(self, _event: QShowEvent) -> None:
-        self._show()
 
     def job_key(self) -> object:
         entry = self.runs.current
@@ -92,7 +85,7 @@ class LearnWorkspace(Workspace):
         self.runs.sync()
         if self._waiting_metric and self.runs.current:
             path, self._waiting_metric = self._waiting_metric, None
-            self.take_metric(path)
+            self.take("metric", [path])
         self._show()
 
     def _on_run(self, entry: Entry | None, kind: str) -> None:
@@ -102,7 +95,7 @@ class LearnWorkspace(Workspace):
         self.changed.emit()
 
     def _show(self) -> None:
-        if not self.isVisible() or (entry := self.runs.current) is None:
+        if not self.shown or (entry := self.runs.current) is None:
             return
         pages, runs = self.pages, entry.runs
         if entry is not self._shown:
@@ -137,11 +130,13 @@ class LearnWorkspace(Workspace):
         self._start("learn" if entry and entry.table else "read")
 
     def _browse_for_metric(self) -> None:
-        self.services.dialogs.open_files(
-            "Apply Metric", "*.npz", lambda p: self.take_metric(p[0]), False
-        )
+        take = functools.partial(self.take, "metric")
+        self.services.dialogs.open_files("Apply Metric", "*.npz", take, many=False)
 
-    def take_metric(self, path: Path) -> bool:
+    def take(self, kind: str, paths: Sequence[Path]) -> bool:
+        if kind != "metric":
+            return False
+        path = paths[0]
         if (entry := self.runs.current) is None:
             self._waiting_metric = path
             self.services.notices.post(

@@ -1,7 +1,6 @@
 """The work done on the compute thread, and what it hands to the window. No Qt."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +9,7 @@ import kernelscope as ks
 from kernelscope.features.superpixels import sums_by_label
 from kernelscope.segmentation import measure  # noqa: F401  loaded here, off the GUI thread
 from kernelscope_app.segment_request import SegmentRequest
-from kernelscope_app.window.pyramid import Pyramid
-
-
-@dataclass(frozen=True, eq=False)
-class Loaded:
-    image: "ks.Image"
-    pyramid: Pyramid
-    reading: tuple  # the page and channels that were asked for
-
-    @property
-    def nbytes(self) -> int:
-        """With room for the pyramid and a label image."""
-        return self.image.pixels.nbytes + 7 * self.image.width * self.image.height
+from kernelscope_app.window.loading import Loaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +17,6 @@ class Solved:
     result: "ks.Segmentation"
     colour_sums: NDArray  # for each superpixel id: red, green, blue and count, from a sample
     recipe: SegmentRequest
-
-
-def load(path: Path, request: SegmentRequest) -> Loaded:
-    image = request.read(path)
-    return Loaded(image, Pyramid(image), request.reading)
 
 
 def solve(loaded: Loaded, recipe: SegmentRequest) -> Solved:

@@ -13,7 +13,8 @@ from kernelscope_app.segment_request import SegmentRequest
 from kernelscope_app.window.jobs import Job, JobRunner
 
 if TYPE_CHECKING:
-    from kernelscope_app.workspaces.segment.products import Loaded, Solved
+    from kernelscope_app.window.loading import Loaded
+    from kernelscope_app.workspaces.segment.products import Solved
 
 MEMORY_BUDGET = 1_500_000_000
 
@@ -66,7 +67,7 @@ class SegmentRuns:
         file = self._document.current
         return self.entries.get(file.id) if file else None
 
-    def sync(self) -> None:
+    def sync(self, paused: bool) -> None:
         """Start whatever the document now calls for, the shown image first."""
         files = {
             file.id: file for file in self._document.files if self._values_of(file) is not None
@@ -75,6 +76,12 @@ class SegmentRuns:
             self._jobs.cancel((self._name, closed))
         self.entries = {key: self.entries.get(key) or Entry(file) for key, file in files.items()}
         shown = self.current
+        if paused:
+            for entry in self.entries.values():
+                if entry.job:
+                    self._jobs.cancel(entry.job.key)
+                    entry.job = entry.values = entry.attempted = None
+            return
         for entry in sorted(self.entries.values(), key=lambda entry: entry is not shown):
             values = self._values_of(entry.file) or {}
             if values != entry.values:
@@ -94,9 +101,10 @@ class SegmentRuns:
         loaded = entry.loaded if reusable else None
 
         def work(job: Job) -> "Solved":
+            from kernelscope_app.window.loading import load
             from kernelscope_app.workspaces.segment import products
 
-            ready = loaded or products.load(path, recipe)
+            ready = loaded or load(path, recipe.reading)
             job.publish(ready)
             return products.solve(ready, recipe)
 

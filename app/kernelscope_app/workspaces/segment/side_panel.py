@@ -21,6 +21,7 @@ from kernelscope_app.window.fields import SettingsForm, field_for, set_quietly
 from kernelscope_app.window.widgets import (
     STRETCH,
     Fold,
+    SideFrame,
     button,
     column,
     form,
@@ -28,7 +29,6 @@ from kernelscope_app.window.widgets import (
     no_mnemonic,
     panel,
     row,
-    scrolling,
     slider,
     tip,
 )
@@ -49,7 +49,7 @@ _COMPARE = Choice(
 )
 
 
-class SidePanel(QWidget):
+class SidePanel(SideFrame):
     edited = Signal(object, str)  # changed values; a title for Undo
     regions_chosen = Signal(object)  # a count, or None for automatic
     view_changed = Signal()
@@ -78,9 +78,7 @@ class SidePanel(QWidget):
         self.export_button = QPushButton("Export…")
         self.export_button.setProperty("role", "primary")
         self.export_button.setToolTip(tip("Labels, overlay, masks and a table of regions (Ctrl+E)"))
-        actions = row((self.run_button, 1), (self.export_button, 1), margin=10)
-        self.setLayout(column((scrolling(*sections), 1), actions, spacing=0))
-        self.setMinimumWidth(264)
+        self.fill(sections, self.run_button, self.export_button)
 
     def _regions_section(self) -> QWidget:
         self.slider = slider(

@@ -57,8 +57,9 @@ class SegmentWorkspace(Workspace):
         return (self._values(file) or {}) | {"method": method} if method else None
 
     def refresh(self) -> None:
-        self.runs.sync()
-        self.compared.sync()
+        front = self.services.in_front()
+        for runs in (self.runs, self.compared):
+            runs.sync(paused=front is not self and "image" in front.kinds)
         self._show()
 
     def _on_run(self) -> None:

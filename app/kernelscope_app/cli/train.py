@@ -1,0 +1,56 @@
+"""Train a detector from a folder of images with boxes, and save it."""
+
+import argparse
+from pathlib import Path
+
+from kernelscope.files.writing import refuse_inputs
+from kernelscope.localisation.settings import ADVANCED, FEATURES, TrainSettings
+from kernelscope.notices import counted
+from kernelscope_app.cli.options import add_settings
+from kernelscope_app.cli.reporting import Reporter
+from kernelscope_app.train_request import NAMES, read_train_settings, train_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="FOLDER")
+    add("-o", "--output", type=Path, required=True, metavar="FILE.npz", help="where to save it")
+    add(
+        "--label",
+        default=argparse.SUPPRESS,
+        metavar="NAME",
+        help="the class to find (default: the most frequent)",
+    )
+    add(
+        "--boxes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a file of boxes (default: those beside the images)",
+    )
+    add_settings(parser, TrainSettings, {"features": FEATURES, **ADVANCED})
+
+
+def run(options: argparse.Namespace) -> int:
+    from kernelscope.files.annotations import read_examples
+    from kernelscope.files.detector_file import save_detector
+    from kernelscope.localisation.training import train
+
+    values = read_train_settings(options.settings) if options.settings else {}
+    values |= {name: value for name, value in vars(options).items() if name in NAMES}
+    reporter = Reporter(options.json)
+    with reporter.record("folder", options.folder) as record:
+        examples, notices = read_examples(options.folder, options.boxes)
+        record.notices += notices
+        refuse_inputs([options.output], filter(None, [*examples, *options.boxes, options.settings]))
+        detector, notices = train([*examples.values()], values.get("label"), train_settings(values))
+        record.notices += notices
+        save_detector(detector, options.output)
+        record.fields |= detector.summary() | {"output": str(options.output)}
+        boxes, images = detector.facts["boxes"], detector.facts["images"]
+        record.text = (
+            f"{options.folder}: '{detector.label}' from {counted(boxes, 'box')} in "
+            f"{counted(images, 'image')} -> {options.output}"
+        )
+    return reporter.finish()

@@ -1,0 +1,29 @@
+"""A heat map over an image. No Qt."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope_app.window.pyramid import Viewport
+
+
+class HeatLayer:
+    """A coarse map of values from 0 to 1, from dark to bright, over an image of `size`."""
+
+    def __init__(self, values: NDArray, size: tuple[int, int], opacity: float = 0.6) -> None:
+        levels = (255 * np.clip(values, 0, 1)).astype(np.uint8)
+        bgr = cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)
+        self._colours, self._opacity = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGBA), opacity
+        self._scale = np.divide(values.shape[::-1], size)
+
+    def __call__(self, plain: NDArray, view: Viewport) -> NDArray:
+        step = view.step * self._scale
+        start = np.array([view.left, view.top]) * self._scale + step / 2 - 0.5
+        colours = cv2.warpAffine(
+            self._colours,
+            np.column_stack([np.diag(step), start]),
+            (view.width, view.height),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return cv2.addWeighted(plain, 1 - self._opacity, colours, self._opacity, 0)

@@ -1,0 +1,299 @@
+"""The Locate workspace: ties the boxes, the detector, the view and the settings together."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from kernelscope.files.settings_file import write_settings
+from kernelscope.localisation.boxes import Box, Example, classes_of
+from kernelscope.localisation.settings import DEFAULT_THRESHOLD, FEATURES, TrainSettings
+from kernelscope.notices import Notice, counted
+from kernelscope_app.document.document import NO_FILE, OpenFile
+from kernelscope_app.train_request import read_train_settings, train_settings
+from kernelscope_app.window.image_view import ImageView
+from kernelscope_app.window.jobs import Job, State
+from kernelscope_app.window.widgets import add_action, column
+from kernelscope_app.window.workspace import FileStatus, Services, Workspace
+from kernelscope_app.workspaces.locate import exports
+from kernelscope_app.workspaces.locate.box_tool import BoxTool
+from kernelscope_app.workspaces.locate.canvas import Canvas
+from kernelscope_app.workspaces.locate.marks import SECTION, Marks, as_values, imported
+from kernelscope_app.workspaces.locate.runs import TRAINING, LocateRuns
+from kernelscope_app.workspaces.locate.side_panel import SidePanel
+
+_HINT = (
+    "Drag to draw a box; click one to select it; Delete removes it. Ctrl+drag pans. "
+    "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
+)
+
+
+class LocateWorkspace(Workspace):
+    title = "Locate"
+    kinds = ("image",)
+    side_panel: SidePanel
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self.runs = LocateRuns(services.document, services.jobs, self._on_run)
+        self.tool, self.side_panel = BoxTool(self._set_boxes), SidePanel()
+        self.marks: dict[int, Marks] = {}
+        self._classes: list[str] = []
+        self._drag = object()
+        panel = self.side_panel
+        self.export_button = panel.export_button
+        panel.edited.connect(self._edit)
+        panel.train_button.clicked.connect(self.run)
+        panel.load_button.clicked.connect(
+            lambda: self._browse("Load Detector", "*.npz", "detector")
+        )
+        panel.empty.clicked.connect(lambda on: self._set_boxes((), "Mark Image", on))
+        panel.test.clicked.connect(lambda on: self._set_test(self._is_current, on))
+        panel.threshold.sliderPressed.connect(lambda: setattr(self, "_drag", object()))
+        panel.threshold.valueChanged.connect(self._set_threshold)
+        self.more = {
+            text: add_action(panel.boxes_button.menu(), text, action)
+            for text, action in {
+                "Import Boxes…": lambda: self._browse(
+                    "Import Boxes", "*.xml *.json *.txt", "boxes"
+                ),
+                "Take the Found Boxes as Drawn": self._accept_found,
+                "Keep Every Fourth Image for Testing": self._hold_out,
+                "Keep This Folder for Testing": lambda: self._set_test(self._is_nearby, True),
+                "Train on This Folder": lambda: self._set_test(self._is_nearby, False),
+            }.items()
+        }
+        self.exports = self.offer_exports(exports.TITLES, self._export)
+
+    @cached_property
+    def canvas(self) -> Canvas:
+        self.setLayout(column(canvas := Canvas(self.tool)))
+        canvas.layers_changed.connect(self._on_run)
+        canvas.view.hovered.connect(lambda at: self.services.show_status(_HINT if at else ""))
+        add_action(canvas.view, "Delete the Selected Box", self.tool.delete_selected)
+        add_action(canvas.view, "Give the Selected Box This Class", self.tool.relabel_selected)
+        return canvas
+
+    @property
+    def values(self) -> dict[str, Any]:
+        stored = dict(self.services.document.settings(NO_FILE, self.title))
+        values = asdict(TrainSettings()) | {"threshold": DEFAULT_THRESHOLD} | stored
+        detector = self.runs.detector
+        fallback = [detector.label] if detector and self.runs.source else self._classes
+        return values | {"label": values.get("label") or next(iter(fallback), "object")}
+
+    def examples(self, test: bool | None) -> dict[int, Example]:
+        return {
+            key: marks.example(self.runs.entries[key].file.path)
+            for key, marks in self.marks.items()
+            if marks.annotated and test in (None, marks.test)
+        }
+
+    def _fingerprint(self) -> str:
+        boxes = [(each.name, each.boxes) for each in self.examples(test=False).values()]
+        inputs = boxes, self.values["label"], train_settings(self.values)
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+    def refresh(self) -> None:
+        self.runs.sync()
+        document = self.services.document
+        self.marks = {key: Marks.of(document, each.file) for key, each in self.runs.entries.items()}
+        self._classes = classes_of(box for marks in self.marks.values() for box in marks.boxes)
+        self._show()
+
+    def _on_run(self) -> None:
+        self._show()
+        self.changed.emit()
+
+    def _show(self) -> None:
+        if not self.shown or (entry := self.runs.current) is None:
+            return
+        panel, values, marks = self.side_panel, self.values, self.marks[entry.file.id]
+        self.runs.catch_up("Uncertainty" in self.canvas.chosen, tests := self.examples(test=True))
+        if entry.loaded:
+            image, self.tool.label = entry.loaded.image, values["label"]
+            self.tool.show(entry.file, (image.width, image.height), marks.boxes)
+        self.canvas.show_entry(entry, values["threshold"], self.runs.detector is not None)
+        self.canvas.show_evaluation(self.runs.evaluation, values["threshold"])
+        for each in (panel.main, panel.advanced):
+            each.show_values(values)
+        panel.show_classes(self._classes, values["label"])
+        panel.show_marks(marks, entry.loaded is not None)
+        training = self.examples(test=False).values()
+        boxes = sum(box.label == values["label"] for each in training for box in each.boxes)
+        panel.counts.setText(
+            f"Training: {counted(boxes, 'box')} in {counted(len(training), 'image')}.\n"
+            f"Testing: {counted(len(tests), 'image')}."
+        )
+        panel.show_detector(self._about_detector(), values["threshold"])
+        self.more["Take the Found Boxes as Drawn"].setEnabled(bool(entry.finding and entry.loaded))
+        self.export_button.setEnabled(self.can_export())
+        for name, action in self.exports.items():
+            action.setEnabled(self._exportable(name))
+
+    def _about_detector(self) -> str:
+        if (detector := self.runs.detector) is None:
+            return ""
+        source = f" From {self.runs.source}." * bool(self.runs.source)
+        auc = detector.facts.get("held_out_auc")
+        return (
+            f"Finds '{detector.label}' by {len(detector.weights):,} points "
+            f"({FEATURES.options[detector.features]}).{source} Width {detector.width:.3g}, "
+            f"noise {detector.noise:g}" + (f"; held-out AUC {auc:.2f}." if auc else ".")
+        )
+
+    def _edit(self, values: dict[str, Any], title: str, gesture: object = None) -> None:
+        self.services.document.change(NO_FILE, self.title, values, title, gesture)
+
+    def _set_threshold(self, percent: int) -> None:
+        gesture = self._drag if self.side_panel.threshold.isSliderDown() else None
+        self._edit({"threshold": percent / 100}, "Change Threshold", gesture)
+
+    def _set_boxes(self, boxes: Sequence[Box], title: str, empty: bool = False) -> None:
+        if (entry := self.runs.current) and entry.loaded:
+            values = as_values(boxes, self.tool.size, empty)
+            self.services.document.change(entry.file.id, SECTION, values, title)
+
+    def _accept_found(self) -> None:
+        if (entry := self.runs.current) and entry.finding and (detector := self.runs.detector):
+            objects = entry.finding.objects(self.values["threshold"])
+            found = [Box._make([*item["box"], detector.label, False]) for item in objects]
+            others = [box for box in self.tool.boxes if box.label != detector.label]
+            self._set_boxes([*others, *found], "Take Found Boxes")
+
+    def _is_current(self, file: OpenFile) -> bool:
+        return file == self.services.document.current
+
+    def _is_nearby(self, file: OpenFile) -> bool:
+        current = self.services.document.current
+        return current is not None and file.path.parent == current.path.parent
+
+    def _hold_out(self) -> None:
+        chosen = list(self.examples(test=None))[3::4]
+        self._set_test(lambda file: file.id in chosen, True)
+
+    def _set_test(self, wanted: Callable[[OpenFile], bool], test: bool) -> None:
+        files = (entry.file for entry in self.runs.entries.values())
+        changes = {file.id: {"test": test} for file in files if wanted(file)}
+        self.services.document.change_many(SECTION, changes, "Choose Test Images")
+
+    def _browse(self, title: str, patterns: str, kind: str) -> None:
+        take = functools.partial(self.take, kind)
+        self.services.dialogs.open_files(title, patterns, take, many=kind == "boxes")
+
+    def take(self, kind: str, paths: Sequence[Path]) -> bool:
+        if kind == "detector":
+            self.runs.load(paths[0])
+            if not self.runs.entries:
+                text = f"Now drop images to search with {paths[0].name}."
+                self.services.notices.post(Notice("info", "detector-waiting", text))
+        elif kind == "boxes":
+            self._import([entry.file for entry in self.runs.entries.values()], paths, True)
+        else:
+            return False
+        self.wanted.emit()
+        return True
+
+    def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
+        fresh = [f for f in files if f.id in self.marks and not self.marks[f.id].annotated]
+        if fresh:
+            self._import(fresh, (), whole_folders and len(fresh) == len(files))
+
+    def _import(self, files: Sequence[OpenFile], sources: Sequence[Path], whole: bool) -> None:
+        def work(_job: Job) -> tuple[dict[Path, Example], list[Notice]]:
+            from kernelscope.files.annotations import find_examples
+
+            return find_examples([file.path for file in files], sources, whole)
+
+        def on_end(job: Job, found: tuple[dict[Path, Example], list[Notice]] | None) -> None:
+            examples, notices = found or ({}, [job.error] if job.error else [])
+            changes = {
+                file.id: imported(examples[file.path], file.path)
+                for file in files
+                if file.path in examples and file.id in self.marks
+            }
+            if changes:
+                text = f"Imported the boxes of {counted(len(changes), 'image')}."
+                notices.append(Notice("info", "imported", text))
+                if len(files) > 1:
+                    self.wanted.emit()
+                self.services.document.change_many(SECTION, changes, "Import Boxes")
+            for notice in notices:
+                self.services.notices.post(notice)
+
+        job = Job(object(), "the boxes", work, on_end=on_end, interactive=True, listed=False)
+        self.services.jobs.submit(job)
+
+    def job_key(self) -> object:
+        return TRAINING
+
+    def run(self) -> None:
+        examples, values = list(self.examples(test=False).values()), self.values
+        current = self.runs.trained_on == self._fingerprint()
+        if self.runs.detector and (not examples or (current and self.runs.interrupted)):
+            self.runs.retry()
+            self._on_run()
+        else:
+            self.runs.train(examples, values["label"], train_settings(values), self._fingerprint())
+
+    def standing_notices(self) -> list[Notice]:
+        runs, entry = self.runs, self.runs.current
+        notices = [entry.error] if entry and entry.error else []
+        if runs.training and runs.training.error:
+            return [*notices, runs.training.error]
+        if entry is None or runs.busy:
+            return notices
+        if runs.training and runs.training.state is State.STOPPED:
+            notices.append(Notice("warning", "stopped", "Training was stopped. Press Train."))
+        elif runs.trained_on and runs.trained_on != self._fingerprint():
+            text = "The boxes or settings have changed since training. Press Train again."
+            notices.append(Notice("warning", "out-of-date", text))
+        elif runs.interrupted:
+            text = "Stopped before all images were searched. Ctrl+R goes on."
+            notices.append(Notice("warning", "stopped", text))
+        elif not runs.detector and not self._classes:
+            text = "Drag a box around each object in a few images, then press Train."
+            notices.append(Notice("info", "invitation", text))
+        return [*notices, *runs.notices, *(entry.finding.notices if entry.finding else ())]
+
+    def file_status(self, file: OpenFile) -> FileStatus | None:
+        if (entry := self.runs.entries.get(file.id)) is None:
+            return None
+        marks = self.marks[file.id]
+        text = counted(len(marks.boxes), "box") if marks.boxes else "No object"
+        if entry.finding:
+            stored = self.services.document.settings(NO_FILE, self.title)
+            found = (entry.finding.scores >= stored.get("threshold", DEFAULT_THRESHOLD)).sum()
+            text = f"{found} found" + f" of {len(marks.boxes)}" * marks.annotated
+        elif not marks.annotated:
+            text = "Not annotated"
+        text = "Test: " * marks.test + text
+        return FileStatus(
+            "Cannot be read" if entry.error else text, bool(entry.error), entry.thumbnail
+        )
+
+    def image_view(self) -> ImageView:
+        return self.canvas.view
+
+    def _exportable(self, name: str) -> bool:
+        if name == "boxes.json":
+            return any(marks.annotated for marks in self.marks.values())
+        return (self.runs.evaluation if name == "roc.csv" else self.runs.detector) is not None
+
+    def can_export(self) -> bool:
+        return any(map(self._exportable, exports.TITLES))
+
+    def _export(self, name: str) -> None:
+        paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
+        examples = {paths[key]: each for key, each in self.examples(test=None).items()}
+        write = exports.writer(name, self.runs, examples, self.values["threshold"])
+        self.save_in_background(name, write)
+
+    def write_settings(self, path: Path) -> None:
+        write_settings(path, "train", self.values)
+
+    def load_settings(self, path: Path) -> None:
+        self._edit(read_train_settings(path), "Load Settings")
