@@ -43,6 +43,17 @@ def bsds(data: Path) -> Iterator[tuple[Path, NDArray]]:
         yield path, np.load(data / "bsds" / "truth" / f"{path.stem}.npz")["labels"]
 
 
+def scribbles(data: Path) -> Iterator[tuple[Path, dict[str, NDArray], NDArray]]:
+    """Each photo with its strokes by kind, and its mask. Even positions are the tuning half."""
+    for path in sorted((data / "scribbles" / "images").iterdir()):
+        png = f"{path.stem}.png"
+        sparse, detailed, truth = (
+            np.atleast_3d(np.asarray(Image.open(data / "scribbles" / name / png)))[..., 0]
+            for name in ("strokes", "strokes-detailed", "truth")
+        )
+        yield path, {"sparse": sparse, "detailed": detailed}, truth
+
+
 def large_jpeg(data: Path, folder: Path) -> Path:
     """4000×3000: an enlarged photo, with grain so that it decodes no faster than a camera's."""
     photo = Image.open(next(bsds(data))[0]).resize((4000, 3000), Image.Resampling.BICUBIC)

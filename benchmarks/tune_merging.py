@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kernelscope.features.colour import pixel_features
+from kernelscope.features.deep import patch_features
 from kernelscope.native import in_parallel, serial_blas
 from kernelscope.segmentation import merging
 from kernelscope.segmentation.regions import region_graph
@@ -22,7 +23,12 @@ from kernelscope.segmentation.settings import SegmentSettings
 from kernelscope.segmentation.spectral import spectrum
 from kernelscope.segmentation.tree import build_tree
 
-FLOORS = np.array([floor for floor, _, _ in merging.CUES.values()])
+arguments = parser(__doc__)
+arguments.add_argument("--generations", type=int, default=100)
+arguments.add_argument("--deep", action="store_true", help="tune for deep features")
+OPTIONS = arguments.parse_args()
+CUES = merging.DEEP_CUES if OPTIONS.deep else merging.CUES
+FLOORS = np.array([floor for floor, _, _ in CUES.values()])
 
 
 class Case(NamedTuple):
@@ -34,6 +40,8 @@ def prepare(levels: NDArray, truths: NDArray) -> Case:
     settings, levels = SegmentSettings(), np.ascontiguousarray(np.atleast_3d(levels))
     features = pixel_features(levels, None, levels.shape[2] == 3)
     graph = region_graph(features, settings.superpixels)
+    if OPTIONS.deep:
+        graph = graph.with_deep(patch_features(np.repeat(levels, 3 // levels.shape[2], axis=2)))
     found = spectrum(features, graph, settings)
     overlaps = []
     for truth in truths:
@@ -47,7 +55,9 @@ def prepare(levels: NDArray, truths: NDArray) -> Case:
 def variants(photo: NDArray, truths: NDArray, random: np.random.Generator) -> list[Case]:
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
     cases = [prepare(photo, truths), prepare(grey, truths)]
-    cases.append(prepare(photo[::-1, ::-1].swapaxes(0, 1), truths[:, ::-1, ::-1].swapaxes(1, 2)))
+    if not OPTIONS.deep:  # learned features expect things upright
+        turned = photo[::-1, ::-1].swapaxes(0, 1), truths[:, ::-1, ::-1].swapaxes(1, 2)
+        cases.append(prepare(*turned))
     for _ in range(3):
         top, left, bottom, right = random.integers(1, 50, 4)
         window = np.s_[top:-bottom, left:-right]
@@ -109,20 +119,19 @@ def mean_score(cases: list[Case], parameters: NDArray, shifts: tuple[float, ...]
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--generations", type=int, default=100)
-    options = arguments.parse_args()
     random = np.random.default_rng(0)
-    photos = [(np.asarray(Image.open(path)), truths) for path, truths in bsds(options.data)]
+    photos = [(np.asarray(Image.open(path)), truths) for path, truths in bsds(OPTIONS.data)]
     tuning = [variants(photo, truths, random) for photo, truths in photos[::2]]
     held_out = [prepare(photo, truths) for photo, truths in photos[1::2]]
-    scenes = [generated(random) for _ in range(60)]
+    scenes = [generated(random) for _ in range(24 if OPTIONS.deep else 60)]
     start = np.array([0.25] * 2 * len(FLOORS) + [0.0, 0.5, 0.1, -0.2])
+    if OPTIONS.deep:
+        start[:-4] = np.repeat([0.6 if "deep" in name else 0.17 for name in CUES], 2)
     search = cma.CMAEvolutionStrategy(start, 0.1, {"popsize": 20, "seed": 1, "verbose": -9})
     means = []
-    for generation in range(options.generations):
+    for generation in range(OPTIONS.generations):
         batch = [cases[random.integers(len(cases))] for cases in tuning]
-        batch += [scenes[i] for i in random.choice(len(scenes), 6)]
+        batch += [scenes[i] for i in random.choice(len(scenes), 3 if OPTIONS.deep else 6)]
         candidates = search.ask()
         gains = [mean_score(batch, x, (-0.25, 0, 0.25)) @ (1, 0.5, -1e-3) for x in candidates]
         penalties = [0.02 * np.sum((x - start) ** 2) for x in candidates]
@@ -135,7 +144,7 @@ def main() -> None:
                 generation + 1, *(mean_score(group, best).round(3) for group in groups), flush=True
             )
     cues, shape = unpack(best)
-    for name, weights in zip(merging.CUES, cues, strict=True):
+    for name, weights in zip(CUES, cues, strict=True):
         print(f'    "{name}": {tuple(weights.round(2).tolist())},')
     print(f"SHAPE = {tuple(shape.round(2).tolist())}")
 

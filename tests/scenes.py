@@ -71,3 +71,26 @@ def streets(folder, seeds):
         path = save(folder / f"{seed}.png", pixels)
         path.with_suffix(".xml").write_text(voc(path.name, (200, 120), boxes))
     return folder
+
+
+def discs(seed, side=2048, count=300, radii=(6, 12), noise=0.25, light="times"):
+    """Noisy, unevenly lit 16-bit discs; their mask; and strokes on five and on the ground."""
+    import cv2
+
+    random, truth, centres = np.random.default_rng(seed), np.zeros((side, side), np.uint8), []
+    while len(centres) < count:
+        centre = random.integers(20, side - 20, 2)
+        if all(np.hypot(*(centre - other)) > 2 * radii[1] + 4 for other in centres):
+            centres.append(centre)
+            cv2.circle(truth, centre.tolist(), int(random.integers(*radii)), 1, -1)
+    y, x = np.mgrid[:side, :side].astype(np.float32) / side - random.uniform(0.2, 0.8, (2, 1, 1))
+    lamp = 0.5 + np.exp(-2.5 * (x**2 + y**2))
+    signal = cv2.GaussianBlur(truth.astype(np.float32), (0, 0), 1.0)
+    clean = lamp * (1.5 + signal) if light == "times" else 3 * lamp + signal
+    pixels = 200 + 1500 * (clean + random.normal(0, noise, truth.shape))
+    strokes = np.zeros_like(truth)
+    cv2.line(strokes, (side // 8, side // 3), (side // 2, side // 3), 1, 7)
+    strokes[cv2.dilate(truth, np.ones((9, 9), np.uint8)) > 0] = 0
+    for centre in centres[:5]:
+        cv2.circle(strokes, centre.tolist(), radii[0] - 2, 2, -1)
+    return pixels.clip(0, 65535).astype(np.uint16), truth > 0, strokes

@@ -77,6 +77,7 @@ def _start_qt() -> Any:
     qInstallMessageHandler(listen)
     application = QApplication.instance() or QApplication(["kernelscope"])
     qInstallMessageHandler(None)
+    QApplication.setDesktopFileName("kernelscope")
     return application
 
 

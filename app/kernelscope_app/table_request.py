@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import kernelscope as ks
 from kernelscope.files.settings_file import read_settings
 from kernelscope.metrics.settings import DESCRIBED, LearnSettings
-from kernelscope.notices import InputError
+from kernelscope.notices import InputError, Notice
 from kernelscope.tables.settings import READING
+
+if TYPE_CHECKING:
+    from kernelscope.metrics.table_metric import TableMetric
 
 NAMES = ("roles", "sheet", *READING, *DESCRIBED)
 
@@ -50,3 +53,14 @@ class TableRequest:
 
     def read(self, path: Path) -> "ks.Table":
         return ks.read_table(path, roles=self.roles, **self.reading)
+
+
+def metric_for(
+    table: "ks.Table", source: LearnSettings | Path
+) -> tuple["TableMetric", list[Notice]]:
+    """A saved metric, or one learned with these settings."""
+    from kernelscope.metrics.learning import learn_metric
+
+    if isinstance(source, Path):
+        return (metric := ks.load_metric(source)), metric.notices_on(table)
+    return learn_metric(table, source)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from kernelscope.embedding.estimators import SNE as SNE
     from kernelscope.embedding.estimators import TSNE as TSNE
     from kernelscope.embedding.estimators import LaplacianEigenmaps as LaplacianEigenmaps
+    from kernelscope.files.classes_file import load_classes as load_classes
+    from kernelscope.files.classes_file import save_classes as save_classes
     from kernelscope.files.detector_file import load_detector as load_detector
     from kernelscope.files.images import read_image as read_image
     from kernelscope.files.images import read_labels as read_labels
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "embedding.estimators": ("SNE", "TSNE", "LaplacianEigenmaps"),
+    "files.classes_file": ("load_classes", "save_classes"),
     "files.detector_file": ("load_detector",),
     "regression": ("GaussianProcess",),
     "files.tables": ("read_table",),

@@ -36,6 +36,7 @@ class Image:
     path: Path | None = None
     notices: tuple[Notice, ...] = ()
     available_channels: tuple[str, ...] = ()  # all that the file has, picked or not
+    fixed_range: NDArray[np.float64] | None = None  # in place of the range of its own values
 
     @property
     def height(self) -> int:
@@ -51,6 +52,8 @@ class Image:
     @cached_property
     def intensity_range(self) -> NDArray[np.float64]:
         """Per channel, the raw values shown as black and as full brightness: (channels, 2)."""
+        if self.fixed_range is not None:
+            return self.fixed_range
         channels = self.pixels.shape[2]
         if self.pixels.dtype == np.uint8 and (self.is_colour or channels == 1):
             return np.tile([0.0, 255.0], (channels, 1))

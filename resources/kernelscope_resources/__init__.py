@@ -4,6 +4,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 ICON = FOLDER / "icon.svg"
+DESKTOP_ENTRY = FOLDER / "kernelscope.desktop"
 TABLE_ICON = FOLDER / "table.svg"
 MANIFOLDS = {
     "S-curve": FOLDER / "samples" / "s-curve.csv",

@@ -31,7 +31,7 @@ def window(qtbot, tmp_path, monkeypatch):
 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     window = build_window(QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat))
-    qtbot.addWidget(window)
+    qtbot.addWidget(window, before_close_func=lambda w: w.close_without_asking())
     window.resize(1280, 720)
     with qtbot.waitExposed(window):
         window.show()

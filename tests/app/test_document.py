@@ -25,7 +25,8 @@ def test_any_edits_undo_redo_and_serialise(edits):
         if content(document) != history[-1]:
             history.append(content(document))
     stored = json.loads(json.dumps(document.to_json()))
-    assert Document.from_json(stored).to_json() == document.to_json()
+    (other := Document()).load(stored)
+    assert other.to_json() == document.to_json()
     for step, states in ((document.undo, history[-2::-1]), (document.redo, history[1:])):
         for state in states:
             step()

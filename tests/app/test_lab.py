@@ -43,11 +43,11 @@ def test_the_workspace_runs_on_an_open_image_and_exports(window, photo, settle, 
     click(lab.run_button)
     settle()
     assert window.notices.notices == []
-    assert lab.results.table.item(1, 5).text().startswith("separable product")
+    assert lab.view.table.item(1, 5).text().startswith("separable product")
     assert {"measured residual", "true residual", "bound on the gap", "sum tolerance"} <= set(
         window.jobs.jobs[-1].stages[-1].curves
     )
-    for plot in lab.results.plots.values():
+    for plot in lab.view.plots.values():
         assert (np.ptp(pixels_of(plot), axis=2) > 60).sum() > 100
     click(lab.export_button)
     choose_file(window, tmp_path / "run.csv")

@@ -10,8 +10,9 @@ from kernelscope.files.finding import kind_of
 from kernelscope.notices import listed
 from kernelscope.tables.settings import ROLES
 from kernelscope_app.cli.options import comma_list, page_number
-from kernelscope_app.cli.reporting import Record, Reporter
+from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.outcome import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +32,12 @@ def run(options: argparse.Namespace) -> int:
                 lines = _describe_metric(path, record)
             elif kind == "detector":
                 lines = _listing(kind, ks.load_detector(path).summary(), record)
+            elif kind == "classes":
+                classes = ks.load_classes(path)
+                facts = {"features": classes.features, "channels": classes.channels}
+                lines = _listing(kind, facts | {"classes": classes.names}, record)
+            elif kind == "project":
+                lines = _describe_project(path, record)
             elif kind == "boxes":
                 lines = _describe_boxes(path, record)
             else:
@@ -105,3 +112,13 @@ def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
     entries = read_box_file(path, required=True)
     classes = Counter(box.label for entry in entries for box in entry.boxes)
     return _listing("boxes", {"images": len(entries), "classes": dict(classes)}, record)
+
+
+def _describe_project(path: Path, record: Record) -> dict[str, str]:
+    from kernelscope_app.document.project import read_project
+
+    project = read_project(path)
+    record.notices += project.notices
+    files = {file["id"]: file["path"] for file in project.document["files"]}
+    facts = {"files": [*files.values()], "missing": [files[key] for key in project.missing]}
+    return _listing("project", facts | {"results": len(project.results)}, record)

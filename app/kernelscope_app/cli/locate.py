@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import kernelscope as ks
+from kernelscope import model
 from kernelscope.files.writing import refuse_inputs, write_csv
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD
-from kernelscope.notices import InputError, counted
+from kernelscope.notices import InputError
+from kernelscope_app.batch.running import Batch
+from kernelscope_app.batch.tasks import KeepingLocateTask, LocateTask, items_of
+from kernelscope_app.cli.batches import add_batch_arguments, prepare_paths, run_batch
 from kernelscope_app.cli.options import share
-from kernelscope_app.cli.reporting import Record, Reporter
+from kernelscope_app.cli.reporting import Reporter
+from kernelscope_app.outcome import Record
 from kernelscope_app.train_request import read_train_settings
 
 if TYPE_CHECKING:
@@ -25,34 +30,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--evaluate", action="store_true", help="also score against the images' own boxes")
     add("--roc", type=Path, metavar="FILE.csv", help="evaluate, and write the ROC curve")
     add("--settings", type=Path, metavar="FILE.json", help="as the window exports")
+    add_batch_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.files.box_export import Detections, write_detections
-
+    prepare_paths(options)
     stored = read_train_settings(options.settings) if options.settings else {}
     if (threshold := options.threshold) is None:
         threshold = stored.get("threshold", DEFAULT_THRESHOLD)
     reporter = Reporter(options.json, inputs=0)
     with reporter.required("detector", options.detector):
         detector = ks.load_detector(options.detector)
-    paths, found, findings = reporter.find_images(options.inputs), [], {}
+        label, deep = detector.label, detector.features == "deep"
+        del detector  # whoever does the work loads it
+        if deep and not options.scheduler:
+            model.checked(model.find_weights())
+    paths = reporter.find_images(options.inputs)
     refuse_inputs(filter(None, [options.output, options.roc]), [options.detector, *paths])
-    for path in paths:
-        with reporter.record("image", path) as record:
-            finding = detector.locate(ks.read_image(path))
-            found.append(Detections(path, finding.size, objects := finding.objects(threshold)))
-            record.notices += finding.notices
-            record.fields |= {"centroid": finding.centroid, "objects": objects}
-            lines = (f"  {o['score']:.2f} at {[round(v) for v in o['box']]}" for o in objects)
-            record.text = "\n".join([f"{path}: {counted(len(objects), 'object')}", *lines])
-            if options.evaluate or options.roc:
-                findings[path] = finding
-    if options.output and found:
-        write_detections(options.output, detector.label, found)
-    if findings:
+    task = LocateTask(options.detector, threshold)
+    if options.evaluate or options.roc:
+        task = KeepingLocateTask(options.detector, threshold)
+        options.workers, options.scheduler, options.skip_done = 1, None, False
+    batch = Batch(task, items_of(paths), options.output, options.skip_done)
+
+    def write() -> None:
+        if options.output:
+            batch.write_detections(options.output, label)
+
+    run_batch(batch, options, reporter, write)
+    if isinstance(task, KeepingLocateTask) and task.findings:
         with reporter.record("detector", options.detector) as record:
-            _evaluate(findings, detector.label, threshold, options.roc, record)
+            _evaluate(task.findings, label, threshold, options.roc, record)
     return reporter.finish()
 
 

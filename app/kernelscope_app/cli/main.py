@@ -2,14 +2,25 @@
 
 import argparse
 import difflib
-import logging
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from kernelscope.notices import InputError
-from kernelscope_app.cli import embed, inspect, lab, learn, locate, segment, train, transform
+from kernelscope_app import failures
+from kernelscope_app.cli import (
+    desktop,
+    embed,
+    inspect,
+    lab,
+    learn,
+    locate,
+    model,
+    segment,
+    train,
+    transform,
+)
 from kernelscope_app.cli.reporting import Reported
 
 COMMANDS = {
@@ -21,7 +32,15 @@ COMMANDS = {
     "embed": embed,
     "inspect": inspect,
     "lab": lab,
+    "model": model,
+    "desktop": desktop,
 }
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"kernelscope {failures.version()}")
+        parser.exit()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         "Commands need no display; 'kernelscope COMMAND --help' explains each.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="kernelscope")
     for name, module in COMMANDS.items():
         command = commands.add_parser(
@@ -39,15 +59,14 @@ def _parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON object per input")
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, parser=command)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 for success, 1 for input that could not be used, 2 for a wrong call."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if os.environ.get("KERNELSCOPE_DEBUG"):
-        logging.basicConfig()
+    failures.start_log()
     parser = _parser()
     if not words or not (words[0] in COMMANDS or any(word.startswith("-") for word in words)):
         return _open_window(parser, words)
@@ -67,6 +86,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        print(f"error: {failures.explain(error, words[0]).text}", file=sys.stderr)
+        return 1
 
 
 def _open_window(parser: argparse.ArgumentParser, words: list[str]) -> int:

@@ -5,29 +5,19 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kernelscope.files.finding import images_in
 from kernelscope.notices import InputError, Notice
 from kernelscope.progress import Watcher
-from kernelscope_app.failures import explain
+from kernelscope_app.outcome import Record, recorded
 
-_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 class Reported(Exception):
     """The command cannot go on, and has said why."""
-
-
-@dataclass
-class Record:
-    """What a command has to say about one input."""
-
-    fields: dict[str, Any] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
-    text: str = ""
 
 
 class Reporter:
@@ -45,25 +35,26 @@ class Reporter:
     @contextmanager
     def record(self, key: str, path: Path) -> Iterator[Record]:
         """Report on one input. If it fails, it is named and the command goes on."""
-        record, watcher = Record({key: str(path)}), _BarWatcher(self, path.name)
-        try:
-            with watcher:
-                yield record
-        except Exception as error:
-            record.notices.append(explain(error, path.name))
-        failed = any(notice.level == "error" for notice in record.notices)
-        self.status |= failed
-        for notice in record.notices:
-            if notice.level == "error" or not self._as_json:
-                where = "" if path.name in notice.text else f"{path.name}: "
-                self._say(f"{notice.level}: {where}{notice.text}", sys.stderr)
-        if self._as_json:
-            notices = [notice._asdict() for notice in record.notices]
-            timings = {name: round(seconds, 4) for name, seconds in watcher.timings.items()}
-            line = record.fields | {"ok": not failed, "notices": notices, "timings": timings}
-            self._say(json.dumps(line), sys.stdout)
-        elif record.text:
-            self._say(record.text, sys.stdout)
+        with recorded(key, path, self.watcher(path.name)) as record:
+            yield record
+        self.report(record)
+
+    def watcher(self, name: str) -> Watcher:
+        return _BarWatcher(self, name)
+
+    def report(self, *records: Record) -> None:
+        """Those of one input."""
+        for record in records:
+            self.status |= not record.ok
+            for notice in record.notices:
+                if notice.level == "error" or not self._as_json:
+                    self.say(f"{notice.level}: {record.named(notice).text}")
+            if self._as_json:
+                notices = [notice._asdict() for notice in record.notices]
+                rest = {"ok": record.ok, "notices": notices, "timings": record.timings}
+                self.say(json.dumps(record.fields | rest), sys.stdout)
+            elif record.text:
+                self.say(record.text, sys.stdout)
         self.finished += 1
         self.bar.update(self.finished - self.bar.n)
 
@@ -100,13 +91,14 @@ class Reporter:
     def announce(self, notice: Notice) -> None:
         if notice not in self._announced:
             self._announced.add(notice)
-            self._say(notice.text, sys.stderr)
+            self.say(notice.text)
 
     def finish(self) -> int:
         self.bar.close()
         return int(self.status)
 
-    def _say(self, text: str, stream: Any) -> None:
+    def say(self, text: str, stream: Any = None) -> None:
+        stream = stream or sys.stderr
         encoding = stream.encoding or "utf-8"
         self.bar.write(text.encode(encoding, "backslashreplace").decode(encoding), stream)
         stream.flush()

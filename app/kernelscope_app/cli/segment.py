@@ -1,23 +1,28 @@
 """Split images into regions and write their labels."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import kernelscope as ks
+from kernelscope import model
 from kernelscope.files.export_kinds import DEFAULT_EXPORTS, EXPORT_KINDS
-from kernelscope.files.finding import output_stems
-from kernelscope.notices import Notice, counted
+from kernelscope.files.settings_file import read_settings
+from kernelscope.files.writing import refuse_inputs
+from kernelscope.segmentation.classes import default_style
 from kernelscope.segmentation.settings import (
-    ADVANCED,
+    DEFAULT_MIN_SIZE,
     DEFAULT_OPACITY,
-    REGIONS,
-    SOLVER,
+    DESCRIBED,
+    MIN_SIZE,
     SegmentSettings,
 )
+from kernelscope_app.batch.running import Batch
+from kernelscope_app.batch.tasks import SegmentTask, combined_name, items_of, lying_in
+from kernelscope_app.cli.batches import add_batch_arguments, prepare_paths, run_batch
 from kernelscope_app.cli.options import add_settings, comma_list, page_number, share
-from kernelscope_app.cli.reporting import Record, Reporter
-from kernelscope_app.segment_request import NAMES, SegmentRequest, page_stem
+from kernelscope_app.cli.reporting import Reporter
+from kernelscope_app.segment_request import NAMES, SegmentRequest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,61 +49,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=comma_list([*EXPORT_KINDS, "all"]),
         default=[],
         metavar="LIST",
-        help="what to write besides the labels and the overlay: table, masks, tiff or all",
+        help=f"what to write besides the labels and the overlay: {', '.join(EXPORT_KINDS)} or all",
     )
-    add("--features", choices=["colour"], default="colour", help="what describes a pixel")
+    add(
+        "--table", type=Path, metavar="FILE.csv", help="one table of all images' regions or objects"
+    )
     add("--opacity", type=share, default=DEFAULT_OPACITY, help="of the overlay, from 0 to 1")
-    add_settings(parser, SegmentSettings, {"regions": REGIONS, **SOLVER, **ADVANCED})
+    add = parser.add_argument_group("painted classes").add_argument
+    add("--strokes", type=Path, metavar="PNG", help="0 where unmarked, or a class's id")
+    add("--names", type=comma_list(), metavar="LIST", help="of the classes 1, 2 and so on")
+    add("--classes", type=Path, metavar="FILE", help="apply classes saved with '--export classes'")
+    add("--objects", default=unset, metavar="CLASS", help="split this class into objects")
+    add(
+        "--min-size",
+        type=int,
+        default=unset,
+        metavar="N",
+        help=f"{MIN_SIZE.explanation} (default: {DEFAULT_MIN_SIZE})",
+    )
+    add_batch_arguments(parser)
+    add_settings(parser, SegmentSettings, DESCRIBED)
+
+
+def _values(options: argparse.Namespace) -> dict[str, Any]:
+    values = read_settings(options.settings, "segment", NAMES) if options.settings else {}
+    values |= {name: value for name, value in vars(options).items() if name in NAMES}
+    if options.names:
+        numbered = enumerate(options.names, 1)
+        values["styles"] = [(i, name, default_style(i).colour) for i, name in numbered]
+    return values
 
 
 def run(options: argparse.Namespace) -> int:
-    stored = SegmentRequest.from_file(options.settings).values() if options.settings else {}
-    given = {name: value for name, value in vars(options).items() if name in NAMES}
-    all_pages = given.get("page") == "all"
-    request = SegmentRequest.from_values(stored | given | ({"page": 1} if all_pages else {}))
-    reporter = Reporter(options.json, inputs=0)
-    paths = reporter.find_images(options.inputs)
-    for path, stem in zip(paths, output_stems(paths), strict=True):
-        page = last = request.page
-        while page <= last:
-            with reporter.record("image", path) as record:
-                if stem != path.stem:
-                    text = f"Another input has the same name, so this one is written as {stem}."
-                    record.notices.append(Notice("info", "renamed", text))
-                image = replace(request, page=page).read(path)
-                if all_pages:
-                    reporter.expect(image.pages - last)
-                    last = image.pages
-                name = page_stem(stem, page) if all_pages and last > 1 else stem
-                _export(image, request.segment(image), name, paths, options, record)
-            page += 1
-    return reporter.finish()
-
-
-def _export(
-    image: "ks.Image",
-    result: "ks.Segmentation",
-    stem: str,
-    inputs: list[Path],
-    options: argparse.Namespace,
-    record: Record,
-) -> None:
-    from kernelscope.files.segment_export import export_segmentation
-
-    record.notices += result.notices
-    asked = {*DEFAULT_EXPORTS, *options.export}
-    kinds = [kind for kind in EXPORT_KINDS if asked & {kind, "all"}]
-    written = export_segmentation(
-        image, result.labels, options.output, stem, kinds, inputs, options.opacity
+    prepare_paths(options)
+    values, reporter = _values(options), Reporter(options.json, inputs=0)
+    if options.classes:
+        with reporter.required("classes", options.classes):
+            values.setdefault("features", ks.load_classes(options.classes).features)
+    all_pages = getattr(options, "page", None) == "all"
+    request = SegmentRequest.from_values(values | ({"page": 1} if all_pages else {}))
+    if request.settings.features == "deep" and not options.scheduler:
+        with reporter.required("model", Path(model.REPOSITORY)):
+            model.checked(model.find_weights())
+    for kind in set(options.export) & set(EXPORT_KINDS):
+        given = {"strokes": options.strokes, "objects": request.objects is not None}
+        given["classes"] = options.strokes or options.classes
+        if (needs := EXPORT_KINDS[kind].needs) and not given[needs]:
+            flag = "--strokes or --classes" if needs == "classes" else f"--{needs}"
+            options.parser.error(f"--export {kind} needs {flag}")
+    asked, paths = (
+        {*DEFAULT_EXPORTS, *options.export, "objects"},
+        reporter.find_images(options.inputs),
     )
-    record.fields |= {
-        "page": image.page,
-        "pages": image.pages,
-        "width": image.width,
-        "height": image.height,
-        "regions": result.regions,
-        "method": result.method,
-        "eigenvalues": result.eigenvalues.tolist(),
-        "outputs": {kind: str(output) for kind, output in written.items()},
-    }
-    record.text = f"{image.path}: {counted(result.regions, 'region')} -> {written['labels']}"
+    kinds = tuple(kind for kind in EXPORT_KINDS if asked & {kind, "all"})
+    table = options.table
+    if not table and len(paths) > 1 and ("table" in kinds or request.objects is not None):
+        table = options.output / combined_name(request)
+    refuse_inputs(filter(None, [table]), paths)
+    task = SegmentTask(
+        request, options.output, kinds, options.opacity, all_pages, options.strokes,
+        options.classes, table is not None, lying_in(options.output, paths),
+    )  # fmt: skip
+    batch = Batch(task, items_of(paths), options.output, options.skip_done)
+    run_batch(batch, options, reporter, lambda: batch.write_table(table) if table else None)
+    return reporter.finish()

@@ -13,7 +13,7 @@ from kernelscope_app.train_request import NAMES, read_train_settings, train_sett
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", type=Path, metavar="FOLDER")
+    add("folders", nargs="+", type=Path, metavar="FOLDER")
     add("-o", "--output", type=Path, required=True, metavar="FILE.npz", help="where to save it")
     add(
         "--label",
@@ -40,8 +40,8 @@ def run(options: argparse.Namespace) -> int:
     values = read_train_settings(options.settings) if options.settings else {}
     values |= {name: value for name, value in vars(options).items() if name in NAMES}
     reporter = Reporter(options.json)
-    with reporter.record("folder", options.folder) as record:
-        examples, notices = read_examples(options.folder, options.boxes)
+    with reporter.record("folder", options.folders[0]) as record:
+        examples, notices = read_examples(*options.folders, sources=options.boxes)
         record.notices += notices
         refuse_inputs([options.output], filter(None, [*examples, *options.boxes, options.settings]))
         detector, notices = train([*examples.values()], values.get("label"), train_settings(values))
@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
         record.fields |= detector.summary() | {"output": str(options.output)}
         boxes, images = detector.facts["boxes"], detector.facts["images"]
         record.text = (
-            f"{options.folder}: '{detector.label}' from {counted(boxes, 'box')} in "
+            f"{options.folders[0]}: '{detector.label}' from {counted(boxes, 'box')} in "
             f"{counted(images, 'image')} -> {options.output}"
         )
     return reporter.finish()

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from kernelscope.notices import counted
 
@@ -51,6 +51,15 @@ class Document:
         return self._state.files
 
     @property
+    def state(self) -> object:
+        """Compares equal for as long as nothing is changed."""
+        return self._state
+
+    @property
+    def edited(self) -> bool:
+        return bool(self._state.settings)
+
+    @property
     def current(self) -> OpenFile | None:
         return next((file for file in self.files if file.id == self._current), None)
 
@@ -58,17 +67,25 @@ class Document:
         self._show(self._state, file_id)
 
     def open(
-        self, paths: Iterable[Path], kind_of: Callable[[Path], str] = lambda _: "image"
+        self,
+        paths: Iterable[Path],
+        kind_of: Callable[[Path], str] = lambda _: "image",
+        first_settings: Callable[[str], Mapping[str, Mapping[str, Any]]] = lambda _: {},
     ) -> list[OpenFile]:
-        """Add the paths that are not open yet, and show the first path."""
+        """Add the paths that are not open yet, and show the first path.
+
+        `first_settings` gives the sections that a new file of some kind starts with.
+        """
+        settings = dict(self._state.settings)
         known = {file.path: file for file in self.files}
         wanted = [Path(os.path.abspath(path)) for path in paths]
         for path in wanted:
             if path not in known:
                 self._last_id += 1
-                known[path] = OpenFile(self._last_id, path, kind_of(path))
+                known[path] = OpenFile(self._last_id, path, kind := kind_of(path))
+                settings |= {(self._last_id, s): v for s, v in first_settings(kind).items() if v}
         if added := len(known) - len(self.files):
-            state = replace(self._state, files=tuple(known.values()))
+            state = _State(tuple(known.values()), settings)
             self._edit(f"Open {counted(added, 'File')}", state, known[wanted[0]].id)
         elif wanted:
             self.select(known[wanted[0]].id)
@@ -137,14 +154,14 @@ class Document:
             ],
         }
 
-    @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> Self:
-        document = cls()
+    def load(self, content: Mapping[str, Any] | None) -> None:
+        """Replace everything with what `to_json` gave, or with nothing. Cannot be undone."""
+        content = content or {"files": [], "settings": [], "current": NO_FILE}
         files = tuple(OpenFile(f["id"], Path(f["path"]), f["kind"]) for f in content["files"])
         settings = {(s["file"], s["section"]): s["values"] for s in content["settings"]}
-        document._last_id = max((file.id for file in files), default=NO_FILE)
-        document._show(_State(files, settings), content["current"])
-        return document
+        self._last_id = max([self._last_id, *(file.id for file in files)])
+        self._done, self._undone = [], []
+        self._show(_State(files, settings), content["current"])
 
     def _edit(self, label: str, state: _State, file_id: int, gesture: object = None) -> None:
         continued = gesture is not None and gesture == self._gesture

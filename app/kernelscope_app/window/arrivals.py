@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QStandardPaths, QUrl
+from PySide6.QtCore import QMimeData, QUrl
 from PySide6.QtGui import QImage
 
 from kernelscope.files.writing import replacing
+from kernelscope.folders import made_folder
 from kernelscope_app.window.pictures import write_png
 
 
@@ -40,7 +41,4 @@ def pasted_content(data: QMimeData) -> tuple[Path, Callable[[], None]] | None:
 
 
 def _fresh_path(suffix: str) -> Path:
-    data = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    milliseconds = time.time_ns() // 10**6 % 1000
-    name = f"pasted-{time.strftime('%Y%m%d-%H%M%S')}-{milliseconds:03}{suffix}"
-    return Path(data, "Kernelscope", "pasted", name)
+    return made_folder() / f"pasted-{time.strftime('%H%M%S')}{suffix}"

@@ -1,9 +1,9 @@
 """An image read and prepared for the screen. No Qt."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import kernelscope as ks
+from kernelscope.segmentation.classes import PaintedClasses
 from kernelscope_app.window.pyramid import Pyramid
 
 
@@ -11,7 +11,8 @@ from kernelscope_app.window.pyramid import Pyramid
 class Loaded:
     image: "ks.Image"
     pyramid: Pyramid
-    reading: tuple  # the page and channels that were asked for
+    source: tuple  # what was asked for, to tell when it must be read again
+    classes: PaintedClasses | None  # whose intensity range it is seen with
 
     @property
     def nbytes(self) -> int:
@@ -19,6 +20,5 @@ class Loaded:
         return self.image.pixels.nbytes + 7 * self.image.width * self.image.height
 
 
-def load(path: Path, reading: tuple = (1, None)) -> Loaded:
-    image = ks.read_image(path, *reading)
-    return Loaded(image, Pyramid(image), reading)
+def load(image: "ks.Image", source: tuple = (), classes: PaintedClasses | None = None) -> Loaded:
+    return Loaded(image, Pyramid(image), source, classes)

@@ -1,5 +1,6 @@
 """The main window: files on the left, a workspace and its settings, the monitor below."""
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +9,16 @@ from PySide6.QtCore import QMimeData, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
-from kernelscope.files.finding import IMAGE_SUFFIXES, TABLE_SUFFIXES, images_in, kind_of
+from kernelscope.files.finding import (
+    IMAGE_SUFFIXES,
+    PROJECT_SUFFIX,
+    TABLE_SUFFIXES,
+    images_in,
+    kind_of,
+)
+from kernelscope.folders import made_folder
 from kernelscope.notices import InputError, Notice
+from kernelscope_app.command_line import joined
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.failures import explain
 from kernelscope_app.window import arrivals, theme
@@ -21,6 +30,7 @@ from kernelscope_app.window.menus import Menus
 from kernelscope_app.window.monitor import Monitor
 from kernelscope_app.window.notice_bar import NoticeBar
 from kernelscope_app.window.pictures import write_png
+from kernelscope_app.window.projects import Projects
 from kernelscope_app.window.welcome import Welcome
 from kernelscope_app.window.widgets import STRETCH, ElidedLabel, column, label, panel, row
 from kernelscope_app.window.workspace import FileStatus, Services, Workspace
@@ -38,14 +48,11 @@ class MainWindow(QMainWindow):
         self.document, self.jobs, self.notices = Document(), JobRunner(), NoticeBar()
         self.dialogs = Dialogs(self, preferences, self.document, self.notices.post)
         self.status, self._preparing = ElidedLabel("muted"), label(role="muted")
+        self.projects, self._quitting = Projects(self), False
         services = Services(
-            self.document,
-            self.jobs,
-            self.notices,
-            self.dialogs,
-            self.status.setText,
-            lambda: self.workspace,
-        )
+            self.document, self.jobs, self.notices, self.dialogs, self.status.setText,
+            lambda: self.workspace, self.switch_to, self.projects.is_missing,
+        )  # fmt: skip
         self.workspaces = [make(services) for make in workspaces]
         self.tabs = QTabBar(drawBase=False, expanding=False)
         self.file_list, self.monitor = FileList(self.document), Monitor(self.jobs)
@@ -79,6 +86,7 @@ class MainWindow(QMainWindow):
         QTimer.singleShot(100, self, self._start_warm_up)
         self._on_document()
         self.setFocus()
+        self.projects.offer_recovery()
 
     def _lay_out(self) -> None:
         self._middle, self._sides = QStackedWidget(), QStackedWidget()
@@ -114,6 +122,17 @@ class MainWindow(QMainWindow):
     def workspace(self) -> Workspace:
         return self.workspaces[self.tabs.currentIndex()]
 
+    def switch_to(self, title: str) -> Workspace:
+        for index, each in enumerate(self.workspaces):
+            if each.title == title:
+                self.tabs.setCurrentIndex(index)
+        return self.workspace
+
+    def show_title(self) -> None:
+        file, project = self.document.current, self.projects.path
+        names = [path.name for path in (file and file.path, project) if path]
+        self.setWindowTitle("• " * self.projects.unsaved + " – ".join([*names, "Kernelscope"]))
+
     def _start_warm_up(self) -> None:
         if self._timer.isActive() and not self.document.files:
             self.jobs.submit(self._warm_up)
@@ -147,7 +166,6 @@ class MainWindow(QMainWindow):
         self._sides.setCurrentWidget(workspace.side_panel)
         self._sides.setVisible(usable)
         self._files.setVisible(file is not None)
-        self.setWindowTitle(f"{file.path.name} – Kernelscope" if file else "Kernelscope")
         for each in self.workspaces:
             each.refresh()
         if self._followed != (key := workspace.job_key()):
@@ -160,12 +178,15 @@ class MainWindow(QMainWindow):
         self._standing = self.workspace.standing_notices()
         self._show_notices()
         self.menus.refresh()
+        self.show_title()
 
     def _show_notices(self) -> None:
         news = [job.announcement for job in self.jobs.jobs if job.active and job.announcement]
         self.notices.set_standing([*news, *self._standing])
 
     def _file_status(self, file: OpenFile) -> FileStatus:
+        if self.projects.is_missing(file):
+            return FileStatus("Missing", True)
         statuses = [s for w in (self.workspace, *self.workspaces) if (s := w.file_status(file))]
         thumbnail = next((s.thumbnail for s in statuses if s.thumbnail is not None), None)
         return statuses[0]._replace(thumbnail=thumbnail)
@@ -179,19 +200,22 @@ class MainWindow(QMainWindow):
                 self.notices.post(error.notice)
         kinds = {Path(os.path.abspath(path)): kind_of(path) for path in found}
         if opened := self.document.open(
-            [p for p in kinds if kinds[p] in ("image", "table")], kinds.__getitem__
+            [p for p in kinds if kinds[p] in ("image", "table")],
+            kinds.__getitem__,
+            lambda kind: {each.title: each.first_settings(kind) for each in self.workspaces},
         ):
             if not self.workspace.usable:  # it was the shown file already
                 self._shown_file = None
                 self._on_document()
-            names = [str(file.path) for file in opened[:_RECENT_KEPT]] + self.recent_files
-            self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
+            self.remember([file.path for file in opened])
             for each in self.workspaces:
                 each.opened(opened, all(path.is_dir() for path in paths))
         for kind in {*kinds.values()} - {"image", "table"}:
             others = [path for path in kinds if kinds[path] == kind]
             if kind == "settings":
                 self._apply_settings(others[-1])
+            elif kind == "project":
+                self.projects.open(others[0])
             else:
                 any(each.take(kind, others) for each in (self.workspace, *self.workspaces))
 
@@ -205,6 +229,10 @@ class MainWindow(QMainWindow):
         except InputError as error:
             self.notices.post(error.notice)
 
+    def remember(self, paths: Sequence[Path]) -> None:
+        names = [os.path.abspath(path) for path in paths[:_RECENT_KEPT]] + self.recent_files
+        self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
+
     @property
     def recent_files(self) -> list[str]:
         stored = self._preferences.value("recent") or []
@@ -212,10 +240,13 @@ class MainWindow(QMainWindow):
 
     def browse(self) -> None:
         patterns = " ".join(
-            f"*{suffix} *{suffix.upper()}" for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz")
+            f"*{suffix} *{suffix.upper()}"
+            for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz", PROJECT_SUFFIX)
         )
         self.dialogs.open_files(
-            "Open", f"Images, tables and saved models ({patterns});;All files (*)", self.open_paths
+            "Open",
+            f"Images, tables, models and projects ({patterns});;All files (*)",
+            self.open_paths,
         )
 
     def browse_folder(self) -> None:
@@ -240,14 +271,7 @@ class MainWindow(QMainWindow):
         elif data and (content := arrivals.pasted_content(data)):
             path, write = content
 
-            def saved(job: Job, _: object) -> None:
-                self.notices.post(job.error) if job.error else self.open_paths([path])
-
-            self.jobs.submit(
-                Job(
-                    path, path.name, lambda _: write(), on_end=saved, interactive=True, listed=False
-                )
-            )
+            self.workspace.in_background(path.name, write, lambda _: self.open_paths([path]))
         else:
             text = "There is no image, table or local file in that. Copy one, or save it first."
             self.notices.post(Notice("warning", "nothing-to-open", text))
@@ -278,6 +302,15 @@ class MainWindow(QMainWindow):
         load = self.workspace.load_settings
         self.dialogs.open_files("Load Settings", "*.json", lambda paths: load(paths[0]), many=False)
 
+    def copy_command(self) -> None:
+        def copy(line: str) -> None:
+            QGuiApplication.clipboard().setText(line)
+            self.notices.post(Notice("info", "command", f"Copied: {line}"))
+
+        if words := self.workspace.command():
+            folder = functools.cache(made_folder)
+            self.workspace.in_background("the command", lambda: joined(words(folder)), copy)
+
     def toggle_monitor(self) -> None:
         self.monitor.setVisible(self.monitor.isHidden())
 
@@ -302,11 +335,20 @@ class MainWindow(QMainWindow):
         if isinstance(error, Exception):
             self.notices.post(explain(error, "the last action"))
 
+    def close_without_asking(self) -> None:
+        self._quitting = True
+        self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.projects.unsaved and not self._quitting:
+            event.ignore()
+            self.projects.ask_first(self.close_without_asking)
+            return
         self._preferences.setValue("geometry", self.saveGeometry())
         self._preferences.setValue("monitor", self._down.saveState())
         self._timer.stop()
         self.hide()
         self.jobs.close()
+        self.projects.close()
         self._collector.close()
         event.accept()

@@ -1,5 +1,6 @@
 """The menu bar and its shortcuts."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMessageBox
 
+from kernelscope_app.failures import version
 from kernelscope_app.window import theme
 from kernelscope_app.window.image_view import ImageView
 from kernelscope_app.window.widgets import add_action, no_mnemonic
@@ -31,10 +33,16 @@ class Menus:
         run = window.menuBar().addMenu("&Run")
         self.run = add_action(run, "&Run Again", lambda: window.workspace.run(), "Ctrl+R", "F5")
         self.stop = add_action(run, "&Stop", window.jobs.stop_all, "Esc")
+        run.addSeparator()
+        self.batch = add_action(
+            run, "Apply to a &Folder…", lambda: window.workspace.batch(), "Ctrl+B"
+        )
+        self.command = add_action(run, "Copy &Command Line", window.copy_command, "Ctrl+Shift+C")
         add_action(window.menuBar().addMenu("&Help"), "&About Kernelscope", self._about)
 
     def _file_menu(self, menu: QMenu) -> None:
         window = self._window
+        add_action(menu, "&New Project", window.projects.new, Key.New)
         self.open = add_action(menu, "&Open…", window.browse, Key.Open)
         add_action(menu, "Open &Folder…", window.browse_folder, "Ctrl+Shift+O")
         self.recent = menu.addMenu("Open &Recent")
@@ -42,6 +50,12 @@ class Menus:
         samples = menu.addMenu("Open &Sample")
         for name, path in SAMPLES.items():
             self._add_opener(samples, name, path)
+        menu.addSeparator()
+        self.save = add_action(menu, "Save Pro&ject", window.projects.save, Key.Save)
+        self.save_as = add_action(
+            menu, "Sa&ve Project As…", window.projects.save_as, "Ctrl+Shift+S"
+        )
+        self.find = add_action(menu, "Find &Missing Files…", window.projects.find_missing)
         menu.addSeparator()
         self.export = add_action(menu, "&Export…", lambda: window.workspace.export(), "Ctrl+E")
         self.picture = add_action(menu, "Save View as &Picture…", window.save_view)
@@ -65,6 +79,11 @@ class Menus:
             add_action(menu, "&Actual Size", on_view(ImageView.actual_size), "Ctrl+1"),
         ]
         menu.addSeparator()
+        for number, each in enumerate(window.workspaces, 1):
+            add_action(
+                menu, each.title, functools.partial(window.switch_to, each.title), f"Alt+{number}"
+            )
+        menu.addSeparator()
         add_action(menu, "&Next File", lambda: window.step_file(1), "Ctrl+PgDown")
         add_action(menu, "&Previous File", lambda: window.step_file(-1), "Ctrl+PgUp")
         menu.addSeparator()
@@ -74,7 +93,7 @@ class Menus:
         themes = menu.addMenu("&Theme")
         group = QActionGroup(themes)
         for choice in theme.CHOICES:
-            item = add_action(themes, choice, lambda choice=choice: window.set_theme(choice))  # type: ignore[misc]
+            item = add_action(themes, choice, functools.partial(window.set_theme, choice))
             item.setCheckable(True)
             item.setChecked(choice == window.theme_choice)
             group.addAction(item)
@@ -90,12 +109,8 @@ class Menus:
             self.recent.addAction("No recent files").setEnabled(False)
 
     def _about(self) -> None:
-        from importlib.metadata import version
-
         text = "Krylov solvers on fast kernel sums, for images and tables."
-        QMessageBox.about(
-            self._window, "Kernelscope", f"Kernelscope {version('kernelscope')}\n\n{text}"
-        )
+        QMessageBox.about(self._window, "Kernelscope", f"Kernelscope {version()}\n\n{text}")
 
     def refresh(self) -> None:
         document, workspace = self._window.document, self._window.workspace
@@ -106,10 +121,18 @@ class Menus:
             action.setText(f"{verb} {edit or ''}".strip())
             action.setEnabled(edit is not None)
         usable = workspace.usable
-        for action in (self.run, self.picture, self.export_settings, self.load_settings):
+        for action in (
+            self.run,
+            self.command,
+            self.picture,
+            self.export_settings,
+            self.load_settings,
+        ):
             action.setEnabled(usable)
         for action in (self.close, self.close_all):
             action.setEnabled(bool(document.files))
         for action in self.zooms:
             action.setEnabled(usable and workspace.image_view() is not None)
         self.export.setEnabled(workspace.can_export())
+        self.batch.setEnabled(usable and workspace.can_batch())
+        self.find.setVisible(bool(self._window.projects.missing))

@@ -1,12 +1,14 @@
 """Notices, shown inline above the workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
 from kernelscope.notices import Notice
-from kernelscope_app.window.widgets import column, flat_button, label, row
+from kernelscope_app.window.widgets import button, column, flat_button, label, row
+
+Actions = Mapping[str, Callable[[], object]]
 
 _SHOWN = 3
 _PREFIX = {"info": "", "warning": "Warning: ", "error": ""}
@@ -20,6 +22,7 @@ class NoticeBar(QWidget):
         self._standing: list[Notice] = []
         self._posted: list[Notice] = []
         self._dismissed: set[Notice] = set()
+        self._actions: dict[Notice, Actions] = {}
         self._drawn: list[Notice] = []
         self._rows = column(spacing=1)
         self.setLayout(self._rows)
@@ -27,15 +30,18 @@ class NoticeBar(QWidget):
     @property
     def notices(self) -> list[Notice]:
         every = dict.fromkeys([*self._standing, *reversed(self._posted)])
-        return [notice for notice in every if notice not in self._dismissed]
+        shown = (notice for notice in every if notice not in self._dismissed)
+        return sorted(shown, key=lambda notice: not self._actions.get(notice))
 
     def set_standing(self, notices: Sequence[Notice]) -> None:
         self._standing = list(notices)
         self._dismissed &= set(notices)
         self._redraw()
 
-    def post(self, notice: Notice) -> None:
-        """News replaces older news of its kind; problems add up."""
+    def post(self, notice: Notice, actions: Actions | None = None) -> None:
+        """News replaces older news of its kind; problems add up. An action gets a button."""
+        self._actions = {n: a for n, a in self._actions.items() if n in self._posted}
+        self._actions[notice] = actions or {}
         self._posted = [old for old in self._posted if old.level != "info" and old != notice]
         self._posted.append(notice)
         self._dismissed.discard(notice)
@@ -43,6 +49,11 @@ class NoticeBar(QWidget):
 
     def withdraw(self, notice: Notice) -> None:
         self._posted = [old for old in self._posted if old != notice]
+        self._redraw()
+
+    def clear(self) -> None:
+        """Of what was posted and asks for nothing."""
+        self._posted = [notice for notice in self._posted if self._actions.get(notice)]
         self._redraw()
 
     def _dismiss(self, notices: Sequence[Notice]) -> None:
@@ -70,8 +81,10 @@ class NoticeBar(QWidget):
         close.setAccessibleName("Dismiss")
         close.setToolTip("Dismiss")
         close.clicked.connect(lambda: self._dismiss(notices))
+        offered = self._actions.get(notices[0], {}) if len(notices) == 1 else {}
+        buttons = [button(name, action) for name, action in offered.items()]
         frame = QFrame(self)
         frame.setProperty("role", level)
-        frame.setLayout(layout := row((message, 1), close))
+        frame.setLayout(layout := row((message, 1), *buttons, close))
         layout.setContentsMargins(10, 3, 4, 3)
         self._rows.addWidget(frame)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 from PySide6.QtCore import Signal
@@ -12,12 +12,15 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from kernelscope.notices import Notice
+from kernelscope_app.command_line import Folder
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.window.dialogs import Dialogs
 from kernelscope_app.window.image_view import ImageView
-from kernelscope_app.window.jobs import Job, JobRunner
+from kernelscope_app.window.jobs import Job, JobRunner, State
 from kernelscope_app.window.notice_bar import NoticeBar
 from kernelscope_app.window.widgets import add_action
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Services:
     dialogs: Dialogs
     show_status: Callable[[str], None]
     in_front: Callable[[], "Workspace"]
+    switch_to: Callable[[str], "Workspace"]
+    is_missing: Callable[[OpenFile], bool]  # a project's source that was not found
     shared: dict[type, Any] = field(default_factory=dict)  # what several workspaces use
 
 
@@ -44,6 +49,7 @@ class Workspace(QWidget):
     side_panel: QWidget
     export_button: QPushButton
     kinds: tuple[str, ...] = ()  # of the files that it shows; none if it needs no file
+    revision = 0  # counts the results that took the user's time, and so are worth saving
     wanted = Signal()  # asks to be shown
     changed = Signal()  # notices, file statuses or what can be done
 
@@ -75,20 +81,44 @@ class Workspace(QWidget):
         menu = self.export_button.menu()
         return {n: add_action(menu, t, functools.partial(export, n)) for n, t in titles.items()}
 
+    def first_settings(self, kind: str) -> Mapping[str, Any]:
+        """What a new file starts with in this workspace's section."""
+        return {}
+
+    def present(self) -> None:
+        """Show at once what the user came for, with a file that another workspace made."""
+
+    def in_background(
+        self,
+        title: str,
+        work: Callable[[], T],
+        then: Callable[[T], object],
+        *,
+        listed: bool = False,
+        saves: bool = False,
+        interactive: bool = True,
+    ) -> None:
+        """Run `work` on the compute thread, and `then` here. A failure becomes a notice."""
+
+        def on_end(job: Job, result: T) -> None:
+            if job.error:
+                self.services.notices.post(job.error)
+            elif job.state is State.DONE:
+                then(result)
+
+        how = {"listed": listed, "saves": saves, "interactive": interactive}
+        self.services.jobs.submit(Job(object(), title, lambda _: work(), on_end=on_end, **how))  # type: ignore[arg-type]
+
     def save_in_background(self, name: str, write: Callable[[Path], list[Notice]]) -> None:
         """Ask where to save, then write on the compute thread."""
 
         def submit(path: Path) -> None:
-            def on_end(job: Job, notices: list[Notice] | None) -> None:
-                if job.error:
-                    self.services.notices.post(job.error)
-                elif notices is not None:
-                    text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
-                    self.services.notices.post(Notice("info", "saved", text))
+            def tell(notices: list[Notice]) -> None:
+                text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
+                self.services.notices.post(Notice("info", "saved", text))
 
-            self.services.jobs.submit(
-                Job(path, path.name, lambda _: write(path), on_end=on_end, saves=True)
-            )
+            work = functools.partial(write, path)
+            self.in_background(path.name, work, tell, listed=True, saves=True, interactive=False)
 
         self.services.dialogs.save_file("Export", name, submit, announce=False)
 
@@ -124,6 +154,24 @@ class Workspace(QWidget):
         button = self.export_button
         if menu := button.menu():
             menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
+
+    def can_batch(self) -> bool:
+        return False
+
+    def batch(self) -> None:
+        """Ask for a folder of images, and apply what is shown to all of them."""
+
+    def command(self) -> Callable[[Folder], list[object]] | None:
+        """What gives, on the compute thread, the words of the command that repeats this run."""
+        raise NotImplementedError
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        """For a project, by "file id/name". They are packed on the compute thread."""
+        raise NotImplementedError
+
+    def restore(self, results: Mapping[str, bytes]) -> None:
+        """Forget all results, and take these for the document that is about to be loaded."""
+        raise NotImplementedError
 
     def write_settings(self, path: Path) -> None:
         raise NotImplementedError

@@ -30,6 +30,7 @@ class PixelFeatures:
     smooth: NDArray[np.float32]  # the same, median-filtered
     activity: NDArray[np.float32]  # (h, w): the typical gradient nearby
     textons: NDArray[np.uint8]  # (h, w, scales): a texture bin at each scale
+    gain: float  # by which the contrast was raised
 
 
 def each_channel(function: Callable[[NDArray], NDArray], array: NDArray) -> NDArray:
@@ -106,14 +107,21 @@ def pixel_features(
         colour[..., 1:] *= _CHROMA_GAIN
     elif colour.shape[2] > _MOST_CHANNELS:
         colour = _principal_channels(colour)
-    colour *= _contrast_gain(colour, inside)
+    colour *= (gain := _contrast_gain(colour, inside))
     smooth = _hybrid_median(colour)
     brightness = colour[..., 0] if is_colour else colour.sum(2) / colour.shape[2] ** 0.5
     strengths, textons = zip(*(_texture(brightness, s) for s in TEXTURE_SCALES), strict=True)
     # A median, so that a clean edge does not pass for texture.
     activity = cv2.medianBlur(np.minimum(strengths[0] * 16, 255).astype(np.uint8), 15)
     return PixelFeatures(
-        small, inside, is_colour, colour, smooth, activity / np.float32(16), np.dstack(textons)
+        small,
+        inside,
+        is_colour,
+        colour,
+        smooth,
+        activity / np.float32(16),
+        np.dstack(textons),
+        gain,
     )
 
 

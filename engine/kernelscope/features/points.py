@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.features import deep
 from kernelscope.features.levels import to_rgb
 from kernelscope.image import Image
 
 _MOST_KEYPOINTS = 20_000
+_PATCHES_ACROSS = 5  # of a typical object
 _USUAL_KEYPOINT = 2.8  # the median size that OpenCV reports on photos
 _MIRRORED_BINS = np.arange(128).reshape(4, 4, 8)[:, ::-1, (4 - np.arange(8)) % 8].ravel()
 
@@ -59,7 +61,7 @@ def _sift(rgb: NDArray, framing: Framing) -> FeaturePoints:
     mirrored = np.arange(len(roots)) % 2 == 1
     roots[mirrored] = roots[mirrored][:, _MIRRORED_BINS]
     points = FeaturePoints(np.array([k.pt for k in described]) + 0.5, roots, mirrored)
-    return points.only(counts.any(1))
+    return points.only(counts.sum(1) > 0)
 
 
 def _fillers(found: list[tuple], shape: tuple[int, ...], step: float) -> list[tuple]:
@@ -71,13 +73,23 @@ def _fillers(found: list[tuple], shape: tuple[int, ...], step: float) -> list[tu
     return [(x, y, _USUAL_KEYPOINT) for x, y in ((np.argwhere(empty) + 0.5) * sides - 0.5).tolist()]
 
 
+def _deep(rgb: NDArray, framing: Framing) -> FeaturePoints:
+    """A point for each patch. Small objects get a finer grid, up to a limit that time sets."""
+    (height, width), usual = rgb.shape[:2], deep.PATCHES
+    needed = height * width * (_PATCHES_ACROSS / framing.object_size) ** 2
+    grid = deep.patch_features(rgb, int(np.clip(needed, usual, 4 * usual)))
+    y, x = np.indices(grid.shape[:2]).reshape(2, -1) + 0.5
+    places = np.column_stack([x * width / grid.shape[1], y * height / grid.shape[0]])
+    return FeaturePoints(places, grid.reshape(len(places), -1), np.zeros(len(places), bool))
+
+
 class Extractor(NamedTuple):
     extract: Callable[[NDArray, Framing], FeaturePoints]  # from reduced RGB
     dimensions: int
     clutter: float  # the box score that photos without the object seldom reach
 
 
-EXTRACTORS = {"sift": Extractor(_sift, 128, 0.09)}
+EXTRACTORS = {"sift": Extractor(_sift, 128, 0.09), "deep": Extractor(_deep, 384, 0.06)}
 
 
 def feature_points(image: Image, kind: str, framing: Framing) -> FeaturePoints:

@@ -78,13 +78,14 @@ def find_examples(
 
 
 def read_examples(
-    folder: Path, sources: Sequence[Path] = ()
+    *folders: Path, sources: Sequence[Path] = ()
 ) -> tuple[dict[Path, Example], list[Notice]]:
-    """A folder's annotated images. Raises `InputError` if there are none."""
-    images = images_in(folder)
-    if not folder.exists():
-        raise InputError("missing", f"{folder} does not exist. Check its name.")
-    examples, notices = find_examples(images, sources, folder.is_dir())
+    """The annotated images of folders. Raises `InputError` if there are none."""
+    for folder in folders:
+        if not folder.exists():
+            raise InputError("missing", f"{folder} does not exist. Check its name.")
+    images = [image for folder in folders for image in images_in(folder)]
+    examples, notices = find_examples(images, sources, all(map(Path.is_dir, folders)))
     if not any(example.boxes for example in examples.values()):
         text = (
             f"No image in {folder} has boxes. Put PASCAL VOC XML, COCO JSON, YOLO text or labelme "

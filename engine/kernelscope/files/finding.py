@@ -14,6 +14,7 @@ IMAGE_SUFFIXES = (
     *(".avif", ".jp2", ".pgm", ".ppm"),
 )
 IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
+PROJECT_SUFFIX = ".kscope"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
@@ -21,8 +22,8 @@ _IMAGE_START = re.compile(
 )
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
 _YOLO_START = re.compile(rb"\s*$|\d+( [01]?\.?\d+){4}")
-_SAVED_KINDS = ("detector",)
-_OUR_OUTPUT = re.compile(r"\.(labels\.(png|tif)|overlay\.png)$")
+_SAVED_KINDS = ("classes", "detector", "project")
+_OUR_OUTPUT = re.compile(r"\.((labels|objects)\.tif|(labels|overlay|cutout|strokes)\.png)$")
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:
@@ -55,6 +56,8 @@ def kind_of(path: Path) -> str:
     with suppress(InputError):  # the reader will say what is wrong
         if _IMAGE_START.match(first_bytes(path)):
             return "image"
+    if suffix == PROJECT_SUFFIX:
+        return "project"
     if suffix == ".npz":
         from kernelscope.files.archive import stored_kind
 

@@ -86,6 +86,21 @@ def read_labels(path: str | os.PathLike[str]) -> NDArray[np.int32]:
     return ids.astype(np.int32)
 
 
+def read_strokes(path: Path) -> NDArray[np.int32]:
+    """As `read_labels`, but strokes painted in a few colours are numbered from 1 by colour."""
+    try:
+        return read_labels(path)
+    except InputError as error:
+        if error.notice.code != "not-labels" or not (decoded := _decode(path, 1)).is_colour:
+            raise
+        codes = decoded.pixels[..., :3].astype(np.int64) @ (1 << 32, 1 << 16, 1)
+        # With transparency, black is a colour like any other.
+        codes = codes if decoded.alpha is None else (codes + 1) * (decoded.alpha > 0)
+        if len(colours := np.union1d(codes, 0)) > 17:
+            raise
+        return np.searchsorted(colours, codes).astype(np.int32)
+
+
 def _decode(path: Path, page: int) -> Decoded:
     start = first_bytes(path)
     try:

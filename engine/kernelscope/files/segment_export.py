@@ -1,8 +1,11 @@
 """Writing a segmentation: labels, overlay, masks and the table of regions."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -15,35 +18,84 @@ from kernelscope.files.writing import refuse_inputs, replacing, write_csv
 from kernelscope.image import Image
 from kernelscope.segmentation import paint
 from kernelscope.segmentation.measure import measure
-from kernelscope.segmentation.settings import DEFAULT_OPACITY
+from kernelscope.segmentation.result import Segmentation
+from kernelscope.segmentation.settings import DEFAULT_OPACITY, MAX_REGIONS
 
 _MASK_NAME = re.compile(r"region-\d+\.png")
+Columns = dict[str, list]
+
+
+@dataclass(frozen=True, eq=False)
+class Exportable:
+    image: Image
+    result: Segmentation
+    strokes: NDArray | None = None
+    objects: NDArray[np.int32] | None = None
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        return self.result.labels
+
+    @property
+    def colours(self) -> NDArray[np.uint8]:
+        classes = self.result.classes
+        return paint.class_palette(classes.styles) if classes else paint.palette(MAX_REGIONS)
+
+    def offers(self, kind: str) -> bool:
+        has = {"classes": self.result.classes, "strokes": self.strokes, "objects": self.objects}
+        return has.get(EXPORT_KINDS[kind].needs, True) is not None
+
+    @cached_property
+    def regions_table(self) -> Columns:
+        columns = _measured(self.image, self.labels, "region")
+        if classes := self.result.classes:
+            names = [classes.names[region] for region in columns["region"]]
+            return {"region": columns["region"], "class": names} | columns
+        return columns
+
+    @cached_property
+    def objects_table(self) -> Columns:
+        assert self.objects is not None
+        return _measured(self.image, self.objects, "object")
 
 
 def export_segmentation(
-    image: Image,
-    labels: NDArray[np.int32],
+    what: Exportable,
     folder: Path,
     stem: str,
     kinds: Collection[str],
     inputs: Iterable[Path] = (),
     opacity: float = DEFAULT_OPACITY,
 ) -> dict[str, Path]:
-    """Write `folder/stem.…` for each kind. Refuses to write over any of `inputs`."""
-    paths = {kind: folder / (stem + EXPORT_KINDS[kind].suffix) for kind in kinds}
-    refuse_inputs(paths.values(), inputs)
-    writers = {
-        "labels": lambda path: write_label_png(path, labels),
-        "overlay": lambda path: _write_overlay(path, image, labels, opacity),
-        "table": lambda path: _write_table(path, image, labels),
-        "masks": lambda path: _write_masks(path, labels),
-        "tiff": lambda path: _write_label_tiff(path, image, labels),
+    """Write `folder/stem.…` for each kind on offer. Refuses to write over any of `inputs`."""
+    paths = {
+        kind: folder / (stem + EXPORT_KINDS[kind].suffix) for kind in filter(what.offers, kinds)
     }
-    with progress.stage("Export", ", ".join(kinds)):
+    refuse_inputs(paths.values(), inputs)
+    writers: dict[str, Callable[[Path], None]] = {
+        "labels": lambda path: write_label_png(path, what.labels, what.colours),
+        "overlay": lambda path: _write_overlay(path, what, opacity),
+        "table": lambda path: _write_table(path, what.regions_table),
+        "masks": lambda path: _write_masks(path, what.labels),
+        "tiff": lambda path: write_label_tiff(path, what.image, what.labels),
+        "cutout": lambda path: _write_cutout(path, what),
+        "objects": lambda path: _write_table(path, what.objects_table),
+        "object-labels": lambda path: write_label_tiff(path, what.image, what.objects),
+        "strokes": lambda path: write_label_png(path, what.strokes, what.colours),
+        "classes": lambda path: _write_classes(path, what.result),
+    }
+    with progress.stage("Export", ", ".join(paths)):
         for kind, path in paths.items():
             writers[kind](path)
             progress.checkpoint()
     return paths
+
+
+def _write_classes(path: Path, result: Segmentation) -> None:
+    from kernelscope.files.classes_file import save_classes
+
+    assert result.classes
+    save_classes(result.classes, path)
 
 
 def _write_png(path: Path, picture: PIL.Image.Image, **options: int) -> None:
@@ -51,26 +103,38 @@ def _write_png(path: Path, picture: PIL.Image.Image, **options: int) -> None:
         picture.save(file, "PNG", **options)
 
 
-def write_label_png(path: Path, labels: NDArray[np.integer]) -> None:
+def write_label_png(path: Path, labels: Any, colours: NDArray) -> None:
     if labels.max() > 255:
         picture = PIL.Image.fromarray(labels.astype(np.uint16))
     else:
         picture = PIL.Image.fromarray(labels.astype(np.uint8))
-        picture.putpalette(paint.palette(255).tobytes())
+        picture.putpalette(colours[:256].tobytes())
     _write_png(path, picture)
 
 
-def _write_overlay(path: Path, image: Image, labels: NDArray, opacity: float) -> None:
-    picture = PIL.Image.fromarray(paint.overlay(to_rgb(image), labels, opacity))
+def _write_cutout(path: Path, what: Exportable) -> None:
+    """Keeps the counted class, or else all classes but the first."""
+    assert what.result.classes
+    kept = (
+        what.labels > min(what.result.classes.styles) if what.objects is None else what.objects > 0
+    )
+    # What is cut away is not left to be found under the transparency.
+    rgba = np.dstack([to_rgb(what.image), np.full(kept.shape, 255, np.uint8)]) * kept[..., None]
+    _write_png(path, PIL.Image.fromarray(rgba), compress_level=3)
+
+
+def _write_overlay(path: Path, what: Exportable, opacity: float) -> None:
+    image = what.image
+    picture = PIL.Image.fromarray(paint.overlay(to_rgb(image), what.labels, what.colours, opacity))
     if image.valid is not None:
         picture.putalpha(PIL.Image.fromarray(image.valid))
     _write_png(path, picture, compress_level=1)
 
 
 def _write_masks(folder: Path, labels: NDArray) -> None:
-    count = int(labels.max())
-    names = [f"region-{region:0{max(3, len(str(count)))}}.png" for region in range(1, count + 1)]
-    for region, name in enumerate(names, start=1):
+    regions = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
+    names = [f"region-{region:0{max(3, len(str(regions[-1])))}}.png" for region in regions]
+    for region, name in zip(regions, names, strict=True):
         mask = (labels == region).view(np.uint8) * np.uint8(255)
         _write_png(folder / name, PIL.Image.fromarray(mask), compress_level=3)
         progress.checkpoint()
@@ -80,7 +144,7 @@ def _write_masks(folder: Path, labels: NDArray) -> None:
             (folder / name).unlink()
 
 
-def _write_label_tiff(path: Path, image: Image, labels: NDArray) -> None:
+def write_label_tiff(path: Path, image: Image, labels: Any) -> None:
     import tifffile
 
     calibration: dict = {}
@@ -88,20 +152,23 @@ def _write_label_tiff(path: Path, image: Image, labels: NDArray) -> None:
         unit = size.unit.replace("µ", "u").encode("ascii", "replace").decode()
         calibration = {"resolution": (1 / size.x, 1 / size.y), "metadata": {"unit": unit}}
     with replacing(path) as file:
-        ids = labels.astype(np.uint16)
+        ids = labels.astype(np.uint16 if labels.max() < 2**16 else np.float32)  # as ImageJ has it
         tifffile.imwrite(file, ids, imagej=True, compression="zlib", **calibration)
 
 
-def _write_table(path: Path, image: Image, labels: NDArray) -> None:
+def _measured(image: Image, labels: NDArray, noun: str) -> Columns:
     regions = measure(image, labels)
-    columns: dict[str, NDArray] = {"region": regions.ids, "area_px": regions.areas}
+    columns: dict[str, NDArray] = {noun: regions.ids, "area_px": regions.areas}
     if size := image.pixel_size:
         columns[f"area_{size.unit.replace('µ', 'u')}2"] = regions.areas * size.x * size.y
     columns |= zip(("centre_x", "centre_y"), regions.centres.round(3).T, strict=True)
     columns |= zip(("x0", "y0", "x1", "y1"), regions.boxes.T, strict=True)
     columns |= zip((f"mean_{name}" for name in image.channel_names), regions.means.T, strict=True)
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    write_csv(path, list(columns), ([_rounded(cell) for cell in row] for row in rows))
+    return {name: [_rounded(cell) for cell in column.tolist()] for name, column in columns.items()}
+
+
+def _write_table(path: Path, columns: Columns) -> None:
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def _rounded(cell: float) -> float:

@@ -8,7 +8,11 @@ from kernelscope.sums.names import METHODS
 DEFAULT_THRESHOLD = 0.5
 LOWEST_SCORE = 0.2  # weaker boxes are not kept
 THRESHOLD = Number("Threshold", "Boxes that score less are left out.", 0.0, 1.0)
-FEATURES = Choice("Features", "What describes a place in an image.", {"sift": "SIFT"})
+FEATURES = Choice(
+    "Features",
+    "What describes a place. Deep features need far fewer examples, and a downloaded model.",
+    {"sift": "SIFT", "deep": "Deep"},
+)
 ADVANCED: Described = {
     "width": Number(
         "Kernel width",

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from kernelscope.metrics import diffusion
-from kernelscope.metrics.factor import DenseFactor, Factor, SubspaceFactor
-from kernelscope.metrics.igml import class_means, cluster_basis, igml_rows
+from kernelscope.metrics.factor import DenseFactor, Factor, SubspaceFactor, class_means
+from kernelscope.metrics.igml import cluster_basis, igml_rows
 
 WIDE = 400  # columns, beyond which no square matrix of them is made
 _POWERS, _SHRUNK_POWERS = (0, 0.5, 1, 2, 4), (0.5, 1, 2, 4, 8, 16)
@@ -98,7 +98,7 @@ def sigml(rows: NDArray, classes: NDArray, seed: int) -> Named:
     rows, classes = rows[kept], classes[kept]
     sigma = max(0.3 * np.sqrt(np.square(rows).sum(1).mean()), 1e-50)
     found = diffusion.full_rank(rows, rows, classes, sigma, [2.0], 0.05)
-    scatter = _gram(found.rows(2.0)) / np.e**2
+    scatter = _gram(found.rows(2.0)) / np.exp(2)
     return _dense("SIGML", _gram(rows), scatter, len(rows))
 
 

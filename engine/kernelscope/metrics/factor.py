@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 from numpy.typing import NDArray
 
 
@@ -70,6 +71,12 @@ class SubspaceFactor:
 
 
 Factor = DenseFactor | SubspaceFactor
+
+
+def class_means(rows: NDArray, classes: NDArray) -> tuple[NDArray, NDArray]:
+    sizes = np.bincount(classes)
+    members = scipy.sparse.csr_array((1 / sizes[classes], (classes, np.arange(len(classes)))))
+    return members @ rows, sizes
 
 
 def principal_axes(rows: NDArray, count: int) -> NDArray[np.float64]:

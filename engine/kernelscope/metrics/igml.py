@@ -4,22 +4,21 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from kernelscope import progress
 from kernelscope.metrics.base import MetricLearner, require_narrow, seed_of
-from kernelscope.metrics.factor import DenseFactor, SubspaceFactor, inverse_root, row_space
+from kernelscope.metrics.factor import (
+    DenseFactor,
+    SubspaceFactor,
+    class_means,
+    inverse_root,
+    row_space,
+)
 from kernelscope.settings import COUNT, Number
 
 _SMOOTHING = Number("", "", 1e-100, 1e100)
-
-
-def class_means(rows: NDArray, classes: NDArray) -> tuple[NDArray, NDArray]:
-    sizes = np.bincount(classes)
-    members = scipy.sparse.csr_array((1 / sizes[classes], (classes, np.arange(len(classes)))))
-    return members @ rows, sizes
 
 
 def igml_rows(rows: NDArray, classes: NDArray, smoothing: float) -> NDArray:

@@ -36,7 +36,11 @@ def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
     means = totals[ids, 1:] / totals[ids, :1]
     boxes = [(x.start, y.start, x.stop, y.stop) for y, x in filter(None, find_objects(labels))]
     return Measurements(
-        ids, totals[ids, 0].astype(np.int64), means[:, :2], np.array(boxes), means[:, 2:]
+        ids,
+        totals[ids, 0].astype(np.int64),
+        means[:, :2],
+        np.array(boxes, int).reshape(-1, 4),
+        means[:, 2:],
     )
 
 

@@ -30,6 +30,22 @@ CUES = {
 }
 # constant; log of the smaller and of the larger area; log of the border's length
 SHAPE = (-3.16, 0.41, 0.4, -0.25)
+DEEP_CUES = {
+    "colour histogram": (0.1, 0.31, 0.35),
+    "texture histogram": (0.1, 0.38, 0.39),
+    "mean colour": (4.0, 0.17, 0.05),
+    "mean embedding": (0.1, 0.35, 0.14),
+    "mean deep features": (0.1, 0.85, 0.57),
+    "colour histogram at border": (0.1, 0.13, 0.17),
+    "texture histogram at border": (0.1, 0.32, 0.34),
+    "colour at border": (4.0, 0.26, 0.26),
+    "embedding at border": (0.1, 0.04, 0.38),
+    "deep features at border": (0.1, 0.46, 0.55),
+    "fine step": (0.5, 0.17, 0.34),
+    "coarse step": (0.5, 0.07, 0.03),
+    "step over activity": (0.3, 0.19, 0.28),
+}
+DEEP_SHAPE = (-5.93, 0.38, 0.13, -0.22)
 
 # The terms above are relative to the image. Fewer pixels than these are too little evidence.
 _FEW_PIXELS, _SHORT_BORDER = 30.0, 4.0
@@ -49,7 +65,8 @@ class MergeProblem(NamedTuple):
 
 def merge_problem(graph: RegionGraph, embedding: NDArray, pieces: NDArray) -> MergeProblem:
     roots = [np.sqrt(graph.colour_histograms), np.sqrt(graph.texture_histograms)]
-    groups = [group.astype(np.float32) for group in (*roots, graph.colours, embedding)]
+    learned = [] if graph.deep is None else [graph.deep_components()]
+    groups = [group.astype(np.float32) for group in (*roots, graph.colours, embedding, *learned)]
     pieces = _without_specks(pieces, graph) * np.int64(2**31) + graph.islands
     a, b = graph.pairs.T
     gaps = [np.linalg.norm(group[a] - group[b], axis=1) for group in groups]
@@ -95,12 +112,14 @@ def _links_within_pieces(touching: NDArray, pieces: NDArray) -> NDArray:
     return chain[pieces[chain[:, 0]] == pieces[chain[:, 1]]]
 
 
-def merge_all(
-    problem: MergeProblem, cues: NDArray | None = None, shape: NDArray | None = None
-) -> tuple[NDArray, NDArray]:
+def merge_weights(deep: bool) -> tuple[NDArray, NDArray]:
+    cues, shape = (DEEP_CUES, DEEP_SHAPE) if deep else (CUES, SHAPE)
+    return np.array(list(cues.values())), np.array(shape)
+
+
+def merge_all(problem: MergeProblem, weights: NDArray, shape: NDArray) -> tuple[NDArray, NDArray]:
     """The n - 1 merges as (kept, absorbed) leaves, and their costs."""
     n, edges = len(problem.shares), len(problem.pairs)
-    weights = np.array(list(CUES.values())) if cues is None else cues
     merges, costs = np.zeros((n - 1, 2), np.int64), np.zeros(n - 1)
     _merge(
         problem.pixels,
@@ -110,7 +129,7 @@ def merge_all(
         problem.pairs.copy(),
         problem.borders.copy(),
         weights,
-        np.array(SHAPE) if shape is None else shape,
+        shape,
         np.zeros(edges),
         np.full(n, -1),
         np.arange(edges),

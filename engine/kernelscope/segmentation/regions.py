@@ -1,12 +1,13 @@
 """The graph of superpixels: what each looks like, and what lies between neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.features.colour import TEXTURE_BINS, PixelFeatures, each_channel, nearest_where
+from kernelscope.features.deep import principal_frame, sample
 from kernelscope.features.superpixels import border_pixels, sums_by_label, superpixels
 
 _COLOUR_BINS = 20
@@ -27,6 +28,19 @@ class RegionGraph:
     pairs: NDArray[np.int64]  # (edges, 2) neighbours
     lengths: NDArray[np.float64]  # (edges,) in units of sqrt(valid area)
     steps: NDArray[np.float64]  # (edges, 3): fine, coarse and activity-relative colour step
+    deep: NDArray[np.float32] | None = None  # (n, 384) learned features, if they are used
+    deep_frame: NDArray[np.float32] | None = None  # their mean and leading axes
+
+    def with_deep(self, grid: NDArray[np.float32]) -> "RegionGraph":
+        shape = np.array(self.labels.shape)
+        deep = sample(grid, (self.centres * np.hypot(*shape) + 0.5) / shape)
+        return replace(self, deep=deep, deep_frame=principal_frame(deep))
+
+    def deep_components(self, frame: NDArray | None = None) -> NDArray[np.float32]:
+        """Along its own axes, or those of another image; no columns without deep features."""
+        if self.deep is None or (frame := self.deep_frame if frame is None else frame) is None:
+            return np.empty((len(self.shares), 0), np.float32)
+        return (self.deep - frame[0]) @ frame[1:].T
 
 
 def region_graph(features: PixelFeatures, count: int) -> RegionGraph:

@@ -9,6 +9,25 @@ MAX_REGIONS = 5000
 DEFAULT_OPACITY = 0.45
 
 REGIONS = Number("Regions", "How many regions to show.", 1, MAX_REGIONS)
+FEATURES = Choice(
+    "Features",
+    "Colour is instant. Deep features know objects and textures, and need a downloaded model.",
+    {"colour": "Colour", "deep": "Deep"},
+)
+PAINTING: Described = {
+    "classify": Choice(
+        "Classify",
+        "Superpixels suit things in photos. Pixels, at full size, suit many small objects.",
+        {"auto": "Automatic", "superpixels": "Superpixels", "pixels": "Pixels"},
+    ),
+    "metric": Choice(
+        "Metric",
+        "A learned metric stresses the features that tell the painted classes apart.",
+        {"plain": "Plain", "learned": "Learned"},
+    ),
+}
+MIN_SIZE = Number("Least size", "Objects of fewer pixels are left out.", 1, 10**9)
+DEFAULT_MIN_SIZE = 10
 SOLVER: Described = {
     "graph": Choice(
         "Graph",
@@ -48,6 +67,7 @@ ADVANCED: Described = {
     "samples": SAMPLES,
     "seed": SEED,
 }
+DESCRIBED: Described = {"regions": REGIONS, "features": FEATURES, **PAINTING, **SOLVER, **ADVANCED}
 
 
 @dataclass(frozen=True)
@@ -62,9 +82,12 @@ class SegmentSettings:
     tolerance: float = 1e-4
     samples: int = 1000
     seed: int = 0
+    features: str = "colour"
+    classify: str = "auto"
+    metric: str = "plain"
 
     def __post_init__(self) -> None:
-        check_fields(self, {"regions": REGIONS, **SOLVER, **ADVANCED})
+        check_fields(self, DESCRIBED)
 
     @property
     def superpixels_needed(self) -> int:

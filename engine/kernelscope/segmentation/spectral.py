@@ -21,6 +21,7 @@ _BLOCK = 4
 _REGULARISATION = 0.1
 _TEXTURE_WEIGHT = 1.5
 _DIFFUSION_STEPS = 1
+_DEEP_AXES, _DEEP_WIDTH = 24, 0.36
 _UNLINKED = 5.3  # kernel widths at which the affinity falls below 1e-6
 
 
@@ -45,6 +46,9 @@ def spectrum(features: PixelFeatures, graph: RegionGraph, settings: SegmentSetti
     texture = _TEXTURE_WEIGHT * np.log(graph.activity + 0.5)
     points = np.column_stack([colours, texture, graph.centres / settings.space_width])
     pieces = _connected_pieces(points)
+    if graph.deep is not None:  # colour and place then count half, and texture is in the features
+        learned = graph.deep_components()[:, :_DEEP_AXES] / _DEEP_WIDTH
+        points = np.column_stack([colours / 2, graph.centres / settings.space_width / 2, learned])
     if settings.graph == "regions":
         step, method = _solve(points, graph.shares, "superpixel", settings)
         vectors = step.vectors / np.sqrt(graph.shares)[:, None]

@@ -1,6 +1,7 @@
 import csv
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import PIL.Image
@@ -11,7 +12,7 @@ from scenes import halves, save
 import kernelscope as ks
 from kernelscope.files.export_kinds import EXPORT_KINDS
 from kernelscope.files.finding import images_in, output_stems
-from kernelscope.files.segment_export import export_segmentation
+from kernelscope.files.segment_export import Exportable, export_segmentation
 from kernelscope.files.writing import replacing, write_csv
 from kernelscope.image import PixelSize, as_image
 
@@ -19,8 +20,12 @@ IMAGE = replace(as_image(halves(1000, 3000, np.uint16)), pixel_size=PixelSize(0.
 LABELS = halves(1, 2, np.int32)
 
 
+def exportable(labels):
+    return Exportable(IMAGE, SimpleNamespace(labels=labels, classes=None))
+
+
 def test_every_kind_holds_the_same_regions(tmp_path):
-    paths = export_segmentation(IMAGE, LABELS, tmp_path / "new földer", "a", EXPORT_KINDS)
+    paths = export_segmentation(exportable(LABELS), tmp_path / "new földer", "a", EXPORT_KINDS)
     with PIL.Image.open(paths["labels"]) as picture:
         assert picture.mode == "P"
         np.testing.assert_array_equal(picture, LABELS)
@@ -48,21 +53,21 @@ def test_every_kind_holds_the_same_regions(tmp_path):
 
 def test_more_than_255_regions_do_not_wrap(tmp_path):
     labels = np.arange(1, 2401, dtype=np.int32).reshape(40, 60)
-    paths = export_segmentation(IMAGE, labels, tmp_path, "a", ["labels", "overlay"])
+    paths = export_segmentation(exportable(labels), tmp_path, "a", ["labels", "overlay"])
     np.testing.assert_array_equal(ks.read_labels(paths["labels"]), labels)
 
 
 def test_a_second_export_leaves_no_stale_mask(tmp_path):
-    export_segmentation(IMAGE, LABELS, tmp_path, "a", ["masks"])
+    export_segmentation(exportable(LABELS), tmp_path, "a", ["masks"])
     (tmp_path / "a.masks" / "notes.txt").touch()
-    export_segmentation(IMAGE, LABELS * 0 + 1, tmp_path, "a", ["masks"])
+    export_segmentation(exportable(LABELS * 0 + 1), tmp_path, "a", ["masks"])
     assert {p.name for p in (tmp_path / "a.masks").iterdir()} == {"notes.txt", "region-001.png"}
 
 
 def test_an_input_is_never_overwritten(tmp_path):
     before = (source := save(tmp_path / "a.overlay.png", halves(0, 9))).read_bytes()
     with pytest.raises(ks.InputError, match="would overwrite"):
-        export_segmentation(IMAGE, LABELS, tmp_path, "a", ["labels", "overlay"], [source])
+        export_segmentation(exportable(LABELS), tmp_path, "a", ["labels", "overlay"], [source])
     assert source.read_bytes() == before
 
 

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSplitter
 from kernelscope_app.window.scatter import Legend, Scatter
 from kernelscope_app.window.table_preview import TablePreview
 from kernelscope_app.window.widgets import ElidedLabel, column, panel, row, tip
+from kernelscope_app.workspaces.embed.linked_image import LinkedImage
 from kernelscope_app.workspaces.embed.runs import Maps, Pane
 
 if TYPE_CHECKING:
@@ -22,19 +23,17 @@ _SCORES = (
 
 
 def _caption(pane: Pane) -> str:
-    if pane.map and (found := pane.map.quality):
-        return (
-            f"{pane.title}: trustworthiness {found.trustworthiness:.3f}, recall {found.recall:.0%}"
-        )
+    if found := pane.quality:
+        return f"{pane.title}: trustworthiness {found[0]:.3f}, recall {found[1]:.0%}"
     return pane.title
 
 
 class Canvas(QSplitter):
     selection_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, image: LinkedImage) -> None:
         super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=3)
-        self.selection = np.empty(0, int)
+        self.selection, self.image = np.empty(0, int), image
         self.scatters, self.captions = (
             (Scatter("map"), Scatter("second-map")),
             (ElidedLabel(), ElidedLabel()),
@@ -45,7 +44,12 @@ class Canvas(QSplitter):
             for c, s in zip(self.captions, self.scatters, strict=True)
         ]
         self._maps = panel(
-            column((row(*((side, 1) for side in self._sides)), 1), self.legend, margin=6, spacing=3)
+            column(
+                (row(*((side, 1) for side in self._sides), (image, 1)), 1),
+                self.legend,
+                margin=6,
+                spacing=3,
+            )
         )
         self.addWidget(self._maps)
         self.addWidget(self.preview)
@@ -83,5 +87,6 @@ class Canvas(QSplitter):
         self.selection_changed.emit()
 
     def _mark(self) -> None:
+        self.image.light(self.selection)
         for scatter in self.scatters:
             scatter.mark(self.selection[self.selection < len(scatter.points)])

@@ -1,6 +1,7 @@
 """The maps of one table, and the job that makes them. No Qt."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 import kernelscope as ks
 from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.metrics.settings import LearnSettings
+from kernelscope_app import packing
+from kernelscope_app.table_request import metric_for
 from kernelscope_app.window.jobs import Job
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ class Pane:
     points: NDArray | None = None
     map: "TableMap | None" = None
     finished: bool = False
+    quality: Sequence[float] | None = None  # trustworthiness and recall
 
 
 @dataclass
@@ -51,32 +55,42 @@ class Maps:
             pane for name, pane in panes.items() if self.inputs.distance in (name, "both")
         ]
 
+    def packed(self, current: bool) -> bytes:
+        facts = {"current": current, "distance": self.inputs.distance}
+        layouts = {f"map_{i}": pane.points for i, pane in enumerate(self.panes)}
+        qualities = [pane.quality for pane in self.panes]
+        return packing.pack(facts | {"quality": qualities}, input=self.input_points, **layouts)
+
+    @classmethod
+    def unpacked(cls, blob: bytes, inputs: Inputs, table: "ks.Table") -> "Maps":
+        facts, arrays = packing.unpack(blob)
+        inputs = inputs._replace(distance=facts["distance"])
+        maps = cls(inputs if facts["current"] else inputs._replace(reading=None), table)
+        maps.input_points = arrays.get("input")
+        for index, pane in enumerate(maps.panes):
+            pane.points, pane.quality = arrays.get(f"map_{index}"), facts["quality"][index]
+        return maps
+
     def work(self, job: Job) -> None:
         """Finish the unfinished maps; if there are none, take all further."""
         from kernelscope.embedding.table_map import TableMap, scaled_rows
-        from kernelscope.metrics.learning import learn_metric
 
         inputs, table = self.inputs, self.table
         if len(self.panes) == 1 and len(table.feature_names) == 3:
             self.input_points = scaled_rows(table, inputs.scaling)
         for pane in [pane for pane in self.panes if not pane.finished] or self.panes:
             if pane.map is None:
-                metric = None
-                if pane.learned and inputs.metric:
-                    saved = inputs.metric
-                    metric = (
-                        ks.load_metric(saved)
-                        if isinstance(saved, Path)
-                        else learn_metric(table, saved)[0]
-                    )
+                metric = (
+                    metric_for(table, inputs.metric)[0] if pane.learned and inputs.metric else None
+                )
                 pane.map = TableMap(table, inputs.settings, inputs.scaling, metric)
-            pane.finished, due = False, 0.0
+            pane.finished, pane.quality, due = False, None, 0.0
             try:
                 for frame in pane.map.frames():
                     if time.monotonic() > due:
                         pane.points, due = frame(), time.monotonic() + _FRAME_SECONDS
                         job.publish(None)
-                pane.finished = True
+                pane.finished, pane.quality = True, pane.map.quality
             finally:
                 pane.points = pane.map.coordinates
                 job.publish(None)

@@ -1,7 +1,7 @@
 """The Embed workspace: watch a map converge, and explore it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +12,17 @@ import numpy as np
 from kernelscope.embedding.settings import DESCRIBED, EmbedSettings
 from kernelscope.files.settings_file import write_settings
 from kernelscope.notices import Notice, counted
+from kernelscope_app.command_line import Folder, flags
 from kernelscope_app.embed_request import read_embed_settings
+from kernelscope_app.table_request import TableRequest, metric_for
 from kernelscope_app.window.jobs import Job, State
 from kernelscope_app.window.widgets import column
 from kernelscope_app.window.workspace import Services, Workspace
+from kernelscope_app.workspaces.embed import linked_image
 from kernelscope_app.workspaces.embed.canvas import Canvas
 from kernelscope_app.workspaces.embed.runs import Inputs, Maps
 from kernelscope_app.workspaces.embed.side_panel import SidePanel
-from kernelscope_app.workspaces.learn.runs import SECTION, Entry, LearnRuns
+from kernelscope_app.workspaces.tables import SECTION, Entry, TableRuns
 from kernelscope_resources import MANIFOLDS
 
 if TYPE_CHECKING:
@@ -40,10 +43,11 @@ class EmbedWorkspace(Workspace):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.tables = LearnRuns.of(services, self._on_table)
+        self.tables = TableRuns.of(services, self._on_table)
         self.maps: dict[int, Maps] = {}
         self._seen: set[int] = set()
         self._starting: set[int] = set()
+        self._restored: dict[int, bytes] = {}
         self._shown: object = None
         self._coloured: tuple[object, Colouring] | None = None
         self.side_panel = panel = SidePanel()
@@ -56,7 +60,7 @@ class EmbedWorkspace(Workspace):
 
     @cached_property
     def canvas(self) -> Canvas:
-        self.setLayout(column(canvas := Canvas()))
+        self.setLayout(column(canvas := Canvas(linked_image.LinkedImage(self))))
         canvas.preview.roles_chosen.connect(self.tables.set_roles)
         canvas.selection_changed.connect(self._on_selection)
         for scatter in canvas.scatters:
@@ -94,7 +98,8 @@ class EmbedWorkspace(Workspace):
             del self.maps[closed]
         if (entry := self.tables.current) and entry.file.id not in self._seen:
             self._seen.add(entry.file.id)
-            if entry.file.path in MANIFOLDS.values():
+            untouched = not self.services.document.settings(entry.file.id, self.title)
+            if entry.file.path in MANIFOLDS.values() and untouched:
                 self._set_up_sample(entry.file.id)
         self._show()
 
@@ -108,6 +113,8 @@ class EmbedWorkspace(Workspace):
         change(file_id, self.title, {"method": "sne", "colour": "position"}, title, title)
 
     def _on_table(self, entry: Entry, kind: str) -> None:
+        if entry.table and (blob := self._restored.pop(entry.file.id, None)):
+            self.maps[entry.file.id] = Maps.unpacked(blob, self._inputs(entry), entry.table)
         if kind == "read" and entry.file.id in self._starting and entry.table:
             self._starting.remove(entry.file.id)
             self._start(entry)
@@ -133,12 +140,16 @@ class EmbedWorkspace(Workspace):
             f"Embed {entry.file.path.name}",
             maps.work,
             on_partial=self._draw,
-            on_end=self._on_end,
+            on_end=self._on_map,
         )
         maps.job = self.services.jobs.submit(job)
         self._on_end()
 
-    def _on_end(self, *_: object) -> None:
+    def _on_map(self, *_: object) -> None:
+        self.revision += 1
+        self._on_end()
+
+    def _on_end(self) -> None:
         self._show()
         self.changed.emit()
 
@@ -179,6 +190,9 @@ class EmbedWorkspace(Workspace):
             idle and self._inputs(entry).settings.method != "eigenmaps"
         )
         self.canvas.preview.show_table(table)
+        self.canvas.image.follow_link(
+            self.services.document.settings(entry.file.id, linked_image.SECTION)
+        )
         if self._shown is not (shown := table and table.columns):
             self._shown = shown
             self.canvas.select(np.empty(0, int))
@@ -223,19 +237,19 @@ class EmbedWorkspace(Workspace):
         return True
 
     def standing_notices(self) -> list[Notice]:
-        if (entry := self.tables.current) is None:
+        if (entry := self.tables.current) is None or self.services.is_missing(entry.file):
             return []
         maps = self.current
         if error := entry.runs["read"].error or (maps and maps.job and maps.job.error):
             return [error]
-        if not (maps and maps.job):
+        if not maps:
             return list(entry.table.notices) if entry.table else []
         if maps.inputs != self._inputs(entry):
             return [
                 Notice("warning", "out-of-date", "The settings have changed. Press Embed again.")
             ]
         notices = [notice for pane in maps.panes if pane.map for notice in pane.map.notices]
-        if maps.job.state is State.STOPPED:
+        if maps.job and maps.job.state is State.STOPPED:
             notices.insert(
                 0,
                 Notice(
@@ -257,11 +271,56 @@ class EmbedWorkspace(Workspace):
             write = functools.partial(_write, name, maps, layouts, selected, self._colouring())
             self.save_in_background(f"{maps.table.path.name.split('.')[0]}.{name}", write)
 
+    def present(self) -> None:
+        if entry := self.tables.current:
+            self._starting.add(entry.file.id)
+
+    def command(self) -> Callable[[Folder], list[object]] | None:
+        if (entry := self.tables.current) is None:
+            return None
+        path, values, table, source = (
+            entry.file.path,
+            self._settings(entry),
+            entry.table,
+            self._inputs(entry).metric,
+        )
+        defaults = TableRequest().values() | asdict(EmbedSettings())
+
+        def words(folder: Folder) -> list[object]:
+            from kernelscope.files.metric_file import save_metric
+
+            metric = source if isinstance(source, Path) else source and folder() / "metric.npz"
+            if table and source and metric and metric is not source:
+                save_metric(metric_for(table, source)[0], metric)
+            output, settings = (
+                path.with_suffix(".map.csv"),
+                flags("embed", values, defaults, folder),
+            )
+            return ["embed", path, "-o", output, *["--metric", metric] * bool(metric), *settings]
+
+        return words
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        entries = self.tables.entries
+        return {
+            f"{key}/maps": blob.__bytes__ for key, blob in self._restored.items() if key in entries
+        } | {
+            f"{key}/maps": functools.partial(maps.packed, maps.inputs == self._inputs(entries[key]))
+            for key, maps in self.maps.items()
+        }
+
+    def restore(self, results: Mapping[str, bytes]) -> None:
+        self._restored = {int(name.split("/")[0]): blob for name, blob in results.items()}
+        self._starting.clear()
+
+    def _settings(self, entry: Entry) -> dict[str, Any]:
+        request, values = entry.request, self._values(entry)
+        own = {name: values[name] for name in (*DESCRIBED, "scaling")}
+        return own | request.reading | {"roles": dict(request.roles)}
+
     def write_settings(self, path: Path) -> None:
         if entry := self.tables.current:
-            request, values = entry.request, self._values(entry)
-            own = {name: values[name] for name in (*DESCRIBED, "scaling")}
-            write_settings(path, "embed", own | request.reading | {"roles": dict(request.roles)})
+            write_settings(path, "embed", self._settings(entry))
 
     def load_settings(self, path: Path) -> None:
         settings, table_values = read_embed_settings(path)

@@ -1,5 +1,6 @@
 """The Lab workspace: compare the methods of summing, and watch solvers run on them."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from kernelscope.files.settings_file import read_settings, write_settings
 from kernelscope.lab.settings import ADVANCED, DESCRIBED, POINTS, SOLVER, SUMS, LabSettings
 from kernelscope.notices import Notice
+from kernelscope_app import packing
+from kernelscope_app.command_line import Folder, flags
 from kernelscope_app.document.document import NO_FILE
 from kernelscope_app.lab_request import experiment
 from kernelscope_app.table_request import TableRequest
@@ -21,6 +24,7 @@ from kernelscope_app.workspaces.lab.results import Results
 if TYPE_CHECKING:
     from kernelscope.lab.experiment import Findings
 
+_FINDINGS = f"{NO_FILE}/findings"
 _INVITATION = "Choose points, a kernel and methods on the right, then press Run."
 
 
@@ -42,7 +46,7 @@ class LabWorkspace(Workspace):
         frame.fill(sections, self.run_button, self.export_button)
 
     @cached_property
-    def results(self) -> Results:
+    def view(self) -> Results:
         self.setLayout(column(results := Results()))
         return results
 
@@ -72,7 +76,7 @@ class LabWorkspace(Workspace):
         fields["width"].setEnabled(settings.kernel not in ("polynomial", "sigmoid"))
         fields["sums"].setEnabled(settings.solver in ("cg", "minres", "gmres"))
         self.export_button.setEnabled(self.can_export())
-        self.results.show_findings(self.findings)
+        self.view.show_findings(self.findings)
 
     def run(self) -> None:
         self._ran = inputs = self._inputs()
@@ -91,16 +95,20 @@ class LabWorkspace(Workspace):
         self.changed.emit()
 
     def _on_end(self, _job: Job, _result: object) -> None:
+        self.revision += 1
         self._show(self.findings)
 
     def standing_notices(self) -> list[Notice]:
-        if self._job is None:
+        if self._job is None and self.findings is None:
             return [Notice("info", "invitation", _INVITATION)]
-        notices = [self._job.error] if self._job.error else []
-        if self._ran != self._inputs():
+        notices = [self._job.error] if self._job and self._job.error else []
+        if (self._ran or (self.findings and self.findings.settings)) not in (
+            self._inputs(),
+            self.settings,
+        ):
             text = "The settings have changed since this run. Press Run to bring it up to date."
             return [Notice("info", "out-of-date", text)]
-        if self._job.state is State.STOPPED:
+        if self._job and self._job.state is State.STOPPED:
             notices.append(Notice("warning", "stopped", "Stopped. The plots show what was done."))
         return notices + list(self.findings.notices if self.findings else ())
 
@@ -111,7 +119,7 @@ class LabWorkspace(Workspace):
         from kernelscope.files.lab_export import export_findings
 
         findings = self.findings
-        pictures = {name: plot.grab().toImage() for name, plot in self.results.plots.items()}
+        pictures = {name: plot.grab().toImage() for name, plot in self.view.plots.items()}
 
         def write(path: Path) -> None:
             assert findings
@@ -120,6 +128,32 @@ class LabWorkspace(Workspace):
                 write_png(picture, path.with_name(f"{path.stem}.{name}.png"))
 
         self.services.dialogs.save_file("Export Figures, With Plots Beside Them", "lab.csv", write)
+
+    def command(self) -> Callable[[Folder], list[object]]:
+        settings, path, _ = self._inputs()
+        values, defaults = asdict(settings), asdict(LabSettings())
+        return lambda folder: [
+            "lab",
+            *filter(None, [path]),
+            *flags("lab", values, defaults, folder),
+        ]
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        findings = self.findings
+        return {_FINDINGS: lambda: packing.pack(asdict(findings))} if findings else {}
+
+    def restore(self, results: Mapping[str, bytes]) -> None:
+        self.services.jobs.cancel(self.title)
+        self.findings = self._ran = self._job = None
+        if _FINDINGS in results:
+            from kernelscope.lab.experiment import Findings, Solve, Timing
+
+            facts = packing.unpack(results[_FINDINGS])[0]
+            rows = {"timings": Timing, "solves": Solve, "notices": Notice}
+            parts: Any = {
+                name: tuple(kind(*row) for row in facts[name]) for name, kind in rows.items()
+            }
+            self.findings = Findings(LabSettings(**facts["settings"]), **parts)
 
     def write_settings(self, path: Path) -> None:
         write_settings(path, "lab", asdict(self.settings))

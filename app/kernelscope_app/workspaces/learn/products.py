@@ -1,19 +1,19 @@
 """The work done on the compute thread, and what it hands to the window. No Qt."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 import kernelscope as ks
+from kernelscope.files.metric_file import save_metric
+from kernelscope.metrics.evaluation import Score
 from kernelscope.metrics.factor import principal_axes
-from kernelscope.metrics.learning import learn_metric
 from kernelscope.metrics.neighbours import nearest_rows, thinned
-from kernelscope.metrics.settings import LearnSettings
 from kernelscope.metrics.table_metric import TableMetric
 from kernelscope.notices import Notice
 from kernelscope.tables.colouring import Colouring, colour_by
+from kernelscope_app import packing
 
 _PLOTTED_ROWS, _SHOWN_COLUMNS, _LISTED_COLUMNS = 5000, 30, 200
 
@@ -47,12 +47,7 @@ def _plane(rows: NDArray) -> tuple[NDArray, float]:
     return axes * [[1], [stretch]], stretch
 
 
-def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Learned:
-    if saved:
-        metric = ks.load_metric(saved)
-        notices = metric.notices_on(table)
-    else:
-        metric, notices = learn_metric(table, settings)
+def learn(table: "ks.Table", metric: TableMetric, notices: list[Notice]) -> Learned:
     before = metric.prepared(table)
     after = metric.factor.apply(before)
     plotted = thinned(np.arange(len(table)), _PLOTTED_ROWS, np.random.default_rng(0))
@@ -76,3 +71,20 @@ def learn(table: "ks.Table", settings: LearnSettings, saved: Path | None) -> Lea
         metric.leading_block(_SHOWN_COLUMNS),
         weights,
     )
+
+
+def packed(value: "Learned | tuple[list[Score], list[str]]", current: bool) -> bytes:
+    if isinstance(value, Learned):
+        metric = np.frombuffer(packing.as_file(save_metric, value.metric), np.uint8)
+        return packing.pack({"current": current, "notices": value.notices}, metric=metric)
+    scores = [asdict(score) for score in value[0]]
+    return packing.pack({"current": current, "scores": scores, "classes": value[1]})
+
+
+def unpacked(kind: str, blob: bytes, table: "ks.Table") -> object:
+    facts, arrays = packing.unpack(blob)
+    if kind == "learn":
+        metric = packing.from_file(ks.load_metric, arrays["metric"].tobytes())
+        return learn(table, metric, [Notice(*notice) for notice in facts["notices"]])
+    scores = [Score(**s | {"confusion": np.array(s["confusion"])}) for s in facts["scores"]]
+    return scores, facts["classes"]

@@ -16,7 +16,7 @@ from kernelscope_app.window.widgets import (
     menu_button,
     row,
 )
-from kernelscope_app.workspaces.learn.runs import Entry
+from kernelscope_app.workspaces.tables import Entry
 
 
 class SidePanel(SideFrame):

@@ -1,7 +1,7 @@
 """The Learn workspace: preview a table, learn a metric, and explore it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from kernelscope.files.settings_file import write_settings
 from kernelscope.notices import Notice, counted
+from kernelscope_app.command_line import Folder, flags
 from kernelscope_app.document.document import OpenFile
 from kernelscope_app.table_request import TableRequest
 from kernelscope_app.window.jobs import Job, State
@@ -17,8 +18,8 @@ from kernelscope_app.window.table_preview import TablePreview
 from kernelscope_app.window.widgets import column
 from kernelscope_app.window.workspace import FileStatus, Services, Workspace
 from kernelscope_app.workspaces.learn.pages import ComparePage, MapPage, MetricPage, SweepPage
-from kernelscope_app.workspaces.learn.runs import SECTION, Entry, LearnRuns
 from kernelscope_app.workspaces.learn.side_panel import SidePanel
+from kernelscope_app.workspaces.tables import SECTION, Entry, TableRuns
 
 
 class Pages(NamedTuple):
@@ -47,7 +48,7 @@ class LearnWorkspace(Workspace):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.runs = LearnRuns.of(services, self._on_run)
+        self.runs = TableRuns.of(services, self._on_run)
         self.side_panel = panel = SidePanel()
         self.tabs = QTabWidget(documentMode=True)
         self.setLayout(column(self.tabs))
@@ -89,7 +90,11 @@ class LearnWorkspace(Workspace):
         self._show()
 
     def _on_run(self, entry: Entry | None, kind: str) -> None:
-        if entry and entry is not self.runs.current and kind and (error := entry.runs[kind].error):
+        self.revision = self.runs.revision
+        elsewhere = entry is not self.runs.current and not (
+            entry and self.services.is_missing(entry.file)
+        )
+        if entry and elsewhere and kind and (error := entry.runs[kind].error):
             self.services.notices.post(error)
         self._show()
         self.changed.emit()
@@ -164,7 +169,7 @@ class LearnWorkspace(Workspace):
             self.services.jobs.submit(job)
 
     def standing_notices(self) -> list[Notice]:
-        if (entry := self.runs.current) is None:
+        if (entry := self.runs.current) is None or self.services.is_missing(entry.file):
             return []
         kind = self._page_run
         run, verb = entry.runs[kind], "Learn" if kind == "read" else kind.title()
@@ -210,12 +215,48 @@ class LearnWorkspace(Workspace):
             write = functools.partial(_write, name, entry.runs[kind].value)
             self.save_in_background(f"{entry.file.path.name.split('.')[0]}.{ending}", write)
 
+    def present(self) -> None:
+        self.tabs.setCurrentWidget(self.pages.metric)
+
+    def command(self) -> Callable[[Folder], list[object]] | None:
+        if (entry := self.runs.current) is None:
+            return None
+        path, values, kind = entry.file.path, entry.request.values(), self._page_run
+        if saved := entry.saved_metric:
+            own = {name: values[name] for name in entry.request.reading}
+            words = ["transform", saved, path, "-o", path.with_suffix(".transformed.csv")]
+        else:
+            own, words = values, ["learn", path, "-o", path.with_suffix(".metric.npz")]
+            words += [f"--{kind}", path.with_suffix(f".{kind}.csv")] * (
+                kind in ("compare", "sweep")
+            )
+        return lambda folder: [*words, *flags("learn", own, TableRequest().values(), folder)]
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        kept: dict[str, Callable[[], bytes]] = {}
+        for key, entry in self.runs.entries.items():
+            kept |= {f"{key}/{kind}": blob.__bytes__ for kind, blob in entry.stored.items()}
+            for kind, run in entry.runs.items():
+                if run.value and kind != "read" and not (kind == "learn" and entry.saved_metric):
+                    current = not entry.out_of_date(kind)
+                    kept[f"{key}/{kind}"] = functools.partial(_packed, run.value, current)
+        return kept
+
+    def restore(self, results: Mapping[str, bytes]) -> None:
+        self.runs.restored, self.runs.revision = dict(results), 0
+
     def write_settings(self, path: Path) -> None:
         if entry := self.runs.current:
             write_settings(path, "learn", entry.request.values())
 
     def load_settings(self, path: Path) -> None:
         self._edit(TableRequest.from_file(path).values(), "Load Settings")
+
+
+def _packed(value: Any, current: bool) -> bytes:
+    from kernelscope_app.workspaces.learn import products
+
+    return products.packed(value, current)
 
 
 def _write(name: str, value: Any, path: Path) -> list[Notice]:

@@ -55,7 +55,8 @@ class Canvas(QWidget):
             from kernelscope_app.window.heat_layer import HeatLayer
 
             values = finding.heat if "Heat map" in chosen else entry.uncertainty
-            layer = None if values is None else HeatLayer(values, finding.size)
+            stretch = "Uncertainty" in chosen
+            layer = None if values is None else HeatLayer(values, finding.size, stretch)
         self.view.tool = self._tool if entry.loaded else None
         self.view.show_image(entry.loaded.pyramid if entry.loaded else None, layer)
 

@@ -1,13 +1,28 @@
 """What the Locate workspace can write. No Qt."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import kernelscope as ks
+from kernelscope.files.export_kinds import ExportKind
+from kernelscope.files.finding import images_in
 from kernelscope.localisation.boxes import Example
+from kernelscope.localisation.settings import TrainSettings
 from kernelscope.notices import InputError, Notice
+from kernelscope_app.command_line import Folder, flags
+from kernelscope_app.window.batch_job import batch_job
+from kernelscope_app.window.jobs import Job
 from kernelscope_app.workspaces.locate.runs import LocateRuns
 
+if TYPE_CHECKING:
+    from kernelscope.localisation.detector import Detector
+
+BATCH_KINDS = {
+    "csv": ExportKind("detections.csv", "Table of objects (CSV)", "A row for each box."),
+    "coco": ExportKind("detections.json", "COCO JSON", "For other tools."),
+}
 TITLES = {
     "detector.npz": "Detector (.npz)…",
     "detections.csv": "Found in all open images (CSV)…",
@@ -48,3 +63,51 @@ def writer(
         return problems
 
     return write
+
+
+def folder_job(
+    detector: "Detector",
+    threshold: float,
+    post: Callable[[Notice], None],
+    source: Path,
+    output: Path,
+    kinds: list[str],
+    skip: bool,
+) -> Job:
+    def prepare(_paths: list[Path]) -> Any:
+        from kernelscope.files.detector_file import save_detector
+        from kernelscope_app.batch.tasks import LocateTask
+
+        save_detector(detector, saved := output / "detector.npz")
+        return LocateTask(saved, threshold)
+
+    def write(batch: Any) -> None:
+        for kind in kinds:
+            batch.write_detections(output / BATCH_KINDS[kind].suffix, detector.label)
+
+    return batch_job(source, output, skip, prepare, write, post)
+
+
+def command(
+    detector: "Detector | None",
+    images: list[Path],
+    training: Mapping[Path, Example],
+    values: Mapping[str, Any],
+    folder: Folder,
+) -> list[object]:
+    """With a detector, the command that applies it; before that, the one that trains it."""
+    from kernelscope.files import box_export, detector_file
+
+    home = images[0].parent
+    if detector:
+        detector_file.save_detector(detector, saved := folder() / "detector.npz")
+        inputs = [home] if set(images_in(home)) == set(images) else images
+        threshold = f"--threshold={values['threshold']}"
+        return ["locate", saved, *inputs, "-o", home / "detections.csv", threshold]
+    box_export.write_boxes(boxes := folder() / "boxes.json", training)
+    own = {name: value for name, value in values.items() if name != "threshold"}
+    settings, homes = (
+        flags("train", own, asdict(TrainSettings()), folder),
+        {p.parent: 0 for p in training},
+    )
+    return ["train", *(homes or [home]), "--boxes", boxes, "-o", home / "detector.npz", *settings]

@@ -18,7 +18,7 @@ LAYERS = {
     "Positive": "The points that look like the object, in green.",
     "Centroid": "The mean of the positive points. It falls between objects if there are several.",
     "Heat map": "How much each place looks like the object: the brighter, the more.",
-    "Uncertainty": "Bright where the image is unlike all training images. Box images like those.",
+    "Uncertainty": "Brightest where this image is least like the training images.",
 }
 MAPS = ("Heat map", "Uncertainty")  # one at a time
 

@@ -44,6 +44,8 @@ class LocateRuns:
         self.evaluation: Evaluation | None = None
         self.training: Job | None = None
         self.sweep: Job | None = None
+        self.trainings = 0
+        self.restored: dict[int, Finding] = {}  # for the entries that the next `sync` makes
         self._asked: dict[Hashable, object] = {}
 
     @property
@@ -59,8 +61,14 @@ class LocateRuns:
         files = [file for file in self._document.files if file.kind == "image"]
         self.entries = {file.id: self.entries.get(file.id) or Entry(file) for file in files}
         for entry in self.entries.values():
+            entry.finding = self.restored.pop(entry.file.id, entry.finding)
             if entry is not self.current:
                 entry.loaded = None
+        if not (self.current and (self.current.loaded or self.current.error)):
+            self._asked.pop(_SHOWN, None)  # it was dropped while another file was shown
+        if not self.entries:
+            self._jobs.cancel(_OTHERS)
+            self._asked.clear()
 
     def _is_new(self, key: Hashable, inputs: object) -> bool:
         """So that a run that was stopped, or failed, is not started again unasked."""
@@ -87,7 +95,7 @@ class LocateRuns:
         def work(job: Job) -> None:
             from kernelscope_app.window.loading import load
 
-            ready = loaded or load(path)
+            ready = loaded or load(ks.read_image(path))
             job.publish((entry, {"loaded": ready, "thumbnail": ready.pyramid.thumbnail}))
             if detector and locate:
                 job.publish((entry, {"finding": detector.locate(ready.image)}))
@@ -108,14 +116,18 @@ class LocateRuns:
         detector = self.detector
 
         def needed(entry: Entry) -> bool:
-            return not entry.error and (entry.finding if detector else entry.thumbnail) is None
+            return not entry.error and (
+                entry.thumbnail is None or bool(detector and not entry.finding)
+            )
 
         def work(job: Job) -> None:
             with progress.stage("Locating" if detector else "Reading"):
                 for index, entry in enumerate(entries):
                     progress.advance(index / len(entries), "Images")
                     if needed(entry):
-                        job.publish((entry, _look_at(entry.file.path, detector)))
+                        job.publish(
+                            (entry, _look_at(entry.file.path, None if entry.finding else detector))
+                        )
 
         self._jobs.cancel(_OTHERS)
         self.sweep = None
@@ -180,7 +192,7 @@ class LocateRuns:
         def on_end(_job: Job, result: "tuple[Detector, list[Notice]] | None") -> None:
             if result:
                 self.use(result[0], source, fingerprint)
-                self.notices = result[1]
+                self.notices, self.trainings = result[1], self.trainings + bool(fingerprint)
             self._on_change()
 
         self._jobs.cancel(_OTHERS)
@@ -188,11 +200,11 @@ class LocateRuns:
         self.training = self._jobs.submit(Job(TRAINING, title, work, on_end=on_end))
         self._on_change()
 
-    def use(self, detector: "Detector | None", source: str, fingerprint: str | None) -> None:
+    def use(self, detector: "Detector | None", source: str, trained_on: str | None) -> None:
         for key in (TRAINING, _SHOWN, _OTHERS, _SCORING):
             self._jobs.cancel(key)
-        self.detector, self.source, self.trained_on = detector, source, fingerprint
-        self.notices, self.evaluation = [], None
+        self.detector, self.source, self.trained_on = detector, source, trained_on
+        self.notices, self.evaluation, self.restored = [], None, {}
         for entry in self.entries.values():
             entry.finding = entry.uncertainty = None
         self.retry()
@@ -203,7 +215,7 @@ def _look_at(path: Path, detector: "Detector | None") -> dict[str, Any]:
 
     try:
         with progress.unlisted():
-            loaded = load(path)
+            loaded = load(ks.read_image(path))
             found = {"finding": detector.locate(loaded.image)} if detector else {}
             return found | {"thumbnail": loaded.pyramid.thumbnail}
     except InputError as error:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox
 
-from kernelscope.localisation.settings import ADVANCED, FEATURES, LOWEST_SCORE, TrainSettings
+from kernelscope.localisation.settings import ADVANCED, LOWEST_SCORE, TrainSettings
+from kernelscope_app.window.features_field import FeaturesField
 from kernelscope_app.window.fields import SettingsForm, set_quietly
 from kernelscope_app.window.widgets import (
     STRETCH,
@@ -27,7 +28,7 @@ from kernelscope_app.workspaces.locate.marks import Marks
 class SidePanel(SideFrame):
     edited = Signal(object, str)  # changed values; a title for Undo
 
-    def __init__(self) -> None:
+    def __init__(self, features: FeaturesField) -> None:
         super().__init__()
         self.label = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.label.setSizeAdjustPolicy(
@@ -42,11 +43,8 @@ class SidePanel(SideFrame):
         self.test.setToolTip(tip("Never train on this image; measure the detector on it."))
         self.counts, self.about = label(role="muted", wrap=True), label(role="muted", wrap=True)
         self.boxes_button = menu_button("More", "Import boxes, or choose many test images.")
-        self.main, self.advanced = (
-            SettingsForm({"features": FEATURES}),
-            SettingsForm(ADVANCED, TrainSettings),
-        )
-        for each in (self.main, self.advanced):
+        self.advanced = SettingsForm(ADVANCED, TrainSettings)
+        for each in (features, self.advanced):
             each.edited.connect(self.edited)
         self.threshold = slider("Threshold", "Boxes that score less are left out.", 95, 5)
         self.threshold.setMinimum(round(100 * LOWEST_SCORE))
@@ -59,7 +57,7 @@ class SidePanel(SideFrame):
         detector = row(label("Detector", "heading"), STRETCH, self.load_button)
         sections = (
             column(boxes, form(("Class", self.label)), self.empty, self.test, self.counts),
-            column(detector, self.main, self._threshold_row, self.about),
+            column(detector, features, self._threshold_row, self.about),
             Fold("Advanced", column(self.advanced)),
         )
         self.fill(sections, self.train_button, self.export_button)

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +12,16 @@ from kernelscope.files.settings_file import write_settings
 from kernelscope.localisation.boxes import Box, Example, classes_of
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD, FEATURES, TrainSettings
 from kernelscope.notices import Notice, counted
+from kernelscope_app.command_line import Folder
 from kernelscope_app.document.document import NO_FILE, OpenFile
 from kernelscope_app.train_request import read_train_settings, train_settings
+from kernelscope_app.window.export_dialog import BatchDialog
+from kernelscope_app.window.features_field import FeaturesField
 from kernelscope_app.window.image_view import ImageView
 from kernelscope_app.window.jobs import Job, State
 from kernelscope_app.window.widgets import add_action, column
 from kernelscope_app.window.workspace import FileStatus, Services, Workspace
-from kernelscope_app.workspaces.locate import exports
+from kernelscope_app.workspaces.locate import exports, keeping
 from kernelscope_app.workspaces.locate.box_tool import BoxTool
 from kernelscope_app.workspaces.locate.canvas import Canvas
 from kernelscope_app.workspaces.locate.marks import SECTION, Marks, as_values, imported
@@ -39,7 +42,10 @@ class LocateWorkspace(Workspace):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self.runs = LocateRuns(services.document, services.jobs, self._on_run)
-        self.tool, self.side_panel = BoxTool(self._set_boxes), SidePanel()
+        self.features = FeaturesField(services, self.title, FEATURES)
+        self.features.model_ready.connect(self.runs.retry)
+        self._first = self.features.remembered
+        self.tool, self.side_panel = BoxTool(self._set_boxes), SidePanel(self.features)
         self.marks: dict[int, Marks] = {}
         self._classes: list[str] = []
         self._drag = object()
@@ -80,7 +86,7 @@ class LocateWorkspace(Workspace):
     @property
     def values(self) -> dict[str, Any]:
         stored = dict(self.services.document.settings(NO_FILE, self.title))
-        values = asdict(TrainSettings()) | {"threshold": DEFAULT_THRESHOLD} | stored
+        values = asdict(TrainSettings()) | {"threshold": DEFAULT_THRESHOLD} | self._first | stored
         detector = self.runs.detector
         fallback = [detector.label] if detector and self.runs.source else self._classes
         return values | {"label": values.get("label") or next(iter(fallback), "object")}
@@ -93,7 +99,7 @@ class LocateWorkspace(Workspace):
         }
 
     def _fingerprint(self) -> str:
-        boxes = [(each.name, each.boxes) for each in self.examples(test=False).values()]
+        boxes = [(key, each.boxes) for key, each in self.examples(test=False).items()]
         inputs = boxes, self.values["label"], train_settings(self.values)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
@@ -105,6 +111,9 @@ class LocateWorkspace(Workspace):
         self._show()
 
     def _on_run(self) -> None:
+        self.revision = self.runs.trainings
+        for run in (self.runs.training, self.runs.current):
+            self.features.note(run.error if run else None)
         self._show()
         self.changed.emit()
 
@@ -118,7 +127,7 @@ class LocateWorkspace(Workspace):
             self.tool.show(entry.file, (image.width, image.height), marks.boxes)
         self.canvas.show_entry(entry, values["threshold"], self.runs.detector is not None)
         self.canvas.show_evaluation(self.runs.evaluation, values["threshold"])
-        for each in (panel.main, panel.advanced):
+        for each in (self.features.form, panel.advanced):
             each.show_values(values)
         panel.show_classes(self._classes, values["label"])
         panel.show_marks(marks, entry.loaded is not None)
@@ -237,11 +246,17 @@ class LocateWorkspace(Workspace):
             self.runs.retry()
             self._on_run()
         else:
+            if self._first:  # so that a project keeps it
+                self._edit({"features": values["features"]}, "Change Features")
             self.runs.train(examples, values["label"], train_settings(values), self._fingerprint())
 
     def standing_notices(self) -> list[Notice]:
         runs, entry = self.runs, self.runs.current
-        notices = [entry.error] if entry and entry.error else []
+        notices = (
+            [entry.error]
+            if entry and entry.error and not self.services.is_missing(entry.file)
+            else []
+        )
         if runs.training and runs.training.error:
             return [*notices, runs.training.error]
         if entry is None or runs.busy:
@@ -291,6 +306,36 @@ class LocateWorkspace(Workspace):
         examples = {paths[key]: each for key, each in self.examples(test=None).items()}
         write = exports.writer(name, self.runs, examples, self.values["threshold"])
         self.save_in_background(name, write)
+
+    def can_batch(self) -> bool:
+        return self.runs.detector is not None
+
+    def batch(self) -> None:
+        if not ((detector := self.runs.detector) and (entry := self.runs.current)):
+            return
+
+        def start(source: Path, output: Path, kinds: list[str], skip: bool) -> None:
+            common = detector, self.values["threshold"], self.services.notices.post
+            self.services.jobs.submit(exports.folder_job(*common, source, output, kinds, skip))
+
+        about, near = (
+            f"Finds '{detector.label}' in every image of a folder.",
+            entry.file.path.parent,
+        )
+        BatchDialog(self, self.services.dialogs, exports.BATCH_KINDS, about, near, start).open()
+
+    def command(self) -> Callable[[Folder], list[object]]:
+        paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
+        training = {paths[key]: each for key, each in self.examples(test=False).items()}
+        return functools.partial(
+            exports.command, self.runs.detector, [*paths.values()], training, self.values
+        )
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        return keeping.results(self.runs)
+
+    def restore(self, results: Mapping[str, bytes]) -> None:
+        keeping.restore(self.runs, results)
 
     def write_settings(self, path: Path) -> None:
         write_settings(path, "train", self.values)

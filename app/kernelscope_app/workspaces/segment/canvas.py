@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
-from kernelscope.notices import duration
+from kernelscope.notices import counted, duration
 from kernelscope.sums.names import METHODS
 from kernelscope_app.window.image_view import ImageView
 from kernelscope_app.window.widgets import ElidedLabel, column, panel, row
@@ -36,6 +36,34 @@ def _verdict(first: "Solved", second: "Solved", regions: int) -> str:
     )
 
 
+def describe_pixel(entry: Entry, x: int, y: int) -> str:
+    if not entry.loaded:
+        return ""
+    image, done, area = entry.loaded.image, entry.finished, None
+    values = zip(image.channel_names[:8], image.pixels[y, x].tolist(), strict=False)
+    parts = [f"x {x}, y {y}", ", ".join(f"{name} {value:g}" for name, value in values)]
+    if entry.painted and done and (found := done.result.painted):
+        parts.append(found.classes.names.get(found.labels[y, x], "left out"))
+        if (
+            entry.painted.object_areas is not None
+            and done.objects is not None
+            and done.objects[y, x]
+        ):
+            area = (
+                f"object {done.objects[y, x]}",
+                int(entry.painted.object_areas[done.objects[y, x]]),
+            )
+    elif result := entry.automatic:
+        lookup = result.lookup(result.regions)
+        if region := lookup[result.superpixels[y, x]]:
+            area = f"region {region}", int(result.areas[lookup[1:] == region].sum())
+    if area:
+        parts.append(f"{area[0]}: {counted(area[1], 'pixel')}")
+        if size := image.pixel_size:
+            parts[-1] += f", {area[1] * size.x * size.y:.5g} {size.unit}²"
+    return "   ·   ".join(parts)
+
+
 class Canvas(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -52,15 +80,14 @@ class Canvas(QWidget):
         for widget in (self.views[1], self._header, self._footer):
             widget.setVisible(other is not None)
         pyramid, regions = main and main.loaded and main.loaded.pyramid, main and main.regions
+        source = main.loaded.source if main and main.loaded else None
         for entry, view, caption in zip((main, other), self.views, self.captions, strict=True):
             layer = None
-            same_image = (
-                main and entry and entry.loaded and entry.loaded.reading == main.request.reading
-            )
+            same_image = entry and entry.loaded and entry.loaded.source == source
             if entry and entry.solved and regions and (entry is main or same_image):
                 from kernelscope_app.workspaces.segment.layers import SegmentLayer
 
-                layer = SegmentLayer(entry.solved, regions, choice)
+                layer = SegmentLayer(entry, regions, choice)
             view.show_image(pyramid if entry and pyramid else None, layer)
             caption.setText(_caption(entry) if entry else "")
         self.verdict.setText("")

@@ -1,20 +1,23 @@
 """Keeps a segmentation up to date for every open image. No Qt."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+import kernelscope as ks
 from kernelscope.notices import Notice
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.segment_request import SegmentRequest
 from kernelscope_app.window.jobs import Job, JobRunner
 
 if TYPE_CHECKING:
+    from kernelscope.files.segment_export import Exportable
     from kernelscope_app.window.loading import Loaded
-    from kernelscope_app.workspaces.segment.products import Solved
+    from kernelscope_app.workspaces.segment.products import Painted, Solved
 
 MEMORY_BUDGET = 1_500_000_000
 
@@ -26,12 +29,17 @@ class Entry:
     file: OpenFile
     values: Mapping[str, Any] | None = None  # the document's settings when last seen
     request: SegmentRequest = field(default_factory=SegmentRequest)
-    attempted: SegmentRequest | None = None  # the recipe of the latest run
+    strokes: Sequence[Mapping[str, Any]] = ()
+    classes: Path | None = None  # painted on another image
+    attempted: object = None  # the inputs of the latest run
     job: Job | None = None
     error: Notice | None = None
     loaded: "Loaded | None" = None
     solved: "Solved | None" = None
-    # These outlive the two above when memory is short.
+    painted: "Painted | None" = None
+    made_from: dict[str, object] = field(default_factory=dict)  # the inputs of those two
+    # These outlive the results when memory is short.
+    stored: dict[str, tuple[object, bytes]] = field(default_factory=dict)  # with their inputs
     thumbnail: NDArray | None = None
     counts: tuple[int, int] | None = None  # suggested, most
     seen: float = 0.0
@@ -43,8 +51,71 @@ class Entry:
         return min(self.request.settings.regions or self.counts[0], self.counts[1])
 
     @property
+    def inputs(self) -> dict[str, object]:
+        """What the regions, and the classes if there are any, depend on."""
+        request, regions = self.request, (self.request.recipe, self.classes)
+        if not (self.strokes or self.classes):
+            return {"regions": regions}
+        painting = replace(request, joins=(), settings=replace(request.settings, regions=None))
+        return {"regions": regions, "classes": (regions, painting, self.strokes)}
+
+    @property
     def up_to_date(self) -> bool:
-        return self.solved is not None and self.solved.recipe == self.request.recipe
+        return self.solved is not None and self.made_from == self.inputs
+
+    @property
+    def finished(self) -> "Exportable | None":
+        """The painted classes."""
+        return self.painted.finished if self.painted else None
+
+    @property
+    def automatic(self) -> "ks.Segmentation | None":
+        """At the chosen count, with the regions that were merged by hand."""
+        if not (self.solved and self.regions):
+            return None
+        return replace(self.solved.result, regions=self.regions, joins=self.request.joins)
+
+    def results(self) -> dict[str, Callable[[], bytes]]:
+        """Those that fit the settings, for a project."""
+        inputs = self.inputs
+        held = {"regions": self.solved, "classes": self.finished and self.painted}
+        kept = {
+            name: blob.__bytes__ for name, (i, blob) in self.stored.items() if i == inputs.get(name)
+        }
+        return kept | {
+            name: lambda result=result: result.packed
+            for name, result in held.items()
+            if result and self.made_from.get(name) == inputs.get(name)
+        }
+
+    def work(self, publish: Callable[[tuple], object], read_again: bool = False) -> "Entry":
+        """Bring a copy up to date, reusing what still fits, and publish each part as it comes."""
+        from kernelscope_app.window.loading import load
+        from kernelscope_app.workspaces.segment import products
+
+        inputs, request = self.inputs, self.request
+        stored = {
+            n: blob for n, (i, blob) in self.stored.items() if i == inputs.get(n) and not read_again
+        }
+        reading = request.reading, self.classes, self.classes and request.settings.features
+        if read_again or not self.loaded or self.loaded.source != reading:
+            classes = ks.load_classes(self.classes) if self.classes else None
+            self.loaded, self.solved = (
+                load(request.read(self.file.path, classes), reading, classes),
+                None,
+            )
+            publish(("loaded", self.loaded, None))
+        painting = "classes" in inputs and "classes" not in stored
+        fits = self.solved and self.made_from.get("regions") == inputs["regions"]
+        if not (fits and self.solved and (self.solved.result.scene or not painting)):
+            kept = None if painting else stored.get("regions")
+            self.solved = products.solve(self.loaded, request.recipe, kept)
+            publish(("regions", self.solved, inputs["regions"]))
+        if "classes" in inputs:
+            parts = self.loaded, self.solved.result, request, self.strokes, stored.get("classes")
+            self.painted = products.paint(*parts)
+            publish(("classes", self.painted, inputs["classes"]))
+        return self
 
 
 class SegmentRuns:
@@ -61,6 +132,7 @@ class SegmentRuns:
         self._name, self._values_of, self._document, self._jobs = name, values_of, document, jobs
         self._on_change, self._on_error = on_change, on_error
         self.entries: dict[int, Entry] = {}
+        self.restored: Mapping[str, bytes] = {}  # for the entries that the next `sync` makes
 
     @property
     def current(self) -> Entry | None:
@@ -69,70 +141,73 @@ class SegmentRuns:
 
     def sync(self, paused: bool) -> None:
         """Start whatever the document now calls for, the shown image first."""
-        files = {
-            file.id: file for file in self._document.files if self._values_of(file) is not None
-        }
-        for closed in self.entries.keys() - files.keys():
+        wanted = {f: v for f in self._document.files if (v := self._values_of(f)) is not None}
+        for closed in self.entries.keys() - {file.id for file in wanted}:
             self._jobs.cancel((self._name, closed))
-        self.entries = {key: self.entries.get(key) or Entry(file) for key, file in files.items()}
+        self.entries = {file.id: self.entries.get(file.id) or Entry(file) for file in wanted}
         shown = self.current
-        if paused:
-            for entry in self.entries.values():
-                if entry.job:
-                    self._jobs.cancel(entry.job.key)
-                    entry.job = entry.values = entry.attempted = None
-            return
         for entry in sorted(self.entries.values(), key=lambda entry: entry is not shown):
-            values = self._values_of(entry.file) or {}
-            if values != entry.values:
-                entry.values, entry.request = values, SegmentRequest.from_values(values)
-                if entry.attempted != entry.request.recipe:
-                    self.start(entry)
+            if changed := wanted[entry.file] != entry.values:
+                self._take(entry, wanted[entry.file])
+            if paused and entry.job:
+                self._jobs.cancel(entry.job.key)
+                entry.job = entry.attempted = None
+            elif (
+                not paused and (changed or not entry.attempted) and entry.attempted != entry.inputs
+            ):
+                self.start(entry)
             if entry.job:
                 entry.job.interactive = entry is shown
-        if shown:
+        if self.entries:
+            self.restored = {}
+        if shown and not paused:
             shown.seen = time.monotonic()
             if shown.counts and not shown.loaded and not shown.job:
                 self.start(shown)
 
+    def _take(self, entry: Entry, values: Mapping[str, Any]) -> None:
+        entry.values, entry.request = values, SegmentRequest.from_values(values)
+        entry.strokes = values.get("strokes", ())
+        entry.classes = Path(values["classes"]) if values.get("classes") else None
+        if "classes" not in (inputs := entry.inputs):
+            entry.painted = None
+            entry.made_from.pop("classes", None)
+        for name in inputs:
+            if blob := self.restored.get(f"{entry.file.id}/{name}"):
+                entry.stored[name] = inputs[name], blob
+
     def start(self, entry: Entry, read_again: bool = False) -> None:
-        path, recipe = entry.file.path, entry.request.recipe
-        reusable = entry.loaded and entry.loaded.reading == recipe.reading and not read_again
-        loaded = entry.loaded if reusable else None
-
-        def work(job: Job) -> "Solved":
-            from kernelscope_app.window.loading import load
-            from kernelscope_app.workspaces.segment import products
-
-            ready = loaded or load(path, recipe.reading)
-            job.publish(ready)
-            return products.solve(ready, recipe)
-
-        entry.attempted = recipe
+        copy = replace(entry, made_from=dict(entry.made_from), stored=dict(entry.stored))
+        entry.attempted = entry.inputs
+        if read_again:
+            entry.stored = {}
         if not entry.loaded:
             entry.counts = None
         entry.job = self._jobs.submit(
             Job(
                 (self._name, entry.file.id),
-                path.name,
-                work,
-                on_partial=lambda ready: self._on_loaded(entry, ready),
-                on_end=lambda job, solved: self._on_end(entry, job, solved),
+                entry.file.path.name,
+                lambda job: bool(copy.work(job.publish, read_again)),
+                on_partial=lambda news: self._arrived(entry, *news),
+                on_end=lambda job, _: self._on_end(entry, job),
                 interactive=entry is self.current,
             )
         )
 
-    def _on_loaded(self, entry: Entry, loaded: "Loaded") -> None:
-        if loaded is not entry.loaded:
-            entry.loaded, entry.thumbnail = loaded, loaded.pyramid.thumbnail
-            entry.solved = entry.counts = None
+    def _arrived(self, entry: Entry, name: str, result: Any, inputs: object) -> None:
+        if name == "loaded":
+            entry.loaded, entry.thumbnail, entry.made_from = result, result.pyramid.thumbnail, {}
+            entry.solved = entry.painted = entry.counts = None
+        elif name == "regions":
+            entry.solved, entry.made_from[name] = result, inputs
+            entry.counts = result.result.tree.suggested, result.result.max_regions
+        else:
+            entry.painted, entry.made_from[name] = result, inputs
+        if name == "loaded":
             self._on_change()
 
-    def _on_end(self, entry: Entry, job: Job, solved: "Solved | None") -> None:
+    def _on_end(self, entry: Entry, job: Job) -> None:
         entry.job, entry.error = None, job.error
-        if solved:
-            entry.solved = solved
-            entry.counts = solved.result.tree.suggested, solved.result.max_regions
         self._free_memory()
         if job.error:
             self._on_error(entry)
@@ -142,6 +217,6 @@ class SegmentRuns:
         """Drop the images seen longest ago. Runs are repeatable, so nothing is lost."""
         held = 0
         for entry in sorted(self.entries.values(), key=lambda entry: -entry.seen):
-            held += entry.loaded.nbytes if entry.loaded else 0
+            held += entry.loaded.nbytes * (1 + bool(entry.painted)) if entry.loaded else 0
             if held > MEMORY_BUDGET and entry is not self.current and not entry.job:
-                entry.loaded = entry.solved = None
+                entry.loaded = entry.solved = entry.painted = None

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 from kernelscope.segmentation.settings import ADVANCED, REGIONS, SOLVER, SegmentSettings
 from kernelscope.settings import Choice
 from kernelscope.sums.names import METHODS
+from kernelscope_app.window.features_field import FeaturesField
 from kernelscope_app.window.fields import SettingsForm, field_for, set_quietly
 from kernelscope_app.window.widgets import (
     STRETCH,
@@ -32,6 +33,7 @@ from kernelscope_app.window.widgets import (
     slider,
     tip,
 )
+from kernelscope_app.workspaces.segment.class_list import ClassList
 from kernelscope_app.workspaces.segment.runs import Entry
 from kernelscope_app.workspaces.segment.view_choice import MODES, ViewChoice
 
@@ -54,8 +56,9 @@ class SidePanel(SideFrame):
     regions_chosen = Signal(object)  # a count, or None for automatic
     view_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, features: FeaturesField) -> None:
         super().__init__()
+        self._features, self.classes = features, ClassList()
         self._opacities = {mode: opacity for mode, (opacity, _) in MODES.items()}
         self._channel_names: tuple[str, ...] = ()
         self.channels: list[QCheckBox] = []
@@ -67,6 +70,8 @@ class SidePanel(SideFrame):
         self.solver_fold = Fold("Graph and method", column(self.solver))
         self.fold = Fold("Advanced", column(self.advanced, self.reset))
         sections = (
+            features,
+            self.classes,
             self._regions_section(),
             self._view_section(),
             self._source_section(),
@@ -107,7 +112,7 @@ class SidePanel(SideFrame):
             choice.setChecked(index == 0)
             choice.setToolTip(tip(explanation))
             self._group.addButton(choice, index)
-            grid.addWidget(choice, *divmod(index, 2))
+            grid.addWidget(choice, *divmod(min(index, 3), 2))  # the last two take turns
         self._group.idToggled.connect(lambda _, on: self._on_mode() if on else None)
         self.opacity = slider("Opacity", "At zero you see the plain image.", 100, 10)
         self.opacity.valueChanged.connect(self._on_opacity)
@@ -139,7 +144,7 @@ class SidePanel(SideFrame):
         return ViewChoice(mode, self._opacities[mode], max(0, self.eigenvector.currentIndex()))
 
     def _on_mode(self) -> None:
-        mode, opacity, _ = self.view_choice
+        mode, opacity, *_ = self.view_choice
         set_quietly(self.opacity, round(100 * opacity))
         self._view_form.setRowVisible(self.eigenvector, mode == "Eigenvectors")
         self.view_changed.emit()
@@ -156,7 +161,15 @@ class SidePanel(SideFrame):
         defaults = {name: getattr(SegmentSettings, name) for name in ADVANCED}
         self.edited.emit(defaults, "Restore Defaults")
 
-    def show_entry(self, entry: Entry, compare: str) -> None:
+    def show_entry(self, entry: Entry, compare: str, tool: str) -> None:
+        self._features.form.show_values(entry.request.values())
+        painted = bool(entry.strokes or entry.classes)
+        self.classes.setVisible(painted or tool in ("Brush", "Eraser", "Fill"))
+        self._regions.setVisible(self.classes.isHidden() or tool in ("Fill", "Merge"))
+        for mode, offered in (("Eigenvectors", not painted), ("Uncertainty", painted)):
+            self.modes[mode].setVisible(offered)
+            if not offered and self.modes[mode].isChecked():
+                self.modes["Overlay"].setChecked(True)
         self.solver.show_values(entry.request.values() | {"compare": compare})
         self.advanced.show_values(entry.request.values())
         self.automatic.setChecked(entry.request.settings.regions is None)
@@ -199,7 +212,7 @@ class SidePanel(SideFrame):
         if names != self._channel_names:
             self._list_channels(names)
         used = image.channel_names
-        if entry.loaded and entry.loaded.reading != entry.request.reading:  # not yet read
+        if entry.loaded and entry.loaded.source[0] != entry.request.reading:  # not yet read
             asked = entry.request.channels or names
             used = tuple(name for i, name in enumerate(names) if name in asked or i + 1 in asked)
         for name, box in zip(names, self.channels, strict=True):

@@ -10,6 +10,7 @@ MODES = {
     "Borders": (1.0, "Only the lines between regions."),
     "Mean colours": (1.0, "Each region in its own average colour."),
     "Eigenvectors": (1.0, "The smooth patterns that the solver found, which guide the regions."),
+    "Uncertainty": (0.65, "Bright where the classes are in doubt. Paint there next."),
 }
 
 
@@ -17,3 +18,5 @@ class ViewChoice(NamedTuple):
     mode: str
     opacity: float
     eigenvector: int  # from 1; 0 for three of them as one colour picture
+    painting: bool = False
+    picking: bool = False  # regions are outlined, to be clicked

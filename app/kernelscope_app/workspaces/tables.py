@@ -1,4 +1,4 @@
-"""The runs that belong to each open table. No Qt."""
+"""The runs that belong to each open table, which Learn and Embed share. No Qt."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import kernelscope as ks
 from kernelscope.notices import Notice
+from kernelscope_app import packing
 from kernelscope_app.document.document import Document, OpenFile
-from kernelscope_app.table_request import TableRequest
+from kernelscope_app.table_request import TableRequest, metric_for
 from kernelscope_app.window.jobs import Job, JobRunner
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Entry:
     request: TableRequest = field(default_factory=TableRequest)
     saved_metric: Path | None = None
     runs: dict[str, Run] = field(default_factory=lambda: {kind: Run() for kind in KINDS})
+    stored: dict[str, bytes] = field(default_factory=dict)  # a project's, while they are the latest
 
     @property
     def table(self) -> "ks.Table | None":
@@ -66,16 +68,19 @@ def _with_roles(guessed: "ks.Table", request: TableRequest) -> "ks.Table":
     return table
 
 
-class LearnRuns:
+class TableRuns:
     def __init__(self, document: Document, jobs: JobRunner) -> None:
         self._document, self._jobs = document, jobs
         self._listeners: list[Callable[[Entry, str], None]] = []
         self.entries: dict[int, Entry] = {}
+        self.restored: dict[str, bytes] = {}  # for the entries that the next `sync` makes
+        self.revision = 0  # counts the results that the user asked for
+        self._synced: object = None
 
     @classmethod
-    def of(cls, services: "Services", listener: Callable[[Entry, str], None]) -> "LearnRuns":
+    def of(cls, services: "Services", listener: Callable[[Entry, str], None]) -> "TableRuns":
         """The one that all workspaces share, so that a table is read once."""
-        runs: LearnRuns = services.shared.setdefault(cls, cls(services.document, services.jobs))
+        runs: TableRuns = services.shared.setdefault(cls, cls(services.document, services.jobs))
         runs._listeners.append(listener)
         return runs
 
@@ -97,6 +102,9 @@ class LearnRuns:
 
     def sync(self) -> None:
         """Tables are read, and saved metrics applied, unasked. Learning waits for the user."""
+        if self._synced is self._document.state:
+            return
+        self._synced = self._document.state
         files = {file.id: file for file in self._document.files if file.kind == "table"}
         for closed in self.entries.keys() - files.keys():
             for kind in KINDS:
@@ -110,8 +118,14 @@ class LearnRuns:
                 self.start(entry, "read")
             if entry.saved_metric and entry.runs["learn"].inputs != entry.inputs("learn"):
                 self.start(entry, "learn")
+            for kind in KINDS:
+                if blob := self.restored.pop(f"{entry.file.id}/{kind}", None):
+                    self.start(entry, kind, blob)
 
-    def start(self, entry: Entry, kind: str) -> None:
+    def start(self, entry: Entry, kind: str, stored: bytes | None = None) -> None:
+        """With `stored`, a project's result is unpacked instead."""
+        entry.stored.pop(kind, None)
+        entry.stored |= {kind: stored} if stored else {}
         request, path, saved, run = (
             entry.request,
             entry.file.path,
@@ -130,8 +144,11 @@ class LearnRuns:
             from kernelscope.metrics import evaluation, learning
             from kernelscope_app.workspaces.learn import products
 
+            if stored:
+                job.publish(products.unpacked(kind, stored, table))
+                return
             if kind == "learn":
-                job.publish(products.learn(table, request.settings, saved))
+                job.publish(products.learn(table, *metric_for(table, saved or request.settings)))
                 return
             study = evaluation.compare if kind == "compare" else evaluation.sweep
             for scores in study(learning.training_rows(table), request.settings):
@@ -142,18 +159,22 @@ class LearnRuns:
             entry.inputs(kind),
             run.value if kind == "read" and guessed else None,
         )
+        if stored and not packing.unpack(stored)[0]["current"]:
+            run.inputs = None
+        asked = kind != "read" and not stored and not (saved and kind == "learn")
         run.job = self._jobs.submit(
             Job(
                 (SECTION, entry.file.id, kind),
                 title,
                 work,
-                on_partial=lambda value: self._arrived(entry, kind, value),
+                on_partial=lambda value: self._arrived(entry, kind, value, asked),
                 on_end=lambda *_: self._on_change(entry, kind),
                 interactive=kind == "read" and entry is self.current,
             )
         )
 
-    def _arrived(self, entry: Entry, kind: str, value: object) -> None:
+    def _arrived(self, entry: Entry, kind: str, value: object, asked: bool) -> None:
+        self.revision += asked
         entry.runs[kind].value = value
         if kind in ("compare", "sweep"):
             self._on_change(entry, kind)
