@@ -15,6 +15,7 @@ from kernelscope.segmentation.settings import SegmentSettings
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scenes import discs
 
+DEFAULTS = {"colour": "plain", "deep": "learned"}
 GOALS = {"colour": {"sparse": 0.73, "detailed": 0.89}, "deep": {"sparse": 0.85, "detailed": 0.91}}
 
 
@@ -47,11 +48,11 @@ def photos(data: Path) -> None:
                     )
                     labels = with_classes(*inputs).labels
                     scores.setdefault((features, metric, kind), []).append(iou(labels == 2, truth))
-                    if metric == "plain":
+                    if metric == DEFAULTS[features]:
                         times.setdefault(features, []).append(seconds(with_classes, *inputs))
     for (features, metric, kind), values in scores.items():
         mean, halves = np.mean(values), (np.mean(values[::2]), np.mean(values[1::2]))
-        goal = GOALS[features][kind] if metric == "plain" else None
+        goal = GOALS[features][kind] if metric == DEFAULTS.get(features) else None
         measured = "{:.3f} (tuning half {:.3f}, other half {:.3f})".format(mean, *halves)
         what = ", ".join(filter(None, [features, metric and f"{metric} metric", f"{kind} strokes"]))
         row(f"IoU, {what}", measured, *((f"≥ {goal}", mean >= goal) if goal else ()))

@@ -1,7 +1,33 @@
 """Tiny generated images whose right segmentation is known."""
 
+import os
+from dataclasses import dataclass
+
 import numpy as np
 import PIL.Image
+
+from kernelscope_app.outcome import Record
+
+# A script that opens the window on its arguments, and prints the first file's state at rest.
+UNTIL_IDLE = """
+import sys
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+from kernelscope_app.cli.main import main
+
+def look():
+    (window,) = [w for w in application.topLevelWidgets() if hasattr(w, "jobs")]
+    if not window.jobs.busy:
+        assert not window.windowIcon().pixmap(32).isNull()
+        print(window.file_list.item(0).text())
+        window.close()
+        application.quit()
+
+application = QApplication([])
+timer = QTimer(interval=100, timeout=look)
+timer.start()
+sys.exit(main(sys.argv[1:]))
+"""
 
 
 def halves(left, right, dtype=np.uint8, shape=(40, 60)):
@@ -94,3 +120,14 @@ def discs(seed, side=2048, count=300, radii=(6, 12), noise=0.25, light="times"):
     for centre in centres[:5]:
         cv2.circle(strokes, centre.tolist(), radii[0] - 2, 2, -1)
     return pixels.clip(0, 65535).astype(np.uint16), truth > 0, strokes
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """A batch's task that kills its process on one image. Here, so that workers can import it."""
+
+    name: str
+    files = ()
+
+    def __call__(self, item, _watch):
+        return os._exit(9) if item.path.name == self.name else [Record(item.path.name)]

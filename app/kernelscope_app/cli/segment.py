@@ -98,7 +98,7 @@ def run(options: argparse.Namespace) -> int:
             flag = "--strokes or --classes" if needs == "classes" else f"--{needs}"
             options.parser.error(f"--export {kind} needs {flag}")
     asked, paths = (
-        {*DEFAULT_EXPORTS, *options.export, "objects"},
+        {*DEFAULT_EXPORTS, *options.export, "objects", "object-labels"},
         reporter.find_images(options.inputs),
     )
     kinds = tuple(kind for kind in EXPORT_KINDS if asked & {kind, "all"})

@@ -1,11 +1,13 @@
 """An image with zoom and pan, and a layer drawn over it at the screen's resolution."""
 
+import functools
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
 from kernelscope_app.window import theme
@@ -56,7 +58,11 @@ class _ImageItem(pg.GraphicsObject):
         if self.plain is None or self.plain[0] != view:
             self.plain, self.layered = (view, self.pyramid.render(view)), None
         if self.layered is None:
-            self.layered = self.layer(self.plain[1], view) if self.layer else self.plain[1]
+            self.layered = self.plain[1]
+            try:
+                self.layered = self.layer(self.layered, view) if self.layer else self.layered
+            except Exception as error:  # raised through Qt's painting, it would end the process
+                QTimer.singleShot(0, functools.partial(sys.excepthook, type(error), error, None))
         painter.resetTransform()
         painter.drawImage(target, as_qimage(self.layered))
 

@@ -89,7 +89,7 @@ class Extractor(NamedTuple):
     clutter: float  # the box score that photos without the object seldom reach
 
 
-EXTRACTORS = {"sift": Extractor(_sift, 128, 0.09), "deep": Extractor(_deep, 384, 0.06)}
+EXTRACTORS = {"sift": Extractor(_sift, 128, 0.09), "deep": Extractor(_deep, 384, 0.03)}
 
 
 def feature_points(image: Image, kind: str, framing: Framing) -> FeaturePoints:

@@ -85,7 +85,8 @@ def train(
     detector = fit(descriptors, targets, settings.method, settings.tolerance)
     # Well below what real objects score; above clutter, unless the small trials fall well short.
     usual = float(np.median(raw)) if raw else 4 * detector.midpoint
-    midpoint = max(0.35 * usual, min(detector.midpoint, 1.3 * usual), 0.02)
+    share = 0.38 * len(images) / (len(images) + 4)  # a few images are more alike than later ones
+    midpoint = max(share * usual, min(detector.midpoint, 1.3 * usual), 0.02)
     return replace(detector, midpoint=midpoint), notices
 
 

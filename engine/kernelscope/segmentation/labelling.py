@@ -181,7 +181,7 @@ def _spread(
         )
         return found, SuperpixelModel(metric, *merged, frame)
     metric = SubspaceFactor.diagonal_only(weights := recipe.weights(scene, rows.shape[1]))
-    if settings.metric == "learned":
+    if settings.learns_metric:
         with progress.stage("Metric", "IGML's discriminants, shrunk"):
             metric = stroke_metric(rows[seeds], shares[seeds].argmax(1), weights)
     single = shares.shape[1] == 1

@@ -23,7 +23,7 @@ PAINTING: Described = {
     "metric": Choice(
         "Metric",
         "A learned metric stresses the features that tell the painted classes apart.",
-        {"plain": "Plain", "learned": "Learned"},
+        {"auto": "Learned, with deep features", "plain": "Plain", "learned": "Learned"},
     ),
 }
 MIN_SIZE = Number("Least size", "Objects of fewer pixels are left out.", 1, 10**9)
@@ -84,7 +84,7 @@ class SegmentSettings:
     seed: int = 0
     features: str = "colour"
     classify: str = "auto"
-    metric: str = "plain"
+    metric: str = "auto"
 
     def __post_init__(self) -> None:
         check_fields(self, DESCRIBED)
@@ -94,3 +94,8 @@ class SegmentSettings:
         """More than were set, where the region count would leave nothing to merge."""
         regions = self.regions or 0
         return self.superpixels if 2 * regions <= self.superpixels else 2 * regions
+
+    @property
+    def learns_metric(self) -> bool:
+        """With colour alone, it was measured to add nothing."""
+        return self.metric == "learned" or (self.metric, self.features) == ("auto", "deep")

@@ -39,8 +39,10 @@ class PivotedCholesky:
     def rank(self) -> int:
         return sum(block.shape[1] for block in self.blocks)
 
-    def factor(self, precision: type = np.float64) -> NDArray:
-        return np.concatenate(self.blocks, axis=1, dtype=precision)
+    def factor(self, precision: type = np.float64, multiple: int = 1) -> NDArray:
+        """With columns of zeros up to a multiple."""
+        zeros = np.zeros((len(self._points), -self.rank % multiple))
+        return np.concatenate([*self.blocks, zeros], axis=1, dtype=precision)
 
     def refine_worst(self, goal: float, candidates: int = 700) -> None:
         """Add pivots where the diagonal is largest: for a bound on every entry."""

@@ -52,7 +52,9 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
     for name, make in _PLANS.items():
         looking = 0.002 + problem.points * 2e-7
         looking += building * (name in ("dual-tree", "ifgt") and "trees" not in vars(problem))
-        if min(map(usage.cost, plans)) > 3 * looking:
+        best = min(plans, key=usage.cost)
+        # On a grid, trees win only where the kernel is so narrow that the ranks run away.
+        if usage.cost(best) > (15 if best.method == "separable" else 3) * looking:
             promising = promising or _promising(problem, tolerance)
             with suppress(InputError):
                 plans += [make(problem, tolerance)] if name in promising else []

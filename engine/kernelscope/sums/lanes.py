@@ -104,6 +104,21 @@ def item(_typing: Any, array: Any, offset: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line at an offset, which may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.bitcast(_address(context, builder, signature, values, 1)[0], byte)
+        kind = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [address, flag(0), flag(2), flag(1)])  # to read, into level 2, data
+        return context.get_dummy_value()
+
+    return types.none(array, offset), generate
+
+
+@_intrinsic
 def add_into(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Add a vector to the array, widening float32 lanes for a float64 array."""
 

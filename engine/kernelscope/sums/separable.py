@@ -16,15 +16,19 @@ from kernelscope.notices import InputError
 from kernelscope.sums.cholesky import PivotedCholesky
 from kernelscope.sums.kernels import Kernel
 from kernelscope.sums.plan import UNIT32, Plan, Problem, unsorted
+from kernelscope.sums.separable_loops import AT_ONCE, gather, scatter
 
-_COLOUR_SHARE, _AXIS_SHARE, _ROUNDING_SHARE = 0.4, 0.04, 0.5
-_RUN = 256  # pixels of one row that are summed in the working precision
+_COLOUR_SHARE, _AXIS_SHARES, _ROUNDING_SHARE = 0.4, (0.03, 0.27), 0.3
+_RUN = 384  # pixels of one row that are summed in the working precision
 _MOST_ENTRIES = 300_000_000  # of one factor
 _MOST_COEFFICIENTS = 100_000_000
 
 
 def grid_axes(points: NDArray) -> tuple[int, int] | None:
-    """The two columns that are row and column numbers: few values, and no pair repeated."""
+    """The two columns that are row and column numbers: few values, and no pair repeated.
+
+    The shorter axis comes second, since its lower rank is paid for at every pixel.
+    """
     few = np.sort(points[:: 1 + len(points) // 2000], axis=0)
     if not 2 <= points.shape[1] <= 12 or (len(few) > 1 and np.diff(few, axis=0).all()):
         return None
@@ -35,7 +39,7 @@ def grid_axes(points: NDArray) -> tuple[int, int] | None:
         cells = (int(ranks[a].max()) + 1) * (int(ranks[b].max()) + 1)
         keys = np.sort(ranks[a] * len(sample) + ranks[b]) if cells <= best else None
         if keys is not None and np.diff(keys).all():
-            best, axes = cells, (a, b) if ranks[a].max() <= ranks[b].max() else (b, a)
+            best, axes = cells, (a, b) if ranks[a].max() >= ranks[b].max() else (b, a)
     return axes
 
 
@@ -70,13 +74,22 @@ def _factorise(points: NDArray, kernel: Kernel, goal: float, most_rank: int) -> 
     return cholesky
 
 
+def _axis_factor(values: NDArray, kernel: Kernel, goal: float) -> NDArray:
+    """Turned to its principal axes, a factor needs a column or two fewer."""
+    cholesky = _factorise(values, kernel, max(goal / 30, min(goal, 1e-13)), 400)
+    turned, sizes, _ = np.linalg.svd(cholesky.factor(), full_matrices=False)
+    factor = turned * sizes
+    left = cholesky.remaining[:, None] + np.square(factor[:, ::-1]).cumsum(1)
+    return factor[:, : max(1, factor.shape[1] - int((left.max(0) <= goal).sum()))]
+
+
 class _Side(NamedTuple):
     """Sources or targets, sorted by row."""
 
     order: NDArray
-    colours: NDArray
+    starts: NDArray  # of their rows in the colour factor
     columns: NDArray
-    runs: list[tuple[int, slice]]  # a row, and some of its points
+    runs: NDArray  # a row, and where some of its points start and end
 
 
 class SeparableSum(Plan):
@@ -96,8 +109,8 @@ class SeparableSum(Plan):
         parts = np.delete(points, axes, axis=1), points[:, [axes[0]]], points[:, [axes[1]]]
         self._values, self._indices = zip(*map(_distinct, parts), strict=True)
         self._factors = [
-            _factorise(values, problem.kernel, _AXIS_SHARE * tolerance, 400).factor()
-            for values in self._values[1:]
+            _axis_factor(values, problem.kernel, share * tolerance)
+            for values, share in zip(self._values[1:], _AXIS_SHARES, strict=True)
         ]
         colours = self._values[0]
         sample = colours[:: -(-len(colours) // 1000)]
@@ -112,11 +125,11 @@ class SeparableSum(Plan):
     def product_cost(self, columns: int) -> float:
         count = len(self._problem.sources) + len(self._problem.targets)
         width = self._factors[1].shape[1] * columns
-        return count * self._rank * (0.3 + 0.022 * width) * (1e-9 if self._single else 2e-9)
+        return count * self._rank * (0.12 + 0.022 * width) * (1e-9 if self._single else 2e-9)
 
     @property
     def _single(self) -> bool:
-        chain = _RUN + self._rank + self._factors[1].shape[1] + 10
+        chain = _RUN + self._rank // 16 + self._factors[1].shape[1] + 12
         return chain * UNIT32 <= _ROUNDING_SHARE * self._tolerance
 
     def prepare(self) -> None:
@@ -129,7 +142,10 @@ class SeparableSum(Plan):
         cholesky = _factorise(colours, problem.kernel, _COLOUR_SHARE * self._tolerance, most)
         self._rank = cholesky.rank
         precision = np.float32 if self._single else np.float64
-        self._colours, self._across = cholesky.factor(precision), across.astype(precision)
+        self._colours, self._across = (
+            cholesky.factor(precision, 16),
+            np.ascontiguousarray(across, precision),
+        )
         self._sources = self._targets = self._side(slice(len(problem.sources)))
         if not problem.symmetric:
             self._targets = self._side(slice(len(problem.sources), None))
@@ -143,11 +159,11 @@ class SeparableSum(Plan):
         order = np.lexsort((colours, rows))  # like colours together: kinder to the cache
         limits = np.searchsorted(rows[order], np.arange(len(self._rows) + 1)).tolist()
         runs = [
-            (row, slice(start + run.start, start + run.stop))
+            (row, start + run.start, start + run.stop)
             for row, (start, stop) in enumerate(itertools.pairwise(limits))
             for run in spans(stop - start, _RUN)
         ]
-        return _Side(order, colours[order], columns[order], runs)
+        return _Side(order, colours[order] * self._colours.shape[1], columns[order], np.array(runs))
 
     def __call__(self, weights: NDArray) -> NDArray:
         per_column = self._rank * self._across.shape[1] * len(self._rows)
@@ -157,29 +173,25 @@ class SeparableSum(Plan):
     def _product(self, weights: NDArray) -> NDArray:
         sources, targets, m = self._sources, self._targets, weights.shape[1]
         ordered = weights[sources.order].astype(self._colours.dtype)
-        shape = m * self._across.shape[1], self._rank
-        parts = spans(len(sources.runs), max(32, len(sources.runs) // 16))
+        shape = -(-m * self._across.shape[1] // AT_ONCE) * AT_ONCE, self._colours.shape[1]
+        parts = spans(len(sources.runs), max(16, len(sources.runs) // 16))
         totals: list = [None] * len(parts)
 
-        def gather(part: int) -> None:
+        def add_up(part: int) -> None:
             runs = sources.runs[parts[part]]
             moments = np.empty((len(runs), *shape), ordered.dtype)
-            for moment, (_, run) in zip(moments, runs, strict=True):
-                spread = ordered[run, :, None] * self._across[sources.columns[run], None]
-                colours = self._colours.take(sources.colours[run], 0)
-                np.matmul(spread.reshape(len(spread), -1).T, colours, out=moment)
-            totals[part] = self._rows[[row for row, _ in runs]].T @ moments.reshape(len(runs), -1)
+            gather(
+                self._colours, sources.starts, self._across, sources.columns, ordered, runs, moments
+            )
+            totals[part] = self._rows[runs[:, 0]].T @ moments.reshape(len(runs), -1)
 
-        in_parallel(gather, range(len(parts)))
+        in_parallel(add_up, range(len(parts)))
         total, out = sum(totals), np.empty((len(targets.order), m))
 
-        def scatter(part: slice) -> None:
+        def hand_out(part: slice) -> None:
             runs = targets.runs[part]
-            series = (self._rows[[row for row, _ in runs]] @ total).astype(ordered.dtype)
-            for terms, (_, run) in zip(series, runs, strict=True):
-                partial = self._colours.take(targets.colours[run], 0) @ terms.reshape(shape).T
-                across = self._across[targets.columns[run]]
-                out[run] = np.einsum("icx,ix->ic", partial.reshape(len(across), m, -1), across)
+            series = (self._rows[runs[:, 0]] @ total).astype(ordered.dtype).reshape(-1, *shape)
+            scatter(self._colours, targets.starts, self._across, targets.columns, series, runs, out)
 
-        in_parallel(scatter, spans(len(targets.runs), 32))
+        in_parallel(hand_out, spans(len(targets.runs), 32))
         return unsorted(out, targets.order)

@@ -87,7 +87,6 @@ class ClassList(QWidget):
         )
         self.count.setChecked(counted is not None)
         self.least.setVisible(counted is not None)
-        self.learn.setChecked(values["metric"] == "learned")
         self.remove.setEnabled(len(styles) > 2)
         for each in (self.form, self.least):
             each.show_values(values)

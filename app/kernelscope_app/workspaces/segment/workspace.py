@@ -118,6 +118,7 @@ class SegmentWorkspace(Workspace):
             areas = entry.painted.object_areas if entry.painted else None
             objects = None if areas is None else len(areas) - 1
             panel.classes.show_classes(styles_of(entry), entry.request.values(), objects)
+            panel.classes.learn.setChecked(entry.request.settings.learns_metric)
             panel.classes.learn.setEnabled(entry.classes is None)
             panel.classes.form.setEnabled(entry.classes is None)
             self.view.tool = self.painting.tool_for(entry)
