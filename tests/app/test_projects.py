@@ -193,7 +193,8 @@ def save_and_die():
 application, window = QApplication([]), build_window()
 window.show()
 window.open_paths([Path(sys.argv[1])])
-steps = [lambda: window.workspace.side_panel.count.setValue(7), window.projects.autosave, save_and_die]
+steps = [lambda: window.workspace.side_panel.count.setValue(7), window.projects.autosave]
+steps.append(save_and_die)
 timer = QTimer(interval=50, timeout=step)
 timer.start()
 application.exec()

@@ -7,8 +7,10 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from kernelscope.files.writing import refuse_inputs
+from kernelscope.folders import is_made
 from kernelscope.notices import InputError, Notice
 from kernelscope_app.document.document import Document
+from kernelscope_resources import SAMPLES
 
 
 class Dialogs:
@@ -23,7 +25,11 @@ class Dialogs:
         self.preferences = preferences
 
     def folder(self, purpose: str) -> Path:
-        return Path(str(self.preferences.value(f"folders/{purpose}", Path.home())))
+        """The one used last; at first that of the shown file, if the user brought it."""
+        file = self._document.current
+        own = file and not (is_made(file.path) or file.path in SAMPLES.values())
+        first = file.path.parent if file and own else Path.home()
+        return Path(str(self.preferences.value(f"folders/{purpose}", first)))
 
     def remember(self, purpose: str, folder: Path) -> None:
         self.preferences.setValue(f"folders/{purpose}", str(folder))

@@ -126,6 +126,8 @@ class MainWindow(QMainWindow):
         for index, each in enumerate(self.workspaces):
             if each.title == title:
                 self.tabs.setCurrentIndex(index)
+                if each.usable and (view := each.image_view()):
+                    view.setFocus()
         return self.workspace
 
     def show_title(self) -> None:

@@ -114,8 +114,9 @@ class LogPlot(pg.PlotWidget):
                 np.log10(np.clip(curve.y, 1e-16, 1e16)) if self._log_y else np.asarray(curve.y)
             )
             style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
-            # Pens wider than a pixel are many times slower to draw.
-            pen = pg.mkPen(curve.colour, width=2 if curve.marked else 1, style=style)
+            # Pens wider than a pixel are many times slower to draw, so long curves stay thin.
+            thin = self.devicePixelRatio() if len(xs[-1]) * len(curves) < 2000 else 1
+            pen = pg.mkPen(curve.colour, width=2 * thin if curve.marked else thin, style=style)
             marks = {"symbolSize": 6, "symbolPen": None, "symbolBrush": curve.colour}
             line.setData(
                 xs[-1],

@@ -85,7 +85,15 @@ def style_sheet() -> str:
         f"border: none; border-left: 3px solid {colour}; }}"
         for level, colour in (("info", t.accent), ("warning", t.warning), ("error", t.error))
     )
-    return f"""{notices}
+    # Fusion outlines these in a darker shade of the window, which a dark theme cannot show.
+    outlines = f"""
+        QCheckBox::indicator:unchecked {{ border: 1px solid {t.muted}; border-radius: 2px;
+            width: 12px; height: 12px; background: {t.base}; }}
+        QCheckBox::indicator:unchecked:focus {{ border-color: {t.accent}; }}
+        QCheckBox::indicator:unchecked:disabled {{ border-color: {t.line}; }}
+        QMenu {{ border: 1px solid {t.line}; }}
+    """
+    return f"""{notices}{outlines * (t is DARK)}
         QLabel[role="heading"] {{ color: {t.muted}; font-weight: 600; padding-top: 4px; }}
         QLabel[role="muted"] {{ color: {t.muted}; }}
         QLabel[role="caution"] {{ color: {t.warning}; }}

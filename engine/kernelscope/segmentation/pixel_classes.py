@@ -38,7 +38,7 @@ class PixelModel(NamedTuple):
 
     @property
     def description(self) -> str:
-        parts = [f"smoothed by {self.smoothing:g} pixels", f"background {self.lighting}"]
+        parts = [f"smoothed with σ = {self.smoothing:g}", f"background {self.lighting}"]
         return ", ".join([*parts, *["with texture"] * self.texture])
 
     def distances(self, features: NDArray) -> NDArray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QCheckBox, QColorDialog, QListWidgetItem, QWidget
 
@@ -28,6 +28,7 @@ class ClassList(QWidget):
         self.styles: dict[int, ClassStyle] = {}
         self._counted: object = None
         self.list = ElidedList("Classes")
+        self.list.setIconSize(QSize(16, 16))
         self.list.setToolTip(tip("Keys 1 to 9 choose a class. Double-click or F2 renames it."))
         self.list.itemChanged.connect(self._rename, Qt.ConnectionType.DirectConnection)
         self.list.currentRowChanged.connect(self.chosen_changed)

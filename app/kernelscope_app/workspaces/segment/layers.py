@@ -12,7 +12,8 @@ from kernelscope_app.workspaces.segment.view_choice import ViewChoice
 
 _DIVERGING = np.array([(5, 48, 97), (67, 147, 195), (247, 247, 247), (230, 120, 40), (110, 30, 0)])
 _RAMP = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), c) for c in _DIVERGING.T])
-_INFERNO = cv2.applyColorMap(np.arange(256, dtype="u1")[None], cv2.COLORMAP_INFERNO)[0, :, ::-1]
+_ROOTS = np.sqrt(255 * np.arange(256)).astype(np.uint8)  # so that slight doubt shows too
+_INFERNO = cv2.applyColorMap(_ROOTS[None], cv2.COLORMAP_INFERNO)[0, :, ::-1]
 _YELLOW, _WHITE, _BLACK = (255, 225, 40, 255), (255, 255, 255, 255), (20, 20, 20, 255)
 
 

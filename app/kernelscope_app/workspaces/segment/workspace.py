@@ -50,6 +50,8 @@ class SegmentWorkspace(Workspace):
             source.edited.connect(self._edit)
         for signal in (self.tools.changed, panel.classes.chosen_changed):
             signal.connect(self._on_run)
+        for each in self.tools.buttons.values():  # so that the keys act on the image
+            each.clicked.connect(lambda: self.view.setFocus())
         self.features.model_ready.connect(self._retry_deep)
         panel.regions_chosen.connect(self._set_regions)
         panel.slider.sliderPressed.connect(lambda: setattr(self, "_drag", object()))
