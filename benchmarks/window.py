@@ -78,7 +78,7 @@ def responsiveness(paths: list[Path], label: str) -> None:
     window = build_window()
     window.show()
     application.processEvents()
-    stall = max(longest_stall(window, lambda p=p: window.open_paths([p])) for p in paths)  # type: ignore[misc]
+    stall = max(longest_stall(window, lambda p=p: window.opener.open_paths([p])) for p in paths)  # type: ignore[misc]
     row(f"Longest stall, {label}", f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= 0.1)
     panel: Any = window.workspace.side_panel
 

@@ -9,6 +9,8 @@ from kernelscope.model import find_weights
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # The layer that aborts when numba is entered from two threads, so that such a bug cannot hide.
 os.environ["NUMBA_THREADING_LAYER"] = "workqueue"
+# Two test processes share the cores, on which idle BLAS threads would spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Nothing is written into the user's own folders. The model is still found where it is.
 os.environ.setdefault("KERNELSCOPE_MODEL", str(find_weights() or "absent"))
 _home = tempfile.TemporaryDirectory()

@@ -30,6 +30,7 @@ def choose_file(window, path):
 
 
 def pixels_of(widget):
+    QApplication.processEvents()
     picture = widget.grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
     shape = picture.height(), picture.width(), 4
     return np.frombuffer(picture.constBits(), np.uint8).reshape(shape)[..., :3].astype(int)

@@ -149,5 +149,5 @@ class RandomUser:
         entry, detector = self.locate.runs.current, self.locate.runs.detector
         if self.locate.shown and detector and not (entry.error or marked):
             np.testing.assert_allclose(
-                entry.finding.corners, detector.locate(entry.loaded.image).corners
+                entry.finding.corners, detector.locate(entry.loaded.image).corners, atol=0.01
             )

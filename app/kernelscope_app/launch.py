@@ -93,5 +93,5 @@ def launch(paths: list[Path]) -> int:
     window = build_window()
     sys.excepthook = lambda _kind, error, _trace: window.report_unexpected(error)
     window.show()
-    window.open_paths(paths)
+    window.opener.open_paths(paths)
     return int(application.exec())

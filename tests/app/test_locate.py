@@ -8,7 +8,7 @@ from scenes import codes, save, street, streets
 
 
 def corners(locate):
-    return [box[:4] for box in locate.tool.boxes]
+    return [box[:4] for box in locate.boxes.tool.boxes]
 
 
 def test_draw_move_resize_delete_and_undo(window, settle, qtbot, tmp_path):
@@ -22,7 +22,7 @@ def test_draw_move_resize_delete_and_undo(window, settle, qtbot, tmp_path):
     drag(view, (100, 90), (150, 100), (205, 110))  # past the edge
     np.testing.assert_allclose(corners(locate), [(60, 30, 200, 110)], atol=1.5)
     qtbot.keyClick(view, Qt.Key.Key_Delete)
-    assert not locate.examples(test=None)  # not annotated, rather than empty
+    assert not locate.boxes.examples(test=None)  # not annotated, rather than empty
     for _ in range(3):
         window.menus.undo.trigger()
     np.testing.assert_allclose(corners(locate), [(50, 20, 90, 80)], atol=1)

@@ -56,7 +56,7 @@ def seen_in(window, settle):
     return {
         "detector": seen["Locate"].runs.detector.weights,
         "found": seen["Locate"].runs.entries[first.id].finding.corners,
-        "boxes": [box[:4] for box in seen["Locate"].marks[first.id].boxes],
+        "boxes": [box[:4] for box in seen["Locate"].boxes.marks[first.id].boxes],
         "regions": segment[first.id].automatic.cut(9),
         "classes": segment[photo.id].finished.labels,
         "strokes": segment[photo.id].painted.raster,
@@ -192,7 +192,7 @@ def save_and_die():
 
 application, window = QApplication([]), build_window()
 window.show()
-window.open_paths([Path(sys.argv[1])])
+window.opener.open_paths([Path(sys.argv[1])])
 steps = [lambda: window.workspace.side_panel.count.setValue(7), window.projects.autosave]
 steps.append(save_and_die)
 timer = QTimer(interval=50, timeout=step)
@@ -217,7 +217,7 @@ def test_a_living_windows_autosave_is_not_offered(window, saved, settle):
     window.workspace.side_panel.count.setValue(2)
     window.projects.autosave()
     settle()
-    assert window.projects._autosave.exists()
+    assert window.projects._autosave.path.exists()
     window.projects.offer_recovery()
     assert not window.notices.notices
 

@@ -15,7 +15,7 @@ from kernelscope.notices import Notice
 from kernelscope_app.batch.tasks import Item, Task, stamp
 from kernelscope_app.outcome import Record
 
-_KEPT = 50  # journals
+_KEPT, _LARGEST = 50, 500_000_000  # journals, and the bytes of one
 
 
 def _digest(value: object) -> str:
@@ -33,24 +33,24 @@ class Journal:
 
     def __init__(self, task: Task, output: Path | None, resume: bool) -> None:
         self._task = _digest((task, [_content(path) for path in task.files]))
-        self._file, self._places = self._open(output, resume), dict[str, int]()
+        self._file, self._places = self._open(output), dict[str, int]()
         self._file.seek(0)
         place = 0
         while (line := self._file.readline()).endswith(b"\n"):  # a kill may have cut the last
             self._places[line[:32].decode(errors="replace")], place = place, place + len(line)
         self._file.truncate(place)
-        self._order: list[int] = []
+        self._resume, self._order = resume, list[int]()
 
     @staticmethod
-    def _open(output: Path | None, resume: bool) -> IO[bytes]:
+    def _open(output: Path | None) -> IO[bytes]:
         with suppress(OSError):
             if output:
                 (folder := cache_folder() / "batches").mkdir(parents=True, exist_ok=True)
                 for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_KEPT]:
                     old.unlink()
                 path = folder / f"{_digest(output.resolve())}.log"
-                if not resume:
-                    path.unlink(missing_ok=True)  # not emptied: another batch may have it open
+                if path.exists() and path.stat().st_size > _LARGEST:
+                    path.unlink()
                 return path.open("a+b")
         return tempfile.TemporaryFile()
 
@@ -65,7 +65,7 @@ class Journal:
     def has(self, key: str) -> bool:
         """Whether it succeeded before, and what it wrote has not changed since."""
         with suppress(KeyError, ValueError, TypeError, OSError):
-            return all(
+            return self._resume and all(
                 record.ok and record.stamps == _stamps(record)
                 for record in self._read(self._places[key])
             )

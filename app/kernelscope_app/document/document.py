@@ -44,6 +44,7 @@ class Document:
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
         self._gesture: object = None
+        self._changed = False
         self.listeners: list[Callable[[], None]] = []
 
     @property
@@ -57,7 +58,8 @@ class Document:
 
     @property
     def edited(self) -> bool:
-        return bool(self._state.settings)
+        """Beyond what files start with."""
+        return self._changed and bool(self._state.settings)
 
     @property
     def current(self) -> OpenFile | None:
@@ -115,7 +117,7 @@ class Document:
         """Set values. Successive changes of one `gesture`, such as a drag, undo as one."""
         before = self.settings(file_id, section)
         if (after := {**before, **values}) != before:
-            settings = {**self._state.settings, (file_id, section): after}
+            settings, self._changed = {**self._state.settings, (file_id, section): after}, True
             self._edit(label, replace(self._state, settings=settings), file_id, gesture)
 
     def change_many(
@@ -124,6 +126,7 @@ class Document:
         """Set values for several files, as one step to undo."""
         changed = {(i, section): {**self.settings(i, section), **v} for i, v in values.items()}
         if (settings := {**self._state.settings, **changed}) != self._state.settings:
+            self._changed = True
             self._edit(label, replace(self._state, settings=settings), self._current)
 
     @property
@@ -160,7 +163,7 @@ class Document:
         files = tuple(OpenFile(f["id"], Path(f["path"]), f["kind"]) for f in content["files"])
         settings = {(s["file"], s["section"]): s["values"] for s in content["settings"]}
         self._last_id = max([self._last_id, *(file.id for file in files)])
-        self._done, self._undone = [], []
+        self._done, self._undone, self._changed = [], [], bool(settings)
         self._show(_State(files, settings), content["current"])
 
     def _edit(self, label: str, state: _State, file_id: int, gesture: object = None) -> None:

@@ -1,27 +1,18 @@
 """The main window: files on the left, a workspace and its settings, the monitor below."""
 
 import functools
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QSettings, Qt, QTimer
+from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
-from kernelscope.files.finding import (
-    IMAGE_SUFFIXES,
-    PROJECT_SUFFIX,
-    TABLE_SUFFIXES,
-    images_in,
-    kind_of,
-)
 from kernelscope.folders import made_folder
-from kernelscope.notices import InputError, Notice
+from kernelscope.notices import Notice
 from kernelscope_app.command_line import joined
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.failures import explain
-from kernelscope_app.window import arrivals, theme
+from kernelscope_app.window import theme
 from kernelscope_app.window.dialogs import Dialogs
 from kernelscope_app.window.file_list import FileList
 from kernelscope_app.window.interpreter import Collector
@@ -29,6 +20,7 @@ from kernelscope_app.window.jobs import Job, JobRunner
 from kernelscope_app.window.menus import Menus
 from kernelscope_app.window.monitor import Monitor
 from kernelscope_app.window.notice_bar import NoticeBar
+from kernelscope_app.window.opening import Opener
 from kernelscope_app.window.pictures import write_png
 from kernelscope_app.window.projects import Projects
 from kernelscope_app.window.welcome import Welcome
@@ -37,7 +29,6 @@ from kernelscope_app.window.workspace import FileStatus, Services, Workspace
 from kernelscope_resources import ICON
 
 _POLL_MS = 25
-_RECENT_KEPT = 10
 
 
 class MainWindow(QMainWindow):
@@ -48,7 +39,7 @@ class MainWindow(QMainWindow):
         self.document, self.jobs, self.notices = Document(), JobRunner(), NoticeBar()
         self.dialogs = Dialogs(self, preferences, self.document, self.notices.post)
         self.status, self._preparing = ElidedLabel("muted"), label(role="muted")
-        self.projects, self._quitting = Projects(self), False
+        self.opener, self.projects, self._quitting = Opener(self), Projects(self), False
         services = Services(
             self.document, self.jobs, self.notices, self.dialogs, self.status.setText,
             lambda: self.workspace, self.switch_to, self.projects.is_missing,
@@ -56,7 +47,7 @@ class MainWindow(QMainWindow):
         self.workspaces = [make(services) for make in workspaces]
         self.tabs = QTabBar(drawBase=False, expanding=False)
         self.file_list, self.monitor = FileList(self.document), Monitor(self.jobs)
-        self.welcome = Welcome(self.browse, self.open_paths)
+        self.welcome = Welcome(self.opener.browse, self.opener.open_paths)
         self._lay_out()
         self.menus = Menus(self)
         self.file_list.addActions([self.menus.close, self.menus.close_all])
@@ -193,69 +184,11 @@ class MainWindow(QMainWindow):
         thumbnail = next((s.thumbnail for s in statuses if s.thumbnail is not None), None)
         return statuses[0]._replace(thumbnail=thumbnail)
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
-        found = []
-        for path in paths:
-            try:
-                found += images_in(path)
-            except InputError as error:
-                self.notices.post(error.notice)
-        kinds = {Path(os.path.abspath(path)): kind_of(path) for path in found}
-        if opened := self.document.open(
-            [p for p in kinds if kinds[p] in ("image", "table")],
-            kinds.__getitem__,
-            lambda kind: {each.title: each.first_settings(kind) for each in self.workspaces},
-        ):
-            if not self.workspace.usable:  # it was the shown file already
-                self._shown_file = None
-                self._on_document()
-            self.remember([file.path for file in opened])
-            for each in self.workspaces:
-                each.opened(opened, all(path.is_dir() for path in paths))
-        for kind in {*kinds.values()} - {"image", "table"}:
-            others = [path for path in kinds if kinds[path] == kind]
-            if kind == "settings":
-                self._apply_settings(others[-1])
-            elif kind == "project":
-                self.projects.open(others[0])
-            else:
-                any(each.take(kind, others) for each in (self.workspace, *self.workspaces))
-
-    def _apply_settings(self, path: Path) -> None:
-        try:
-            if not self.workspace.usable:
-                raise InputError(
-                    "no-file", f"{path.name} looks like settings. Open an image or a table first."
-                )
-            self.workspace.load_settings(path)
-        except InputError as error:
-            self.notices.post(error.notice)
-
-    def remember(self, paths: Sequence[Path]) -> None:
-        names = [os.path.abspath(path) for path in paths[:_RECENT_KEPT]] + self.recent_files
-        self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
-
-    @property
-    def recent_files(self) -> list[str]:
-        stored = self._preferences.value("recent") or []
-        return [stored] if isinstance(stored, str) else list(stored)
-
-    def browse(self) -> None:
-        patterns = " ".join(
-            f"*{suffix} *{suffix.upper()}"
-            for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz", PROJECT_SUFFIX)
-        )
-        self.dialogs.open_files(
-            "Open",
-            f"Images, tables, models and projects ({patterns});;All files (*)",
-            self.open_paths,
-        )
-
-    def browse_folder(self) -> None:
-        self.dialogs.choose_folder("Open Folder", "open", lambda path: self.open_paths([path]))
-
-    def paste(self) -> None:
-        self._receive(QGuiApplication.clipboard().mimeData())
+    def show_current(self) -> None:
+        """Go to a workspace that suits the shown file, even if it was the shown one already."""
+        if not self.workspace.usable:
+            self._shown_file = None
+            self._on_document()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls() or event.mimeData().hasImage():
@@ -265,18 +198,7 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        self._receive(event.mimeData())
-
-    def _receive(self, data: QMimeData | None) -> None:
-        if data and (paths := arrivals.paths_in(data)):
-            self.open_paths(paths)
-        elif data and (content := arrivals.pasted_content(data)):
-            path, write = content
-
-            self.workspace.in_background(path.name, write, lambda _: self.open_paths([path]))
-        else:
-            text = "There is no image, table or local file in that. Copy one, or save it first."
-            self.notices.post(Notice("warning", "nothing-to-open", text))
+        self.opener.receive(event.mimeData())
 
     def step_file(self, step: int) -> None:
         if current := self.document.current:

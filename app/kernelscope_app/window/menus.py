@@ -28,7 +28,7 @@ class Menus:
         self.undo = add_action(edit, "&Undo", window.document.undo, Key.Undo)
         self.redo = add_action(edit, "&Redo", window.document.redo, "Ctrl+Shift+Z", "Ctrl+Y")
         edit.addSeparator()
-        self.paste = add_action(edit, "&Paste", window.paste, Key.Paste)
+        self.paste = add_action(edit, "&Paste", window.opener.paste, Key.Paste)
         self._view_menu(window.menuBar().addMenu("&View"))
         run = window.menuBar().addMenu("&Run")
         self.run = add_action(run, "&Run Again", lambda: window.workspace.run(), "Ctrl+R", "F5")
@@ -43,8 +43,8 @@ class Menus:
     def _file_menu(self, menu: QMenu) -> None:
         window = self._window
         add_action(menu, "&New Project", window.projects.new, Key.New)
-        self.open = add_action(menu, "&Open…", window.browse, Key.Open)
-        add_action(menu, "Open &Folder…", window.browse_folder, "Ctrl+Shift+O")
+        self.open = add_action(menu, "&Open…", window.opener.browse, Key.Open)
+        add_action(menu, "Open &Folder…", window.opener.browse_folder, "Ctrl+Shift+O")
         self.recent = menu.addMenu("Open &Recent")
         self.recent.aboutToShow.connect(self._list_recent)
         samples = menu.addMenu("Open &Sample")
@@ -99,11 +99,11 @@ class Menus:
             group.addAction(item)
 
     def _add_opener(self, menu: QMenu, text: str, path: Path) -> None:
-        add_action(menu, no_mnemonic(text), lambda: self._window.open_paths([path]))
+        add_action(menu, no_mnemonic(text), lambda: self._window.opener.open_paths([path]))
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for name in self._window.recent_files:
+        for name in self._window.opener.recent_files:
             self._add_opener(self.recent, name, Path(name))
         if self.recent.isEmpty():
             self.recent.addAction("No recent files").setEnabled(False)

@@ -1,22 +1,19 @@
 """Saving, opening and recovering projects, and asking before work is lost."""
 
 import copy
-import os
-import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QLockFile, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMessageBox
 
 from kernelscope.files.finding import PROJECT_SUFFIX
-from kernelscope.folders import data_folder
 from kernelscope.notices import Notice, listed
 from kernelscope_app.document import project as files
 from kernelscope_app.document.document import OpenFile
 from kernelscope_app.document.project import Project
+from kernelscope_app.window.autosave import Autosave, remove
 from kernelscope_app.window.jobs import Job, State
 
 if TYPE_CHECKING:
@@ -26,13 +23,6 @@ AUTOSAVE_MS = 5000
 Button = QMessageBox.StandardButton
 
 
-def _lock(autosave: Path) -> QLockFile:
-    """Held while its window lives, so that another window does not offer that work."""
-    lock = QLockFile(str(autosave.with_suffix(".lock")))
-    lock.setStaleLockTime(0)
-    return lock
-
-
 class Projects:
     def __init__(self, window: "MainWindow") -> None:
         self._window = window
@@ -40,10 +30,8 @@ class Projects:
         self._missing: dict[int, str] = {}
         self._waiting: dict[str, bytes] = {}  # the results of the missing sources
         self._about_missing: Notice | None = None
-        self._autosave = data_folder() / "autosave" / f"{secrets.token_hex(6)}{PROJECT_SUFFIX}"
-        self._lock, self._recovered = _lock(self._autosave), list[Path]()
+        self._autosave = Autosave()
         self._saved: object = None
-        self._autosaved: object = None
         self._timer = QTimer(window, interval=AUTOSAVE_MS)
         self._timer.timeout.connect(self.autosave)
         self._timer.start()
@@ -56,14 +44,19 @@ class Projects:
         """Files that were only opened and looked at are no work."""
         window = self._window
         worked = window.document.edited or any(each.revision for each in window.workspaces)
-        return bool(self.path or worked or self._recovered) and self._version() != self._saved
+        return (
+            bool(self.path or worked or self._autosave.recovered) and self._version() != self._saved
+        )
 
-    def _snapshot(self) -> Callable[[], Project]:
+    def _snapshot(self, whole: bool = True) -> Callable[[], Project]:
         """Takes the state now; the slow part is left for the compute thread."""
         window, waiting = self._window, self._waiting
         document, title = window.document.to_json(), window.workspace.title
         makers = {
-            f"{w.title}/{name}": m for w in window.workspaces for name, m in w.results().items()
+            f"{w.title}/{name}": m
+            for w in window.workspaces
+            if whole or not w.quick_to_redo
+            for name, m in w.results().items()
         }
         open_ids = {file.id for file in window.document.files}
         missing, origin = (
@@ -97,8 +90,8 @@ class Projects:
 
         def saved(_: object) -> None:
             self.path, self._saved = path, version
-            self._forget_autosaves()
-            self._window.remember([path])
+            self._autosave.forget()
+            self._window.opener.remember([path])
             self._window.status.setText(f"Saved {path}.")
             self._window.show_title()
             then()
@@ -107,13 +100,10 @@ class Projects:
 
     def autosave(self) -> None:
         if not self.unsaved:
-            self._forget_autosaves()
-        elif self._autosaved != (version := self._version()):
-            with suppress(OSError):  # writing will say what is wrong
-                self._autosave.parent.mkdir(parents=True, exist_ok=True)
-            if not self._lock.isLocked():
-                self._lock.tryLock(0)
-            self._autosaved, complete = version, self._snapshot()
+            self._autosave.forget()
+        elif self._autosave.version != (version := self._version()):
+            self._autosave.claim(version)
+            complete = self._snapshot(whole=False)
 
             def on_end(job: Job, _: object) -> None:
                 if job.error:
@@ -121,43 +111,24 @@ class Projects:
                     text = f"Autosave is off, so save your work yourself. {job.error.text}"
                     self._window.notices.post(Notice("warning", "no-autosave", text))
                 elif job.state is State.DONE:
-                    self._remove(self._recovered)
+                    remove(self._autosave.recovered)
 
             def work(_job: Job) -> None:
-                files.write_project(self._autosave, complete())
+                files.write_project(self._autosave.path, complete())
 
             job = Job("autosave", "autosave", work, on_end=on_end, interactive=True, listed=False)
             self._window.jobs.submit(job)
 
-    @staticmethod
-    def _remove(paths: list[Path]) -> None:
-        while paths:
-            with suppress(OSError):
-                paths.pop().unlink()
-
-    def _forget_autosaves(self) -> None:
-        self._autosaved = None
-        self._remove([self._autosave])
-        self._remove(self._recovered)
-
     def offer_recovery(self) -> None:
-        """Of the newest autosave whose window is gone."""
-        with suppress(OSError):
-            for path in sorted(
-                self._autosave.parent.glob(f"*{PROJECT_SUFFIX}"), key=os.path.getmtime
-            )[::-1]:
-                if (lock := _lock(path)).tryLock(0):
-                    lock.unlock()
-                    self._offer(path)
-                    return
+        if (path := self._autosave.abandoned()) is None:
+            return
 
-    def _offer(self, path: Path) -> None:
         def answer(recover: bool) -> None:
             self._window.notices.withdraw(offer)
             if recover:
                 self.open(path, recovering=True)
             else:
-                self._remove([path])
+                remove(path)
                 self.offer_recovery()
 
         text = "Kernelscope ended last time with unsaved work, which was kept."
@@ -185,10 +156,10 @@ class Projects:
             home = (Path(project.origin) if project.origin else None) if recovering else path
             self._adopt(project, home)
             if recovering:
-                self._saved, self._recovered = None, [path]
+                self._saved, self._autosave.recovered = None, path
                 self._window.show_title()
             else:
-                self._window.remember([path])
+                self._window.opener.remember([path])
 
         def on_read(project: Project) -> None:
             self.ask_first(lambda: adopt(project))
@@ -197,7 +168,7 @@ class Projects:
 
     def _adopt(self, project: Project | None, path: Path | None) -> None:
         window, results = self._window, project.results if project else {}
-        self._forget_autosaves()
+        self._autosave.forget()
         self.path, self._missing = path, project.missing if project else {}
         self._waiting = {n: blob for n, blob in results.items() if files.owner(n) in self._missing}
         window.notices.clear()
@@ -259,5 +230,4 @@ class Projects:
     def close(self) -> None:
         """After the compute thread has ended."""
         self._timer.stop()
-        self._forget_autosaves()
-        self._lock.unlock()
+        self._autosave.close()

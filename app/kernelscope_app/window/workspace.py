@@ -50,6 +50,7 @@ class Workspace(QWidget):
     export_button: QPushButton
     kinds: tuple[str, ...] = ()  # of the files that it shows; none if it needs no file
     revision = 0  # counts the results that took the user's time, and so are worth saving
+    quick_to_redo = False  # its results are left out of autosaves
     wanted = Signal()  # asks to be shown
     changed = Signal()  # notices, file statuses or what can be done
 

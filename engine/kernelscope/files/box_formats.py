@@ -77,7 +77,14 @@ def _size(width: Any, height: Any) -> tuple[float, float] | None:
 
 def _around(xs: Iterable[Any], ys: Iterable[Any], label: Any, difficult: bool = False) -> Box:
     x, y = [_number(each) for each in xs], [_number(each) for each in ys]
-    return Box(min(x), min(y), max(x), max(y), str(label).strip() or "object", difficult)
+    return Box(
+        min(x),
+        min(y),
+        max(x),
+        max(y),
+        str("" if label is None else label).strip(" \t\r\n\0") or "object",
+        difficult,
+    )
 
 
 def _voc(path: Path, content: bytes) -> list[Entry] | None:

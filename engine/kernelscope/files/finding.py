@@ -21,7 +21,7 @@ _IMAGE_START = re.compile(
     re.DOTALL,
 )
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
-_YOLO_START = re.compile(rb"\s*$|\d+( [01]?\.?\d+){4}")
+_YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
 _SAVED_KINDS = ("classes", "detector", "project")
 _OUR_OUTPUT = re.compile(r"\.((labels|objects)\.tif|(labels|overlay|cutout|strokes)\.png)$")
 

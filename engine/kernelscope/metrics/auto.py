@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kernelscope import progress
 from kernelscope.metrics.base import MetricLearner, seed_of
 from kernelscope.metrics.candidates import WIDE, Family, families
-from kernelscope.metrics.factor import DenseFactor, Factor, SubspaceFactor
+from kernelscope.metrics.factor import DenseFactor, Factor, SubspaceFactor, keeping_spread
 from kernelscope.metrics.neighbours import folds, judge, thinned
 
 EUCLIDEAN = "Euclidean distance"
@@ -63,9 +63,7 @@ class AutoMetric(MetricLearner):
 
 def _average(factors: list[Factor], centred: NDArray) -> Factor:
     """The mean of the metrics, each scaled to leave the rows' total variance as it is."""
-    sample = centred[:: 1 + centred.size // _MOST_CELLS]
-    size = np.linalg.norm(sample) / len(factors) ** 0.5
-    scaled = [f.times(float(size / (np.linalg.norm(f.apply(sample)) or 1))) for f in factors]
+    scaled = [keeping_spread(factor, centred).times(len(factors) ** -0.5) for factor in factors]
     if len(scaled) == 1:
         return scaled[0]
     _, values, axes = np.linalg.svd(np.vstack([f.columns() for f in scaled]), full_matrices=False)

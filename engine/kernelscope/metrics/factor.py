@@ -73,6 +73,13 @@ class SubspaceFactor:
 Factor = DenseFactor | SubspaceFactor
 
 
+def keeping_spread(factor: Factor, rows: NDArray) -> Factor:
+    """Only ratios of distances matter, so scale it to leave the rows' total variance as it is."""
+    sample = rows[:: 1 + rows.size // 2_000_000]
+    before, after = (np.linalg.norm(x - x.mean(0)) for x in (sample, factor.apply(sample)))
+    return factor.times(float(before / after) if before and after else 1.0)
+
+
 def class_means(rows: NDArray, classes: NDArray) -> tuple[NDArray, NDArray]:
     sizes = np.bincount(classes)
     members = scipy.sparse.csr_array((1 / sizes[classes], (classes, np.arange(len(classes)))))

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.metrics.auto import AutoMetric
 from kernelscope.metrics.base import MetricLearner, class_codes
+from kernelscope.metrics.factor import keeping_spread
 from kernelscope.metrics.igml import EIGML, IGML
 from kernelscope.metrics.settings import LearnSettings
 from kernelscope.metrics.sigml import SIGML
@@ -56,10 +56,7 @@ def learn_metric(table: Table, settings: LearnSettings) -> tuple[TableMetric, li
     scaling = Scaling.fit(training.rows, settings.scaling)
     rows = scaling.apply(training.rows)
     learner = make_learner(settings).fit(rows, training.classes, training.groups)
-    # Only ratios of distances matter, so keep the mapped rows at the size of the scaled ones.
-    sample = rows[:: 1 + rows.size // 2_000_000]
-    before, after = (np.linalg.norm(x - x.mean(0)) for x in (sample, learner._factor.apply(sample)))
-    factor = learner._factor.times(float(before / after) if before and after else 1.0)
+    factor = keeping_spread(learner._factor, rows)
     label = table.having("label")[0].name
     own = [notice for notice in learner.notices_ if notice.code != "one-row-class"]
     return TableMetric(

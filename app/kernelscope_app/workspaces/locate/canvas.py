@@ -63,11 +63,11 @@ class Canvas(QWidget):
     def show_evaluation(self, evaluation: "Evaluation | None", threshold: float) -> None:
         self._report.setVisible(evaluation is not None)
         colours = theme.current()
-        if evaluation is None or self._scored == (shown := (id(evaluation), threshold, colours)):
+        if evaluation is None or self._scored == (shown := (evaluation, threshold, colours)):
             return
         from kernelscope.localisation.evaluation import figures
 
-        self._scored, self._evaluation = shown, evaluation
+        self._scored = shown
         (_, images, _), *lines = figures(evaluation.summary(threshold))
         self._heading.setText(f"Test images: {images}")
         for title, value, about in lines:

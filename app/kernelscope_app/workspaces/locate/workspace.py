@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from kernelscope.files.settings_file import write_settings
-from kernelscope.localisation.boxes import Box, Example, classes_of
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD, FEATURES, TrainSettings
 from kernelscope.notices import Notice, counted
 from kernelscope_app.command_line import Folder
@@ -18,13 +17,12 @@ from kernelscope_app.train_request import read_train_settings, train_settings
 from kernelscope_app.window.export_dialog import BatchDialog
 from kernelscope_app.window.features_field import FeaturesField
 from kernelscope_app.window.image_view import ImageView
-from kernelscope_app.window.jobs import Job, State
+from kernelscope_app.window.jobs import State
 from kernelscope_app.window.widgets import add_action, column
 from kernelscope_app.window.workspace import FileStatus, Services, Workspace
 from kernelscope_app.workspaces.locate import exports, keeping
-from kernelscope_app.workspaces.locate.box_tool import BoxTool
+from kernelscope_app.workspaces.locate.annotating import Annotating
 from kernelscope_app.workspaces.locate.canvas import Canvas
-from kernelscope_app.workspaces.locate.marks import SECTION, Marks, as_values, imported
 from kernelscope_app.workspaces.locate.runs import TRAINING, LocateRuns
 from kernelscope_app.workspaces.locate.side_panel import SidePanel
 
@@ -45,9 +43,7 @@ class LocateWorkspace(Workspace):
         self.features = FeaturesField(services, self.title, FEATURES)
         self.features.model_ready.connect(self.runs.retry)
         self._first = self.features.remembered
-        self.tool, self.side_panel = BoxTool(self._set_boxes), SidePanel(self.features)
-        self.marks: dict[int, Marks] = {}
-        self._classes: list[str] = []
+        self.boxes, self.side_panel = Annotating(self, self.runs), SidePanel(self.features)
         self._drag = object()
         panel = self.side_panel
         self.export_button = panel.export_button
@@ -56,8 +52,8 @@ class LocateWorkspace(Workspace):
         panel.load_button.clicked.connect(
             lambda: self._browse("Load Detector", "*.npz", "detector")
         )
-        panel.empty.clicked.connect(lambda on: self._set_boxes((), "Mark Image", on))
-        panel.test.clicked.connect(lambda on: self._set_test(self._is_current, on))
+        panel.empty.clicked.connect(lambda on: self.boxes.set_boxes((), "Mark Image", on))
+        panel.test.clicked.connect(lambda on: self.boxes.set_test(self.boxes.is_current, on))
         panel.threshold.sliderPressed.connect(lambda: setattr(self, "_drag", object()))
         panel.threshold.valueChanged.connect(self._set_threshold)
         self.more = {
@@ -66,21 +62,27 @@ class LocateWorkspace(Workspace):
                 "Import Boxes…": lambda: self._browse(
                     "Import Boxes", "*.xml *.json *.txt", "boxes"
                 ),
-                "Take the Found Boxes as Drawn": self._accept_found,
-                "Keep Every Fourth Image for Testing": self._hold_out,
-                "Keep This Folder for Testing": lambda: self._set_test(self._is_nearby, True),
-                "Train on This Folder": lambda: self._set_test(self._is_nearby, False),
+                "Take the Found Boxes as Drawn": lambda: self.boxes.accept_found(
+                    self.values["threshold"]
+                ),
+                "Keep Every Fourth Image for Testing": self.boxes.hold_out,
+                "Keep This Folder for Testing": lambda: self.boxes.set_test(
+                    self.boxes.is_nearby, True
+                ),
+                "Train on This Folder": lambda: self.boxes.set_test(self.boxes.is_nearby, False),
             }.items()
         }
         self.exports = self.offer_exports(exports.TITLES, self._export)
 
     @cached_property
     def canvas(self) -> Canvas:
-        self.setLayout(column(canvas := Canvas(self.tool)))
+        self.setLayout(column(canvas := Canvas(self.boxes.tool)))
         canvas.layers_changed.connect(self._on_run)
         canvas.view.hovered.connect(lambda at: self.services.show_status(_HINT if at else ""))
-        add_action(canvas.view, "Delete the Selected Box", self.tool.delete_selected)
-        add_action(canvas.view, "Give the Selected Box This Class", self.tool.relabel_selected)
+        add_action(canvas.view, "Delete the Selected Box", self.boxes.tool.delete_selected)
+        add_action(
+            canvas.view, "Give the Selected Box This Class", self.boxes.tool.relabel_selected
+        )
         return canvas
 
     @property
@@ -88,26 +90,17 @@ class LocateWorkspace(Workspace):
         stored = dict(self.services.document.settings(NO_FILE, self.title))
         values = asdict(TrainSettings()) | {"threshold": DEFAULT_THRESHOLD} | self._first | stored
         detector = self.runs.detector
-        fallback = [detector.label] if detector and self.runs.source else self._classes
+        fallback = [detector.label] if detector and self.runs.source else self.boxes.classes
         return values | {"label": values.get("label") or next(iter(fallback), "object")}
 
-    def examples(self, test: bool | None) -> dict[int, Example]:
-        return {
-            key: marks.example(self.runs.entries[key].file.path)
-            for key, marks in self.marks.items()
-            if marks.annotated and test in (None, marks.test)
-        }
-
     def _fingerprint(self) -> str:
-        boxes = [(key, each.boxes) for key, each in self.examples(test=False).items()]
+        boxes = [(key, each.boxes) for key, each in self.boxes.examples(test=False).items()]
         inputs = boxes, self.values["label"], train_settings(self.values)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
     def refresh(self) -> None:
         self.runs.sync()
-        document = self.services.document
-        self.marks = {key: Marks.of(document, each.file) for key, each in self.runs.entries.items()}
-        self._classes = classes_of(box for marks in self.marks.values() for box in marks.boxes)
+        self.boxes.sync()
         self._show()
 
     def _on_run(self) -> None:
@@ -120,18 +113,20 @@ class LocateWorkspace(Workspace):
     def _show(self) -> None:
         if not self.shown or (entry := self.runs.current) is None:
             return
-        panel, values, marks = self.side_panel, self.values, self.marks[entry.file.id]
-        self.runs.catch_up("Uncertainty" in self.canvas.chosen, tests := self.examples(test=True))
+        panel, values, marks = self.side_panel, self.values, self.boxes.marks[entry.file.id]
+        self.runs.catch_up(
+            "Uncertainty" in self.canvas.chosen, tests := self.boxes.examples(test=True)
+        )
         if entry.loaded:
-            image, self.tool.label = entry.loaded.image, values["label"]
-            self.tool.show(entry.file, (image.width, image.height), marks.boxes)
+            image, self.boxes.tool.label = entry.loaded.image, values["label"]
+            self.boxes.tool.show(entry.file, (image.width, image.height), marks.boxes)
         self.canvas.show_entry(entry, values["threshold"], self.runs.detector is not None)
         self.canvas.show_evaluation(self.runs.evaluation, values["threshold"])
         for each in (self.features.form, panel.advanced):
             each.show_values(values)
-        panel.show_classes(self._classes, values["label"])
+        panel.show_classes(self.boxes.classes, values["label"])
         panel.show_marks(marks, entry.loaded is not None)
-        training = self.examples(test=False).values()
+        training = self.boxes.examples(test=False).values()
         boxes = sum(box.label == values["label"] for each in training for box in each.boxes)
         panel.counts.setText(
             f"Training: {counted(boxes, 'box')} in {counted(len(training), 'image')}.\n"
@@ -161,86 +156,33 @@ class LocateWorkspace(Workspace):
         gesture = self._drag if self.side_panel.threshold.isSliderDown() else None
         self._edit({"threshold": percent / 100}, "Change Threshold", gesture)
 
-    def _set_boxes(self, boxes: Sequence[Box], title: str, empty: bool = False) -> None:
-        if (entry := self.runs.current) and entry.loaded:
-            values = as_values(boxes, self.tool.size, empty)
-            self.services.document.change(entry.file.id, SECTION, values, title)
-
-    def _accept_found(self) -> None:
-        if (entry := self.runs.current) and entry.finding and (detector := self.runs.detector):
-            objects = entry.finding.objects(self.values["threshold"])
-            found = [Box._make([*item["box"], detector.label, False]) for item in objects]
-            others = [box for box in self.tool.boxes if box.label != detector.label]
-            self._set_boxes([*others, *found], "Take Found Boxes")
-
-    def _is_current(self, file: OpenFile) -> bool:
-        return file == self.services.document.current
-
-    def _is_nearby(self, file: OpenFile) -> bool:
-        current = self.services.document.current
-        return current is not None and file.path.parent == current.path.parent
-
-    def _hold_out(self) -> None:
-        chosen = list(self.examples(test=None))[3::4]
-        self._set_test(lambda file: file.id in chosen, True)
-
-    def _set_test(self, wanted: Callable[[OpenFile], bool], test: bool) -> None:
-        files = (entry.file for entry in self.runs.entries.values())
-        changes = {file.id: {"test": test} for file in files if wanted(file)}
-        self.services.document.change_many(SECTION, changes, "Choose Test Images")
-
     def _browse(self, title: str, patterns: str, kind: str) -> None:
         take = functools.partial(self.take, kind)
         self.services.dialogs.open_files(title, patterns, take, many=kind == "boxes")
 
     def take(self, kind: str, paths: Sequence[Path]) -> bool:
-        if kind == "detector":
+        if kind == "detector" or (kind == "metric" and self.shown):  # to be refused by name
             self.runs.load(paths[0])
             if not self.runs.entries:
                 text = f"Now drop images to search with {paths[0].name}."
                 self.services.notices.post(Notice("info", "detector-waiting", text))
         elif kind == "boxes":
-            self._import([entry.file for entry in self.runs.entries.values()], paths, True)
+            self.boxes.import_boxes(
+                [entry.file for entry in self.runs.entries.values()], paths, True
+            )
         else:
             return False
         self.wanted.emit()
         return True
 
     def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
-        fresh = [f for f in files if f.id in self.marks and not self.marks[f.id].annotated]
-        if fresh:
-            self._import(fresh, (), whole_folders and len(fresh) == len(files))
-
-    def _import(self, files: Sequence[OpenFile], sources: Sequence[Path], whole: bool) -> None:
-        def work(_job: Job) -> tuple[dict[Path, Example], list[Notice]]:
-            from kernelscope.files.annotations import find_examples
-
-            return find_examples([file.path for file in files], sources, whole)
-
-        def on_end(job: Job, found: tuple[dict[Path, Example], list[Notice]] | None) -> None:
-            examples, notices = found or ({}, [job.error] if job.error else [])
-            changes = {
-                file.id: imported(examples[file.path], file.path)
-                for file in files
-                if file.path in examples and file.id in self.marks
-            }
-            if changes:
-                text = f"Imported the boxes of {counted(len(changes), 'image')}."
-                notices.append(Notice("info", "imported", text))
-                if len(files) > 1:
-                    self.wanted.emit()
-                self.services.document.change_many(SECTION, changes, "Import Boxes")
-            for notice in notices:
-                self.services.notices.post(notice)
-
-        job = Job(object(), "the boxes", work, on_end=on_end, interactive=True, listed=False)
-        self.services.jobs.submit(job)
+        self.boxes.opened(files, whole_folders)
 
     def job_key(self) -> object:
         return TRAINING
 
     def run(self) -> None:
-        examples, values = list(self.examples(test=False).values()), self.values
+        examples, values = list(self.boxes.examples(test=False).values()), self.values
         current = self.runs.trained_on == self._fingerprint()
         if self.runs.detector and (not examples or (current and self.runs.interrupted)):
             self.runs.retry()
@@ -269,7 +211,7 @@ class LocateWorkspace(Workspace):
         elif runs.interrupted:
             text = "Stopped before all images were searched. Ctrl+R goes on."
             notices.append(Notice("warning", "stopped", text))
-        elif not runs.detector and not self._classes:
+        elif not runs.detector and not self.boxes.classes:
             text = "Drag a box around each object in a few images, then press Train."
             notices.append(Notice("info", "invitation", text))
         return [*notices, *runs.notices, *(entry.finding.notices if entry.finding else ())]
@@ -277,7 +219,7 @@ class LocateWorkspace(Workspace):
     def file_status(self, file: OpenFile) -> FileStatus | None:
         if (entry := self.runs.entries.get(file.id)) is None:
             return None
-        marks = self.marks[file.id]
+        marks = self.boxes.marks[file.id]
         text = counted(len(marks.boxes), "box") if marks.boxes else "No object"
         if entry.finding:
             stored = self.services.document.settings(NO_FILE, self.title)
@@ -295,7 +237,7 @@ class LocateWorkspace(Workspace):
 
     def _exportable(self, name: str) -> bool:
         if name == "boxes.json":
-            return any(marks.annotated for marks in self.marks.values())
+            return any(marks.annotated for marks in self.boxes.marks.values())
         return (self.runs.evaluation if name == "roc.csv" else self.runs.detector) is not None
 
     def can_export(self) -> bool:
@@ -303,7 +245,7 @@ class LocateWorkspace(Workspace):
 
     def _export(self, name: str) -> None:
         paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
-        examples = {paths[key]: each for key, each in self.examples(test=None).items()}
+        examples = {paths[key]: each for key, each in self.boxes.examples(test=None).items()}
         write = exports.writer(name, self.runs, examples, self.values["threshold"])
         self.save_in_background(name, write)
 
@@ -326,7 +268,7 @@ class LocateWorkspace(Workspace):
 
     def command(self) -> Callable[[Folder], list[object]]:
         paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
-        training = {paths[key]: each for key, each in self.examples(test=False).items()}
+        training = {paths[key]: each for key, each in self.boxes.examples(test=False).items()}
         return functools.partial(
             exports.command, self.runs.detector, [*paths.values()], training, self.values
         )

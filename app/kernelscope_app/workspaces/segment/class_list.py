@@ -26,7 +26,6 @@ class ClassList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.styles: dict[int, ClassStyle] = {}
-        self._counted: object = None
         self.list = ElidedList("Classes")
         self.list.setIconSize(QSize(16, 16))
         self.list.setToolTip(tip("Keys 1 to 9 choose a class. Double-click or F2 renames it."))

@@ -31,6 +31,7 @@ class Entry:
     request: SegmentRequest = field(default_factory=SegmentRequest)
     strokes: Sequence[Mapping[str, Any]] = ()
     classes: Path | None = None  # painted on another image
+    inputs: dict[str, object] = field(default_factory=dict)  # of the regions, and of any classes
     attempted: object = None  # the inputs of the latest run
     job: Job | None = None
     error: Notice | None = None
@@ -50,14 +51,17 @@ class Entry:
             return None
         return min(self.request.settings.regions or self.counts[0], self.counts[1])
 
-    @property
-    def inputs(self) -> dict[str, object]:
-        """What the regions, and the classes if there are any, depend on."""
-        request, regions = self.request, (self.request.recipe, self.classes)
-        if not (self.strokes or self.classes):
-            return {"regions": regions}
-        painting = replace(request, joins=(), settings=replace(request.settings, regions=None))
-        return {"regions": regions, "classes": (regions, painting, self.strokes)}
+    def take(self, values: Mapping[str, Any]) -> None:
+        self.values, self.request = values, (request := SegmentRequest.from_values(values))
+        self.strokes = values.get("strokes", ())
+        self.classes = Path(values["classes"]) if values.get("classes") else None
+        self.inputs = {"regions": (request.recipe, self.classes)}
+        if self.strokes or self.classes:
+            painting = replace(request, joins=(), settings=replace(request.settings, regions=None))
+            self.inputs["classes"] = self.inputs["regions"], painting, self.strokes
+        else:
+            self.painted = None
+            self.made_from.pop("classes", None)
 
     @property
     def up_to_date(self) -> bool:
@@ -166,15 +170,10 @@ class SegmentRuns:
                 self.start(shown)
 
     def _take(self, entry: Entry, values: Mapping[str, Any]) -> None:
-        entry.values, entry.request = values, SegmentRequest.from_values(values)
-        entry.strokes = values.get("strokes", ())
-        entry.classes = Path(values["classes"]) if values.get("classes") else None
-        if "classes" not in (inputs := entry.inputs):
-            entry.painted = None
-            entry.made_from.pop("classes", None)
-        for name in inputs:
+        entry.take(values)
+        for name, inputs in entry.inputs.items():
             if blob := self.restored.get(f"{entry.file.id}/{name}"):
-                entry.stored[name] = inputs[name], blob
+                entry.stored[name] = inputs, blob
 
     def start(self, entry: Entry, read_again: bool = False) -> None:
         copy = replace(entry, made_from=dict(entry.made_from), stored=dict(entry.stored))
@@ -198,13 +197,12 @@ class SegmentRuns:
         if name == "loaded":
             entry.loaded, entry.thumbnail, entry.made_from = result, result.pyramid.thumbnail, {}
             entry.solved = entry.painted = entry.counts = None
+            self._on_change()
         elif name == "regions":
             entry.solved, entry.made_from[name] = result, inputs
             entry.counts = result.result.tree.suggested, result.result.max_regions
         else:
             entry.painted, entry.made_from[name] = result, inputs
-        if name == "loaded":
-            self._on_change()
 
     def _on_end(self, entry: Entry, job: Job) -> None:
         entry.job, entry.error = None, job.error

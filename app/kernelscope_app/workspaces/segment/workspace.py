@@ -31,6 +31,7 @@ from kernelscope_app.workspaces.segment.side_panel import SidePanel
 class SegmentWorkspace(Workspace):
     title = "Segment"
     kinds = ("image",)
+    quick_to_redo = True
     side_panel: SidePanel
 
     def __init__(self, services: Services) -> None:
