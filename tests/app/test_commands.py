@@ -95,3 +95,19 @@ def test_commands_need_neither_a_display_nor_qt(photo, tmp_path):
     bare = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "QT_QPA_PLATFORM")}
     call = [sys.executable, "-c", script, "segment", photo, "-o", tmp_path]
     subprocess.run(call, env=bare, check=True)
+
+
+def test_version_and_desktop_entry(command, capsys):
+    with pytest.raises(SystemExit) as caught:
+        main(["--version"])
+    assert caught.value.code == 0 and capsys.readouterr().out.startswith("kernelscope 0.")
+    entry = Path(command("desktop")[1][0]["entry"])
+    assert f'Exec="{sys.executable}" -m kernelscope_app %F' in entry.read_text()
+    assert command("desktop", "--remove")[0] == 0 and not entry.exists()
+
+
+def test_an_unexpected_error_points_to_the_log(command, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(ks, "segment", lambda *_, **__: 1 / 0, raising=False)
+    status, _, said = command("segment", photo, "-o", tmp_path)
+    log = Path(said.partition("the details are in ")[2].strip().removesuffix("."))
+    assert status == 1 and "Traceback" not in said and "ZeroDivisionError" in log.read_text()

@@ -1,5 +1,6 @@
 """From strokes, or classes painted elsewhere, to a class for every pixel."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from kernelscope.segmentation.result import Segmentation
 
 _MOST_CLASSES = 255
+_SMALL_OBJECT = 0.005  # of the image
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,6 @@ class Labelling:
     doubt: Callable[[], NDArray[np.uint8]] = field(repr=False)  # 0 to 255, at full size
     classes: PaintedClasses
     notices: tuple[Notice, ...] = ()
-    seeds: NDArray | None = field(default=None, repr=False)  # each superpixel's painted id, or 0
 
 
 def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> NDArray[np.uint16]:
@@ -86,22 +87,19 @@ def label(
             with progress.stage("Classify pixels", model.description.capitalize()):
                 labels, doubt = classify_pixels(image, model, ids[: model.owners.max() + 1])
             labels *= True if image.valid is None else image.valid
-            doubt_of, seeds = doubt.view, None
+            doubt_of: Callable[[], NDArray] = doubt.view
         else:
             shares = _painted_shares(regions, marked, marks, len(ids))
             found, model = _spread(regions, shares, model, settings)
             top = np.sort(np.pad(found, ((1, 0), (1, 0))), axis=1)
             doubts = (255 * top[:, -2] / np.maximum(top[:, -1], 1e-9)).astype(np.uint8)
             labels = np.pad(ids[found.argmax(1)], (1, 0)).take(regions.superpixels)
-            seeds = ids[shares.argmax(1)] * shares.any(1)
-
-            def doubt_of() -> NDArray[np.uint8]:  # type: ignore[misc]
-                return doubts.take(regions.superpixels)
+            doubt_of = functools.partial(doubts.take, regions.superpixels)
 
     labels.ravel()[marked] = flat[marked]
     source = image.channel_names, image.is_colour, image.intensity_range
     classes = PaintedClasses(settings.features, named, *source, model)
-    return Labelling(labels, doubt_of, classes, tuple(notices), seeds)
+    return Labelling(labels, doubt_of, classes, tuple(notices))
 
 
 def _check_classes(styles: Mapping[int, ClassStyle], complete: bool) -> None:
@@ -126,27 +124,44 @@ def _pixel_model(
     settings: SegmentSettings,
     notices: list[Notice],
 ) -> PixelModel | None:
-    """Unasked, only where a class is a few small dabs and the image falls cleanly into classes."""
+    """Unasked, only where a class is dabbed on and comes out cleanly as many small objects."""
     asked = settings.classify == "pixels" or (settings.classify, settings.graph) == (
         "auto",
         "pixels",
     )
-    if not asked and (settings.classify != "auto" or not _dabbed(regions, strokes, marked, marks)):
+    automatic = settings.classify == "auto" and not asked
+    dabbed = _dabbed(regions, strokes, marked, marks) if automatic else []
+    if not (asked or dabbed):
         return None
     with progress.stage("Pixel model"):
         model, clean = fit_pixels(image, marked, marks)
-    if clean and not asked:
-        text = "The strokes mark small objects, so pixels are classified one by one."
-        notices.append(Notice("info", "by-pixel", text))
-    return model if asked or clean else None
+        if asked or not clean:
+            return model if asked else None
+        found = classify_pixels(image, model, np.arange(marks.max() + 1, dtype=np.uint8))[0]
+        if not any(_scattered(found == index, marked[marks == index]) for index in dabbed):
+            return None
+    text = "The strokes mark small objects, so pixels are classified one by one."
+    notices.append(Notice("info", "by-pixel", text))
+    return model
 
 
-def _dabbed(regions: "Segmentation", strokes: NDArray, marked: NDArray, marks: NDArray) -> bool:
+def _dabbed(
+    regions: "Segmentation", strokes: NDArray, marked: NDArray, marks: NDArray
+) -> list[int]:
+    """The classes that are painted as separate spots, hardly wider than a superpixel."""
     _, parts, boxes, _ = cv2.connectedComponentsWithStats((strokes > 0).view(np.uint8))
     extents, part_of = boxes[:, 2:4].max(1), parts.ravel()[marked]
     side = (strokes.size / len(regions.areas)) ** 0.5
     dabs = (extents[np.unique(part_of[marks == index])] for index in range(marks.max() + 1))
-    return any(len(each) >= 2 and np.median(each) < 1.5 * side for each in dabs)
+    return [i for i, each in enumerate(dabs) if len(each) >= 2 and np.median(each) < 2 * side]
+
+
+def _scattered(mask: NDArray[np.bool_], dabs: NDArray) -> bool:
+    """Whether the dabs lie on small objects, and most of the class is such objects."""
+    _, parts, facts, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    areas = facts[:, cv2.CC_STAT_AREA]
+    small = areas < _SMALL_OBJECT * mask.size
+    return bool(small[parts.ravel()[dabs]].mean() > 0.6 and areas[small].sum() > 0.7 * mask.sum())
 
 
 def _painted_shares(

@@ -172,20 +172,26 @@ def fit_pixels(image: Image, painted: NDArray, classes: NDArray) -> tuple[PixelM
         return *_judged(model, rows, classes, others), model
 
     in_parallel(gather, planes.bands())
-    # Evening out the light must earn its place: it would erase classes that are large areas.
-    error, misfit, model = min(
-        (
-            tried(lighting, level, False, 1)
-            for lighting in LIGHTINGS
-            for level in range(len(_SMOOTHINGS))
-        ),
-        key=lambda t: t[0] + t[1] + 0.002 * (t[2].lighting != LIGHTINGS[0]) + 1e-4 * t[2].smoothing,
-    )
+    typical = [
+        np.median(samples[:-2, : len(classes)][:, classes == c], 1) for c in np.unique(classes)
+    ]
+    contrasts = np.linalg.norm(np.ptp(typical, axis=0), axis=1) + 1e-9
+
+    def cost(trial: tuple[float, float, PixelModel]) -> float:
+        error, misfit, model = trial
+        # Smoothing that dims the painted objects would also swell them.
+        dimming = max(0, 1 - contrasts[_SMOOTHINGS.index(model.smoothing)] / contrasts[0])
+        # Evening out the light must earn its place: it would erase classes that are large areas.
+        evened = model.lighting != LIGHTINGS[0]
+        return error + misfit + 0.08 * dimming + 1e-4 * model.smoothing + 0.002 * evened
+
+    simple = itertools.product(LIGHTINGS, range(len(_SMOOTHINGS)))
+    error, misfit, model = min((tried(*each, False, 1) for each in simple), key=cost)
     for texture, each in ((True, 1), (False, 6), (True, 6)) if error > 0.02 else ():
         richer = tried(model.lighting, _SMOOTHINGS.index(model.smoothing), texture, each)
         if richer[0] < min(0.5 * error, error - 0.02):
             error, misfit, model = richer
-    return model, error < 0.1 and misfit < 0.06
+    return model, error < 0.1 and misfit < 0.07
 
 
 def classify_pixels(image: Image, model: PixelModel, ids: NDArray) -> tuple[NDArray, NDArray]:

@@ -97,6 +97,12 @@ def test_small_objects_are_counted_here_and_elsewhere(light):
     assert result.objects(2, min_size=250).max() < 30
 
 
+def test_dabs_on_a_large_thing_do_not_switch_to_pixels():
+    strokes = np.zeros((200, 300), int)
+    strokes[[20, 150], 40], strokes[[30, 120], 250] = 1, 2
+    assert not ks.segment(halves(60, 180, shape=(200, 300)), strokes=strokes).notices
+
+
 def test_left_out_pixels_stay_zero():
     pixels = halves(0.0, 1.0, float)
     pixels[:, 28:32] = pixels[10, 8] = np.nan
