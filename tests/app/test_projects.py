@@ -1,4 +1,5 @@
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -233,3 +234,27 @@ def test_pasted_files_travel_inside(window, settle, tmp_path):
     drop(window, path)
     settle()
     assert window.file_list.item(0).text().endswith("2 rows")
+
+
+def test_each_workspaces_copied_command_repeats_its_run(window, settle, command, tmp_path):
+    def repeat(title):
+        workspace = switch_to(window, title)
+        window.menus.command.trigger()
+        settle()
+        status, records, said = command(*shlex.split(QApplication.clipboard().text())[1:])
+        assert status == 0, said
+        return workspace, records[0]
+
+    do_some_of_everything(window, settle, tmp_path / "work")
+    seen = seen_in(window, settle)
+    repeat("Embed")
+    mapped = ks.read_table(tmp_path / "work" / "iris.map.csv").features[:, -2:]
+    np.testing.assert_allclose(mapped, seen["map"], atol=1e-4)
+    learn, record = repeat("Learn")
+    assert record["features"] == learn.runs.current.runs["learn"].value.metric.feature_names
+    locate, record = repeat("Locate")
+    np.testing.assert_allclose(record["objects"][0]["box"], seen["found"][0], atol=0.01)
+    locate.runs.use(None, "", None)  # without a detector, it is the command that trains one
+    np.testing.assert_array_equal(ks.load_detector(repeat("Locate")[1]["output"]).weights, seen["detector"])
+    switch_to(window, "Lab")._edit({"count": 1000, "methods": ["direct"], "solver_points": 200}, "")
+    assert {row["method"] for row in repeat("Lab")[1]["sums"]} == {"direct"}

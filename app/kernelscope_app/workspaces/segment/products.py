@@ -66,7 +66,9 @@ def _colour_sums(loaded: Loaded, labels: NDArray, count: int) -> NDArray:
 
 
 def solve(loaded: Loaded, recipe: SegmentRequest, stored: bytes | None = None) -> Solved:
-    result = _unpacked(stored) if stored else recipe.segment(loaded.image)
+    result = _unpacked(stored) if stored else None
+    if result is None or result.superpixels.shape != loaded.image.pixels.shape[:2]:
+        result = recipe.segment(loaded.image)
     return Solved(result, _colour_sums(loaded, result.superpixels, len(result.areas)))
 
 
@@ -111,10 +113,12 @@ def paint(
     return Painted(strokes, raster, finished, None, sums, found.doubt(), areas)
 
 
-def _restored(stored: bytes, loaded: Loaded, automatic: Segmentation, raster: Any) -> Exportable:
+def _restored(stored: bytes, loaded: Loaded, automatic: Segmentation, raster: Any) -> Exportable | None:
     from kernelscope.segmentation.labelling import Labelling
 
     facts, arrays = packing.unpack(stored)
+    if arrays["labels"].shape != automatic.superpixels.shape:  # the file changed before the save
+        return None
     classes = packing.from_file(ks.load_classes, arrays["classes"].tobytes())
     notices = tuple(Notice(*notice) for notice in facts["notices"])
     found = Labelling(arrays["labels"], arrays["doubt"].view, classes, notices)
