@@ -255,6 +255,8 @@ def test_each_workspaces_copied_command_repeats_its_run(window, settle, command,
     locate, record = repeat("Locate")
     np.testing.assert_allclose(record["objects"][0]["box"], seen["found"][0], atol=0.01)
     locate.runs.use(None, "", None)  # without a detector, it is the command that trains one
-    np.testing.assert_array_equal(ks.load_detector(repeat("Locate")[1]["output"]).weights, seen["detector"])
+    np.testing.assert_array_equal(
+        ks.load_detector(repeat("Locate")[1]["output"]).weights, seen["detector"]
+    )
     switch_to(window, "Lab")._edit({"count": 1000, "methods": ["direct"], "solver_points": 200}, "")
     assert {row["method"] for row in repeat("Lab")[1]["sums"]} == {"direct"}

@@ -113,7 +113,9 @@ def paint(
     return Painted(strokes, raster, finished, None, sums, found.doubt(), areas)
 
 
-def _restored(stored: bytes, loaded: Loaded, automatic: Segmentation, raster: Any) -> Exportable | None:
+def _restored(
+    stored: bytes, loaded: Loaded, automatic: Segmentation, raster: Any
+) -> Exportable | None:
     from kernelscope.segmentation.labelling import Labelling
 
     facts, arrays = packing.unpack(stored)
