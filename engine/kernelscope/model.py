@@ -61,8 +61,9 @@ def download() -> Path:
 
     with suppress(InputError):
         return checked(find_weights())
-    with suppress(OSError):
-        _own_copy().unlink()  # damaged, or it would have served
+    if find_weights() == _own_copy():  # damaged, or it would have served
+        with suppress(OSError):
+            _own_copy().unlink()
     with progress.stage("Download", f"{REPOSITORY}, {MEGABYTES} MB") as fetching:
 
         class Reporting(tqdm):
