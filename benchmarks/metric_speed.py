@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import parser, row, seconds
+from common import PEAK_MEMORY, parser, row, seconds
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
@@ -21,7 +21,6 @@ PEAK = """
 import sys, numpy as np, kernelscope as ks
 stored = np.load(sys.argv[1])
 ks.SIGML(1, 10).fit(stored["rows"], stored["classes"])
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -64,8 +63,8 @@ def on_twonorm(data: Path, folder: Path) -> None:
 
     more = np.tile(rows, (10, 1)) + np.random.default_rng(0).normal(0, 0.05, (51_800, 20))
     np.savez(folder / "rows.npz", rows=more, classes=np.tile(classes, 10))
-    peak = (
-        int(subprocess.check_output([sys.executable, "-c", PEAK, folder / "rows.npz"])) * 1024 / 1e9
+    peak = float(
+        subprocess.check_output([sys.executable, "-c", PEAK + PEAK_MEMORY, folder / "rows.npz"])
     )
     row("SIGML-F on 51,800 rows, whole process", f"{peak:.2f} GB", "≤ 1 GB", peak <= 1)
 

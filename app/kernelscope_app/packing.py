@@ -10,6 +10,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from kernelscope.notices import Notice
+
 T = TypeVar("T")
 _packed: WeakKeyDictionary[Any, bytes] = WeakKeyDictionary()
 
@@ -25,7 +27,10 @@ def pack(metadata: Mapping[str, Any], **arrays: Any) -> bytes:
 def unpack(blob: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
     with np.load(io.BytesIO(blob), allow_pickle=False) as stored:
         arrays = dict(stored)
-    return json.loads(str(arrays.pop("metadata"))), arrays
+    metadata = json.loads(str(arrays.pop("metadata")))
+    if "notices" in metadata:
+        metadata["notices"] = tuple(map(Notice._make, metadata["notices"]))
+    return metadata, arrays
 
 
 def once(make: Callable[[T], bytes], result: T) -> bytes:

@@ -20,13 +20,5 @@ class HeatLayer:
         self._scale = np.divide(values.shape[::-1], size)
 
     def __call__(self, plain: NDArray, view: Viewport) -> NDArray:
-        step = view.step * self._scale
-        start = np.array([view.left, view.top]) * self._scale + step / 2 - 0.5
-        colours = cv2.warpAffine(
-            self._colours,
-            np.column_stack([np.diag(step), start]),
-            (view.width, view.height),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
+        colours = view.interpolate(self._colours, self._scale)
         return cv2.addWeighted(plain, 0.4, colours, 0.6, 0)

@@ -27,6 +27,21 @@ class Viewport(NamedTuple):
         xs = ((self.left + (np.arange(self.width) + 0.5) * self.step) * scale[1]).astype(np.intp)
         return array.take(ys, 0, mode="clip").take(xs, 1, mode="clip")
 
+    def interpolate(self, array: NDArray, scale: NDArray) -> NDArray:
+        """Bilinearly, from an array `scale` times the image's width and height."""
+        step = self.step * scale
+        start = np.array([self.left, self.top]) * scale + step / 2 - 0.5
+        # Cropped first: warpAffine takes no side over 32,767.
+        x0, y0 = np.clip(start, 0, np.array(array.shape[1::-1]) - 1).astype(int)
+        x1, y1 = (start + step * (self.width, self.height) + 3).astype(int)
+        return cv2.warpAffine(
+            array[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)],
+            np.column_stack([np.diag(step), start - (x0, y0)]),
+            (self.width, self.height),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
 
 class Pyramid:
     """The image at halving sizes, so that drawing costs the same for any size."""
@@ -52,16 +67,5 @@ class Pyramid:
             return np.asarray(cv2.cvtColor(view.sample(self.levels[0]), cv2.COLOR_RGB2RGBA))
         level = self.levels[int(np.clip(np.log2(view.step) + 0.3, 0, len(self.levels) - 1))]
         scale = np.array([level.shape[1] / self.width, level.shape[0] / self.height])
-        step = view.step * scale
-        start = np.array([view.left, view.top]) * scale + step / 2 - 0.5
-        # Cropped first: warpAffine takes no side over 32,767.
-        x0, y0 = np.clip(start, 0, np.array(level.shape[1::-1]) - 1).astype(int)
-        x1, y1 = (start + step * (view.width, view.height) + 3).astype(int)
-        rgb = cv2.warpAffine(
-            level[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)],
-            np.column_stack([np.diag(step), start - (x0, y0)]),
-            (view.width, view.height),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
+        rgb = view.interpolate(level, scale)
         return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))

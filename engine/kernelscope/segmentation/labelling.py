@@ -22,13 +22,12 @@ from kernelscope.segmentation.classes import (
     default_style,
 )
 from kernelscope.segmentation.pixel_classes import PixelModel, classify_pixels, fit_pixels
-from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.segmentation.settings import MAX_CLASSES, SegmentSettings
 from kernelscope.segmentation.stroke_metric import stroke_metric
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.result import Segmentation
 
-_MOST_CLASSES = 255
 _SMALL_OBJECT = 0.005  # of the image
 
 
@@ -110,8 +109,8 @@ def _check_classes(styles: Mapping[int, ClassStyle], complete: bool) -> None:
         (only,) = styles.values()
         text = f"Only '{only.name}' is painted. Paint a stroke of another class, such as what is"
         raise InputError("paint-more", f"{text} around it.")
-    if len(styles) > _MOST_CLASSES:
-        text = f"The strokes have {len(styles):,} classes; the limit is {_MOST_CLASSES}."
+    if len(styles) > MAX_CLASSES:
+        text = f"The strokes have {len(styles):,} classes; the limit is {MAX_CLASSES}."
         raise InputError("bad-strokes", f"{text} Paint with a hard brush, in a few flat values.")
 
 

@@ -6,6 +6,7 @@ from kernelscope.settings import SEED, Choice, Described, Number, check_fields
 from kernelscope.sums.names import METHODS, SAMPLES
 
 MAX_REGIONS = 5000
+MAX_CLASSES = 255
 DEFAULT_OPACITY = 0.45
 
 REGIONS = Number("Regions", "How many regions to show.", 1, MAX_REGIONS)

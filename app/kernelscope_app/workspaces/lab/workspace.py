@@ -149,11 +149,13 @@ class LabWorkspace(Workspace):
             from kernelscope.lab.experiment import Findings, Solve, Timing
 
             facts = packing.unpack(results[_FINDINGS])[0]
-            rows = {"timings": Timing, "solves": Solve, "notices": Notice}
+            rows = {"timings": Timing, "solves": Solve}
             parts: Any = {
                 name: tuple(kind(*row) for row in facts[name]) for name, kind in rows.items()
             }
-            self.findings = Findings(LabSettings(**facts["settings"]), **parts)
+            self.findings = Findings(
+                LabSettings(**facts["settings"]), notices=facts["notices"], **parts
+            )
 
     def write_settings(self, path: Path) -> None:
         write_settings(path, "lab", asdict(self.settings))

@@ -85,6 +85,6 @@ def unpacked(kind: str, blob: bytes, table: "ks.Table") -> object:
     facts, arrays = packing.unpack(blob)
     if kind == "learn":
         metric = packing.from_file(ks.load_metric, arrays["metric"].tobytes())
-        return learn(table, metric, [Notice(*notice) for notice in facts["notices"]])
+        return learn(table, metric, list(facts["notices"]))
     scores = [Score(**s | {"confusion": np.array(s["confusion"])}) for s in facts["scores"]]
     return scores, facts["classes"]

@@ -6,7 +6,6 @@ from pathlib import Path
 from kernelscope.localisation.boxes import Box, Example, classes_of
 from kernelscope.notices import Notice, counted
 from kernelscope_app.document.document import OpenFile
-from kernelscope_app.window.jobs import Job
 from kernelscope_app.window.workspace import Workspace
 from kernelscope_app.workspaces.locate.box_tool import BoxTool
 from kernelscope_app.workspaces.locate.marks import SECTION, Marks, as_values, imported
@@ -66,13 +65,13 @@ class Annotating:
             self.import_boxes(fresh, (), whole_folders and len(fresh) == len(files))
 
     def import_boxes(self, files: Sequence[OpenFile], sources: Sequence[Path], whole: bool) -> None:
-        def work(_job: Job) -> tuple[dict[Path, Example], list[Notice]]:
+        def read() -> tuple[dict[Path, Example], list[Notice]]:
             from kernelscope.files.annotations import find_examples
 
             return find_examples([file.path for file in files], sources, whole)
 
-        def on_end(job: Job, found: tuple[dict[Path, Example], list[Notice]] | None) -> None:
-            examples, notices = found or ({}, [job.error] if job.error else [])
+        def use(found: tuple[dict[Path, Example], list[Notice]]) -> None:
+            examples, notices = found
             changes = {
                 file.id: imported(examples[file.path], file.path)
                 for file in files
@@ -87,5 +86,4 @@ class Annotating:
             for notice in notices:
                 self._services.notices.post(notice)
 
-        job = Job(object(), "the boxes", work, on_end=on_end, interactive=True, listed=False)
-        self._services.jobs.submit(job)
+        self._workspace.in_background("the boxes", read, use)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import kernelscope as ks
-from kernelscope.notices import Notice
 from kernelscope_app import packing
 from kernelscope_app.document.document import NO_FILE
 from kernelscope_app.workspaces.locate.runs import LocateRuns
@@ -54,5 +53,6 @@ def restore(runs: LocateRuns, stored: Mapping[str, bytes]) -> None:
     )
     for name in stored.keys() - {_DETECTOR, _ORIGIN}:
         facts, arrays = packing.unpack(stored[name])
-        notices = tuple(Notice(*notice) for notice in facts["notices"])
-        runs.restored[int(name.split("/")[0])] = Finding(notices, tuple(facts["size"]), **arrays)
+        runs.restored[int(name.split("/")[0])] = Finding(
+            facts["notices"], tuple(facts["size"]), **arrays
+        )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import kernelscope as ks
+from kernelscope.files.finding import IMAGE_FOLDERS
 from kernelscope.localisation.boxes import Box, Example
 from kernelscope_app.document.document import Document, OpenFile
 
@@ -41,6 +42,6 @@ def as_values(boxes: Iterable[Box], size: Iterable[int], empty: bool = False) ->
 def imported(example: Example, path: Path) -> Mapping[str, Any]:
     """Images in a folder named for testing start as test images."""
     values = as_values(example.boxes, example.size, not example.boxes)
-    folder = path.parents[1] if path.parent.name in ("images", "JPEGImages") else path.parent
+    folder = path.parents[1] if path.parent.name in IMAGE_FOLDERS else path.parent
     held_out = folder.name.lower().rstrip("0123456789") in ("test", "val", "valid", "validation")
     return values | ({"test": True} if held_out else {})

@@ -37,8 +37,7 @@ class SegmentLayer:
         self._lookup = automatic.lookup(regions).astype(np.uint16)
         self._ids: NDArray = automatic.superpixels
         self._owners: NDArray | None = self._lookup
-        saved = entry.loaded.classes.styles if entry.loaded and entry.loaded.classes else {}
-        self._brushes = _packed(class_palette(saved | entry.request.class_styles))
+        self._brushes = _packed(class_palette(entry.styles))
         colours: NDArray
         if entry.painted and (done := entry.finished) and done.result.painted:
             self._ids, self._owners, colours = done.result.painted.labels, None, done.colours

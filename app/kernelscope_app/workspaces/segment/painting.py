@@ -10,6 +10,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 import kernelscope as ks
 from kernelscope.notices import Notice
 from kernelscope.segmentation.classes import ClassStyle, default_style
+from kernelscope.segmentation.settings import MAX_CLASSES
 from kernelscope_app.window.tool import Tool
 from kernelscope_app.window.workspace import Workspace
 from kernelscope_app.workspaces.segment.brush import Brush, ToolBar
@@ -18,8 +19,7 @@ from kernelscope_app.workspaces.segment.runs import Entry, SegmentRuns
 
 
 def styles_of(entry: Entry) -> dict[int, ClassStyle]:
-    saved = entry.loaded.classes.styles if entry.loaded and entry.loaded.classes else {}
-    return (saved | entry.request.class_styles) or FIRST_CLASSES
+    return entry.styles or FIRST_CLASSES
 
 
 class Painting:
@@ -122,9 +122,9 @@ class Painting:
 
             raster = checked_strokes(read_strokes(path), loaded.image, path.name)
             ids = np.flatnonzero(np.bincount(raster.ravel())[1:]) + 1
-            if not 0 < len(ids) <= 255:
-                text = f"{path.name} has {len(ids):,} classes. Choose a file with from 1 to 255."
-                raise ks.InputError("bad-strokes", text)
+            if not 0 < len(ids) <= MAX_CLASSES:
+                text = f"{path.name} has {len(ids):,} classes. Choose a file with from 1 to"
+                raise ks.InputError("bad-strokes", f"{text} {MAX_CLASSES}.")
             return [area_stroke(class_id, raster == class_id) for class_id in ids.tolist()]
 
         def use(strokes: list) -> None:

@@ -76,10 +76,9 @@ def _unpacked(stored: bytes) -> Segmentation:
     """Without its scene, which painting needs and a new solve gives."""
     facts, arrays = packing.unpack(stored)
     tree = MergeTree(arrays["finest"], arrays["parents"], facts["suggested"])
-    notices = tuple(Notice(*notice) for notice in facts["notices"])
     fields: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS} | {"scene": None}
     return Segmentation(
-        tree.suggested, method=facts["method"], notices=notices, timings=facts["timings"],
+        tree.suggested, method=facts["method"], notices=facts["notices"], timings=facts["timings"],
         tree=tree, **fields,
     )  # fmt: skip
 
@@ -122,9 +121,8 @@ def _restored(
     if arrays["labels"].shape != automatic.superpixels.shape:  # the file changed before the save
         return None
     classes = packing.from_file(ks.load_classes, arrays["classes"].tobytes())
-    notices = tuple(Notice(*notice) for notice in facts["notices"])
-    found = Labelling(arrays["labels"], arrays["doubt"].view, classes, notices)
-    every = (*automatic.notices, *notices)
+    found = Labelling(arrays["labels"], arrays["doubt"].view, classes, facts["notices"])
+    every = (*automatic.notices, *found.notices)
     result = replace(automatic, regions=len(classes.styles), notices=every, painted=found)
     return Exportable(loaded.image, result, raster)
 

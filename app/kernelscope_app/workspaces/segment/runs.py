@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import kernelscope as ks
 from kernelscope.notices import Notice
+from kernelscope.segmentation.classes import ClassStyle
 from kernelscope_app.document.document import Document, OpenFile
 from kernelscope_app.segment_request import SegmentRequest
 from kernelscope_app.window.jobs import Job, JobRunner
@@ -66,6 +67,12 @@ class Entry:
     @property
     def up_to_date(self) -> bool:
         return self.solved is not None and self.made_from == self.inputs
+
+    @property
+    def styles(self) -> dict[int, ClassStyle]:
+        """Those of applied classes, with the user's own over them."""
+        saved = self.loaded.classes.styles if self.loaded and self.loaded.classes else {}
+        return saved | self.request.class_styles
 
     @property
     def finished(self) -> "Exportable | None":
