@@ -11,9 +11,9 @@ from common import row
 from numpy.typing import NDArray
 
 import kernelscope as ks
+from kernelscope.core.progress import Stopped, Watcher
 from kernelscope.lab.points import generated
-from kernelscope.progress import Stopped, Watcher
-from kernelscope.sums.names import METHODS
+from kernelscope.numerics.sums.names import METHODS
 
 DIMENSIONS = (1, 2, 3, 5, 8, 16, 128)
 COUNTS = (10_000, 40_000)

@@ -16,10 +16,10 @@ from table_data import load
 
 import kernelscope as ks
 from kernelscope.embedding.affinities import conditional
-from kernelscope.embedding.neighbours import nearest
 from kernelscope.embedding.objectives import GaussianObjective
 from kernelscope.embedding.quality import quality
 from kernelscope.embedding.repulsion import by_grid, by_tree
+from kernelscope.numerics.neighbours import nearest
 
 ALONE = """
 import sys, time, numpy as np, kernelscope as ks

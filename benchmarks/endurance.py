@@ -17,7 +17,7 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     from PySide6.QtWidgets import QApplication
     from random_user import RandomUser
 
-    from kernelscope_app.assembly import build_window
+    from kernelscope_app.ui.assembly import build_window
 
     application, window = QApplication([]), build_window()
     window.show()

@@ -15,14 +15,14 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics import roc_auc_score
 
 import kernelscope as ks
+from kernelscope.data.boxes import Example, contains
 from kernelscope.features.points import feature_points
-from kernelscope.files.annotations import read_examples
-from kernelscope.localisation.boxes import Example, contains
+from kernelscope.io.annotations.examples import read_examples
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.evaluation import evaluate
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD, TrainSettings
 from kernelscope.localisation.training import train
-from kernelscope.regression import local_deviations
+from kernelscope.numerics.gaussian_process import local_deviations
 
 # Model-labelled from the photos: those that show people, or statues of them.
 WITH_PEOPLE = {

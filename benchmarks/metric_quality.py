@@ -16,9 +16,9 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from table_data import TRAINING_SIZES, Split, generated, load, splits
 
 import kernelscope as ks
-from kernelscope.metrics.factor import DenseFactor
-from kernelscope.metrics.neighbours import judge
-from kernelscope.native import serial_blas
+from kernelscope.core.native import serial_blas
+from kernelscope.metric_learning.factor import DenseFactor
+from kernelscope.metric_learning.neighbours import judge
 
 
 def error(split: Split, transform: Callable[[NDArray], NDArray] = np.asarray) -> float:

@@ -15,7 +15,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from table_data import generated, load, splits
 
 import kernelscope as ks
-from kernelscope.metrics.diffusion import low_rank
+from kernelscope.metric_learning.diffusion import low_rank
 
 PEAK = """
 import sys, numpy as np, kernelscope as ks

@@ -16,7 +16,7 @@ from sklearn.cluster import spectral_clustering
 from sklearn.feature_extraction.image import img_to_graph
 
 import kernelscope as ks
-from kernelscope.model import find_weights
+from kernelscope.features.dinov2_weights import find_weights
 from kernelscope_resources import SAMPLES
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

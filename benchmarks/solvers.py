@@ -8,8 +8,8 @@ import numpy as np
 from common import row
 
 import kernelscope as ks
-from kernelscope.krylov.steps import follow
 from kernelscope.lab.points import generated
+from kernelscope.numerics.krylov.steps import follow
 
 POINTS = generated("clusters", 100_000, 3)
 B = np.sin(6 * POINTS).sum(1) + 0.1 * np.random.default_rng(0).standard_normal(len(POINTS))

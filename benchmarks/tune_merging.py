@@ -14,14 +14,14 @@ from common import bsds, parser
 from numpy.typing import NDArray
 from PIL import Image
 
+from kernelscope.core.native import in_parallel, serial_blas
 from kernelscope.features.colour import pixel_features
-from kernelscope.features.deep import patch_features
-from kernelscope.native import in_parallel, serial_blas
-from kernelscope.segmentation import merging
-from kernelscope.segmentation.regions import region_graph
+from kernelscope.features.dinov2 import patch_features
+from kernelscope.segmentation.regions import merging
+from kernelscope.segmentation.regions.graph import region_graph
+from kernelscope.segmentation.regions.spectral import spectrum
+from kernelscope.segmentation.regions.tree import build_tree
 from kernelscope.segmentation.settings import SegmentSettings
-from kernelscope.segmentation.spectral import spectrum
-from kernelscope.segmentation.tree import build_tree
 
 arguments = parser(__doc__)
 arguments.add_argument("--generations", type=int, default=100)

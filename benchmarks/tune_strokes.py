@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy.sparse.linalg import spsolve
 
 import kernelscope as ks
-from kernelscope.native import serial_blas
-from kernelscope.segmentation import spreading
-from kernelscope.segmentation.labelling import _painted_shares
-from kernelscope.segmentation.scene import Scene
-from kernelscope.segmentation.spreading import Recipe
+from kernelscope.core.native import serial_blas
+from kernelscope.segmentation.classes import spreading
+from kernelscope.segmentation.classes.labelling import _painted_shares
+from kernelscope.segmentation.classes.spreading import Recipe
+from kernelscope.segmentation.regions.descriptors import Scene
 
 STARTS = {
     "colour": Recipe(

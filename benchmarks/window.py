@@ -72,7 +72,7 @@ def longest_stall(window: Any, action: Callable[[], object]) -> float:
 def responsiveness(paths: list[Path], label: str) -> None:
     from PySide6.QtWidgets import QApplication
 
-    from kernelscope_app.assembly import build_window
+    from kernelscope_app.ui.assembly import build_window
 
     application = QApplication([])
     window = build_window()
@@ -96,7 +96,7 @@ def responsiveness(paths: list[Path], label: str) -> None:
 def panning() -> None:
     from PySide6.QtWidgets import QApplication
 
-    from kernelscope_app.window.scatter import Scatter
+    from kernelscope_app.ui.tables.scatter import Scatter
 
     application, random = QApplication([]), np.random.default_rng(0)
     view = Scatter("map")

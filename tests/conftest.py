@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-from kernelscope.model import find_weights
+from kernelscope.features.dinov2_weights import find_weights
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 # The layer that aborts when numba is entered from two threads, so that such a bug cannot hide.

@@ -10,7 +10,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 from scenes import halves, quadrants, save, streets
 
-from kernelscope.segmentation.strokes import rasterise
+from kernelscope.data.strokes import rasterise
 from kernelscope_resources import SAMPLES
 
 

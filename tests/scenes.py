@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import PIL.Image
 
-from kernelscope_app.outcome import Record
+from kernelscope.batch.records import Record
 
 # A script that opens the window on its arguments, and prints the first file's state at rest.
 UNTIL_IDLE = """

@@ -27,7 +27,7 @@ def command(capsys):
 def window(qtbot, tmp_path, monkeypatch):
     from PySide6.QtCore import QSettings
 
-    from kernelscope_app.assembly import build_window
+    from kernelscope_app.ui.assembly import build_window
 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     window = build_window(QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat))

@@ -5,7 +5,7 @@ import pytest
 from gestures import click, drop, switch_to
 from scenes import Fatal, halves, quadrants, save, streets
 
-from kernelscope_app.window.export_dialog import BatchDialog
+from kernelscope_app.ui.shell.export_dialog import BatchDialog
 
 DETECTOR = Path(__file__).parents[1] / "formats" / "detector-v1.npz"
 
@@ -40,8 +40,8 @@ def test_processes_give_what_one_does_and_a_rerun_skips(command, folder, tmp_pat
 
 def test_a_dying_worker_costs_only_its_image(folder):
 
-    from kernelscope_app.batch.running import Batch
-    from kernelscope_app.batch.tasks import items_of
+    from kernelscope.batch.running import Batch
+    from kernelscope.batch.tasks import items_of
 
     with Batch(Fatal("1.png"), items_of(sorted(folder.iterdir())[:3]), None) as batch:
         assert [records[0].ok for records in batch.run(None, 2)] == [True, False, True]

@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelscope_app.document.document import Document
+from kernelscope_app.state.document import Document
 
 
 def content(document):

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from kernelscope import progress
-from kernelscope_app.window.jobs import Job, JobRunner, State
+from kernelscope.core import progress
+from kernelscope_app.state.jobs import Job, JobRunner, State
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kernelscope_app import launch
+from kernelscope_app.ui import launch
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 only")
 SCREENLESS = {

@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QMenu
 from scenes import codes
 
 import kernelscope as ks
-from kernelscope.metrics import evaluation
-from kernelscope.metrics.learning import training_rows
-from kernelscope.metrics.settings import LearnSettings
+from kernelscope.metric_learning import evaluation
+from kernelscope.metric_learning.learning import training_rows
+from kernelscope.metric_learning.settings import LearnSettings
 from kernelscope_resources import SAMPLES
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -10,8 +10,8 @@ from PySide6.QtGui import QGuiApplication
 from scenes import codes, discs, quadrants, save
 
 import kernelscope as ks
-from kernelscope import model
-from kernelscope_app.window.export_dialog import ExportDialog
+from kernelscope.features import dinov2_weights as model
+from kernelscope_app.ui.shell.export_dialog import ExportDialog
 
 
 @pytest.fixture

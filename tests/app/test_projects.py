@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox, QPushButton
 from scenes import codes, quadrants, save, streets
 
 import kernelscope as ks
-from kernelscope_app.document import project as files
+from kernelscope_app.state import project as files
 from kernelscope_resources import SAMPLES
 
 KEPT = Path(__file__).parents[1] / "formats" / "project-v1"
@@ -181,7 +181,7 @@ import os, signal, sys
 from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
-from kernelscope_app.assembly import build_window
+from kernelscope_app.ui.assembly import build_window
 
 def step():
     if not window.jobs.busy:

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QLabel
 from scenes import codes, halves, save
 
 import kernelscope as ks
-from kernelscope import progress
-from kernelscope_app.window.export_dialog import ExportDialog
-from kernelscope_app.window.jobs import Job
-from kernelscope_app.workspaces.segment import runs
+from kernelscope.core import progress
+from kernelscope_app.state.jobs import Job
+from kernelscope_app.ui.shell.export_dialog import ExportDialog
+from kernelscope_app.ui.workspaces.segment import runs
 
 
 @pytest.fixture

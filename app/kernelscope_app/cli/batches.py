@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from kernelscope_app.batch.running import Batch
+from kernelscope.batch.running import Batch
 from kernelscope_app.cli.reporting import Reporter
 
 

@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-from kernelscope.files.writing import replacing
-from kernelscope.folders import data_folder
-from kernelscope.notices import InputError
+from kernelscope.core.folders import data_folder
+from kernelscope.core.notices import InputError
+from kernelscope.io.writing import replacing
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_resources import DESKTOP_ENTRY, ICON
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import kernelscope as ks
+from kernelscope.core.notices import counted
+from kernelscope.data.tables.settings import SCALING
 from kernelscope.embedding.settings import DESCRIBED, METHODS, EmbedSettings
-from kernelscope.files.writing import refuse_inputs
-from kernelscope.notices import counted
-from kernelscope.tables.settings import SCALING
+from kernelscope.io.writing import refuse_inputs
+from kernelscope.workflows.embed import TABLE_NAMES, read_embed_settings
 from kernelscope_app.cli.options import add_settings
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
-from kernelscope_app.embed_request import TABLE_NAMES, read_embed_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from kernelscope.embedding.table_map import TableMap
-    from kernelscope.files import map_export
-    from kernelscope.tables.colouring import colour_by
+    from kernelscope.io.exports import maps as map_export
+    from kernelscope.render.colouring import colour_by
 
     settings, stored = (
         read_embed_settings(options.settings) if options.settings else (EmbedSettings(), {})

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import kernelscope as ks
-from kernelscope.files.finding import kind_of
-from kernelscope.notices import listed
-from kernelscope.tables.settings import ROLES
+from kernelscope.batch.records import Record
+from kernelscope.core.notices import listed
+from kernelscope.data.tables.settings import ROLES
+from kernelscope.io.paths import kind_of
 from kernelscope_app.cli.options import comma_list, page_number
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
-from kernelscope_app.outcome import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -107,7 +107,7 @@ def _listing(kind: str, facts: dict[str, Any], record: Record) -> dict[str, str]
 
 
 def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
-    from kernelscope.files.annotations import read_box_file
+    from kernelscope.io.annotations.examples import read_box_file
 
     entries = read_box_file(path, required=True)
     classes = Counter(box.label for entry in entries for box in entry.boxes)
@@ -115,7 +115,7 @@ def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
 
 
 def _describe_project(path: Path, record: Record) -> dict[str, str]:
-    from kernelscope_app.document.project import read_project
+    from kernelscope_app.state.project import read_project
 
     project = read_project(path)
     record.notices += project.notices

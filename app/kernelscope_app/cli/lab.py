@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from kernelscope.files.settings_file import read_settings
-from kernelscope.files.writing import refuse_inputs
+from kernelscope.core.notices import duration
+from kernelscope.io.settings_file import read_settings
+from kernelscope.io.writing import refuse_inputs
 from kernelscope.lab.settings import DESCRIBED, LabSettings
-from kernelscope.notices import duration
+from kernelscope.workflows.lab import experiment
 from kernelscope_app.cli.options import add_settings
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.lab_request import experiment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
         ]
         record.text = "\n".join(lines)
         if options.output:
-            from kernelscope.files.lab_export import export_findings
+            from kernelscope.io.exports.lab import export_findings
 
             record.fields["outputs"] = list(map(str, export_findings(findings, options.output)))
     return reporter.finish() or int(not record.fields["sums"])

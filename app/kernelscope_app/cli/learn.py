@@ -4,13 +4,13 @@ import argparse
 from collections import deque
 from pathlib import Path
 
-from kernelscope.files.writing import refuse_inputs
-from kernelscope.metrics.settings import DESCRIBED, LearnSettings
-from kernelscope.notices import counted
+from kernelscope.core.notices import counted
+from kernelscope.io.writing import refuse_inputs
+from kernelscope.metric_learning.settings import DESCRIBED, LearnSettings
+from kernelscope.workflows.learn import TableRequest
 from kernelscope_app.cli.options import add_settings
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
-from kernelscope_app.table_request import TableRequest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.files import metric_file, table_export
-    from kernelscope.metrics import evaluation, learning
+    from kernelscope.io.exports import tables as table_export
+    from kernelscope.io.models import metric as metric_file
+    from kernelscope.metric_learning import evaluation, learning
 
     stored = TableRequest.from_file(options.settings).values() if options.settings else {}
     request, reporter = table_request(options, stored), Reporter(options.json)

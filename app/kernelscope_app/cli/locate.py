@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import kernelscope as ks
-from kernelscope import model
-from kernelscope.files.writing import refuse_inputs, write_csv
+from kernelscope.batch.records import Record
+from kernelscope.batch.running import Batch
+from kernelscope.batch.tasks import KeepingLocateTask, LocateTask, items_of
+from kernelscope.core.notices import InputError
+from kernelscope.features import dinov2_weights as model
+from kernelscope.io.writing import refuse_inputs, write_csv
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD
-from kernelscope.notices import InputError
-from kernelscope_app.batch.running import Batch
-from kernelscope_app.batch.tasks import KeepingLocateTask, LocateTask, items_of
+from kernelscope.workflows.locate import read_train_settings
 from kernelscope_app.cli.batches import add_batch_arguments, prepare_paths, run_batch
 from kernelscope_app.cli.options import share
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.outcome import Record
-from kernelscope_app.train_request import read_train_settings
 
 if TYPE_CHECKING:
     from kernelscope.localisation.detector import Finding
@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> int:
 def _evaluate(
     findings: dict[Path, "Finding"], label: str, threshold: float, roc: Path | None, record: Record
 ) -> None:
-    from kernelscope.files.annotations import find_examples
+    from kernelscope.io.annotations.examples import find_examples
     from kernelscope.localisation.evaluation import evaluate, figures
 
     examples, notices = find_examples(list(findings))

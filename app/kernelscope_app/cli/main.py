@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelscope.notices import InputError
-from kernelscope_app import failures
+from kernelscope.core import failures
+from kernelscope.core.notices import InputError
 from kernelscope_app.cli import (
     desktop,
     embed,
@@ -95,6 +95,6 @@ def _open_window(parser: argparse.ArgumentParser, words: list[str]) -> int:
     if words and not os.path.exists(words[0]):
         for meant in difflib.get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8):
             parser.error(f"there is no command or file '{words[0]}'. Did you mean '{meant}'?")
-    from kernelscope_app.launch import launch
+    from kernelscope_app.ui.launch import launch
 
     return launch([Path(word) for word in words])

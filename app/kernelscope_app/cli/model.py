@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from kernelscope import model
+from kernelscope.features import dinov2_weights as model
 from kernelscope_app.cli.reporting import Reporter
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kernelscope.notices import InputError
-from kernelscope.settings import Choice, Described, Number, Several
+from kernelscope.core.notices import InputError
+from kernelscope.core.settings import Choice, Described, Number, Several
 
 
 def comma_list(choices: Collection[str] | None = None) -> Callable[[str], list[str]]:

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kernelscope.files.finding import images_in
-from kernelscope.notices import InputError, Notice
-from kernelscope.progress import Watcher
-from kernelscope_app.outcome import Record, recorded
+from kernelscope.batch.records import Record, recorded
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.core.progress import Watcher
+from kernelscope.io.paths import images_in
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import kernelscope as ks
-from kernelscope import model
-from kernelscope.files.export_kinds import DEFAULT_EXPORTS, EXPORT_KINDS
-from kernelscope.files.settings_file import read_settings
-from kernelscope.files.writing import refuse_inputs
-from kernelscope.segmentation.classes import default_style
+from kernelscope.batch.running import Batch
+from kernelscope.batch.tasks import SegmentTask, combined_name, items_of, lying_in
+from kernelscope.features import dinov2_weights as model
+from kernelscope.io.exports.segmentation_kinds import DEFAULT_EXPORTS, EXPORT_KINDS
+from kernelscope.io.settings_file import read_settings
+from kernelscope.io.writing import refuse_inputs
+from kernelscope.segmentation.classes.model import default_style
 from kernelscope.segmentation.settings import (
     DEFAULT_MIN_SIZE,
     DEFAULT_OPACITY,
@@ -17,12 +19,10 @@ from kernelscope.segmentation.settings import (
     MIN_SIZE,
     SegmentSettings,
 )
-from kernelscope_app.batch.running import Batch
-from kernelscope_app.batch.tasks import SegmentTask, combined_name, items_of, lying_in
+from kernelscope.workflows.segment import NAMES, SegmentRequest
 from kernelscope_app.cli.batches import add_batch_arguments, prepare_paths, run_batch
 from kernelscope_app.cli.options import add_settings, comma_list, page_number, share
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.segment_request import NAMES, SegmentRequest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

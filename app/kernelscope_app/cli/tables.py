@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from kernelscope.tables.settings import READING, ROLES
+from kernelscope.data.tables.settings import READING, ROLES
+from kernelscope.workflows.learn import NAMES, TableRequest
 from kernelscope_app.cli.options import comma_list
-from kernelscope_app.table_request import NAMES, TableRequest
 
 _FLAGS = {
     "feature": "--features",

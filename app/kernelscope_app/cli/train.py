@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from kernelscope.files.writing import refuse_inputs
+from kernelscope.core.notices import counted
+from kernelscope.io.writing import refuse_inputs
 from kernelscope.localisation.settings import ADVANCED, FEATURES, TrainSettings
-from kernelscope.notices import counted
+from kernelscope.workflows.locate import NAMES, read_train_settings, train_settings
 from kernelscope_app.cli.options import add_settings
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.train_request import NAMES, read_train_settings, train_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.files.annotations import read_examples
-    from kernelscope.files.detector_file import save_detector
+    from kernelscope.io.annotations.examples import read_examples
+    from kernelscope.io.models.detector import save_detector
     from kernelscope.localisation.training import train
 
     values = read_train_settings(options.settings) if options.settings else {}

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import kernelscope as ks
-from kernelscope.files.writing import refuse_inputs
-from kernelscope.notices import counted
+from kernelscope.core.notices import counted
+from kernelscope.io.writing import refuse_inputs
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
 
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.files.table_export import write_transformed
+    from kernelscope.io.exports.tables import write_transformed
 
     reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kernelscope.native import in_parallel, spans
-from kernelscope.notices import Notice
+from kernelscope.core.native import in_parallel, spans
+from kernelscope.core.notices import Notice
 
 
 def usable_perplexity(asked: float, rows: int) -> tuple[float, list[Notice]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import compiled, serial_blas
 from kernelscope.embedding.objectives import Slope
-from kernelscope.native import compiled, serial_blas
 
 _REPORT_EVERY = 25
 _LONGEST_STEP = 5.0

@@ -10,18 +10,18 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
+from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.core.settings import COUNT, Choice, Number
 from kernelscope.embedding.affinities import conditional, nearest_only, usable_perplexity
 from kernelscope.embedding.descent import Descent
-from kernelscope.embedding.neighbours import nearest
 from kernelscope.embedding.objectives import GaussianObjective, Slope, StudentObjective, attraction
 from kernelscope.embedding.repulsion import by_tree
 from kernelscope.embedding.settings import PERPLEXITY
 from kernelscope.embedding.starts import eigenmaps, principal_layout
-from kernelscope.metrics.base import seed_of
-from kernelscope.native import serial_blas
-from kernelscope.notices import InputError, Notice, counted
-from kernelscope.settings import COUNT, Choice, Number
+from kernelscope.metric_learning.base import seed_of
+from kernelscope.numerics.neighbours import nearest
 
 _STARTS = Choice("", "", {"pca": "", "eigenmaps": "", "random": ""})
 

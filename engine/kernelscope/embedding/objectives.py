@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, xlogy
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import compiled, in_parallel, spans
 from kernelscope.embedding.repulsion import repulsion
-from kernelscope.native import compiled, in_parallel, spans
-from kernelscope.sums.kernels import Gaussian
-from kernelscope.sums.operator import KernelOperator
+from kernelscope.numerics.sums.kernels import Gaussian
+from kernelscope.numerics.sums.operator import KernelOperator
 
 _SNE_KERNEL = Gaussian(0.5**0.5)
 _SNE_TOLERANCE = 1e-6

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from kernelscope.native import in_parallel, serial_blas, spans
+from kernelscope.core.native import in_parallel, serial_blas, spans
 
 
 class Quality(NamedTuple):

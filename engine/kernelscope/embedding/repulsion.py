@@ -9,10 +9,10 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from kernelscope.native import THREADS, compiled, in_parallel, spans
-from kernelscope.sums.lanes import add_into, filled, item, load
-from kernelscope.sums.plan import from_lanes, in_lanes, unsorted
-from kernelscope.sums.trees import Tree
+from kernelscope.core.native import THREADS, compiled, in_parallel, spans
+from kernelscope.numerics.sums.lanes import add_into, filled, item, load
+from kernelscope.numerics.sums.plan import from_lanes, in_lanes, unsorted
+from kernelscope.numerics.sums.trees import Tree
 
 _SPACING = 0.45  # of the grid, for an error of 1 to 3%; see benchmarks/embedding.py
 _ANGLE = 0.6  # Barnes-Hut's: a node's radius over its distance

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kernelscope.settings import SEED, Choice, Described, Number, check_fields
+from kernelscope.core.settings import SEED, Choice, Described, Number, check_fields
 
 METHODS = {"tsne": "t-SNE", "sne": "SNE", "eigenmaps": "Eigenmaps"}
 PERPLEXITY = Number(

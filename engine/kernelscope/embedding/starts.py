@@ -9,11 +9,11 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from kernelscope import progress
-from kernelscope.krylov.lanczos import lanczos
-from kernelscope.krylov.steps import follow
-from kernelscope.metrics.factor import principal_axes
-from kernelscope.notices import Notice, counted
+from kernelscope.core import progress
+from kernelscope.core.notices import Notice, counted
+from kernelscope.metric_learning.factor import principal_axes
+from kernelscope.numerics.krylov.lanczos import lanczos
+from kernelscope.numerics.krylov.steps import follow
 
 
 def principal_layout(rows: NDArray, dimensions: int) -> NDArray:

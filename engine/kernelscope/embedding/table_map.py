@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.notices import Notice
+from kernelscope.data.tables.preparation import Scaling
+from kernelscope.data.tables.table import Table
 from kernelscope.embedding.estimators import SNE, TSNE, Embedder, LaplacianEigenmaps
 from kernelscope.embedding.quality import Quality, quality
 from kernelscope.embedding.settings import EmbedSettings
-from kernelscope.metrics.table_metric import TableMetric
-from kernelscope.notices import Notice
-from kernelscope.tables.preparation import Scaling
-from kernelscope.tables.table import Table
+from kernelscope.metric_learning.table_metric import TableMetric
 
 
 def scaled_rows(table: Table, scaling: str) -> NDArray[np.float64]:

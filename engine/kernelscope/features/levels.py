@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.image import RGB, Image
-from kernelscope.native import spans
+from kernelscope.core.native import spans
+from kernelscope.data.image import RGB, Image
 
 # Green and magenta come first: that pair stays distinct for colour-blind viewers.
 _CHANNEL_TINTS = np.array(

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.features import deep
+from kernelscope.data.image import Image
+from kernelscope.features import dinov2 as deep
 from kernelscope.features.levels import to_rgb
-from kernelscope.image import Image
 
 _MOST_KEYPOINTS = 20_000
 _PATCHES_ACROSS = 5  # of a typical object

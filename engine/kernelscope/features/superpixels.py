@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from kernelscope.native import compiled, in_parallel, spans
+from kernelscope.core.native import compiled, in_parallel, spans
 
 _ROUNDS = 4
 _COMPACTNESS = 7.0  # the colour difference that weighs as much as one grid step

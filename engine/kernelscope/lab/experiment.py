@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope import progress
-from kernelscope.krylov.arnoldi import arnoldi
-from kernelscope.krylov.functions import apply_function
-from kernelscope.krylov.lanczos import lanczos
-from kernelscope.krylov.linear import Options, cg, gmres, minres
-from kernelscope.krylov.steps import Step, traced
+from kernelscope.core import progress
+from kernelscope.core.notices import InputError, Notice
 from kernelscope.lab import points as sources
 from kernelscope.lab.settings import SOLVER, LabSettings
-from kernelscope.notices import InputError, Notice
-from kernelscope.sums import kernels
-from kernelscope.sums.names import METHODS
-from kernelscope.sums.operator import KernelOperator
+from kernelscope.numerics.krylov.arnoldi import arnoldi
+from kernelscope.numerics.krylov.functions import apply_function
+from kernelscope.numerics.krylov.lanczos import lanczos
+from kernelscope.numerics.krylov.linear import Options, cg, gmres, minres
+from kernelscope.numerics.krylov.steps import Step, traced
+from kernelscope.numerics.sums import kernels
+from kernelscope.numerics.sums.names import METHODS
+from kernelscope.numerics.sums.operator import KernelOperator
 
 _MOST_VALUES = 200_000_000
 _CHECKED_ROWS, _CHECKED_COLUMNS = 200, 3

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.data.image import Image
 from kernelscope.features.colour import pixel_points, reduce_levels
 from kernelscope.features.levels import to_levels
-from kernelscope.image import Image
 
 Source = Callable[[int], NDArray]  # about that many points, or all that there are
 

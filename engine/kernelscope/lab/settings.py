@@ -2,8 +2,16 @@
 
 from dataclasses import dataclass
 
-from kernelscope.settings import SEED, SUM_CONTROL, Choice, Described, Number, Several, check_fields
-from kernelscope.sums.names import METHODS, SAMPLES, TIGHTEST_TOLERANCE
+from kernelscope.core.settings import (
+    SEED,
+    SUM_CONTROL,
+    Choice,
+    Described,
+    Number,
+    Several,
+    check_fields,
+)
+from kernelscope.numerics.sums.names import METHODS, SAMPLES, TIGHTEST_TOLERANCE
 
 POINTS: Described = {
     "points": Choice(

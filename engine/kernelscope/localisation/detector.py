@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
+from kernelscope.core.notices import Notice, counted
+from kernelscope.data.image import Image, as_image
 from kernelscope.features.points import FeaturePoints, Framing, feature_points
-from kernelscope.image import Image, as_image
 from kernelscope.localisation.parts import PARTS, Shapes, find_boxes, flipped, spread
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD, LOWEST_SCORE, THRESHOLD
-from kernelscope.native import serial_blas
-from kernelscope.notices import Notice, counted
-from kernelscope.sums.kernels import Gaussian
-from kernelscope.sums.operator import KernelOperator
+from kernelscope.numerics.sums.kernels import Gaussian
+from kernelscope.numerics.sums.operator import KernelOperator
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,7 @@ class Detector:
 
     def uncertainty(self, image: Image) -> NDArray[np.float32]:
         """A coarse map of the posterior standard deviation; 1 where no point says anything."""
-        from kernelscope.regression import local_deviations
+        from kernelscope.numerics.gaussian_process import local_deviations
 
         with progress.stage("Uncertainty", "Lanczos quadrature over each point's neighbours"):
             places, descriptors, _ = feature_points(image, self.features, self.framing)

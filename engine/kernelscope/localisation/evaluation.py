@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import auc, roc_curve
 
-from kernelscope.localisation.boxes import Example, contains, overlaps
+from kernelscope.data.boxes import Example, contains, overlaps
 from kernelscope.localisation.detector import Finding
 
 _ROC_POINTS = 400

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.localisation.boxes import contains, overlaps
-from kernelscope.native import compiled, in_parallel
+from kernelscope.core.native import compiled, in_parallel
+from kernelscope.data.boxes import contains, overlaps
 
 ACROSS, DOWN = 3, 4
 PARTS = ACROSS * DOWN

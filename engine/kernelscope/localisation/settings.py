@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from kernelscope.settings import SEED, Choice, Described, Number, check_fields
-from kernelscope.sums.names import METHODS
+from kernelscope.core.settings import SEED, Choice, Described, Number, check_fields
+from kernelscope.numerics.sums.names import METHODS
 
 DEFAULT_THRESHOLD = 0.5
 LOWEST_SCORE = 0.2  # weaker boxes are not kept

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
+from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.data.boxes import Example, contains, overlaps, pick_class
 from kernelscope.features.points import EXTRACTORS, FeaturePoints, Framing, feature_points
-from kernelscope.krylov.functions import projections
-from kernelscope.localisation.boxes import Example, contains, overlaps, pick_class
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.parts import Shapes, flipped, part_targets
 from kernelscope.localisation.settings import TrainSettings
-from kernelscope.native import serial_blas
-from kernelscope.notices import InputError, Notice, counted, listed
-from kernelscope.regression import solve_weights
-from kernelscope.sums.kernels import Gaussian
-from kernelscope.sums.operator import KernelOperator
+from kernelscope.numerics.gaussian_process import solve_weights
+from kernelscope.numerics.krylov.functions import projections
+from kernelscope.numerics.sums.kernels import Gaussian
+from kernelscope.numerics.sums.operator import KernelOperator
 
 _WORKING_PIXELS, _MOST_PIXELS, _SMALL_OBJECT = 600_000, 6_000_000, 64
 _TRIAL_POINTS, _TRIAL_STEPS, _FOLDS = 6000, 25, 4

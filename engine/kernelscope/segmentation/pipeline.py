@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from kernelscope import progress
+from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
+from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.data.image import Image, as_image
 from kernelscope.features.colour import pixel_features
-from kernelscope.features.deep import patch_features
+from kernelscope.features.dinov2 import patch_features
 from kernelscope.features.levels import to_levels, to_rgb
-from kernelscope.image import Image, as_image
-from kernelscope.native import serial_blas
-from kernelscope.notices import InputError, Notice, counted
-from kernelscope.segmentation.classes import ClassStyle, PaintedClasses
-from kernelscope.segmentation.full_size import full_size_labels
-from kernelscope.segmentation.merging import merge_all, merge_problem, merge_weights
-from kernelscope.segmentation.regions import region_graph
+from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses
+from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.full_size import full_size_labels
+from kernelscope.segmentation.regions.graph import region_graph
+from kernelscope.segmentation.regions.merging import merge_all, merge_problem, merge_weights
+from kernelscope.segmentation.regions.spectral import spectrum
+from kernelscope.segmentation.regions.tree import build_tree
 from kernelscope.segmentation.result import Segmentation
-from kernelscope.segmentation.scene import Scene
 from kernelscope.segmentation.settings import SegmentSettings
-from kernelscope.segmentation.spectral import spectrum
-from kernelscope.segmentation.tree import build_tree
 
 
 def segment(
@@ -47,7 +47,7 @@ def segment(
     chosen, image = replace(start, **settings), as_image(image)  # type: ignore[arg-type]
     image = classes.fitted_to(image, chosen.features) if classes else image
     if strokes is not None:
-        from kernelscope.segmentation.labelling import checked_strokes
+        from kernelscope.segmentation.classes.labelling import checked_strokes
 
         strokes = checked_strokes(strokes, image)
     with serial_blas():
@@ -65,7 +65,7 @@ def with_classes(
     styles: Mapping[int, ClassStyle] | None = None,
 ) -> Segmentation:
     """The quick last part of `segment`, which the window repeats after each stroke."""
-    from kernelscope.segmentation.labelling import checked_strokes, label
+    from kernelscope.segmentation.classes.labelling import checked_strokes, label
 
     painted = None if strokes is None else checked_strokes(strokes, image)
     found = label(image, automatic, painted, classes, settings, styles)

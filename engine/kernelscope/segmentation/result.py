@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.notices import InputError, Notice
-from kernelscope.segmentation.objects import class_id, split_objects
-from kernelscope.segmentation.scene import Scene
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.segmentation.objects.components import class_id, split_objects
+from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.tree import MergeTree
 from kernelscope.segmentation.settings import DEFAULT_MIN_SIZE, MIN_SIZE
-from kernelscope.segmentation.tree import MergeTree
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.classes import PaintedClasses
-    from kernelscope.segmentation.labelling import Labelling
+    from kernelscope.segmentation.classes.labelling import Labelling
+    from kernelscope.segmentation.classes.model import PaintedClasses
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from kernelscope.settings import SEED, Choice, Described, Number, check_fields
-from kernelscope.sums.names import METHODS, SAMPLES
+from kernelscope.core.settings import SEED, Choice, Described, Number, check_fields
+from kernelscope.numerics.sums.names import METHODS, SAMPLES
 
 MAX_REGIONS = 5000
 MAX_CLASSES = 255

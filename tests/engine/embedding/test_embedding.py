@@ -10,11 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernelscope as ks
-from kernelscope.embedding import neighbours
 from kernelscope.embedding.affinities import conditional
 from kernelscope.embedding.objectives import GaussianObjective, StudentObjective
 from kernelscope.embedding.quality import quality
 from kernelscope.embedding.repulsion import by_grid, by_tree
+from kernelscope.numerics import neighbours
 
 METHODS = pytest.mark.parametrize("make", [ks.TSNE, ks.SNE, ks.LaplacianEigenmaps])
 

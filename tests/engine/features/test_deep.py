@@ -9,10 +9,10 @@ from dinov2_reference import GRIDS, REFERENCE, picture, some
 from scenes import agreement, quadrants, street, streets
 
 import kernelscope as ks
-from kernelscope import model
-from kernelscope.features import deep
-from kernelscope.features.transformer import Transformer
-from kernelscope.files.annotations import read_examples
+from kernelscope.features import dinov2 as deep
+from kernelscope.features import dinov2_weights as model
+from kernelscope.features.dinov2_network import Transformer
+from kernelscope.io.annotations.examples import read_examples
 from kernelscope.localisation.settings import TrainSettings
 from kernelscope.localisation.training import train
 

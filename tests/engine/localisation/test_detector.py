@@ -5,11 +5,11 @@ import pytest
 from scenes import codes, save, street, streets, voc
 
 import kernelscope as ks
+from kernelscope.data.boxes import Box, Example, overlaps
+from kernelscope.data.image import as_image
 from kernelscope.features.points import Framing, feature_points
-from kernelscope.files.annotations import read_examples
-from kernelscope.files.detector_file import save_detector
-from kernelscope.image import as_image
-from kernelscope.localisation.boxes import Box, Example, overlaps
+from kernelscope.io.annotations.examples import read_examples
+from kernelscope.io.models.detector import save_detector
 from kernelscope.localisation.detector import Finding
 from kernelscope.localisation.evaluation import evaluate
 from kernelscope.localisation.settings import TrainSettings

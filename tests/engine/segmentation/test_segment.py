@@ -8,8 +8,8 @@ from references import gaussian
 from scenes import agreement, codes, halves, quadrants
 
 import kernelscope as ks
+from kernelscope.core.progress import Watcher
 from kernelscope.features.colour import pixel_points
-from kernelscope.progress import Watcher
 from kernelscope_resources import SAMPLES
 
 

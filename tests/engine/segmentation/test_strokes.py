@@ -8,8 +8,8 @@ from scenes import codes, discs, halves, quadrants
 from scipy.sparse.linalg import spsolve
 
 import kernelscope as ks
-from kernelscope.segmentation import spreading
-from kernelscope.segmentation.strokes import area_stroke, rasterise
+from kernelscope.data.strokes import area_stroke, rasterise
+from kernelscope.segmentation.classes import spreading
 
 FORMATS = Path(__file__).parents[2] / "formats"
 PIXELS, TRUTH = quadrants(noise=8)

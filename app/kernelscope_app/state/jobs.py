@@ -1,0 +1,193 @@
+"""The job runner: all computation, on one thread. No Qt; the window polls it.
+
+A Python thread rather than a QThread, whose stack is too small for LLVM and OpenBLAS on macOS.
+"""
+
+import enum
+import queue
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from kernelscope.core.failures import explain
+from kernelscope.core.notices import Notice
+from kernelscope.core.progress import Stopped, Watcher
+
+_FINISHED_KEPT = 50
+
+
+class State(enum.Enum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class Job(Watcher):
+    """`work(job)` runs on the compute thread. Callbacks run in `JobRunner.deliver`."""
+
+    def __init__(
+        self,
+        key: Hashable,
+        title: str,
+        work: Callable[["Job"], Any],
+        *,
+        on_end: Callable[["Job", Any], None] | None = None,
+        on_partial: Callable[[Any], None] | None = None,
+        interactive: bool = False,
+        saves: bool = False,
+        listed: bool = True,
+    ) -> None:
+        super().__init__()
+        self.key, self.title = key, title
+        self.interactive = interactive  # goes ahead, even between the steps of another job
+        self.saves = saves  # writes the user's files, so closing the window waits for it
+        self.listed = listed  # shown in the monitor
+        self.state = State.QUEUED
+        self.error: Notice | None = None
+        self.announcement: Notice | None = None
+        self.compiling: Notice | None = None
+        self.replaced = False
+        self._calls: tuple[Any, Any, Any] = work, on_end, on_partial
+        self._runner: JobRunner
+
+    @property
+    def active(self) -> bool:
+        return self.state in (State.QUEUED, State.RUNNING)
+
+    def publish(self, partial: Any) -> None:
+        """Hand over a result so far."""
+        self._runner._outbox.put((self, False, partial))
+
+    def on_announcement(self, notice: Notice) -> None:
+        if notice.code == "compiling":
+            self.compiling = notice
+        else:
+            self.announcement = notice
+
+    def on_step(self) -> None:
+        self.compiling = None
+        if not self.interactive:
+            self._runner._let_interactive_ahead(self)
+
+
+class JobRunner:
+    def __init__(self) -> None:
+        self.jobs: list[Job] = []  # oldest first; touched only by the submitting thread
+        self._waiting: list[Job] = []
+        self._undelivered = 0
+        self._depth = 0
+        self._closed = False
+        self._wake = threading.Condition()
+        self._outbox: queue.SimpleQueue[tuple[Job, bool, Any]] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="compute", daemon=True)
+        previous = threading.stack_size(16 << 20)
+        self._thread.start()
+        threading.stack_size(previous)
+
+    @property
+    def busy(self) -> bool:
+        return self._undelivered > 0
+
+    def submit(self, job: Job) -> Job:
+        """Queue a job. It replaces any older job with the same key."""
+        self.cancel(job.key)
+        job._runner = self
+        self.jobs.append(job)
+        self._undelivered += 1
+        with self._wake:
+            self._waiting.append(job)
+            self._wake.notify()
+        return job
+
+    def cancel(self, key: Hashable) -> None:
+        """Stop the jobs with this key, and never deliver anything from them."""
+        for job in self.jobs:
+            if job.key == key and job._calls[0]:
+                job.replaced = True
+                self.stop(job)
+
+    def stop(self, job: Job) -> None:
+        job.stop()
+        with self._wake:
+            if job in self._waiting:
+                self._waiting.remove(job)
+                self._end(job, State.STOPPED)
+
+    def stop_all(self) -> None:
+        for job in self.jobs:
+            if job.active and job.listed:
+                self.stop(job)
+
+    def deliver(self) -> None:
+        """Run the callbacks that are due, on the calling thread."""
+        for _ in range(self._outbox.qsize()):
+            job, ended, value = self._outbox.get()
+            _, on_end, on_partial = job._calls
+            if ended:
+                self._undelivered -= 1
+                job._calls = None, None, None  # the history must not keep images alive
+                if on_end and not job.replaced:
+                    on_end(job, value)
+            elif on_partial and not job.replaced:
+                on_partial(value)
+        finished = [job for job in self.jobs if not job._calls[0]]
+        dropped = {*finished[:-_FINISHED_KEPT], *(job for job in finished if not job.stages)}
+        self.jobs = [job for job in self.jobs if job not in dropped]
+
+    def close(self) -> None:
+        """Stop everything but the saving of files, and wait for the thread."""
+        for job in self.jobs:
+            if not job.saves:
+                self.stop(job)
+        with self._wake:
+            self._closed = True
+            self._wake.notify()
+        self._thread.join()
+
+    def _take(self, only_interactive: bool) -> Job | None:
+        with self._wake:
+            urgent = [job for job in self._waiting if job.interactive]
+            job = next(iter(urgent or ([] if only_interactive else self._waiting)), None)
+            if job:
+                self._waiting.remove(job)
+            return job
+
+    def _serve(self) -> None:
+        while True:
+            with self._wake:
+                self._wake.wait_for(lambda: self._waiting or self._closed)
+                job = self._take(only_interactive=False)
+            if job is None:
+                return
+            self._run(job)
+
+    def _let_interactive_ahead(self, paused: Job) -> None:
+        while self._depth == 1 and (job := self._take(only_interactive=True)):
+            started = time.perf_counter()
+            self._run(job)
+            for stage in paused.stages:
+                if stage.ended is None:
+                    stage.started += time.perf_counter() - started
+
+    def _run(self, job: Job) -> None:
+        job.state = State.RUNNING
+        self._depth += 1
+        try:
+            with job:
+                result = job._calls[0](job)
+        except Stopped:
+            self._end(job, State.STOPPED)
+        except Exception as error:
+            job.error = explain(error, job.title)
+            self._end(job, State.FAILED)
+        else:
+            self._end(job, State.DONE, result)
+        finally:
+            self._depth -= 1
+
+    def _end(self, job: Job, state: State, result: Any = None) -> None:
+        job.state = state
+        self._outbox.put((job, True, result))

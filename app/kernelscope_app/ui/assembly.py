@@ -1,0 +1,17 @@
+"""The window with its workspaces. A new workspace is added here."""
+
+from PySide6.QtCore import QSettings
+
+from kernelscope_app.ui.shell.main_window import MainWindow
+from kernelscope_app.ui.workspaces.embed.workspace import EmbedWorkspace
+from kernelscope_app.ui.workspaces.lab.workspace import LabWorkspace
+from kernelscope_app.ui.workspaces.learn.workspace import LearnWorkspace
+from kernelscope_app.ui.workspaces.locate.workspace import LocateWorkspace
+from kernelscope_app.ui.workspaces.segment.workspace import SegmentWorkspace
+
+
+def build_window(preferences: QSettings | None = None) -> MainWindow:
+    return MainWindow(
+        [SegmentWorkspace, LocateWorkspace, EmbedWorkspace, LearnWorkspace, LabWorkspace],
+        preferences or QSettings("Kernelscope", "Kernelscope"),
+    )

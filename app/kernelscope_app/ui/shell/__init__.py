@@ -1,0 +1,1 @@
+"""The main window, and the services that it lends to workspaces."""

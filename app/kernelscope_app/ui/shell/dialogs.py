@@ -1,0 +1,84 @@
+"""File dialogs that remember their folder and leave the event loop running."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from kernelscope.core.folders import is_made
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.io.writing import refuse_inputs
+from kernelscope_app.state.document import Document
+from kernelscope_resources import SAMPLES
+
+
+class Dialogs:
+    def __init__(
+        self,
+        window: QWidget,
+        preferences: QSettings,
+        document: Document,
+        post: Callable[[Notice], None],
+    ) -> None:
+        self._window, self._document, self._post = window, document, post
+        self.preferences = preferences
+
+    def folder(self, purpose: str) -> Path:
+        """The one used last; at first that of the shown file, if the user brought it."""
+        file = self._document.current
+        own = file and not (is_made(file.path) or file.path in SAMPLES.values())
+        first = file.path.parent if file and own else Path.home()
+        return Path(str(self.preferences.value(f"folders/{purpose}", first)))
+
+    def remember(self, purpose: str, folder: Path) -> None:
+        self.preferences.setValue(f"folders/{purpose}", str(folder))
+
+    def open_files(
+        self, title: str, patterns: str, then: Callable[[list[Path]], object], many: bool = True
+    ) -> None:
+        dialog = QFileDialog(self._window, title, str(self.folder("open")), patterns)
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.ExistingFiles if many else modes.ExistingFile)
+        self._show(dialog, "open", then)
+
+    def choose_folder(
+        self, title: str, purpose: str, then: Callable[[Path], object], over: QWidget | None = None
+    ) -> None:
+        dialog = QFileDialog(over or self._window, title, str(self.folder(purpose)))
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        self._show(dialog, purpose, lambda paths: then(paths[0]))
+
+    def save_file(
+        self, title: str, name: str, write: Callable[[Path], object], announce: bool = True
+    ) -> None:
+        """Ask where to save, refuse an open input, write, and say so."""
+        suffix = Path(name).suffix
+        dialog = QFileDialog(self._window, title, str(self.folder("export")), f"*{suffix}")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suffix)
+        dialog.selectFile(name)
+
+        def save(paths: list[Path]) -> None:
+            path = paths[0]
+            refuse_inputs([path], (file.path for file in self._document.files))
+            write(path)
+            if announce:
+                self._post(Notice("info", "saved", f"Saved {path}."))
+
+        self._show(dialog, "export", save)
+
+    def _show(
+        self, dialog: QFileDialog, purpose: str, then: Callable[[list[Path]], object]
+    ) -> None:
+        def accepted() -> None:
+            paths = [Path(name) for name in dialog.selectedFiles()]
+            self.remember(purpose, paths[0] if paths[0].is_dir() else paths[0].parent)
+            try:
+                then(paths)
+            except InputError as error:
+                self._post(error.notice)
+
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.accepted.connect(accepted)
+        dialog.open()

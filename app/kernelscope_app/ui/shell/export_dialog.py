@@ -1,0 +1,143 @@
+"""Choosing what to write, and where: for open images, or for a whole folder."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QLineEdit, QWidget
+
+from kernelscope.core.notices import counted
+from kernelscope.io.exports.segmentation_kinds import ExportKind
+from kernelscope_app.ui.shell.dialogs import Dialogs
+from kernelscope_app.ui.widgets.basic import STRETCH, Part, button, column, label, row, tip
+
+_FIRST_CHOICE = "labels,overlay,table,cutout,objects,csv"
+
+
+def _path(field: QLineEdit) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(field.text().strip())))
+
+
+class _WritingDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, dialogs: Dialogs, title: str, offered: Mapping[str, ExportKind]
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(480)
+        self._dialogs, self._offered = dialogs, offered
+        self._remembered = str(dialogs.preferences.value("export/kinds", _FIRST_CHOICE)).split(",")
+        self.kinds = {kind: QCheckBox(about.title) for kind, about in offered.items()}
+        self.caution = label(role="caution", wrap=True)
+        self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.confirm = self._buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
+        self._buttons.accepted.connect(self.accept)
+        self._buttons.rejected.connect(self.reject)
+
+    def _folder_field(self, title: str, purpose: str, start: Path) -> tuple[QLineEdit, Part]:
+        field = QLineEdit(str(start))
+        field.setAccessibleName(title)
+        field.textChanged.connect(self._check)
+
+        def choose() -> None:
+            self._dialogs.choose_folder(title, purpose, lambda p: field.setText(str(p)), self)
+
+        browse = button("Choose…", choose)
+        browse.setAutoDefault(False)
+        return field, column(label(title, "heading"), row((field, 1), browse))
+
+    def _lay_out(self, first: Sequence[Part], option: QCheckBox, folder: Path) -> None:
+        lines = []
+        for kind, box in self.kinds.items():
+            about = self._offered[kind]
+            box.setChecked(kind in self._remembered)
+            box.setToolTip(tip(about.explanation))
+            name = f"name{about.suffix}" if about.suffix.startswith(".") else about.suffix
+            lines.append(row(box, STRETCH, label(name, "muted")))
+        self.folder, where = self._folder_field("Into the folder", "export", folder)
+        what = column(label("Write", "heading"), *lines, spacing=5)
+        parts = *first, what, where, option, self.caution, STRETCH, self._buttons
+        self.setLayout(column(*parts, margin=14, spacing=8))
+        for box in (*self.kinds.values(), option):
+            box.toggled.connect(self._check)
+        self._check()
+
+    @property
+    def _chosen(self) -> list[str]:
+        return [kind for kind, box in self.kinds.items() if box.isChecked()]
+
+    def _check(self) -> None:
+        raise NotImplementedError
+
+    def accept(self) -> None:
+        others = [kind for kind in self._remembered if kind not in self.kinds]
+        self._dialogs.preferences.setValue("export/kinds", ",".join([*others, *self._chosen]))
+        self._dialogs.remember("export", _path(self.folder))
+        super().accept()
+
+
+class ExportDialog(_WritingDialog):
+    """`stems` are the output names of the images, the shown one first."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        dialogs: Dialogs,
+        offered: Mapping[str, ExportKind],
+        stems: Sequence[str],
+        then: Callable[[Path, list[str], int], None],
+    ) -> None:
+        super().__init__(parent, dialogs, "Export", offered)
+        self._stems, self.every = stems, QCheckBox(f"For all {len(stems):,} open images")
+        self._lay_out([], self.every, dialogs.folder("export"))
+        self.every.setVisible(len(stems) > 1)
+        self.accepted.connect(lambda: then(_path(self.folder), self._chosen, self._count))
+
+    @property
+    def _count(self) -> int:
+        return len(self._stems) if self.every.isChecked() else 1
+
+    def _check(self) -> None:
+        stems, folder = self._stems[: self._count], _path(self.folder)
+        names = (stem + self._offered[kind].suffix for stem in stems for kind in self._chosen)
+        existing = sum(os.path.exists(folder / name) for name in names)
+        self.caution.setText(
+            f"This replaces {counted(existing, 'earlier export')}." * bool(existing)
+        )
+        self.confirm.setText("Replace" if existing else "Export")
+        self.confirm.setEnabled(bool(self._chosen and self.folder.text().strip()))
+
+
+class BatchDialog(_WritingDialog):
+    """`then` gets the folder of images, the one to write into, the kinds, and whether to skip."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        dialogs: Dialogs,
+        offered: Mapping[str, ExportKind],
+        about: str,
+        near: Path,
+        then: Callable[[Path, Path, list[str], bool], None],
+    ) -> None:
+        super().__init__(parent, dialogs, "Apply to a Folder", offered)
+        self.source, where = self._folder_field("The images in", "open", near)
+        self.skip = QCheckBox("Skip images that an earlier run finished")
+        self.skip.setChecked(True)
+        self._lay_out([label(about, wrap=True), where], self.skip, near / "results")
+        self.confirm.setText("Run")
+        self.accepted.connect(
+            lambda: then(
+                _path(self.source), _path(self.folder), self._chosen, self.skip.isChecked()
+            )
+        )
+
+    def _check(self) -> None:
+        found = bool(self.source.text().strip()) and os.path.isdir(_path(self.source))
+        replacing = "Earlier results of the same names are replaced." * os.path.isdir(
+            _path(self.folder)
+        )
+        self.caution.setText(replacing if found else "There is no such folder of images.")
+        self.confirm.setEnabled(found and bool(self._chosen and self.folder.text().strip()))

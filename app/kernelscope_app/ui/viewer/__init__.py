@@ -1,0 +1,1 @@
+"""The image viewer, its layers and its tools."""

@@ -1,0 +1,208 @@
+"""An image with zoom and pan, and a layer drawn over it at the screen's resolution."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+
+from kernelscope_app.ui.viewer.tool import Tool
+from kernelscope_app.ui.widgets import theme
+from kernelscope_app.ui.widgets.pictures import as_qimage, offer_as_picture
+
+if TYPE_CHECKING:
+    from kernelscope.render.pyramid import Pyramid, Viewport
+
+Layer = Callable[[NDArray, "Viewport"], NDArray]  # from the plain RGBX view to the one shown
+
+_MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
+ARROWS = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+
+
+class _ImageItem(pg.GraphicsObject):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pyramid: Pyramid | None = None
+        self.layer: Layer | None = None
+        self.plain: tuple[Viewport, NDArray] | None = None
+        self.layered: NDArray | None = None  # kept, since a tool repaints at every mouse move
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(0, 0, self.pyramid.width, self.pyramid.height) if self.pyramid else QRectF()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        if self.pyramid is None:
+            return
+        from kernelscope.render.pyramid import Viewport
+
+        to_screen = painter.transform()
+        visible = to_screen.mapRect(self.boundingRect().intersected(self.getViewBox().viewRect()))
+        if visible.isEmpty():
+            return
+        target = visible.toRect()
+        target.setSize(target.size().expandedTo(QSize(1, 1)))
+        limit = (_MOST_PIXELS / (target.width() * target.height())) ** 0.5
+        density = min(painter.device().devicePixelRatio(), limit)
+        corner = to_screen.inverted()[0].map(QPointF(target.topLeft()))
+        size = (max(1, round(side * density)) for side in (target.width(), target.height()))
+        view = Viewport(corner.x(), corner.y(), 1 / (to_screen.m11() * density), *size)
+        if self.plain is None or self.plain[0] != view:
+            self.plain, self.layered = (view, self.pyramid.render(view)), None
+        if self.layered is None:
+            self.layered = self.plain[1]
+            try:
+                self.layered = self.layer(self.layered, view) if self.layer else self.layered
+            except Exception as error:  # raised through Qt's painting, it would end the process
+                QTimer.singleShot(0, functools.partial(sys.excepthook, type(error), error, None))
+        painter.resetTransform()
+        painter.drawImage(target, as_qimage(self.layered))
+
+
+class ImageView(pg.GraphicsView):
+    hovered = Signal(object)  # the (x, y) of the pixel under the pointer, or None
+
+    def __init__(self) -> None:
+        super().__init__(background=theme.current().canvas)
+        self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False)
+        self.setCentralItem(self.box)
+        self._item = _ImageItem()
+        self.box.addItem(self._item)
+        self._fitted, self._leading = True, False
+        self._partner: ImageView | None = None
+        self.tool: Tool | None = None
+        self._held: Tool | None = None  # the tool, while its button is down
+        self.box.sigRangeChangedManually.connect(self._leave_fit)
+        self.box.sigResized.connect(self._keep_fit)
+        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
+        self.setAccessibleName("Image")
+        offer_as_picture(self, "view")
+
+    def show_image(self, pyramid: "Pyramid | None", layer: Layer | None = None) -> None:
+        item, before = self._item, self._item.boundingRect()
+        if pyramid is not item.pyramid:
+            item.prepareGeometryChange()
+            item.pyramid, item.plain = pyramid, None
+            if item.boundingRect() != before:
+                self.fit()
+        item.layer, item.layered = layer, None
+        self.viewport().update()
+
+    def follow(self, other: "ImageView") -> None:
+        """Zoom and pan together."""
+        for a, b in ((self, other), (other, self)):
+            a._partner = b
+            a.box.sigRangeChanged.connect(a._lead)
+
+    def _lead(self, *_: Any) -> None:
+        if (
+            (partner := self._partner)
+            and self.isVisible()
+            and partner.isVisible()
+            and not partner._leading
+        ):
+            self._leading, partner._fitted = True, self._fitted
+            partner.box.setRange(self.box.targetRect(), padding=0)
+            self._leading = False
+
+    def fit(self) -> None:
+        self._fitted = True
+        if not (bounds := self._item.boundingRect()).isEmpty():
+            longest = 50 * max(bounds.width(), bounds.height())
+            self.box.setLimits(minXRange=1, maxXRange=longest)
+            self.box.setRange(bounds, padding=0.015)
+
+    def zoom(self, factor: float) -> None:
+        self._fitted = False
+        self.box.scaleBy((1 / factor, 1 / factor))
+
+    def actual_size(self) -> None:
+        self.zoom(self.box.viewPixelSize()[0])
+
+    def pixel_at(self, position: QPointF) -> tuple[int, int] | None:
+        point, bounds = self._in_image(position), self._item.boundingRect()
+        inside = 0 <= point.x() < bounds.width() and 0 <= point.y() < bounds.height()
+        return (int(point.x()), int(point.y())) if inside else None
+
+    def _leave_fit(self, *_: Any) -> None:
+        for view in filter(None, (self, self._partner)):
+            view._fitted = False
+
+    def _keep_fit(self, *_: Any) -> None:
+        if self._fitted:
+            self.fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self.setBackground(theme.current().canvas)
+        super().changeEvent(event)
+
+    def _in_image(self, position: QPointF) -> QPointF:
+        return QPointF(self.box.mapSceneToView(self.mapToScene(position.toPoint())))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self.tool:
+            to_screen = self.box.childGroup.sceneTransform() * self.viewportTransform()
+            self.tool.pixel = 1 / to_screen.m11()
+            with QPainter(self.viewport()) as painter:
+                self.tool.paint(painter, to_screen)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        panning = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        if self.tool and event.button() == Qt.MouseButton.LeftButton and not panning:
+            self._held, self.tool.pixel = self.tool, self.box.viewPixelSize()[0]
+            self.setFocus()
+            self.tool.press(self._in_image(event.position()))
+            self.viewport().update()
+        else:
+            super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._held:
+            self._held.drag(self._in_image(event.position()))
+        else:
+            super().mouseMoveEvent(event)
+        self._hover(self._in_image(event.position()))
+        self.hovered.emit(self.pixel_at(event.position()))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (held := self._held) and event.button() == Qt.MouseButton.LeftButton:
+            self._held = None
+            held.drag(self._in_image(event.position()))
+            held.release()
+            self.viewport().update()
+        else:
+            super().mouseReleaseEvent(event)
+
+    def _hover(self, point: QPointF | None) -> None:
+        cursor = self.tool.hover(point) if self.tool else Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(cursor)
+        if self.tool:
+            self.viewport().update()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self._hover(None)
+        self.hovered.emit(None)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event) if self.tool else self.fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        shown = self.box.viewRect()
+        if self.tool and self.tool.key(event, shown):
+            self.viewport().update()
+        elif direction := ARROWS.get(Qt.Key(event.key())):
+            self._fitted, step = False, min(shown.width(), shown.height()) / 12
+            self.box.translateBy(x=direction[0] * step, y=direction[1] * step)
+        else:
+            event.ignore()

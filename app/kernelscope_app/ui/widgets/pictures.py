@@ -1,0 +1,31 @@
+"""Between arrays, Qt images and picture files."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QBuffer, Qt
+from PySide6.QtGui import QAction, QImage
+from PySide6.QtWidgets import QWidget
+
+from kernelscope.io.writing import replacing
+
+
+def as_qimage(rgbx: NDArray[np.uint8]) -> QImage:
+    """A view of a contiguous (H, W, 4) array, which must outlive it."""
+    return QImage(rgbx.data, rgbx.shape[1], rgbx.shape[0], QImage.Format.Format_RGBX8888)
+
+
+def write_png(picture: QImage, path: Path) -> None:
+    buffer = QBuffer()
+    picture.save(buffer, "PNG", 80)  # type: ignore[call-overload]
+    with replacing(path) as file:
+        file.write(buffer.data().data())
+
+
+def offer_as_picture(widget: QWidget, name: str) -> None:
+    """Give a view a context menu that saves it, through the window that it is in."""
+    action = QAction("Save as Picture…", widget)
+    action.triggered.connect(lambda: widget.window().save_picture(widget, name))  # type: ignore[attr-defined]
+    widget.addAction(action)
+    widget.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

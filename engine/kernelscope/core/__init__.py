@@ -1,0 +1,1 @@
+"""Notices, progress, settings, threads and folders: what every layer uses."""

@@ -1,0 +1,55 @@
+"""Any exception as a message for the user, with the details in a log file."""
+
+import logging
+import os
+import platform
+import tempfile
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from kernelscope.core.folders import log_folder
+from kernelscope.core.notices import InputError, Notice
+
+log = logging.getLogger("kernelscope")
+log.addHandler(logging.NullHandler())
+
+
+def version() -> str:
+    from importlib import metadata
+
+    return metadata.version("kernelscope")
+
+
+def start_log() -> None:
+    if os.environ.get("KERNELSCOPE_DEBUG"):
+        logging.basicConfig()
+
+
+def _write_log(error: Exception, subject: str) -> Path | None:
+    """Opened only now, so that a run without errors writes nothing."""
+    for place in (log_folder, lambda: Path(tempfile.mkdtemp(prefix="kernelscope-"))):
+        with suppress(OSError):
+            (folder := place()).mkdir(parents=True, exist_ok=True)
+            path = folder / "kernelscope.log"
+            handler = RotatingFileHandler(path, "a", 1_000_000, 1, "utf-8", errors="replace")
+            handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+            log.addHandler(handler)
+            system = f"Kernelscope {version()}, Python {platform.python_version()}"
+            log.error("On %s (%s, %s)", subject, system, platform.platform(), exc_info=error)
+            log.removeHandler(handler)
+            handler.close()
+            return path
+    return None
+
+
+def explain(error: Exception, subject: str) -> Notice:
+    if isinstance(error, InputError):
+        return error.notice
+    if isinstance(error, MemoryError):
+        text = f"Memory ran out on {subject}. Close other files, or use a smaller one."
+        return Notice("error", "out-of-memory", text)
+    path = _write_log(error, subject)
+    details = f"the details are in {path}" if path else "KERNELSCOPE_DEBUG=1 prints the details"
+    text = f"Something unexpected went wrong on {subject} ({type(error).__name__}: {error})."
+    return Notice("error", "unexpected", f"{text} Please report it; {details}.")

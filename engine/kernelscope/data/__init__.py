@@ -1,0 +1,1 @@
+"""The nouns: images, marks on them, and tables."""

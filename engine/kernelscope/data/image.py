@@ -1,0 +1,154 @@
+"""An image as it was read: raw values, and what the file says about them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kernelscope.core.notices import InputError, Notice, counted
+
+MAX_PIXELS = 250_000_000
+MAX_VALUES = 4 * MAX_PIXELS
+RGB = ("red", "green", "blue")
+
+
+class PixelSize(NamedTuple):
+    x: float
+    y: float
+    unit: str
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixels (height, width, channels) in the file's own type, upright, without alpha."""
+
+    pixels: NDArray[Any]
+    channel_names: tuple[str, ...]
+    is_colour: bool = False  # red, green and blue, as opposed to separate measurements
+    valid: NDArray[np.bool_] | None = None  # False where transparent, NaN or infinite
+    pixel_size: PixelSize | None = None
+    page: int = 1
+    pages: int = 1
+    format: str = "array"
+    path: Path | None = None
+    notices: tuple[Notice, ...] = ()
+    available_channels: tuple[str, ...] = ()  # all that the file has, picked or not
+    fixed_range: NDArray[np.float64] | None = None  # in place of the range of its own values
+
+    @property
+    def height(self) -> int:
+        return self.pixels.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.pixels.shape[1]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.pixels, dtype=dtype, copy=copy)
+
+    @cached_property
+    def intensity_range(self) -> NDArray[np.float64]:
+        """Per channel, the raw values shown as black and as full brightness: (channels, 2)."""
+        if self.fixed_range is not None:
+            return self.fixed_range
+        channels = self.pixels.shape[2]
+        if self.pixels.dtype == np.uint8 and (self.is_colour or channels == 1):
+            return np.tile([0.0, 255.0], (channels, 1))
+        stride = max(1, int((self.height * self.width / 1e6) ** 0.5))
+        sample = self.pixels[::stride, ::stride]
+        if self.valid is not None:
+            shown = self.valid[::stride, ::stride]
+            sample = sample[shown] if shown.any() else self.pixels[self.valid]
+        sample = sample.reshape(-1, 1 if self.is_colour else channels)
+        ranges = np.array([_robust_range(column) for column in sample.T])
+        return np.broadcast_to(ranges, (channels, 2))
+
+
+def _robust_range(values: NDArray[Any]) -> tuple[float, float]:
+    """The data's range without hot pixels, unless outliers are all that there is to see."""
+    values = values.astype(np.float64)
+    low, high = np.quantile(values, [0.0005, 0.9995], method="nearest")
+    if low == high:
+        low, high = values.min(), values.max()
+    if low == high:
+        margin = abs(low) or 1.0
+        return low - margin, high + margin
+    return low, high
+
+
+def check_size(name: str, height: int, width: int, channels: int = 1) -> None:
+    """Refuse an image past the limits; call it before decoding."""
+    if height * width > MAX_PIXELS:
+        raise InputError(
+            "too-large",
+            f"{name} is {width:,} × {height:,} pixels ({height * width / 1e6:,.0f} megapixels); "
+            f"the limit is {MAX_PIXELS // 10**6} megapixels. Crop it or scale it down.",
+        )
+    if height * width * channels > MAX_VALUES:
+        raise InputError(
+            "too-large",
+            f"{name} has {channels:,} channels of {width:,} × {height:,} pixels; the limit is "
+            f"{MAX_VALUES:,} values in all. Crop it or save fewer channels.",
+        )
+    if height * width * channels == 0:
+        raise InputError("empty-image", f"{name} has no pixels. Choose another image.")
+
+
+def find_valid(
+    name: str, pixels: NDArray[Any], alpha: NDArray[Any] | None
+) -> tuple[NDArray[np.bool_] | None, list[Notice]]:
+    """Which pixels count (None: all of them), and notices on those that do not."""
+    valid, notices = None, []
+    checks = [] if alpha is None else [(alpha > 0, "info", "transparent", "transparent")]
+    if pixels.dtype.kind == "f":
+        checks.append((np.isfinite(pixels).all(2), "warning", "not-finite", "NaN or infinite"))
+    for good, level, code, adjective in checks:
+        if left_out := good.size - int(np.count_nonzero(good)):
+            valid = good if valid is None else valid & good
+            text = f"Left out, with label 0: {counted(left_out, f'{adjective} pixel')}."
+            notices.append(Notice(level, code, text))  # type: ignore[arg-type]
+    if valid is not None and not valid.any():
+        raise InputError(
+            "empty-image",
+            f"Every pixel of {name} is transparent, NaN or infinite. Choose another image.",
+        )
+    return valid, notices
+
+
+def default_channel_names(channels: int, is_colour: bool) -> tuple[str, ...]:
+    if is_colour:
+        return RGB
+    return ("grey",) if channels == 1 else tuple(f"channel {c + 1}" for c in range(channels))
+
+
+def as_image(source: Image | ArrayLike) -> Image:
+    """Wrap an array: (H, W) is grey, (H, W, 3) RGB, uint8 (H, W, 4) RGBA, others channels."""
+    if isinstance(source, Image):
+        return source
+    pixels = np.asarray(source)
+    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "buif":
+        raise InputError(
+            "bad-array",
+            "An image is an array of real numbers with shape (height, width) or (height, "
+            f"width, channels), not {pixels.dtype} {pixels.shape}. For a file, use read_image.",
+        )
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[0] <= 5 and pixels.shape[2] > 16:
+        raise InputError(
+            "bad-array",
+            f"The array has shape {pixels.shape}, but channels must come last. "
+            "Use numpy.moveaxis(array, 0, -1).",
+        )
+    check_size("The array", *pixels.shape)
+    alpha = None
+    if pixels.dtype == np.uint8 and pixels.shape[2] == 4:
+        pixels, alpha = pixels[..., :3], pixels[..., 3]
+    elif pixels.dtype == np.bool_:
+        pixels = pixels.astype(np.uint8) * 255
+    valid, notices = find_valid("the array", pixels, alpha)
+    is_colour = pixels.shape[2] == 3
+    names = default_channel_names(pixels.shape[2], is_colour)
+    return Image(pixels, names, is_colour, valid, notices=tuple(notices))

@@ -1,0 +1,108 @@
+"""The weights behind deep features: finding, fetching and checking them."""
+
+import hashlib
+import io
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kernelscope.core import progress
+from kernelscope.core.folders import data_folder
+from kernelscope.core.notices import InputError
+
+REPOSITORY, FILE, MEGABYTES = "facebook/dinov2-small", "model.safetensors", 88
+_BYTES = 88_249_960
+_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+_FALLBACK = "Everything else works without it."
+
+
+def _own_copy() -> Path:
+    return data_folder() / "dinov2-small.safetensors"
+
+
+def find_weights() -> Path | None:
+    """Looks only on this computer."""
+    if named := os.environ.get("KERNELSCOPE_MODEL"):
+        return _file_in(Path(named)) if _file_in(Path(named)).is_file() else None
+    if _own_copy().is_file():
+        return _own_copy()
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(REPOSITORY, FILE)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _file_in(place: Path) -> Path:
+    return place / FILE if place.is_dir() else place
+
+
+def checked(path: Path | None) -> Path:
+    """Saved detectors and classes depend on these very weights, so no others will do."""
+    advice = "Get it with 'kernelscope model --download', or choose deep features in the window."
+    if path is None:
+        text = f"Deep features need the model {REPOSITORY} ({MEGABYTES} MB), which is not here."
+        raise InputError("no-model", f"{text} {advice} {_FALLBACK}")
+    with suppress(OSError), path.open("rb") as file:
+        if (
+            path.stat().st_size == _BYTES
+            and hashlib.file_digest(file, "sha256").hexdigest() == _SHA256
+        ):
+            return path
+    text = f"{path} is damaged, unreadable or not the model {REPOSITORY}."
+    raise InputError("damaged-model", f"{text} {advice} {_FALLBACK}")
+
+
+def download() -> Path:
+    """From huggingface.co, unless a sound copy is here. Can be watched and stopped."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from tqdm import tqdm
+
+    with suppress(InputError):
+        return checked(find_weights())
+    if find_weights() == _own_copy():  # damaged, or it would have served
+        with suppress(OSError):
+            _own_copy().unlink()
+    with progress.stage("Download", f"{REPOSITORY}, {MEGABYTES} MB") as fetching:
+
+        class Reporting(tqdm):
+            def __init__(self, *_: Any, **options: Any) -> None:
+                super().__init__(initial=options.get("initial", 0), file=io.StringIO())
+
+            def update(self, n: float | None = 1) -> None:
+                super().update(n)
+                fetching.done = min(1.0, self.n / _BYTES)
+                fetching.detail = f"{REPOSITORY}, {self.n / 1e6:.0f} of {MEGABYTES} MB"
+                progress.checkpoint()
+
+        try:
+            # Offline, this fails at once, where the download would retry for half a minute.
+            get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE), timeout=15)
+            again = find_weights() is not None
+            path = hf_hub_download(REPOSITORY, FILE, force_download=again, tqdm_class=Reporting)
+        except progress.Stopped:
+            raise
+        except Exception as error:  # the client's own, its transport's, or the disk's
+            cause = error.strerror if isinstance(error, OSError) and error.strerror else "no answer"
+            raise InputError(
+                "download-failed",
+                f"The model could not be fetched from huggingface.co ({cause}). Check the "
+                f"connection, or name a folder that holds its {FILE}. {_FALLBACK}",
+            ) from error
+        return checked(Path(path))
+
+
+def install(place: Path) -> Path:
+    """Copy the weights from a folder, so that they outlive it."""
+    if not (source := _file_in(place)).is_file():
+        text = f"{place} holds no {FILE}. Choose a folder with the files of {REPOSITORY}."
+        raise InputError("no-model", text)
+    target, partial = _own_copy(), _own_copy().with_suffix(".part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(checked(source), partial)
+        return partial.replace(target)
+    except OSError as error:
+        text = f"{target} could not be written ({error.strerror}). Set KERNELSCOPE_MODEL={place}."
+        raise InputError("unwritable", text) from error

@@ -1,0 +1,1 @@
+"""Writing results for people and for other tools."""

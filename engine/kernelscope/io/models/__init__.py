@@ -1,0 +1,1 @@
+"""Saved classes, detectors and metrics."""

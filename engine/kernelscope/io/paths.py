@@ -1,0 +1,109 @@
+"""From the paths that a user gives to image files, and on to names for their outputs."""
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from kernelscope.core.notices import InputError
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
+    *(".avif", ".jp2", ".pgm", ".ppm"),
+)
+IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
+PROJECT_SUFFIX = ".kscope"
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
+_IMAGE_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
+    re.DOTALL,
+)
+_BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
+_YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
+_SAVED_KINDS = ("classes", "detector", "project")
+_OUR_OUTPUT = re.compile(r"\.((labels|objects)\.tif|(labels|overlay|cutout|strokes)\.png)$")
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    text = f"{path} cannot be opened ({error.strerror}). Check its name and permissions."
+    return InputError("unreadable", text)
+
+
+def first_bytes(path: Path) -> bytes:
+    """The start of a file, or an `InputError` that says why there is none."""
+    try:
+        if path.is_dir():
+            raise InputError("folder", f"{path} is a folder. Choose a file in it.")
+        with path.open("rb") as file:
+            start = file.read(16)
+    except FileNotFoundError as error:
+        raise InputError("missing", f"{path} does not exist. Check its name.") from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if not start:
+        raise InputError("empty", f"{path.name} is empty (0 bytes). Copy or export it again.")
+    return start
+
+
+def kind_of(path: Path) -> str:
+    """Image, table, boxes, settings, or the kind of a saved model.
+
+    By the content where that is clear, else by the name.
+    """
+    suffix = path.suffix.lower()
+    with suppress(InputError):  # the reader will say what is wrong
+        if _IMAGE_START.match(first_bytes(path)):
+            return "image"
+    if suffix == PROJECT_SUFFIX:
+        return "project"
+    if suffix == ".npz":
+        from kernelscope.io.archive import stored_kind
+
+        return kind if (kind := stored_kind(path)) in _SAVED_KINDS else "metric"
+    if suffix == ".json":
+        with suppress(OSError), path.open("rb") as file:
+            return "boxes" if _BOXES_KEY.search(file.read(1 << 20)) else "settings"
+        return "settings"
+    if suffix == ".txt" and any(os.path.exists(path.with_suffix(s)) for s in IMAGE_SUFFIXES):
+        with suppress(OSError), path.open("rb") as file:
+            if _YOLO_START.match(file.read(200)):
+                return "boxes"
+    return "image" if suffix in IMAGE_SUFFIXES else "boxes" if suffix == ".xml" else "table"
+
+
+def images_in(path: Path) -> list[Path]:
+    """A file as it is; a folder's images in natural order, without hidden files or our own."""
+    try:
+        if not path.is_dir():
+            return [path]
+        inner = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
+        found = [
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic")  # named, not passed over
+            and not (file.name.startswith(".") or _OUR_OUTPUT.search(file.name) or file.is_dir())
+        ]
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    if not found and inner:
+        return images_in(inner[0])
+    if not found:
+        text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
+        raise InputError("no-images", text)
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+
+
+def output_stems(paths: Sequence[Path]) -> list[str]:
+    """A different stem for each path, even where the file system ignores case."""
+    reserved, used, stems = {path.stem.casefold() for path in paths}, set(), []
+    for path in paths:
+        stem = path.stem
+        if stem.casefold() in used:
+            numbered = (f"{path.stem}-{n}" for n in itertools.count(2))
+            stem = next(name for name in numbered if name.casefold() not in reserved)
+            reserved.add(stem.casefold())
+        used.add(stem.casefold())
+        stems.append(stem)
+    return stems

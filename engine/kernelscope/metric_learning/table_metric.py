@@ -1,0 +1,46 @@
+"""A metric with all that it takes to apply it to a table: columns, gap filling and scaling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import Notice
+from kernelscope.data.tables.preparation import Encoding, Scaling
+from kernelscope.data.tables.table import Table, gap_notices
+from kernelscope.metric_learning.factor import Factor
+
+
+@dataclass(frozen=True, eq=False)
+class TableMetric:
+    encoding: Encoding
+    scaling: Scaling
+    factor: Factor
+    description: str
+    label: str  # the column that it was learned from
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.encoding.feature_names
+
+    def prepared(self, table: Table) -> NDArray[np.float64]:
+        return self.scaling.apply(table.encoded(self.encoding))
+
+    def transform(self, table: Table) -> NDArray[np.float64]:
+        """The table's rows in the learned space. Columns are matched by name."""
+        return self.factor.apply(self.prepared(table))
+
+    def notices_on(self, table: Table) -> list[Notice]:
+        """What applying it to this table glosses over."""
+        columns = [table.columns[place] for place in table.find(self.encoding.names)]
+        return [
+            *table.reading_notices,
+            *gap_notices(columns),
+            *self.encoding.unknown_categories(columns),
+        ]
+
+    def leading_block(self, most: int) -> tuple[list[str], NDArray[np.float64]]:
+        """Names and entries of A for the `most` heaviest features, in the table's order."""
+        kept = np.sort(np.argsort(-self.factor.diagonal(), kind="stable")[:most])
+        columns, names = self.factor.columns(kept), self.feature_names
+        return [names[index] for index in kept], columns.T @ columns

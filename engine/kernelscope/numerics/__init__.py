@@ -1,0 +1,1 @@
+"""Kernel sums, Krylov solvers, Gaussian processes and neighbour search."""

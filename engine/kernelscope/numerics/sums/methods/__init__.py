@@ -1,0 +1,1 @@
+"""The ways to sum. Each is a `Plan`, with its compiled loops beside it."""

@@ -1,0 +1,1 @@
+"""Pictures for people to look at. Never a model's input."""

@@ -1,0 +1,1 @@
+"""Painted classes: from strokes to a class for every pixel."""

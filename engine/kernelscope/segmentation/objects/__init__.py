@@ -1,0 +1,1 @@
+"""Single objects, told apart within a class."""

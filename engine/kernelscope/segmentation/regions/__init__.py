@@ -1,0 +1,1 @@
+"""Automatic regions: a spectral embedding of superpixels, merged into a tree."""

@@ -1,0 +1,1 @@
+"""Each operation, assembled once: its spec, its steps and its exports."""
