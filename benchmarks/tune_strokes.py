@@ -18,7 +18,7 @@ from kernelscope.core.native import serial_blas
 from kernelscope.segmentation.classes import spreading
 from kernelscope.segmentation.classes.labelling import _painted_shares
 from kernelscope.segmentation.classes.spreading import Recipe
-from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 
 STARTS = {
     "colour": Recipe(
@@ -37,7 +37,7 @@ STARTS = {
 
 
 class Case(NamedTuple):
-    scene: Scene
+    scene: SuperpixelDescriptors
     rows: NDArray
     painted: NDArray
     inside: NDArray  # each superpixel's pixels in the true object
@@ -51,7 +51,7 @@ def cases(result: ks.Segmentation, strokes: dict[str, NDArray], truth: NDArray) 
         _painted_shares(result, np.flatnonzero(s), s[s > 0].astype(int) - 1, 2)
         for s in strokes.values()
     )
-    return [Case(result.scene, result.scene.descriptors(), each, *areas) for each in painted]
+    return [Case(result.descriptors, result.descriptors.rows(), each, *areas) for each in painted]
 
 
 def exactly(matrix: scipy.sparse.csr_array, right: NDArray, _start: NDArray) -> NDArray:

@@ -9,7 +9,7 @@ import kernelscope as ks
 from kernelscope.batch.records import Record
 from kernelscope.core.notices import listed
 from kernelscope.data.tables.settings import ROLES
-from kernelscope.io.paths import kind_of
+from kernelscope.io.kinds import kind_of
 from kernelscope_app.cli.options import comma_list, page_number
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.tables import add_table_arguments, table_request
@@ -76,7 +76,12 @@ def _describe_image(image: "ks.Image", record: Record) -> dict[str, str]:
 def _describe_table(table: "ks.Table", record: Record) -> dict[str, str]:
     record.notices += table.notices
     columns = [
-        {"name": c.name, "role": role, "type": "number" if c.is_numeric else "text", "gaps": c.gaps}
+        {
+            "name": c.name,
+            "role": role,
+            "type": "number" if c.is_numeric else "text",
+            "gaps": c.missing_count,
+        }
         for c, role in zip(table.columns, table.column_roles, strict=True)
     ]
     features = table.feature_names if table.having("feature") else []

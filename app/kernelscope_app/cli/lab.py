@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
         ]
         record.text = "\n".join(lines)
         if options.output:
-            from kernelscope.io.exports.lab import export_findings
+            from kernelscope.io.exports.lab import write_experiment
 
-            record.fields["outputs"] = list(map(str, export_findings(findings, options.output)))
+            record.fields["outputs"] = list(map(str, write_experiment(findings, options.output)))
     return reporter.finish() or int(not record.fields["sums"])

@@ -94,6 +94,11 @@ def spans(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def row_bands(height: int, row_values: int) -> list[slice]:
+    """Bands of about a million values, which bound the size of temporary arrays."""
+    return spans(height, 1_000_000 // row_values)
+
+
 class _BlasLimit:
     """The limit is process-wide, so overlapping users are counted."""
 

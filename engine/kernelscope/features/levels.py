@@ -3,18 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import spans
+from kernelscope.core.native import row_bands
 from kernelscope.data.image import RGB, Image
 
 # Green and magenta come first: that pair stays distinct for colour-blind viewers.
 _CHANNEL_TINTS = np.array(
     [(0, 1, 0), (1, 0, 1), (0, 0.45, 1), (1, 0.6, 0), (0, 0.8, 0.8), (0.6, 0.6, 0.6)], np.float32
 )
-
-
-def row_bands(height: int, row_values: int) -> list[slice]:
-    """Bands of about a million values, which bound the size of temporary arrays."""
-    return spans(height, 1_000_000 // row_values)
 
 
 def to_levels(image: Image) -> NDArray[np.uint8]:

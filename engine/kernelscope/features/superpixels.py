@@ -6,6 +6,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from kernelscope.core.native import compiled, in_parallel, spans
+from kernelscope.numerics.label_sums import sums_by_label
 
 _ROUNDS = 4
 _COMPACTNESS = 7.0  # the colour difference that weighs as much as one grid step
@@ -97,12 +98,6 @@ def border_pixels(labels: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     differs[:, :-1] = labels[:, :-1] != labels[:, 1:]
     left, upper = np.flatnonzero(differs), np.flatnonzero(labels[:-1] != labels[1:])
     return np.concatenate([left, upper]), np.concatenate([left + 1, upper + labels.shape[1]])
-
-
-def sums_by_label(labels: NDArray, values: NDArray, count: int) -> NDArray[np.float64]:
-    """Add up rows of `values` (..., columns) by their label: (count, columns)."""
-    flat, columns = labels.ravel().astype(np.intp, copy=False), values.reshape(labels.size, -1).T
-    return np.column_stack([np.bincount(flat, column, count) for column in columns])
 
 
 def _absorb_fragments(

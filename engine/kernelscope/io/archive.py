@@ -12,6 +12,7 @@ import numpy as np
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.tables.settings import MAX_CELLS
+from kernelscope.io.paths import first_bytes
 from kernelscope.io.writing import replacing
 
 _PREFIX = "kernelscope-"
@@ -39,7 +40,6 @@ class Format(NamedTuple):
     @contextmanager
     def read(self, path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
         """The metadata and the arrays. An error in using them is reported as damage."""
-        from kernelscope.io.paths import first_bytes
 
         def foreign(instead: str = "") -> InputError:
             text = f"{path.name} is not a Kernelscope {self.title}{instead}. {self.advice}"

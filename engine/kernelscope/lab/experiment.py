@@ -45,19 +45,19 @@ class Solve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Findings:
+class ExperimentResults:
     settings: LabSettings
     timings: tuple[Timing, ...] = ()
     solves: tuple[Solve, ...] = ()
     notices: tuple[Notice, ...] = ()
 
-    def noting(self, code: str, text: str) -> "Findings":
+    def noting(self, code: str, text: str) -> "ExperimentResults":
         return replace(self, notices=(*self.notices, Notice("warning", code, text)))
 
 
 def run_experiment(
     settings: LabSettings, source: sources.Source | None = None
-) -> Iterator[Findings]:
+) -> Iterator[ExperimentResults]:
     """Yields all that is known after each measurement. Without `source`, points are generated."""
     if source is None and (values := settings.count * settings.dimensions) > _MOST_VALUES:
         text = f"That is {values:,} coordinates; the limit is {_MOST_VALUES:,}. Use fewer points."
@@ -68,7 +68,10 @@ def run_experiment(
             return source(count)
         return sources.generated(settings.points, count, settings.dimensions, settings.seed)
 
-    findings, solved_on = Findings(settings), draw(min(settings.solver_points, settings.count))
+    findings, solved_on = (
+        ExperimentResults(settings),
+        draw(min(settings.solver_points, settings.count)),
+    )
     most = len(source(settings.count)) if source else settings.count
     steps = max(3, math.ceil(2 * math.log10(most / 1000)))
     counts = [math.ceil(most / 10 ** (k / 2)) for k in range(steps, -1, -1)]

@@ -8,9 +8,9 @@ from scipy.ndimage import find_objects
 from scipy.sparse import coo_array
 
 from kernelscope.core import progress
+from kernelscope.core.native import row_bands
 from kernelscope.data.image import Image
-from kernelscope.features.levels import row_bands
-from kernelscope.features.superpixels import sums_by_label
+from kernelscope.numerics.label_sums import sums_by_label
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from kernelscope.core import progress
 from kernelscope.metric_learning.base import MetricLearner, seed_of
 from kernelscope.metric_learning.candidates import WIDE, Family, families
 from kernelscope.metric_learning.factor import DenseFactor, Factor, SubspaceFactor, keeping_spread
-from kernelscope.metric_learning.neighbours import folds, judge, thinned
+from kernelscope.metric_learning.neighbours import folds, judge, subsampled
 
 EUCLIDEAN = "Euclidean distance"
 _FOLDS = 5
@@ -77,8 +77,8 @@ def _held_out_losses(
     random, makers = np.random.default_rng(seed), {}
     parts: dict[str, list[NDArray]] = defaultdict(list)
     for train, test in folds(classes, groups, _FOLDS, random):
-        train = thinned(train, min(_MOST_KNOWN, max(500, _MOST_CELLS // rows.shape[1])), random)
-        test = thinned(test, _MOST_QUERIES, random)
+        train = subsampled(train, min(_MOST_KNOWN, max(500, _MOST_CELLS // rows.shape[1])), random)
+        test = subsampled(test, _MOST_QUERIES, random)
         centre = rows[train].mean(0)
         known, queries, tried = rows[train] - centre, rows[test] - centre, {EUCLIDEAN: plain}
         for family in families(rows.shape[1]) if known.any() else ():

@@ -21,7 +21,7 @@ from kernelscope.core.notices import InputError
 from kernelscope.data.tables.preparation import Scaling
 from kernelscope.metric_learning.candidates import WIDE
 from kernelscope.metric_learning.learning import Training, make_learner
-from kernelscope.metric_learning.neighbours import folds, judge, thinned
+from kernelscope.metric_learning.neighbours import folds, judge, subsampled
 from kernelscope.metric_learning.settings import METHODS, LearnSettings
 
 _NCA_ROWS = 1500  # it holds several square matrices of the rows
@@ -65,7 +65,7 @@ def _pca(count: int | None) -> Fit:
 
 
 def _nca(rows: NDArray, classes: NDArray, _groups: object) -> Any:
-    kept = thinned(np.arange(len(rows)), _NCA_ROWS, np.random.default_rng(0))
+    kept = subsampled(np.arange(len(rows)), _NCA_ROWS, np.random.default_rng(0))
     model = NeighborhoodComponentsAnalysis(
         callback=lambda *_: progress.checkpoint(), random_state=0
     )
@@ -115,7 +115,10 @@ def _run(
         raise InputError("too-few-rows", text + " Label more rows.")
     endless = (split for _ in itertools.count() for split in folds(classes, groups, 5, random))
     for number, (train, test) in enumerate(itertools.islice(endless, settings.splits), start=1):
-        train, test = thinned(train, _MOST_TRAINING, random), thinned(test, _MOST_TESTED, random)
+        train, test = (
+            subsampled(train, _MOST_TRAINING, random),
+            subsampled(test, _MOST_TESTED, random),
+        )
         scaling = Scaling.fit(rows[train], settings.scaling)
         known, queries = scaling.apply(rows[train]), scaling.apply(rows[test])
         for index, (_, fit) in enumerate(entries):

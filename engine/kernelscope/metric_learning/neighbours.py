@@ -100,7 +100,7 @@ def folds(
         yield np.flatnonzero(fold != index), np.flatnonzero(fold == index)
 
 
-def thinned(rows: NDArray, most: int, random: np.random.Generator) -> NDArray:
+def subsampled(rows: NDArray, most: int, random: np.random.Generator) -> NDArray:
     return rows if len(rows) <= most else np.sort(random.choice(rows, most, replace=False))
 
 

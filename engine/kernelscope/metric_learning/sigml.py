@@ -12,7 +12,7 @@ from kernelscope.core.settings import COUNT, Number
 from kernelscope.metric_learning import diffusion
 from kernelscope.metric_learning.base import MetricLearner, require_narrow, seed_of
 from kernelscope.metric_learning.factor import DenseFactor, inverse_root, row_space
-from kernelscope.metric_learning.neighbours import folds, judge, thinned
+from kernelscope.metric_learning.neighbours import folds, judge, subsampled
 
 GRID = (0.1, 1.0, 10.0)
 _WIDTH = Number("", "", 1e-6, 1e6)
@@ -87,7 +87,10 @@ class SIGML(MetricLearner):
         random = np.random.default_rng(seed_of(self.random_state))
         errors = np.zeros((len(sigmas), len(widths)))
         for train, test in folds(classes, groups, 3, random):
-            train, test = thinned(train, _TUNING_ROWS, random), thinned(test, _TUNING_ROWS, random)
+            train, test = (
+                subsampled(train, _TUNING_ROWS, random),
+                subsampled(test, _TUNING_ROWS, random),
+            )
             for i, sigma in enumerate(sigmas):
                 with progress.unlisted():
                     factors, _ = self._factors(rows[train], classes[train], sigma, widths, 1e-2)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
 from kernelscope.data.tables.preparation import Encoding, Scaling
-from kernelscope.data.tables.table import Table, gap_notices
+from kernelscope.data.tables.table import Table, missing_value_notices
 from kernelscope.metric_learning.factor import Factor
 
 
@@ -35,7 +35,7 @@ class TableMetric:
         columns = [table.columns[place] for place in table.find(self.encoding.names)]
         return [
             *table.reading_notices,
-            *gap_notices(columns),
+            *missing_value_notices(columns),
             *self.encoding.unknown_categories(columns),
         ]
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.core.native import row_bands
 from kernelscope.data.image import Image
-from kernelscope.features.levels import row_bands, to_rgb
+from kernelscope.features.levels import to_rgb
 
 _THUMBNAIL = 96
 

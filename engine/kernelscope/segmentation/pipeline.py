@@ -13,7 +13,7 @@ from kernelscope.features.colour import pixel_features
 from kernelscope.features.dinov2 import patch_features
 from kernelscope.features.levels import to_levels, to_rgb
 from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses
-from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 from kernelscope.segmentation.regions.full_size import full_size_labels
 from kernelscope.segmentation.regions.graph import region_graph
 from kernelscope.segmentation.regions.merging import merge_all, merge_problem, merge_weights
@@ -117,5 +117,5 @@ def _run_stages(image: Image, settings: SegmentSettings) -> Segmentation:
         tree=tree,
         eigenvectors=found.vectors,
         pixel_eigenvectors=found.by_pixel,
-        scene=Scene(graph, features.levels, image.is_colour, features.gain),
+        descriptors=SuperpixelDescriptors(graph, features.levels, image.is_colour, features.gain),
     )

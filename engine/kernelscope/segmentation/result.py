@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.segmentation.objects.components import class_id, split_objects
-from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 from kernelscope.segmentation.regions.tree import MergeTree
 from kernelscope.segmentation.settings import DEFAULT_MIN_SIZE, MIN_SIZE
 
@@ -35,7 +35,7 @@ class Segmentation:
     tree: MergeTree = field(repr=False)
     eigenvectors: NDArray[np.float64] = field(repr=False)  # a row for each superpixel
     pixel_eigenvectors: NDArray[np.float32] | None = field(repr=False)  # at the working size
-    scene: Scene = field(repr=False)  # None in one that a project restored
+    descriptors: SuperpixelDescriptors = field(repr=False)  # None in one that a project restored
     painted: "Labelling | None" = field(default=None, repr=False)
     joins: Sequence[Sequence[int]] = ()  # x, y, x, y of two pixels whose regions are one
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import kernelscope as ks
 from kernelscope.core.notices import InputError
-from kernelscope.io.paths import kind_of
+from kernelscope.io.kinds import kind_of
 from kernelscope.lab.settings import LabSettings
 from kernelscope.workflows.learn import TableRequest
 
 if TYPE_CHECKING:
-    from kernelscope.lab.experiment import Findings
+    from kernelscope.lab.experiment import ExperimentResults
 
 
 def experiment(
     settings: LabSettings, path: Path | None, table: TableRequest | None = None
-) -> Iterator["Findings"]:
+) -> Iterator["ExperimentResults"]:
     from kernelscope.lab import points
     from kernelscope.lab.experiment import run_experiment
 

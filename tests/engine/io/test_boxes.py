@@ -9,7 +9,7 @@ import kernelscope as ks
 from kernelscope.data.boxes import Box
 from kernelscope.io.annotations.examples import find_examples, read_examples
 from kernelscope.io.exports.boxes import Detections, write_boxes, write_detections
-from kernelscope.io.paths import kind_of
+from kernelscope.io.kinds import kind_of
 
 BOX = Box(10, 5, 60, 25.5, "chât")
 COCO = {

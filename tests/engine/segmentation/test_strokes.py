@@ -36,8 +36,8 @@ def test_strokes_spread_and_their_ids_are_kept(settings):
 
 
 def test_cg_agrees_with_a_direct_solve():
-    scene = ks.segment(PIXELS).scene
-    rows, recipe = scene.descriptors(), spreading.RECIPES["colour"]
+    scene = ks.segment(PIXELS).descriptors
+    rows, recipe = scene.rows(), spreading.RECIPES["colour"]
     painted = np.zeros((len(rows), 3))
     painted[[5, len(rows) // 2, -5], range(3)] = 1
     inputs = scene, rows * recipe.weights(scene, rows.shape[1]), painted, recipe

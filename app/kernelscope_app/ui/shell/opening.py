@@ -9,13 +9,8 @@ from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QGuiApplication
 
 from kernelscope.core.notices import InputError, Notice
-from kernelscope.io.paths import (
-    IMAGE_SUFFIXES,
-    PROJECT_SUFFIX,
-    TABLE_SUFFIXES,
-    images_in,
-    kind_of,
-)
+from kernelscope.io.kinds import kind_of
+from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES, images_in
 from kernelscope_app.ui.shell import clipboard as arrivals
 
 if TYPE_CHECKING:

@@ -55,7 +55,7 @@ class Column:
         return self._parsed[1]
 
     @cached_property
-    def gaps(self) -> int:
+    def missing_count(self) -> int:
         return int(
             np.isnan(self.numbers).sum() if self.is_numeric else (self.categories.codes < 0).sum()
         )

@@ -37,7 +37,7 @@ def _counts_rows(column: Column, first: bool) -> bool:
     if column.cells.dtype.kind == "f" and not _is_whole(column):
         return False
     values, n = column.numbers, len(column.cells)
-    if n < 4 or not _is_whole(column) or column.gaps:
+    if n < 4 or not _is_whole(column) or column.missing_count:
         return False
     if first and n >= 10 and (np.diff(values) > 0).all():
         return True
@@ -63,7 +63,7 @@ def guess_roles(columns: Sequence[Column]) -> list[str]:
         elif discrete and (_ID.fullmatch(name) or column.distinct == n):
             roles.append("id")
         elif column.is_numeric:
-            empty = column.gaps == n
+            empty = column.missing_count == n
             roles.append(
                 "ignored" if empty else "id" if _counts_rows(column, not index) else "feature"
             )

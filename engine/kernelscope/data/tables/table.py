@@ -150,7 +150,7 @@ class Table:
         return (
             *self.reading_notices,
             *self._role_notices(),
-            *gap_notices(self.having("feature")),
+            *missing_value_notices(self.having("feature")),
             *self._label_notices(),
         )
 
@@ -183,10 +183,10 @@ class Table:
         return notices
 
 
-def gap_notices(columns: Sequence[Column]) -> list[Notice]:
+def missing_value_notices(columns: Sequence[Column]) -> list[Notice]:
     notices = []
-    if holed := [column for column in columns if column.gaps]:
-        gaps, names = sum(column.gaps for column in holed), listed([c.name for c in holed])
+    if holed := [column for column in columns if column.missing_count]:
+        gaps, names = sum(column.missing_count for column in holed), listed([c.name for c in holed])
         text = f"{counted(gaps, 'gap')} in {names}: filled with the training median."
         notices.append(Notice("warning", "gaps", text))
     for column in [c for c in holed if c.is_numeric and len(c.strays)][:3]:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from kernelscope.io.writing import write_csv
-from kernelscope.lab.experiment import Findings, Timing
+from kernelscope.lab.experiment import ExperimentResults, Timing
 
 
-def export_findings(findings: Findings, path: Path) -> list[Path]:
+def write_experiment(findings: ExperimentResults, path: Path) -> list[Path]:
     """The sums' times and errors go to `path`, and any residuals to <stem>.residuals.csv."""
     write_csv(path, Timing._fields, findings.timings)
     steps = [(solve, *step) for solve in findings.solves for step in solve.trace]

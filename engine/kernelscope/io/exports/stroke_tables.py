@@ -50,13 +50,13 @@ def write_parts(what: Exportable, table: Path) -> tuple[list[str], NDArray]:
         return names, what.objects
     model = result.classes and result.classes.model
     if isinstance(model, SuperpixelModel):
-        rows = model.metric.apply(result.scene.descriptors(model.deep_frame))
+        rows = model.metric.apply(result.descriptors.rows(model.deep_frame))
     else:
         rows, kind = (
-            result.scene.descriptors(),
-            "colour" if result.scene.graph.deep is None else "deep",
+            result.descriptors.rows(),
+            "colour" if result.descriptors.graph.deep is None else "deep",
         )
-        rows = rows * RECIPES[kind].weights(result.scene, rows.shape[1])
+        rows = rows * RECIPES[kind].weights(result.descriptors, rows.shape[1])
     owners = np.zeros(len(rows) + 1, int)
     owners[result.superpixels] = what.labels
     titles = result.classes.names if result.classes else {}

@@ -180,9 +180,9 @@ def _spread(
     saved: SuperpixelModel | None,
     settings: SegmentSettings,
 ) -> tuple[NDArray, SuperpixelModel]:
-    scene, recipe, seeds = regions.scene, spreading.RECIPES[settings.features], shares.any(1)
+    scene, recipe, seeds = regions.descriptors, spreading.RECIPES[settings.features], shares.any(1)
     frame = saved.deep_frame if saved else scene.graph.deep_frame
-    rows = scene.descriptors(frame)
+    rows = scene.rows(frame)
     if saved:
         metric = saved.metric
         examples = metric.apply(saved.examples)

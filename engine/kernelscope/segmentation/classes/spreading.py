@@ -20,7 +20,7 @@ from kernelscope.core.native import spans
 from kernelscope.core.notices import counted
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import follow
-from kernelscope.segmentation.regions.descriptors import Scene
+from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 
 _TOLERANCE = 1e-3
 _MOST_EXAMPLES = 480
@@ -54,7 +54,7 @@ class Recipe(NamedTuple):
     balance: float  # how far classes count alike there, whatever their area
     memory: float  # the first prior's say in the second
 
-    def weights(self, scene: Scene, columns: int) -> NDArray:
+    def weights(self, scene: SuperpixelDescriptors, columns: int) -> NDArray:
         channels = scene.appearance.shape[1] - 2
         colour = (
             [self.lightness, *[self.chroma] * 2] if scene.is_colour else [self.chroma] * channels
@@ -116,7 +116,9 @@ def _posterior(points: NDArray, examples: NDArray, targets: NDArray, noise: floa
 
 
 class _Graph:
-    def __init__(self, scene: Scene, points: NDArray, painted: NDArray, recipe: Recipe) -> None:
+    def __init__(
+        self, scene: SuperpixelDescriptors, points: NDArray, painted: NDArray, recipe: Recipe
+    ) -> None:
         (a, b), n = scene.graph.pairs.T, len(points)
         cues = scene.edge_cues @ (recipe.fine, recipe.coarse, recipe.relative, recipe.histogram)
         strength = cues + recipe.gap * np.linalg.norm(points[a] - points[b], axis=1)
@@ -145,7 +147,11 @@ class _Graph:
 
 
 def spread(
-    scene: Scene, points: NDArray, painted: NDArray, recipe: Recipe, solve: Solver = _by_cg
+    scene: SuperpixelDescriptors,
+    points: NDArray,
+    painted: NDArray,
+    recipe: Recipe,
+    solve: Solver = _by_cg,
 ) -> NDArray:
     """Each superpixel's share in each class. Rows of `painted` sum to one, or are zero."""
     graph, seeds, centres = (
@@ -172,7 +178,7 @@ def spread(
 
 
 def transfer(
-    scene: Scene,
+    scene: SuperpixelDescriptors,
     points: NDArray,
     painted: NDArray,
     examples: NDArray,

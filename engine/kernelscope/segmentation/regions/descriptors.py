@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.features.colour import to_colour
-from kernelscope.features.superpixels import sums_by_label
+from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.segmentation.regions.graph import RegionGraph
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class SuperpixelDescriptors:
     """Its descriptors mean the same in every image, unlike the graph's, which adapt to one."""
 
     graph: RegionGraph
@@ -31,7 +31,7 @@ class Scene:
         texture = np.log([spread + 2, self.graph.activity / self.gain + 0.5]).T
         return np.column_stack([means[:, :-1], texture])
 
-    def descriptors(self, frame: NDArray | None = None) -> NDArray[np.float64]:
+    def rows(self, frame: NDArray | None = None) -> NDArray[np.float64]:
         return np.column_stack([self.appearance, self.graph.deep_components(frame)])
 
     @cached_property

@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import compiled, in_parallel
+from kernelscope.core.native import compiled, in_parallel, row_bands
 from kernelscope.features.colour import each_channel
-from kernelscope.features.levels import row_bands
 
 _COLOUR_NOISE = 100.0  # squared level difference below which position decides
 

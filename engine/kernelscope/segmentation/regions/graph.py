@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from kernelscope.features.colour import TEXTURE_BINS, PixelFeatures, each_channel, nearest_where
 from kernelscope.features.dinov2 import principal_frame, sample
-from kernelscope.features.superpixels import border_pixels, sums_by_label, superpixels
+from kernelscope.features.superpixels import border_pixels, superpixels
+from kernelscope.numerics.label_sums import sums_by_label
 
 _COLOUR_BINS = 20
 _MOST_ISLANDS = 500

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from kernelscope.core import progress
 from kernelscope.core.notices import counted
 from kernelscope.features.colour import PixelFeatures, pixel_points
-from kernelscope.features.superpixels import sums_by_label
 from kernelscope.numerics.krylov.lanczos import lanczos
 from kernelscope.numerics.krylov.steps import EigenStep, follow
+from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
 from kernelscope.segmentation.regions.graph import RegionGraph

@@ -12,7 +12,7 @@ from kernelscope_app.ui.widgets.charts import PlainTable
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
 
 if TYPE_CHECKING:
-    from kernelscope.lab.experiment import Findings, Solve, Timing
+    from kernelscope.lab.experiment import ExperimentResults, Solve, Timing
 
 _COLUMNS = ("Method", "Points", "Time", "Error", "Solve", "What ran")
 _CAPTIONS = {
@@ -46,7 +46,7 @@ class Results(QWidget):
         self.setLayout(column((row(*plots), 1), self.table, margin=6))
         self.show_findings(None)
 
-    def show_findings(self, findings: "Findings | None") -> None:
+    def show_findings(self, findings: "ExperimentResults | None") -> None:
         by_method: dict[str, list[Timing]] = {}
         for timing in findings.timings if findings else ():
             by_method.setdefault(timing.method, []).append(timing)

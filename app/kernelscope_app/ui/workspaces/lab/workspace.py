@@ -22,7 +22,7 @@ from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_app.ui.workspaces.lab.results import Results
 
 if TYPE_CHECKING:
-    from kernelscope.lab.experiment import Findings
+    from kernelscope.lab.experiment import ExperimentResults
 
 _FINDINGS = f"{NO_FILE}/findings"
 _INVITATION = "Choose points, a kernel and methods on the right, then press Run."
@@ -33,7 +33,7 @@ class LabWorkspace(Workspace):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.findings: Findings | None = None
+        self.findings: ExperimentResults | None = None
         self._ran: tuple | None = None
         self._job: Job | None = None
         self.forms = [SettingsForm({**POINTS, **SUMS, **SOLVER}), SettingsForm(ADVANCED)]
@@ -89,7 +89,7 @@ class LabWorkspace(Workspace):
         self._job = self.services.jobs.submit(job)
         self._show(None)
 
-    def _show(self, findings: "Findings | None") -> None:
+    def _show(self, findings: "ExperimentResults | None") -> None:
         self.findings = findings
         self.refresh()
         self.changed.emit()
@@ -116,14 +116,14 @@ class LabWorkspace(Workspace):
         return bool(self.findings and self.findings.timings)
 
     def export(self) -> None:
-        from kernelscope.io.exports.lab import export_findings
+        from kernelscope.io.exports.lab import write_experiment
 
         findings = self.findings
         pictures = {name: plot.grab().toImage() for name, plot in self.view.plots.items()}
 
         def write(path: Path) -> None:
             assert findings
-            export_findings(findings, path)
+            write_experiment(findings, path)
             for name, picture in pictures.items():
                 write_png(picture, path.with_name(f"{path.stem}.{name}.png"))
 
@@ -146,14 +146,14 @@ class LabWorkspace(Workspace):
         self.services.jobs.cancel(self.title)
         self.findings = self._ran = self._job = None
         if _FINDINGS in results:
-            from kernelscope.lab.experiment import Findings, Solve, Timing
+            from kernelscope.lab.experiment import ExperimentResults, Solve, Timing
 
             facts = packing.unpack(results[_FINDINGS])[0]
             rows = {"timings": Timing, "solves": Solve}
             parts: Any = {
                 name: tuple(kind(*row) for row in facts[name]) for name, kind in rows.items()
             }
-            self.findings = Findings(
+            self.findings = ExperimentResults(
                 LabSettings(**facts["settings"]), notices=facts["notices"], **parts
             )
 

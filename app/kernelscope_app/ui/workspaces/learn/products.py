@@ -11,7 +11,7 @@ from kernelscope.io import packing
 from kernelscope.io.models.metric import save_metric
 from kernelscope.metric_learning.evaluation import Score
 from kernelscope.metric_learning.factor import principal_axes
-from kernelscope.metric_learning.neighbours import nearest_rows, thinned
+from kernelscope.metric_learning.neighbours import nearest_rows, subsampled
 from kernelscope.metric_learning.table_metric import TableMetric
 from kernelscope.render.colouring import Colouring, colour_by
 
@@ -50,7 +50,7 @@ def _plane(rows: NDArray) -> tuple[NDArray, float]:
 def learn(table: "ks.Table", metric: TableMetric, notices: list[Notice]) -> Learned:
     before = metric.prepared(table)
     after = metric.factor.apply(before)
-    plotted = thinned(np.arange(len(table)), _PLOTTED_ROWS, np.random.default_rng(0))
+    plotted = subsampled(np.arange(len(table)), _PLOTTED_ROWS, np.random.default_rng(0))
     axes, stretches = zip(*(_plane(space[plotted]) for space in (before, after)), strict=True)
     # How far a usual step along each column moves a row.
     reach, names = (

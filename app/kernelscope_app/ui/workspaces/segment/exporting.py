@@ -25,7 +25,7 @@ def snapshot(entry: Entry, scene: bool = False) -> Callable[[], "Exportable"]:
     copy, fresh = replace(entry, made_from=dict(entry.made_from)), entry.up_to_date
 
     def complete() -> "Exportable":
-        again = scene and not (copy.solved and copy.solved.result.scene)
+        again = scene and not (copy.solved and copy.solved.result.descriptors)
         if again or not fresh:
             copy.work(tuple, again)
         assert copy.loaded and copy.solved

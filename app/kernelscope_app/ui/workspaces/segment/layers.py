@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.features.superpixels import sums_by_label
+from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.render.overlays import border_mask, class_palette, palette
 from kernelscope.render.pyramid import Viewport
 from kernelscope_app.ui.workspaces.segment.runs import Entry

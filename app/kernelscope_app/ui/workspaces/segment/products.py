@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 import kernelscope as ks
 from kernelscope.core.notices import Notice
 from kernelscope.data.strokes import Stroke, rasterise
-from kernelscope.features.superpixels import sums_by_label
 from kernelscope.io import packing
 from kernelscope.io.exports.segmentation import Exportable
+from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.segmentation.regions.tree import MergeTree
 from kernelscope.segmentation.result import Segmentation
 from kernelscope.workflows.segment import SegmentRequest
@@ -76,7 +76,7 @@ def _unpacked(stored: bytes) -> Segmentation:
     """Without its scene, which painting needs and a new solve gives."""
     facts, arrays = packing.unpack(stored)
     tree = MergeTree(arrays["finest"], arrays["parents"], facts["suggested"])
-    fields: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS} | {"scene": None}
+    fields: dict[str, Any] = {name: arrays.get(name) for name in _ARRAYS} | {"descriptors": None}
     return Segmentation(
         tree.suggested, method=facts["method"], notices=facts["notices"], timings=facts["timings"],
         tree=tree, **fields,

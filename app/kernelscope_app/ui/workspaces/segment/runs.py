@@ -118,7 +118,7 @@ class Entry:
             publish(("loaded", self.loaded, None))
         painting = "classes" in inputs and "classes" not in stored
         fits = self.solved and self.made_from.get("regions") == inputs["regions"]
-        if not (fits and self.solved and (self.solved.result.scene or not painting)):
+        if not (fits and self.solved and (self.solved.result.descriptors or not painting)):
             kept = None if painting else stored.get("regions")
             self.solved = products.solve(self.loaded, request.recipe, kept)
             publish(("regions", self.solved, inputs["regions"]))
