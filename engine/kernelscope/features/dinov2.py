@@ -2,94 +2,110 @@
 
 import functools
 import hashlib
+import io
 import math
-import os
-import secrets
 from collections import OrderedDict
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core import progress
-from kernelscope.core.folders import cache_folder
+from kernelscope.core import cache, progress
 from kernelscope.features import dinov2_weights as model
-from kernelscope.features.dinov2_network import PATCH, WIDTH, Transformer
+from kernelscope.features.dinov2_network import PATCH, Transformer
 
-PATCHES = 1000
-_AXES = 48
-_IN_MEMORY, _ON_DISK = 64, 600  # images, at 0.8 MB each
-_recent: OrderedDict[str, NDArray] = OrderedDict()
+PATCHES = 1000  # over an image, unless more are asked for
+_MOST_PATCHES = 4 * PATCHES  # attention takes time with the square of their number
+_PATCHES_ACROSS_OBJECT = 5
+_AVERAGE_BELOW_ZOOM = 0.8  # cubic interpolation would alias an image that shrinks more
 
-
-@functools.lru_cache(maxsize=1)
-def _transformer(weights: Path | None) -> Transformer:
-    from safetensors.numpy import load_file
-
-    return Transformer(load_file(model.checked(weights)))
+_SHELF = "features"
+_MOST_BYTES_IN_MEMORY = 100_000_000  # an image of `PATCHES` takes 0.8 MB
+_in_memory: OrderedDict[str, NDArray[np.float16]] = OrderedDict()  # the last used come last
 
 
 def patch_features(rgb: NDArray[np.uint8], patches: int = PATCHES) -> NDArray[np.float32]:
-    """(rows, columns, 384), of unit length, on a grid of about `patches` over the whole image."""
-    network, (height, width) = _transformer(model.find_weights()), rgb.shape[:2]
-    scale = math.sqrt(patches / (height * width))
-    rows, columns = (min(patches, max(1, round(side * scale))) for side in (height, width))
-    how = cv2.INTER_AREA if scale * PATCH < 0.8 else cv2.INTER_CUBIC
-    fitted = np.asarray(cv2.resize(rgb, (columns * PATCH, rows * PATCH), interpolation=how), "u1")
-    key = f"{rows}x{columns}-{hashlib.sha256(fitted.data).hexdigest()[:32]}"
-    features = _recent.pop(key, None)
-    if features is None and (features := _stored(key, (rows, columns, WIDTH))) is None:
+    """(rows, columns, dimensions), of unit length, on a grid of about `patches` over the image."""
+    weights = model.checked(model.find_weights())
+    resized = _resize_to_patches(rgb, patches)
+    rows = resized.shape[0] // PATCH
+    columns = resized.shape[1] // PATCH
+    key = _cache_key(resized)
+    features = _in_memory.get(key)
+    if features is None:
+        features = _read_from_disk(key, shape=(rows, columns, model.DIMENSIONS))
+    if features is None:
         progress.describe(f"DINOv2-small on {columns} × {rows} patches")
-        raw = network(fitted)
+        tokens = _transformer(weights)(resized)
         # Rounded as they are stored, so that a later run gives the very same result.
-        features = (raw / np.linalg.norm(raw, axis=2, keepdims=True)).astype(np.float16)
-        _store(key, features)
+        features = (tokens / np.linalg.norm(tokens, axis=2, keepdims=True)).astype(np.float16)
+        _write_to_disk(key, features)
     else:
         progress.describe(f"{columns} × {rows} patches, from an earlier run")
-    _recent[key] = features
-    while len(_recent) > _IN_MEMORY:
-        _recent.popitem(last=False)
+    _keep_in_memory(key, features)
     return features.astype(np.float32)
 
 
-def _path(key: str) -> Path:
-    return cache_folder() / "features" / f"{key}.npy"
+def patch_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, NDArray]:
+    """The centre (x, y) and the features of each patch. Small objects get a finer grid."""
+    height, width = rgb.shape[:2]
+    needed = height * width * (_PATCHES_ACROSS_OBJECT / object_size) ** 2
+    grid = patch_features(rgb, int(np.clip(needed, PATCHES, _MOST_PATCHES)))
+    rows, columns = grid.shape[:2]
+    y, x = np.indices((rows, columns)).reshape(2, -1) + 0.5
+    places = np.column_stack([x * width / columns, y * height / rows])
+    return places, grid.reshape(len(places), -1)
 
 
-def _stored(key: str, shape: tuple[int, ...]) -> NDArray | None:
-    with suppress(OSError, ValueError, EOFError):
-        features = np.load(_path(key), allow_pickle=False)
-        if features.shape == shape and np.isfinite(features).all():
-            os.utime(_path(key))
-            return features
-    return None
+@functools.lru_cache(maxsize=1)
+def _transformer(weights: Path) -> Transformer:
+    from safetensors.numpy import load_file
+
+    return Transformer(load_file(weights))
 
 
-def _store(key: str, features: NDArray) -> None:
-    with suppress(OSError):  # a cache is never worth an error
-        (folder := _path(key).parent).mkdir(parents=True, exist_ok=True)
-        np.save(partial := folder / f"{secrets.token_hex(6)}.npy", features)
-        partial.replace(_path(key))
-        for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_ON_DISK]:
-            old.unlink()
+def _resize_to_patches(rgb: NDArray[np.uint8], patches: int) -> NDArray[np.uint8]:
+    height, width = rgb.shape[:2]
+    patches_per_pixel = math.sqrt(patches / (height * width))
+    rows = min(patches, max(1, round(height * patches_per_pixel)))
+    columns = min(patches, max(1, round(width * patches_per_pixel)))
+    zoom = patches_per_pixel * PATCH
+    interpolation = cv2.INTER_AREA if zoom < _AVERAGE_BELOW_ZOOM else cv2.INTER_CUBIC
+    resized = cv2.resize(rgb, (columns * PATCH, rows * PATCH), interpolation=interpolation)
+    return np.asarray(resized, np.uint8)
 
 
-def sample(grid: NDArray[np.float32], places: NDArray) -> NDArray[np.float32]:
-    """Bilinearly, at (row, column) shares of the image; of unit length again."""
-    last = np.array(grid.shape[:2]) - 1
-    position = np.clip(places * (last + 1) - 0.5, 0, last)
-    low = position.astype(int)
-    (y0, x0), (y1, x1) = low.T, np.minimum(low + 1, last).T
-    down, across = (position - low).astype(np.float32).T[..., None]
-    upper, lower = (grid[y, x0] * (1 - across) + grid[y, x1] * across for y in (y0, y1))
-    mixed = upper * (1 - down) + lower * down
-    return mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+def _cache_key(resized: NDArray[np.uint8]) -> str:
+    """Names all that the features depend on: the weights, the code's version and the pixels."""
+    height, width = resized.shape[:2]
+    pixels = hashlib.sha256(resized.data).hexdigest()[:32]
+    return f"{model.SHA256[:16]}-v{model.FEATURES_VERSION}-{height}x{width}-{pixels}.npy"
 
 
-def principal_frame(rows: NDArray) -> NDArray:
-    """The rows' mean, and then their leading axes."""
-    centred = rows - rows.mean(0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, : -_AXES - 1 : -1]
-    return np.vstack([rows.mean(0), axes.T])
+def _keep_in_memory(key: str, features: NDArray[np.float16]) -> None:
+    _in_memory[key] = features
+    _in_memory.move_to_end(key)
+    while sum(each.nbytes for each in _in_memory.values()) > _MOST_BYTES_IN_MEMORY:
+        _in_memory.popitem(last=False)
+
+
+def _read_from_disk(key: str, shape: tuple[int, ...]) -> NDArray[np.float16] | None:
+    """None if the entry is absent or damaged."""
+    content = cache.read(_SHELF, key)
+    if content is None:
+        return None
+    try:
+        features = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, EOFError):
+        return None
+    is_sound = (
+        features.shape == shape and features.dtype == np.float16 and np.isfinite(features).all()
+    )
+    return features if is_sound else None
+
+
+def _write_to_disk(key: str, features: NDArray[np.float16]) -> None:
+    buffer = io.BytesIO()
+    np.save(buffer, features)
+    cache.write(_SHELF, key, buffer.getvalue())

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.native import THREADS, compiled, in_parallel, serial_blas, spans
+from kernelscope.features.dinov2_weights import DIMENSIONS
 
-PATCH, WIDTH = 14, 384
+PATCH = 14  # pixels on a side
 _HEADS, _BLOCKS, _TRAINED_GRID = 6, 12, 37
 _MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
@@ -46,7 +47,7 @@ def _block(weights: Mapping[str, NDArray], index: int) -> _Block:
         return _Linear(layer.weight * gain[:, None], layer.bias * gain)
 
     query, key, value = (pair(f"attention.attention.{name}") for name in ("query", "key", "value"))
-    query = _Linear(*(part * np.float32((WIDTH / _HEADS) ** -0.5) for part in query))
+    query = _Linear(*(part * np.float32((DIMENSIONS / _HEADS) ** -0.5) for part in query))
     joined = _Linear(*map(np.concatenate, zip(query, key, value, strict=True)))
     return _Block(
         after(pair("norm1"), joined),
@@ -60,7 +61,7 @@ class Transformer:
     def __init__(self, weights: Mapping[str, NDArray]) -> None:
         self._blocks = [_block(weights, index) for index in range(_BLOCKS)]
         stem = "embeddings.patch_embeddings.projection"
-        filters = weights[f"{stem}.weight"].transpose(0, 2, 3, 1).reshape(WIDTH, -1)
+        filters = weights[f"{stem}.weight"].transpose(0, 2, 3, 1).reshape(DIMENSIONS, -1)
         self._embed = _Linear(filters, weights[f"{stem}.bias"])
         places = weights["embeddings.position_embeddings"][0]
         self._first = weights["embeddings.cls_token"][0] + places[0]
@@ -68,14 +69,16 @@ class Transformer:
         self._gain, self._offset = weights["layernorm.weight"], weights["layernorm.bias"]
 
     def __call__(self, rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """The last layer, (rows, columns, 384), for an image of whole patches."""
+        """The last layer, (rows, columns, DIMENSIONS), for an image of whole patches."""
         rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
         pixels = (rgb * np.float32(1 / 255) - _MEAN) / _SPREAD
         patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2)
         with serial_blas():
             places = _bicubic(rows) @ self._places
-            places = _bicubic(columns) @ places.reshape(rows, _TRAINED_GRID, WIDTH)
-            tokens = self._embed(patches.reshape(rows * columns, -1)) + places.reshape(-1, WIDTH)
+            places = _bicubic(columns) @ places.reshape(rows, _TRAINED_GRID, DIMENSIONS)
+            tokens = self._embed(patches.reshape(rows * columns, -1)) + places.reshape(
+                -1, DIMENSIONS
+            )
             tokens = np.vstack([self._first, tokens])
             for index, block in enumerate(self._blocks):
                 _apply(block, tokens)
@@ -91,13 +94,13 @@ def _bicubic(size: int) -> NDArray:
 
 def _standardised(rows: NDArray) -> NDArray:
     centred = rows - rows.mean(1, keepdims=True)
-    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / WIDTH + 1e-6)[:, None]
+    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / DIMENSIONS + 1e-6)[:, None]
     return centred
 
 
 def _apply(block: _Block, tokens: NDArray) -> None:
     bands = spans(len(tokens), -(-len(tokens) // THREADS))
-    projected = np.empty((len(tokens), 3, _HEADS, WIDTH // _HEADS), np.float32)
+    projected = np.empty((len(tokens), 3, _HEADS, DIMENSIONS // _HEADS), np.float32)
 
     def project(band: slice) -> None:
         image = block.query_key_value(_standardised(tokens[band]))

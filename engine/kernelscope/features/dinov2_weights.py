@@ -1,5 +1,6 @@
 """The weights behind deep features: finding, fetching and checking them."""
 
+import functools
 import hashlib
 import io
 import os
@@ -12,9 +13,17 @@ from kernelscope.core import progress
 from kernelscope.core.folders import data_folder
 from kernelscope.core.notices import InputError
 
-REPOSITORY, FILE, MEGABYTES = "facebook/dinov2-small", "model.safetensors", 88
+REPOSITORY = "facebook/dinov2-small"
+FILE = "model.safetensors"
+MEGABYTES = 88
+SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+DIMENSIONS = 384  # of a patch's features
+# Raise this when the code makes other features of the same weights and pixels. Cached features
+# are then computed again.
+FEATURES_VERSION = 1
+
 _BYTES = 88_249_960
-_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+_TIMEOUT_SECONDS = 15
 _FALLBACK = "Everything else works without it."
 
 
@@ -23,9 +32,10 @@ def _own_copy() -> Path:
 
 
 def find_weights() -> Path | None:
-    """Looks only on this computer."""
+    """The file of weights on this computer, if there is one. It is not checked."""
     if named := os.environ.get("KERNELSCOPE_MODEL"):
-        return _file_in(Path(named)) if _file_in(Path(named)).is_file() else None
+        path = _file_in(Path(named))
+        return path if path.is_file() else None
     if _own_copy().is_file():
         return _own_copy()
     from huggingface_hub import try_to_load_from_cache
@@ -39,29 +49,38 @@ def _file_in(place: Path) -> Path:
 
 
 def checked(path: Path | None) -> Path:
-    """Saved detectors and classes depend on these very weights, so no others will do."""
+    """The path, if it holds exactly the expected weights; otherwise raises `InputError`.
+
+    Saved detectors and classes depend on these very weights, so no others will do.
+    """
     advice = "Get it with 'kernelscope model --download', or choose deep features in the window."
     if path is None:
         text = f"Deep features need the model {REPOSITORY} ({MEGABYTES} MB), which is not here."
         raise InputError("no-model", f"{text} {advice} {_FALLBACK}")
-    with suppress(OSError), path.open("rb") as file:
-        if (
-            path.stat().st_size == _BYTES
-            and hashlib.file_digest(file, "sha256").hexdigest() == _SHA256
-        ):
+    with suppress(OSError):
+        status = path.stat()
+        stamp = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+        if status.st_size == _BYTES and _digest(path, stamp) == SHA256:
             return path
     text = f"{path} is damaged, unreadable or not the model {REPOSITORY}."
     raise InputError("damaged-model", f"{text} {advice} {_FALLBACK}")
 
 
+@functools.lru_cache(maxsize=4)
+def _digest(path: Path, _stamp: tuple[int, ...]) -> str:
+    """The stamp is part of the cache's key, so a file is read again only once it has changed."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def download() -> Path:
-    """From huggingface.co, unless a sound copy is here. Can be watched and stopped."""
+    """Fetch the weights from huggingface.co, unless a sound copy is here. Can be stopped."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from tqdm import tqdm
 
     with suppress(InputError):
         return checked(find_weights())
-    if find_weights() == _own_copy():  # damaged, or it would have served
+    if find_weights() == _own_copy():  # it is damaged, and would hide the download
         with suppress(OSError):
             _own_copy().unlink()
     with progress.stage("Download", f"{REPOSITORY}, {MEGABYTES} MB") as fetching:
@@ -78,27 +97,35 @@ def download() -> Path:
 
         try:
             # Offline, this fails at once, where the download would retry for half a minute.
-            get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE), timeout=15)
-            again = find_weights() is not None
-            path = hf_hub_download(REPOSITORY, FILE, force_download=again, tqdm_class=Reporting)
+            get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE), timeout=_TIMEOUT_SECONDS)
+            has_damaged_copy = find_weights() is not None
+            path = hf_hub_download(
+                REPOSITORY, FILE, force_download=has_damaged_copy, tqdm_class=Reporting
+            )
         except progress.Stopped:
             raise
         except Exception as error:  # the client's own, its transport's, or the disk's
-            cause = error.strerror if isinstance(error, OSError) and error.strerror else "no answer"
-            raise InputError(
-                "download-failed",
-                f"The model could not be fetched from huggingface.co ({cause}). Check the "
-                f"connection, or name a folder that holds its {FILE}. {_FALLBACK}",
-            ) from error
+            raise _download_failure(error) from error
         return checked(Path(path))
+
+
+def _download_failure(error: Exception) -> InputError:
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else "no answer"
+    return InputError(
+        "download-failed",
+        f"The model could not be fetched from huggingface.co ({cause}). Check the "
+        f"connection, or name a folder that holds its {FILE}. {_FALLBACK}",
+    )
 
 
 def install(place: Path) -> Path:
     """Copy the weights from a folder, so that they outlive it."""
-    if not (source := _file_in(place)).is_file():
+    source = _file_in(place)
+    if not source.is_file():
         text = f"{place} holds no {FILE}. Choose a folder with the files of {REPOSITORY}."
         raise InputError("no-model", text)
-    target, partial = _own_copy(), _own_copy().with_suffix(".part")
+    target = _own_copy()
+    partial = target.with_suffix(".part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(checked(source), partial)

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kernelscope.core import progress
+from kernelscope.core.checks import check_number
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import Notice, counted
 from kernelscope.data.image import Image, as_image
-from kernelscope.features.points import FeaturePoints, Framing, feature_points
+from kernelscope.features.extractors import FeaturePoints
+from kernelscope.features.points import Framing, feature_points
 from kernelscope.localisation.parts import PARTS, Shapes, find_boxes, flipped, spread
-from kernelscope.localisation.settings import DEFAULT_THRESHOLD, LOWEST_SCORE, THRESHOLD
+from kernelscope.localisation.settings import DEFAULT_THRESHOLD, LOWEST_SCORE
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
 
@@ -43,7 +45,7 @@ class Finding:
 
     def objects(self, threshold: float = DEFAULT_THRESHOLD) -> list[dict[str, Any]]:
         """The `box`, `centre` and `score` of each object, best first."""
-        kept = self.scores >= THRESHOLD.checked("threshold", threshold)
+        kept = self.scores >= check_number("threshold", threshold, low=0.0, high=1.0)
         return [
             {
                 "box": box.round(2).tolist(),

@@ -12,7 +12,8 @@ from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.boxes import Example, contains, overlaps, pick_class
-from kernelscope.features.points import EXTRACTORS, FeaturePoints, Framing, feature_points
+from kernelscope.features.extractors import FOR_POINTS, FeaturePoints
+from kernelscope.features.points import Framing, feature_points
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.parts import Shapes, flipped, part_targets
 from kernelscope.localisation.settings import TrainSettings
@@ -61,7 +62,7 @@ def train(
         )
         facts = {"images": len(images), "boxes": len(shapes.sizes), "held_out_auc": auc}
         facts |= {"iterations": step.iteration, "residual": step.true_residual}
-        weights, clutter = step.solution.astype(np.float32), EXTRACTORS[settings.features].clutter
+        weights, clutter = step.solution.astype(np.float32), FOR_POINTS[settings.features].clutter
         model = descriptors, weights, width, noise, matrix.method, clutter
         return Detector(label, settings.features, framing, shapes, *model, facts)
 

@@ -27,7 +27,7 @@ def test_features_are_computed_once_and_give_the_same_result(weights, monkeypatc
     pixels, truth = quadrants(noise=5)
     first = ks.segment(pixels, 4, features="deep")
     assert agreement(first.labels, truth) > 0.97
-    deep._recent.clear()  # as in a later process
+    deep._in_memory.clear()  # as in a later process
     monkeypatch.setattr(Transformer, "__call__", None)
     np.testing.assert_array_equal(
         ks.segment(pixels, 4, features="deep").eigenvalues, first.eigenvalues

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from kernelscope.core.checks import check_choice
+from kernelscope.features.extractors import FOR_REGIONS
 from kernelscope.io.archive import Format, finite
 from kernelscope.metric_learning.factor import SubspaceFactor
 from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses, SuperpixelModel
 from kernelscope.segmentation.classes.pixels import LIGHTINGS, PixelModel
-from kernelscope.segmentation.settings import FEATURES
 
 _FORMAT = Format(
     "classes",
@@ -59,7 +60,8 @@ def load_classes(path: str | os.PathLike[str]) -> PaintedClasses:
             and (ranges[:, 0] < ranges[:, 1]).all()
         ):
             raise ValueError("its classes do not fit its examples")
-        features, is_colour = FEATURES.checked("features", metadata["features"]), metadata["colour"]
+        features = check_choice("features", metadata["features"], FOR_REGIONS)
+        is_colour = metadata["colour"]
         return PaintedClasses(features, styles, channels, bool(is_colour), ranges, model, path.name)
 
 
@@ -76,8 +78,10 @@ def _model(
         lighting = LIGHTINGS[LIGHTINGS.index(pixels["lighting"])]
         fitted = projection, prototypes, owners, examples, classes
         return PixelModel(lighting, smoothing, texture, *fitted)
-    deep = metadata["features"] == "deep"
-    frame = finite(stored, "deep_frame", np.float32, None, 384) if deep else None
+    extractor = FOR_REGIONS[check_choice("features", metadata["features"], FOR_REGIONS)]
+    frame = None
+    if extractor.is_learned:
+        frame = finite(stored, "deep_frame", np.float32, None, extractor.dimensions)
     columns = channels + 2 + (0 if frame is None else len(frame) - 1)
     examples = finite(stored, "examples", float, len(classes), columns)
     metric = SubspaceFactor(*(stored[n].astype(float) for n in ("weights", "basis", "factor")))

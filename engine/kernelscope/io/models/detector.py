@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from kernelscope.core.notices import InputError
-from kernelscope.features.points import EXTRACTORS, Framing
+from kernelscope.features.extractors import FOR_POINTS
+from kernelscope.features.points import Framing
 from kernelscope.io.archive import Format, finite
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.parts import PARTS, Shapes
@@ -27,10 +28,10 @@ def save_detector(detector: Detector, path: Path) -> None:
 def load_detector(path: str | os.PathLike[str]) -> Detector:
     """A detector saved by the window or by `kernelscope train`. Raises `InputError`."""
     with _FORMAT.read(path := Path(path)) as (metadata, stored):
-        if (kind := metadata["features"]) not in EXTRACTORS:
+        if (kind := metadata["features"]) not in FOR_POINTS:
             text = f"{path.name} uses the unknown features '{kind}'. Update Kernelscope."
             raise InputError("newer-format", text)
-        descriptors = finite(stored, "descriptors", np.float16, None, EXTRACTORS[kind].dimensions)
+        descriptors = finite(stored, "descriptors", np.float16, None, FOR_POINTS[kind].dimensions)
         sizes = finite(stored, "box_sizes", float, None, 2)
         names = "pixels", "object_size", "spacing", "width", "noise", "midpoint"
         numbers = [float(metadata[name]) for name in names]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.features.colour import TEXTURE_BINS, PixelFeatures, each_channel, nearest_where
-from kernelscope.features.dinov2 import principal_frame, sample
+from kernelscope.features.grids import principal_frame, sample_grid
 from kernelscope.features.superpixels import border_pixels, superpixels
 from kernelscope.numerics.label_sums import sums_by_label
 
@@ -29,12 +29,12 @@ class RegionGraph:
     pairs: NDArray[np.int64]  # (edges, 2) neighbours
     lengths: NDArray[np.float64]  # (edges,) in units of sqrt(valid area)
     steps: NDArray[np.float64]  # (edges, 3): fine, coarse and activity-relative colour step
-    deep: NDArray[np.float32] | None = None  # (n, 384) learned features, if they are used
+    deep: NDArray[np.float32] | None = None  # (n, dimensions) learned features, if they are used
     deep_frame: NDArray[np.float32] | None = None  # their mean and leading axes
 
     def with_deep(self, grid: NDArray[np.float32]) -> "RegionGraph":
         shape = np.array(self.labels.shape)
-        deep = sample(grid, (self.centres * np.hypot(*shape) + 0.5) / shape)
+        deep = sample_grid(grid, (self.centres * np.hypot(*shape) + 0.5) / shape)
         return replace(self, deep=deep, deep_frame=principal_frame(deep))
 
     def deep_components(self, frame: NDArray | None = None) -> NDArray[np.float32]:
