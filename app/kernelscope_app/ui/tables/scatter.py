@@ -128,7 +128,7 @@ class Scatter(pg.GraphicsView):
         self.box.lassoed.connect(lambda polygon: self.selected.emit(_inside(self.points, polygon)))
         self.box.turned.connect(self._turn)
         self.box.sigRangeChangedManually.connect(self._leave_fit)
-        self.descriptors().sigMouseClicked.connect(self._on_click)
+        self.scene().sigMouseClicked.connect(self._on_click)
         self.setAccessibleName(name)
         offer_as_picture(self, name)
 
