@@ -24,23 +24,46 @@ def command(capsys):
 
 
 @pytest.fixture
-def window(qtbot, tmp_path, monkeypatch):
+def open_window(qtbot, tmp_path, monkeypatch):
+    """Opens a window, with preferences and a data folder that belong to this test."""
     from PySide6.QtCore import QSettings
 
     from kernelscope_app.ui.assembly import build_window
 
+    def open_one():
+        preferences = QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat)
+        window = build_window(preferences)
+        opened.append(window)  # qtbot refers to it only weakly
+        qtbot.addWidget(window, before_close_func=lambda w: w.close_without_asking())
+        window.resize(1280, 720)
+        with qtbot.waitExposed(window):
+            window.show()
+        return window
+
+    opened = []
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    window = build_window(QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat))
-    qtbot.addWidget(window, before_close_func=lambda w: w.close_without_asking())
-    window.resize(1280, 720)
-    with qtbot.waitExposed(window):
-        window.show()
-    return window
+    return open_one
 
 
 @pytest.fixture
-def settle(qtbot, window):
-    def wait():
-        qtbot.waitUntil(lambda: not window.jobs.busy, timeout=120_000)
+def window(open_window):
+    return open_window()
 
-    return wait
+
+@pytest.fixture
+def user(window):
+    from driver import Driver
+
+    return Driver(window)
+
+
+@pytest.fixture
+def exported(user, tmp_path):
+    from exported import Exported
+
+    return Exported(user, tmp_path)
+
+
+@pytest.fixture
+def settle(user):
+    return user.settle

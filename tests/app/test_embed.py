@@ -3,9 +3,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from gestures import LEFT, choose_file, click, drop, on_screen, pixels_of
-from PySide6.QtCore import QPoint, Qt
-from scenes import codes
+from gestures import cells_of, click_cell, coloured_pixels, drag_across, hover
+from PySide6.QtCore import QPoint
 
 import kernelscope as ks
 
@@ -24,11 +23,9 @@ def table(tmp_path):
 
 
 @pytest.fixture
-def embed(window, table, settle):
-    window.tabs.setCurrentIndex([each.title for each in window.workspaces].index("Embed"))
-    drop(window, table)
-    settle()
-    return window.workspace
+def in_embed(user, table):
+    user.switch_to("Embed")
+    user.open(table)
 
 
 @pytest.mark.parametrize("method", ["tsne", "sne", "eigenmaps"])
@@ -51,81 +48,74 @@ def test_a_metric_from_the_same_labels_is_said_to_flatter(command, table, tmp_pa
     assert "flattering-metric" in [notice["code"] for notice in record["notices"]]
 
 
-def test_stop_keeps_the_layout_and_continue_goes_on(window, embed, settle, qtbot):
-    embed.side_panel.advanced.fields["iterations"].setValue(100_000)
-    iterations = []
-    for button in (embed.side_panel.embed_button, embed.side_panel.continue_button):
-        before = embed.canvas.scatters[0].points
-        click(button)
-        qtbot.waitUntil(
-            lambda old=before: (
-                len(new := embed.canvas.scatters[0].points)
-                and new is not old
-                and "KL divergence" in embed.current.job.stages[-1].curves
-                if embed.current.job.stages
-                else False
-            ),
-            timeout=60_000,
-        )
-        window.jobs.stop_all()
-        settle()
-        iterations.append(embed.current.panes[0].map.embedder.n_iter_)
-        assert codes(window.notices.notices)[0] == "stopped" and embed.can_export()
-    assert 0 < iterations[0] < iterations[1] < 100_000
-    assert embed.current.job.stages[0].curves["gradient size"][0][0] > iterations[0]
+def descend_and_stop(user, button):
+    """Stops once the map has moved, and gives the iterations that the monitor plotted."""
+
+    def layout():
+        return [view.points.tolist() for view in user.all_named("map") if len(view.points)]
+
+    def descending():
+        stages = [stage for job in user.window.jobs.jobs for stage in job.stages]
+        return any(stage.ended is None and "KL divergence" in stage.curves for stage in stages)
+
+    before = layout()
+    user.press(button)
+    user.wait_until(lambda: descending() and layout() not in ([], before))
+    user.press("Stop")
+    user.settle()
+    assert user.codes[0] == "stopped" and user.can_choose("Export", "Coordinates")
+    return [iteration for iteration, _ in user.new_stages()[-1].curves["gradient size"]]
 
 
-def test_two_maps_share_selection_search_hover_and_export(window, embed, settle, qtbot, tmp_path):
-    embed.side_panel.main.fields["distance"].setValue("both")
-    click(embed.side_panel.embed_button)
-    settle()
-    canvas = embed.canvas
-    first, second = canvas.scatters
-    assert "flattering-metric" in codes(window.notices.notices)
-    assert all("trustworthiness" in caption.text() for caption in canvas.captions)
-    assert (np.ptp(pixels_of(second), axis=2) > 60).sum() > 100
-    qtbot.mouseMove(first.viewport(), on_screen(first, *first.points[7]))
-    assert "label =b" in window.status.text()
-    qtbot.keyClicks(embed.side_panel.search, "S1")
-    qtbot.keyClick(embed.side_panel.search, Qt.Key.Key_Return)
-    assert second.marked.tolist() == list(range(10, 20)) and canvas.preview.model().rowCount() == 11
-    for name in ("selection.csv", "map.png"):
-        embed.exports[name].trigger()
-        choose_file(window, tmp_path / name)
-        settle()
-    chosen = pd.read_csv(tmp_path / "selection.csv")
+def test_stop_keeps_the_layout_and_continue_goes_on(user, in_embed):
+    user.set("Iterations", 100_000)
+    first = descend_and_stop(user, "Embed")
+    second = descend_and_stop(user, "Continue")
+    assert 0 < first[-1] < second[0] <= second[-1] < 100_000
+
+
+def test_two_maps_share_selection_search_hover_and_export(user, in_embed, exported):
+    user.set("Distance", "Both, side by side")
+    user.press("Embed")
+    user.settle()
+    first, second = user.named("map"), user.named("second-map")
+    assert "flattering-metric" in user.codes
+    assert len(user.texts_with(": trustworthiness")) == 2
+    assert coloured_pixels(second) > 100
+    hover(first, *first.points[7])
+    assert "label =b" in user.status
+    user.set("Find", "S1")
+    assert second.marked.tolist() == list(range(10, 20))
+    assert len(cells_of(user.named("Table"))) == 11  # with the row of roles
+    chosen = exported.table("Selected rows (CSV)…")
     np.testing.assert_allclose(chosen[["x_learned", "y_learned"]], second.points[10:20])
-    assert ks.read_image(tmp_path / "map.png").width > 3000
-    canvas.preview.selectRow(2)
+    assert ks.read_image(exported.file("Plot (PNG)…", "map.png")).width > 3000
+    click_cell(user.named("Table"), 2)
     assert first.marked.tolist() == [11]
-    embed.side_panel.colour.setCurrentText("f0")
-    assert canvas.legend.text().count("●") == 5
+    user.set("Colour by", "f0")
+    (legend,) = user.texts_with("●")
+    assert legend.count("●") == 5
 
 
-def test_exported_settings_reproduce_the_map(window, embed, settle, command, table, tmp_path):
-    embed.side_panel.main.fields["perplexity"].setValue(7)
-    embed.side_panel.advanced.fields["scaling"].setValue("standard")
-    click(embed.side_panel.embed_button)
-    settle()
-    embed.write_settings(tmp_path / "s.json")
-    command("embed", table, "-o", tmp_path / "o.csv", "--settings", tmp_path / "s.json")
-    np.testing.assert_allclose(
-        pd.read_csv(tmp_path / "o.csv")[["x", "y"]], embed.canvas.scatters[0].points
-    )
+def test_exported_settings_reproduce_the_map(user, in_embed, exported, command, table, tmp_path):
+    user.set("Perplexity", 7)
+    user.set("Scaling", "Mean 0, spread 1")
+    user.press("Embed")
+    user.settle()
+    settings = exported.settings_file()
+    assert '"standard"' in settings.read_text()
+    command("embed", table, "-o", tmp_path / "o.csv", "--settings", settings)
+    written = pd.read_csv(tmp_path / "o.csv")[["x", "y"]]
+    np.testing.assert_allclose(written, user.named("map").points)
 
 
-def test_one_click_on_the_s_curve_maps_it_beside_a_turnable_input(window, settle, qtbot):
-    click(window.welcome.samples["S-curve"])
-    settle()
-    view, layout = window.workspace.canvas.scatters
-    assert (
-        len(layout.points) == 2000
-        and "trustworthiness 1.000" in window.workspace.canvas.captions[1].text()
-    )
+def test_one_click_on_the_s_curve_maps_it_beside_a_turnable_input(user):
+    user.press("S-curve")
+    user.settle()
+    assert len(user.named("second-map").points) == 2000
+    assert user.texts_with("trustworthiness 1.000")
+    view = user.named("map")
     before = view.points
-    qtbot.mousePress(view.viewport(), LEFT, pos=QPoint(100, 100))
-    for x in (130, 160):
-        qtbot.wait(20)
-        qtbot.mouseMove(view.viewport(), QPoint(x, 100))
-    qtbot.mouseRelease(view.viewport(), LEFT, pos=QPoint(160, 100))
+    across = [QPoint(x, 100) for x in (100, 130, 160)]
+    drag_across(view.viewport(), *across, seconds_between=0.02)
     assert np.abs(view.points - before).max() > 0.1

@@ -1,9 +1,7 @@
 import csv
 
-import numpy as np
 import pytest
-from gestures import choose_file, click, drop, pixels_of
-from scenes import codes
+from gestures import cells_of, coloured_pixels
 
 QUICK = "--count", 3000, "--solver-points", 600
 
@@ -31,26 +29,24 @@ def test_a_method_that_cannot_serve_is_named_and_the_others_go_on(command):
     assert "up to 3 dimensions" in record["notices"][0]["text"]
 
 
-def test_the_workspace_runs_on_an_open_image_and_exports(window, photo, settle, tmp_path):
-    drop(window, photo)
-    window.tabs.setCurrentIndex(window.tabs.count() - 1)
-    lab = window.workspace
-    fields = lab.forms[0].fields
-    for name, value in (("points", "file"), ("width", 0.3)):
-        fields[name].setValue(value)
-    for method in ("fgt", "dual-tree", "separable"):
-        click(fields["methods"].boxes[method])
-    click(lab.run_button)
-    settle()
-    assert window.notices.notices == []
-    assert lab.view.table.item(1, 5).text().startswith("separable product")
-    assert {"measured residual", "true residual", "bound on the gap", "sum tolerance"} <= set(
-        window.jobs.jobs[-1].stages[-1].curves
-    )
-    for plot in lab.view.plots.values():
-        assert (np.ptp(pixels_of(plot), axis=2) > 60).sum() > 100
-    click(lab.export_button)
-    choose_file(window, tmp_path / "run.csv")
+def test_the_workspace_runs_on_an_open_image_and_exports(user, photo, tmp_path):
+    user.drop(photo)
+    user.switch_to("Lab")
+    user.set("Points", "Open file")
+    user.set("Width", 0.3)
+    for method in ("FGT", "Dual trees", "Separable"):
+        user.press(method)
+    user.press("Run")
+    user.settle()
+    assert user.notices == []
+    assert cells_of(user.named("results"), column=5)[1].startswith("separable product")
+    curves = set(user.new_stages()[-1].curves)
+    assert {"measured residual", "true residual", "bound on the gap", "sum tolerance"} <= curves
+    plots = [user.named("time"), user.named("error"), *user.all_named("residuals")]
+    assert len(plots) == 4  # with the monitor's
+    assert all(coloured_pixels(plot) > 100 for plot in plots)
+    user.press("Export…")
+    user.choose_file(tmp_path / "run.csv")
     assert len(list(tmp_path.glob("run.*"))) == 5
-    fields["tolerance"].setValue(1e-3)
-    assert "out-of-date" in codes(window.notices.notices)
+    user.set("Tolerance", 1e-3)
+    assert "out-of-date" in user.codes

@@ -4,10 +4,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from gestures import LEFT, choose_file, click, drop, on_screen, pixels_of
+from gestures import cells_of, click_cell, coloured_pixels, drag, pause
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QMenu
-from scenes import codes
 
 import kernelscope as ks
 from kernelscope.metric_learning import evaluation
@@ -125,94 +123,88 @@ def test_scaling_and_tuning_never_see_the_test_rows(table, monkeypatch):
 
 
 @pytest.fixture
-def learn(window, table, settle):
-    drop(window, table)
-    settle()
-    return window.workspace
+def in_learn(user, table):
+    user.open(table)
 
 
-def test_a_dropped_table_is_previewed_and_a_role_can_be_changed(window, learn, settle, qtbot):
-    preview = learn.pages.table
-    cell = preview.model().index(0, 0)
-    assert cell.data().startswith("id") and "gaps" in codes(window.notices.notices)
-    qtbot.mouseClick(preview.viewport(), LEFT, pos=preview.visualRect(cell).center())
-    (menu := preview.findChild(QMenu)).actions()[0].trigger()
-    menu.close()
-    settle()
-    assert learn.runs.current.table.feature_names[0] == "id"
-    window.menus.undo.trigger()
-    settle()
-    assert preview.model().index(0, 0).data().startswith("id")
+def test_a_dropped_table_is_previewed_and_a_role_can_be_changed(user, in_learn, exported):
+    preview = user.named("Table")
+    assert cells_of(preview)[0].startswith("id") and "gaps" in user.codes
+    click_cell(preview, 0)
+    user.choose_in_popup("feature")
+    user.settle()
+    assert cells_of(preview)[0].startswith("feature")
+    user.press("Learn")
+    user.settle()
+    assert exported.metric().feature_names[0] == "id"
+    user.undo()
+    user.settle()
+    user.switch_to("Table")
+    assert cells_of(preview)[0].startswith("id")
 
 
-def test_selection_is_linked_and_a_click_lists_neighbours(learn, settle, qtbot):
-    learn.side_panel.main.fields["method"].setValue("igml")
-    click(learn.side_panel.learn_button)
-    settle()
-    before, after = learn.pages.map.scatters
-    assert (np.ptp(pixels_of(after), axis=2) > 60).sum() > 200
-    qtbot.mouseClick(before.viewport(), LEFT, pos=on_screen(before, *before.points[0]))
-    settle()
-    assert after.marked.tolist() == [0] and learn.pages.map.lists[1].item(0, 1).text() == "=a"
-    qtbot.wait(20)
-    (left, bottom), top = before.points.min(0) - 0.03, before.points[:, 1].max() + 0.03
-    corners = [
-        on_screen(before, *xy) for xy in ((left, bottom), (0, bottom), (0, top), (left, top))
-    ]
-    qtbot.mousePress(before.viewport(), LEFT, pos=corners[0])
-    for corner in corners[1:]:
-        qtbot.wait(20)
-        qtbot.mouseMove(before.viewport(), corner)
-    qtbot.mouseRelease(before.viewport(), LEFT, pos=corners[-1])
+def test_selection_is_linked_and_a_click_lists_neighbours(user, in_learn):
+    user.set("Method", "IGML")
+    user.press("Learn")
+    user.settle()
+    before, after = user.named("before"), user.named("after")
+    assert coloured_pixels(after) > 200
+    drag(before, before.points[0])
+    user.settle()
+    assert after.marked.tolist() == [0]
+    assert cells_of(user.named("neighbours-after"), column=1)[0] == "=a"
+    pause(0.02)
+    left, bottom = before.points.min(0) - 0.03
+    top = before.points[:, 1].max() + 0.03
+    drag(before, (left, bottom), (0, bottom), (0, top), (left, top), seconds_between=0.02)
     assert after.marked.tolist() == np.flatnonzero(before.points[:, 0] < 0).tolist()
-    learn.tabs.setCurrentWidget(learn.pages.metric)
-    assert learn.pages.metric.weights.item(0, 0).text() == "=signal"
+    user.switch_to("Metric")
+    assert cells_of(user.named("weights"))[0] == "=signal"
 
 
-def test_compare_sweep_and_their_going_out_of_date(window, learn, settle):
-    learn.side_panel.advanced.fields["splits"].setValue(2)
-    click(learn.side_panel.compare_button)
-    settle()
-    assert (
-        learn.pages.compare.table.rowCount() == 7 and len(learn.pages.compare.confusion.names) == 2
-    )
-    click(learn.side_panel.sweep_button)
-    settle()
-    assert (np.ptp(pixels_of(learn.pages.sweep.errors), axis=2) > 60).sum() > 100
-    learn.side_panel.main.fields["scaling"].setValue("none")
-    assert codes(window.notices.notices) == ["out-of-date"] and not learn.can_export()
+def test_compare_sweep_and_their_going_out_of_date(user, in_learn):
+    user.set("Splits", 2)
+    user.press("Compare")
+    user.settle()
+    assert len(cells_of(user.named("comparison"))) == 7
+    assert len(user.named("confusion").names) == 2
+    user.press("Sweep")
+    user.settle()
+    assert coloured_pixels(user.named("sweep-error")) > 100
+    assert user.can_press("Export")
+    user.set("Scaling", "None")
+    assert user.codes == ["out-of-date"]
+    assert not user.can_press("Export") and not user.can_choose("File", "Export…")
 
 
-def test_an_exported_metric_can_be_dropped_on_another_table(window, learn, settle, frame, tmp_path):
-    click(learn.side_panel.learn_button)
-    settle()
-    for name, file in (("metric", "m.npz"), ("matrix", "m.csv"), ("rows", "rows.csv")):
-        learn.exports[name].trigger()
-        choose_file(window, tmp_path / file)
-        settle()
-    assert (tmp_path / "m.csv").read_text().startswith("column,'=signal,<b>noise")
+def test_an_exported_metric_can_be_dropped_on_another_table(
+    user, in_learn, exported, frame, tmp_path
+):
+    user.press("Learn")
+    user.settle()
+    metric = exported.file("Metric, to apply later (.npz)…", "m.npz")
+    matrix = exported.file("Metric with column names (CSV)…", "m.csv")
+    rows = exported.transformed_rows()
+    assert matrix.read_text().startswith("column,'=signal,<b>noise")
     frame.drop(columns="label")[:9].to_csv(tmp_path / "new.csv", index=False)
-    drop(window, tmp_path / "new.csv", tmp_path / "m.npz")
-    settle()
-    expected = pd.read_csv(tmp_path / "rows.csv").filter(like="axis_")[:9]
-    np.testing.assert_allclose(
-        learn.runs.current.runs["learn"].value.spaces[1], expected, atol=1e-12
-    )
+    user.open(tmp_path / "new.csv", metric)
+    np.testing.assert_allclose(exported.transformed_rows(), rows[:9], atol=1e-12)
 
 
-def test_the_workspace_follows_the_kind_of_file(window, learn, photo, settle):
-    drop(window, photo)
-    assert window.workspace.title == "Segment"
-    window.step_file(1)
-    assert window.workspace is learn
-    settle()
+def test_the_workspace_follows_the_kind_of_file(user, in_learn, photo):
+    user.drop(photo)
+    assert user.tab == "Segment"
+    user.choose("View", "Next File")
+    assert user.tab == "Learn"
+    user.settle()
 
 
-def test_cells_pasted_from_a_spreadsheet_open_as_a_table(window, frame, settle):
+def test_cells_pasted_from_a_spreadsheet_open_as_a_table(user, frame):
     QGuiApplication.clipboard().setText(frame.to_csv(sep="\t", index=False))
-    window.menus.paste.trigger()
-    settle()
-    assert len(window.workspace.runs.current.table) == 80
+    user.choose("Edit", "Paste")
+    user.settle()
+    assert user.file_states == ["80 rows"]
+    assert len(cells_of(user.named("Table"))) == 81  # with the row of roles
 
 
 def test_too_few_rows_to_compare_is_explained(command, frame, tmp_path):

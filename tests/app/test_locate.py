@@ -1,77 +1,68 @@
-import csv
-
 import numpy as np
 import pytest
-from gestures import choose_file, click, drag, drop, pixels_of, switch_to
-from PySide6.QtCore import Qt
-from scenes import codes, save, street, streets
+from gestures import Key, drag, pixels_of, press_key
+from scenes import save, street, streets
+
+import kernelscope as ks
 
 
-def corners(locate):
-    return [box[:4] for box in locate.boxes.tool.boxes]
+def test_draw_move_resize_delete_and_undo(user, exported, tmp_path):
+    def corners():
+        return exported.drawn_boxes()["a.png"]
 
-
-def test_draw_move_resize_delete_and_undo(window, settle, qtbot, tmp_path):
-    drop(window, save(tmp_path / "a.png", street(0)[0]))
-    locate = switch_to(window, "Locate")
-    settle()
-    view = locate.canvas.view
-    drag(view, (90, 80), (70, 50), (50, 20))  # from the bottom right
-    np.testing.assert_allclose(corners(locate), [(50, 20, 90, 80)], atol=1)
-    drag(view, (70, 50), (80, 60))
-    drag(view, (100, 90), (150, 100), (205, 110))  # past the edge
-    np.testing.assert_allclose(corners(locate), [(60, 30, 200, 110)], atol=1.5)
-    qtbot.keyClick(view, Qt.Key.Key_Delete)
-    assert not locate.boxes.examples(test=None)  # not annotated, rather than empty
+    user.drop(save(tmp_path / "a.png", street(0)[0]))
+    user.switch_to("Locate")
+    user.settle()
+    drag(user.image, (90, 80), (70, 50), (50, 20))  # from the bottom right
+    np.testing.assert_allclose(corners(), [(50, 20, 90, 80)], atol=1)
+    drag(user.image, (70, 50), (80, 60))
+    drag(user.image, (100, 90), (150, 100), (205, 110))  # past the edge
+    np.testing.assert_allclose(corners(), [(60, 30, 200, 110)], atol=1.5)
+    press_key(user.image, Key.Key_Delete)
+    assert user.file_states == ["Not annotated"]  # rather than "No object"
     for _ in range(3):
-        window.menus.undo.trigger()
-    np.testing.assert_allclose(corners(locate), [(50, 20, 90, 80)], atol=1)
-    for key in (Qt.Key.Key_Return, Qt.Key.Key_Right):
-        qtbot.keyClick(view, key)
-    assert len(corners(locate)) == 2 and sum(corners(locate)[1][::2]) > 201
+        user.undo()
+    np.testing.assert_allclose(corners(), [(50, 20, 90, 80)], atol=1)
+    press_key(user.image, Key.Key_Return)
+    press_key(user.image, Key.Key_Right)
+    _, (left, _, right, _) = corners()
+    assert left + right > 201  # added in the middle, and then moved
 
 
-def test_from_a_dropped_folder_to_exported_detections(window, settle, tmp_path):
+def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
     save(streets(tmp_path / "train", range(4)) / "plain.png", street(9, 0)[0])
-    drop(window, tmp_path / "train", streets(tmp_path / "test", [10, 11]))
-    settle()
-    locate = window.workspace
-    panel = locate.side_panel
-    assert panel.counts.text() == "Training: 8 boxes in 4 images.\nTesting: 2 images."
-    click(panel.train_button)
-    settle()
-    assert locate.runs.detector.facts["images"] == 4
-    assert "Preconditioned CG" in window.monitor.summary.text()
-    assert locate.canvas.values["Hit rate"].text() == "100%"
-    assert float(locate.canvas.values["ROC area"].text()) > 0.9
-    seen = {pixels_of(locate.canvas.view).tobytes()}
-    for box in locate.canvas.layers.values():
-        click(box)
-        settle()
-        seen.add(pixels_of(locate.canvas.view).tobytes())
+    user.open(tmp_path / "train", streets(tmp_path / "test", [10, 11]))
+    assert "Training: 8 boxes in 4 images.\nTesting: 2 images." in user.texts()
+    user.press("Train")
+    user.settle()
+    assert user.texts_with("Preconditioned CG", within=user.window.monitor)
+    assert user.figure("Hit rate") == "100%"
+    assert float(user.figure("ROC area")) > 0.9
+    seen = {pixels_of(user.image).tobytes()}
+    for layer in ("Found", "Points", "Positive", "Centroid", "Heat map", "Uncertainty"):
+        user.press(layer)
+        user.settle()
+        seen.add(pixels_of(user.image).tobytes())
     assert len(seen) == 7
-    for name in ("detections.csv", "detector.npz"):
-        locate.exports[name].trigger()
-        choose_file(window, tmp_path / name)
-        settle()
-    assert len(list(csv.DictReader((tmp_path / "detections.csv").open()))) == 12
-    panel.threshold.setValue(95)
-    assert locate.canvas.values["Hit rate"].text() == "0%"
-    window.document.select(window.document.files[4].id)
-    settle()
-    click(panel.empty)
-    assert "out-of-date" in codes(window.notices.notices)
-    assert "in 5 images" in panel.counts.text()
-    drop(window, tmp_path / "detector.npz")
-    settle()
-    assert "From detector.npz" in panel.about.text()
+    assert sum(map(len, exported.found_boxes().values())) == 12
+    detector = exported.file("Detector (.npz)…", "detector.npz")
+    assert ks.load_detector(detector).facts["images"] == 4
+    user.slide("Threshold", 95)
+    assert user.figure("Hit rate") == "0%"
+    user.show("plain.png", "Locate")
+    user.tick("Holds no object")
+    assert "out-of-date" in user.codes
+    assert user.texts_with("8 boxes in 5 images")
+    user.open(detector)
+    assert user.texts_with("From detector.npz")
 
 
-def test_training_without_boxes_says_what_to_do(window, photo, settle):
-    drop(window, photo)
-    click(switch_to(window, "Locate").side_panel.train_button)
-    settle()
-    assert codes(window.notices.notices) == ["no-boxes"]
+def test_training_without_boxes_says_what_to_do(user, photo):
+    user.drop(photo)
+    user.switch_to("Locate")
+    user.press("Train")
+    user.settle()
+    assert user.codes == ["no-boxes"]
 
 
 def test_train_and_locate_commands(command, tmp_path):

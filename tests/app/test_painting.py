@@ -1,166 +1,171 @@
 import csv
-import shlex
 
 import numpy as np
 import PIL.Image
 import pytest
-from gestures import choose_file, click, colour_at, drag, drop, pixels_of
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication
-from scenes import codes, discs, quadrants, save
+from gestures import (
+    CONTROL,
+    SHIFT,
+    Key,
+    cells_of,
+    click_cell,
+    colour_at,
+    drag,
+    pixels_of,
+    press_key,
+    type_over,
+)
+from PySide6.QtWidgets import QLineEdit
+from scenes import discs, quadrants, save
 
 import kernelscope as ks
-from kernelscope.features import dinov2_weights as model
-from kernelscope_app.ui.shell.export_dialog import ExportDialog
+
+ON_GREEN = (55, 10), (80, 10)
+AROUND_GREEN = (10, 8), (10, 45), (80, 45)
 
 
 @pytest.fixture
-def segment(window, photo, settle):
-    drop(window, photo)
-    settle()
-    click(window.workspace.tools.buttons["Brush"])
-    return window.workspace
-
-
-def paint(segment, row, *points):
-    segment.side_panel.classes.list.setCurrentRow(row)
-    drag(segment.view, *points)
+def brush(user, photo):
+    user.open(photo)
+    user.press("Brush")
 
 
 @pytest.fixture
-def painted(segment, settle):
+def painted(user, brush):
     """The green quadrant as the object."""
-    paint(segment, 1, (55, 10), (80, 10))
-    paint(segment, 0, (10, 8), (10, 45), (80, 45))
-    settle()
-    return segment
+    user.paint("Object", *ON_GREEN)
+    user.paint("Background", *AROUND_GREEN)
+    user.settle()
 
 
-def labels_of(segment):
-    return segment.runs.current.finished.labels
+def test_strokes_update_the_result_and_say_what_is_missing(user, brush, exported):
+    user.paint("Object", *ON_GREEN)
+    user.settle()
+    assert "Only 'Object' is painted" in user.notices[0].text
+    user.paint("Background", *AROUND_GREEN)
+    user.settle()
+    assert user.texts_with("CG on", within=user.window.monitor)
+    user.press("Eraser")
+    user.slide("Brush size", 10)
+    drag(user.image, (50, 10), (85, 10))
+    user.settle()
+    assert user.file_states == ["4 regions"] and user.codes == ["paint-more"]
+    user.undo()
+    user.settle()
+    assert user.file_states == ["2 classes"] and user.status_at(70, 3).endswith("Object")
+    assert ((exported.labels() == 2) == (quadrants()[1] == 1)).mean() > 0.99
 
 
-def test_strokes_update_the_result_and_say_what_is_missing(window, segment, settle):
-    paint(segment, 1, (55, 10), (80, 10))
-    settle()
-    assert "Only 'Object' is painted" in window.notices.notices[0].text
-    paint(segment, 0, (10, 8), (10, 45), (80, 45))
-    settle()
-    assert ((labels_of(segment) == 2) == (quadrants()[1] == 1)).mean() > 0.99
-    assert "CG on" in window.monitor.summary.text()
-    click(segment.tools.buttons["Eraser"])
-    segment.tools.width_slider.setValue(10)
-    drag(segment.view, (50, 10), (85, 10))
-    settle()
-    assert segment.runs.current.finished is None and codes(window.notices.notices) == ["paint-more"]
-    window.menus.undo.trigger()
-    settle()
-    assert labels_of(segment)[3, 70] == 2
+def test_uncertainty_and_class_styles(user, painted, exported):
+    before = pixels_of(user.image)
+    user.press("Uncertainty")
+    assert (pixels_of(user.image) != before).mean() > 0.2
+    user.press("Add")
+    classes = user.named("Classes")
+    press_key(classes, Key.Key_F2)
+    (editor,) = user.visible(QLineEdit, within=classes)
+    type_over(editor, "<b>=sky")
+    press_key(editor, Key.Key_Return)
+    drag(user.image, (30, 30), (35, 55))
+    user.settle()
+    assert user.status_at(32, 42).endswith("<b>=sky")
+    assert ks.load_classes(exported.segment_file("Painted classes")).names[3] == "<b>=sky"
+    user.press("Remove")
+    user.settle()
+    assert exported.labels().max() == 2
 
 
-def test_uncertainty_and_class_styles(painted, settle):
-    panel, before = painted.side_panel, pixels_of(painted.view)
-    click(panel.modes["Uncertainty"])
-    assert (pixels_of(painted.view) != before).mean() > 0.2
-    click(panel.classes.add)
-    panel.classes.list.item(2).setText("<b>=sky")
-    drag(painted.view, (30, 30), (35, 55))
-    settle()
-    assert painted.runs.current.finished.result.classes.names[3] == "<b>=sky"
-    click(panel.classes.remove)
-    settle()
-    assert labels_of(painted).max() == 2
-
-
-def test_clicking_merges_regions_or_fills_them(window, segment, settle):
-    click(segment.tools.buttons["Merge"])
-    drag(segment.view, (10, 10))
-    drag(segment.view, (70, 50))
-    labels = segment.runs.current.automatic.labels
+def test_clicking_merges_regions_or_fills_them(user, brush, exported):
+    user.press("Merge")
+    drag(user.image, (10, 10))
+    drag(user.image, (70, 50))
+    assert user.file_states == ["3 regions"]
+    labels = exported.labels()
     assert labels.max() == 3 and labels[10, 10] == labels[50, 70]
-    click(segment.tools.buttons["Fill"])
-    paint(segment, 1, (10, 10))
-    settle()
-    filled = segment.runs.current.painted.raster == 2
-    np.testing.assert_array_equal(filled, labels == labels[10, 10])
+    user.press("Fill")
+    user.paint("Object", (10, 10))
+    user.paint("Background", (70, 10))  # strokes are exported once there are two classes
+    user.settle()
+    np.testing.assert_array_equal(exported.strokes() == 2, labels == labels[10, 10])
 
 
-def test_the_keyboard_paints(segment, qtbot, settle):
-    qtbot.keyClick(segment.view, Qt.Key.Key_Return)
-    qtbot.keyClick(segment.view, Qt.Key.Key_Right)
-    qtbot.keyClick(segment.view, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
-    settle()
-    assert (segment.runs.current.painted.raster[30, 44:50] == 2).all()
+def test_the_keyboard_paints(user, brush, exported):
+    press_key(user.image, Key.Key_Return)
+    press_key(user.image, Key.Key_Right)
+    press_key(user.image, Key.Key_Return, SHIFT)
+    user.paint("Background", (20, 10))  # strokes are exported once there are two classes
+    user.settle()
+    assert (exported.strokes()[30, 44:50] == 2).all()
 
 
-def test_exports_and_the_copied_command_agree(window, painted, settle, command, photo, tmp_path):
-    click(painted.side_panel.classes.learn)
-    settle()
-    painted.export()
-    dialog = window.findChild(ExportDialog)
-    dialog.folder.setText(str(tmp_path / "out"))
-    click(dialog.confirm)
-    window.menus.command.trigger()
-    settle()
+def test_exports_and_the_copied_command_agree(user, painted, command, photo, tmp_path):
+    user.tick("Learn a metric from the strokes")
+    user.settle()
+    user.press("Export…")
+    user.set("Into the folder", tmp_path / "out")
+    user.press("Export")
+    words = user.copy_command()
+    labels = tmp_path / "out" / f"{photo.stem}.labels.png"
     cutout = np.asarray(PIL.Image.open(tmp_path / "out" / f"{photo.stem}.cutout.png"))
-    np.testing.assert_array_equal(cutout[..., 3] == 255, labels_of(painted) == 2)
-    words = shlex.split(QGuiApplication.clipboard().text())
-    assert "--metric=learned" in words and command(*words[1:])[0] == 0
-    name = f"{photo.stem}.labels.png"
-    assert (tmp_path / "results" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+    np.testing.assert_array_equal(cutout[..., 3] == 255, ks.read_labels(labels) == 2)
+    assert "--metric=learned" in words and command(*words)[0] == 0
+    assert (tmp_path / "results" / labels.name).read_bytes() == labels.read_bytes()
 
 
-def test_classes_apply_to_other_open_images(window, painted, settle, tmp_path):
-    drop(window, save(tmp_path / "flipped.png", quadrants(noise=4)[0][::-1]))
-    window.step_file(1)
-    settle()
-    painted.more["Apply These Classes to All Open Images"].trigger()
-    settle()
-    window.step_file(1)
-    assert ((labels_of(painted) == 2) == (quadrants()[1][::-1] == 1)).mean() > 0.98
+def test_classes_apply_to_other_open_images(user, painted, exported, photo, tmp_path):
+    user.open(save(tmp_path / "flipped.png", quadrants(noise=4)[0][::-1]))
+    user.show(photo.name, "Segment")
+    user.choose("More", "Apply These Classes to All Open Images")
+    user.settle()
+    assert user.file_states == ["2 classes", "2 classes"]
+    user.show("flipped.png", "Segment")
+    assert ((exported.labels() == 2) == (quadrants()[1][::-1] == 1)).mean() > 0.98
 
 
-def test_the_metric_opens_in_learn(window, painted, settle):
-    click(painted.side_panel.classes.learn)
-    painted.more["Inspect the Metric in Learn"].trigger()
-    settle()
-    learned = window.workspace.runs.current.runs["learn"].value
-    assert window.workspace.title == "Learn" and learned.weights[0][0] == "green_red"
+def test_the_metric_opens_in_learn(user, painted):
+    user.tick("Learn a metric from the strokes")
+    user.choose("More", "Inspect the Metric in Learn")
+    user.settle()
+    assert user.tab == "Learn" and cells_of(user.named("weights"))[0] == "green_red"
 
 
-def test_a_selection_in_embed_lights_its_regions(window, painted, settle):
-    painted.more["Send the Regions to Embed"].trigger()
-    settle()
-    canvas, maps = window.workspace.canvas, window.workspace.current
-    canvas.scatters[0].selected.emit(np.flatnonzero(np.array(maps.table.labels) == "Object"))
-    assert colour_at(canvas.image, 70, 10).max() > 150 > 3 * colour_at(canvas.image, 10, 50).min()
-    assert colour_at(canvas.image, 70, 45).max() < 70
+def test_a_selection_in_embed_lights_its_regions(user, painted):
+    user.choose("More", "Send the Regions to Embed")
+    user.settle()
+    assert user.tab == "Embed" and len(user.named("map").points)
+    table = user.named("Table")
+    columns = [cells_of(table, column) for column in range(table.model().columnCount())]
+    (classes,) = (cells for cells in columns if cells[0].startswith("label"))
+    for row in np.flatnonzero(np.array(classes) == "Object").tolist():
+        click_cell(table, row, holding=CONTROL)
+    assert colour_at(user.image, 70, 10).max() > 150 > 3 * colour_at(user.image, 10, 50).min()
+    assert colour_at(user.image, 70, 45).max() < 70
 
 
 def test_the_model_is_offered_taken_from_a_folder_and_remembered(
-    weights, window, photo, settle, tmp_path, monkeypatch
+    weights, user, photo, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(
-        model, "find_weights", lambda: p if (p := model._own_copy()).exists() else None
-    )
-    drop(window, photo)
-    settle()
-    field = window.workspace.features
-    assert field.download.isVisible() and "88 MB" in field.download.text()
-    field.form.fields["features"].setValue("deep")
-    settle()
-    assert codes(window.notices.notices) == ["no-model"] and not field.remembered
-    (folder := tmp_path / "model").mkdir()
-    (folder / model.FILE).symlink_to(weights)
-    click(field.browse)
-    choose_file(window, folder)
-    settle()
-    drop(window, save(tmp_path / "next.png", quadrants()[0]))
-    settle()
-    assert not field.download.isVisible() and not window.notices.notices
-    assert all(
-        "Deep features" in e.solved.result.timings for e in window.workspace.runs.entries.values()
-    )
+    monkeypatch.delenv("KERNELSCOPE_MODEL")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    user.open(photo)
+    assert user.can_press("Get Deep (88 MB)")
+    user.set("Features", "Deep")
+    user.settle()
+    assert user.codes == ["no-model"]
+    user.open(save(tmp_path / "meanwhile.png", quadrants()[0]))
+    assert user.field("Features").currentText() == "Colour"  # a failed choice is not remembered
+    user.show(photo.name, "Segment")
+
+    folder = tmp_path / "model"
+    folder.mkdir()
+    (folder / "model.safetensors").symlink_to(weights)
+    user.new_stages()
+    user.press("Folder…")
+    user.choose_file(folder)
+    assert "Deep features" in user.new_stage_names()
+    user.open(save(tmp_path / "next.png", quadrants()[0]))
+    assert "Deep features" in user.new_stage_names()
+    assert not user.buttons("Get Deep") and not user.notices
 
 
 def test_commands_count_objects_in_a_folder(command, tmp_path):
