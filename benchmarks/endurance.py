@@ -19,10 +19,12 @@ def main(options: argparse.Namespace, folder: Path) -> None:
 
     from kernelscope_app.ui.assembly import build_window
 
-    application, window = QApplication([]), build_window()
+    application = QApplication([])
+    window = build_window()
     window.show()
     (folder / "files").mkdir()
-    user, sizes = RandomUser(window, folder / "files", options.seed), []
+    user = RandomUser(window, folder / "files", options.seed)
+    sizes = []
     for _ in range(10):
         user.act(200)
         sizes.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6)

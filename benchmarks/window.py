@@ -1,5 +1,6 @@
 """Start-up time and responsiveness of the window. Needs a display, such as xvfb-run's."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from common import bsds, large_jpeg, parser, row, seconds
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 # Both stop the clock at their first paint.
 EXIT_WHEN_PAINTED = """
@@ -70,7 +73,10 @@ def longest_stall(window: Any, action: Callable[[], object]) -> float:
 
 
 def responsiveness(paths: list[Path], label: str) -> None:
-    from PySide6.QtWidgets import QApplication
+    from driver import Driver  # type: ignore[import-not-found]
+    from PySide6.QtCore import Qt
+    from PySide6.QtTest import QTest
+    from PySide6.QtWidgets import QApplication, QSlider
 
     from kernelscope_app.ui.assembly import build_window
 
@@ -78,19 +84,21 @@ def responsiveness(paths: list[Path], label: str) -> None:
     window = build_window()
     window.show()
     application.processEvents()
-    stall = max(longest_stall(window, lambda p=p: window.opener.open_paths([p])) for p in paths)  # type: ignore[misc]
+    user = Driver(window)
+    stall = max(longest_stall(window, functools.partial(user.drop, path)) for path in paths)
     row(f"Longest stall, {label}", f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= 0.1)
-    panel: Any = window.workspace.side_panel
+    slider = user.named("Regions", QSlider)
 
-    def move(position: int) -> None:
-        panel.slider.setValue(position)
+    def move(key: Qt.Key) -> None:
+        QTest.keyClick(slider, key)
         application.processEvents()  # paints
 
     if label == "warm":
-        moves = [seconds(move, position) for position in range(panel.slider.maximum())]
+        keys = [Qt.Key.Key_Home] + [Qt.Key.Key_Right] * (slider.maximum() - 1)
+        moves = [seconds(move, key) for key in keys]
         measured = f"median {np.median(moves) * 1000:.0f} ms, longest {max(moves) * 1000:.0f} ms"
         row("Slider move, 12 megapixels, painted", measured, "≤ 50 ms", max(moves) <= 0.05)
-    window.close()
+    window.close_without_asking()
 
 
 def panning() -> None:

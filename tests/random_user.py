@@ -1,153 +1,214 @@
 """A seeded user who does anything at any time, and the checks that must hold afterwards."""
 
+import dataclasses
+import json
 import random
 import sys
-import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from gestures import drag, drop
-from PySide6.QtCore import QEvent
-from PySide6.QtWidgets import QApplication
+from driver import FIELDS, Driver
+from exported import Exported
+from gestures import cells_of, click_cell, drag, pause
 from scenes import halves, quadrants, save, streets
 
-from kernelscope.data.strokes import rasterise
+import kernelscope as ks
 from kernelscope_resources import SAMPLES
+
+ACTIONS_BETWEEN_CHECKS = 20
+TAB_WEIGHTS = {"Segment": 3, "Locate": 2}  # 1 for any other
+SEGMENT_BUTTONS = (
+    *("Move", "Brush", "Brush", "Brush", "Brush", "Brush", "Eraser", "Fill", "Merge"),
+    *("Overlay", "Borders", "Mean colours", "Eigenvectors", "Uncertainty"),
+    *("Learn a metric", "Count this class", "Objects of", "Add", "Remove"),
+)
+SEGMENT_SETTINGS = (("Regions", 3), ("Seed", 0), ("Seed", 1), ("Classify", "Pixels"))
+SEGMENT_ENTRIES = ("Clear Strokes", "Apply These Classes", "Inspect the Metric", "Send the Regions")
+LOCATE_BUTTONS = (
+    *("Holds no object", "Keep for testing"),
+    *("Found", "Points", "Positive", "Centroid", "Heat map", "Uncertainty"),
+)
+# The names in an exported settings file that `ks.segment` does not take.
+NOT_FOR_SEGMENT = ("page", "channels", "joins", "styles", "objects", "min_size")
+
+
+def _file_after(flag, words):
+    return Path(words[words.index(flag) + 1]) if flag in words else None
 
 
 class RandomUser:
     def __init__(self, window, folder, seed):
-        self.window, self.random, self.errors = window, random.Random(seed), []
-        (folder / "broken.png").write_text("no")
-        (folder / "iris.csv").write_text("".join(SAMPLES["Iris"].read_text().splitlines(True)[::4]))
-        save(folder / "quadrants.png", quadrants(noise=6)[0])
-        save(folder / "halves.tif", halves(1000, 3000, np.uint16))
-        self.paths = [
-            *sorted(folder.iterdir()),
-            streets(folder / "streets", [0, 1]),
-            SAMPLES["Coins"],
-        ]
+        self.user = Driver(window)
+        self.exported = Exported(self.user, folder)
+        self.random = random.Random(seed)
+        self.errors = []
         self.project = folder / "random.kscope"
-        self.segment, self.locate, self.embed, self.learn, self.lab = window.workspaces
-        self.lab._edit({"count": 2000, "solver_points": 500}, "")
-        menus, pick = window.menus, self.random.choice
+        self.paths = self._make_files(folder)
+        images = [*folder.rglob("*.png"), *folder.rglob("*.tif"), SAMPLES["Coins"]]
+        self.images = {path.name: path for path in images if path.name != "broken.png"}
         self.actions = {
-            "drop": (3, lambda: drop(window, pick(self.paths))),
+            "drop": (3, lambda: self.user.drop(self.random.choice(self.paths))),
             "draw": (8, self.draw),
             "set": (5, self.set_something),
-            "run": (2, menus.run.trigger),
-            "stop": (1, menus.stop.trigger),
-            "switch": (3, lambda: window.tabs.setCurrentIndex(pick([0, 0, 0, 1, 1, 2, 3, 4]))),
-            "next file": (2, lambda: window.step_file(1)),
-            "undo": (2, menus.undo.trigger),
-            "redo": (1, menus.redo.trigger),
-            "close": (1.5, menus.close.trigger),
-            "autosave": (0.3, window.projects.autosave),
+            "run": (2, partial(self.try_to_choose, "Run", "Run Again")),
+            "stop": (1, partial(self.try_to_choose, "Run", "Stop")),
+            "switch": (3, self.switch),
+            "next file": (2, partial(self.try_to_choose, "View", "Next File")),
+            "undo": (2, partial(self.try_to_choose, "Edit", "Undo")),
+            "redo": (1, partial(self.try_to_choose, "Edit", "Redo")),
+            "close": (1.5, partial(self.try_to_choose, "File", "Close File")),
+            "autosave": (0.3, self.user.autosave_now),
             "reopen": (0.15, self.reopen),
         }
-
-    def draw(self):
-        if self.window.workspace.usable and (view := self.window.workspace.image_view()):
-            points = range(self.random.randint(1, 3))
-            drag(
-                view, *((self.random.uniform(-5, 95), self.random.uniform(-5, 65)) for _ in points)
-            )
-
-    def set_something(self):
-        workspace, pick = self.window.workspace, self.random.choice
-        if not workspace.usable:
-            return
-        if workspace is self.segment:
-            panel = workspace.side_panel
-            tools = [*workspace.tools.buttons.values(), *[workspace.tools.buttons["Brush"]] * 4]
-            others = [*panel.modes.values(), panel.classes.learn, panel.classes.count]
-            pick([*tools, *others, panel.classes.add, panel.classes.remove]).click()
-            panel.classes.list.setCurrentRow(pick([0, 1]))
-            if self.random.random() < 0.3:
-                panel.edited.emit(
-                    pick([{"regions": 3}, {"seed": pick([0, 1])}, {"classify": "pixels"}]), ""
-                )
-            if self.random.random() < 0.1:
-                pick(list(workspace.more.values())[2:]).trigger()
-        elif workspace is self.locate:
-            panel = workspace.side_panel
-            pick([panel.empty, panel.test, *workspace.canvas.layers.values()]).click()
-            panel.edited.emit({"most_points": 500, "width": 0.4, "noise": pick([1.0, 2.0])}, "")
-        elif workspace is not self.lab:
-            workspace.side_panel.edited.emit({"seed": pick([0, 1])}, "")
-
-    def reopen(self):
-        projects = self.window.projects
-        projects._write(self.project, tuple)
-        self.settle()
-        projects.open(self.project)
-        self.settle()
-
-    def settle(self):
-        deadline = time.monotonic() + 120
-        while self.window.jobs.busy:
-            assert time.monotonic() < deadline, "the jobs never ended"
-            self.wait(0.005)
+        self._make_lab_quick()
 
     @staticmethod
-    def wait(seconds):
-        time.sleep(seconds)
-        QApplication.processEvents()
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    def _make_files(folder):
+        (folder / "broken.png").write_text("no")
+        iris = SAMPLES["Iris"].read_text().splitlines(keepends=True)
+        (folder / "iris.csv").write_text("".join(iris[::4]))
+        save(folder / "quadrants.png", quadrants(noise=6)[0])
+        save(folder / "halves.tif", halves(1000, 3000, np.uint16))
+        return [*sorted(folder.iterdir()), streets(folder / "streets", [0, 1]), SAMPLES["Coins"]]
+
+    def _make_lab_quick(self):
+        self.user.switch_to("Lab")
+        self.user.set("Up to", 2000)
+        self.user.set("Solve on", 500)
+        self.user.switch_to("Segment")
+
+    def try_to_choose(self, menu, text):
+        if self.user.can_choose(menu, text):
+            self.user.choose(menu, text)
+
+    def try_to_press(self, text):
+        if self.user.can_press(text):
+            self.user.press(text)
+
+    def try_to_set(self, label, value):
+        self.user.unfold_to(label)
+        if any(field.isEnabled() for field in self.user.all_named(label, FIELDS)):
+            self.user.set(label, value)
+
+    def switch(self):
+        tabs = self.user.window.tabs
+        titles = [tabs.tabText(index) for index in range(tabs.count())]
+        (title,) = self.random.choices(titles, [TAB_WEIGHTS.get(title, 1) for title in titles])
+        self.user.switch_to(title)
+
+    def draw(self):
+        count, uniform = self.random.randint(1, 3), self.random.uniform
+        points = [(uniform(-5, 95), uniform(-5, 65)) for _ in range(count)]
+        if views := self.user.all_named("Image"):
+            drag(views[0], *points)
+
+    def set_something(self):
+        pick = self.random.choice
+        if self.user.tab == "Segment":
+            self.set_something_in_segment()
+        elif self.user.tab == "Locate":
+            self.try_to_press(pick(LOCATE_BUTTONS))
+            self.try_to_set("Most points", 500)
+            self.try_to_set("Kernel width", 0.4)
+            self.try_to_set("Noise", pick([1, 2]))
+        else:
+            self.try_to_set("Seed", pick([0, 1]))
+
+    def set_something_in_segment(self):
+        pick = self.random.choice
+        self.try_to_press(pick(SEGMENT_BUTTONS))
+        row = pick([0, 1])
+        for classes in self.user.all_named("Classes"):
+            click_cell(classes, row)
+        if self.random.random() < 0.3:
+            self.try_to_set(*pick(SEGMENT_SETTINGS))
+        if self.random.random() < 0.1:
+            self.try_to_choose("More", pick(SEGMENT_ENTRIES))
+
+    def reopen(self):
+        user = self.user
+        user.choose("File", "Save Project")
+        if user.dialog:
+            user.answer_file_dialog(self.project)
+        user.settle()
+        user.open(self.project)
+        if user.dialog:  # a run ended after the save
+            user.press("Discard")
+            user.settle()
 
     def act(self, count):
-        hook, sys.excepthook = (
-            sys.excepthook,
-            lambda *error: (self.errors.append(error), hook(*error)),
-        )
-        names, weights = list(self.actions), [weight for weight, _ in self.actions.values()]
+        def record(*error):
+            self.errors.append(error)
+            usual_hook(*error)
+
+        names = list(self.actions)
+        weights = [weight for weight, _ in self.actions.values()]
+        usual_hook = sys.excepthook
+        sys.excepthook = record
         try:
             for number in range(1, count + 1):
                 (name,) = self.random.choices(names, weights)
-                self.actions[name][1]()
-                self.wait(self.random.choice([0, 0, 0.01, 0.03]))
-                failed = [job.error for job in self.window.jobs.jobs if job.error]
-                notices = [*self.window.notices.notices, *failed]
-                assert not self.errors and all(n.code != "unexpected" for n in notices), (
-                    name,
-                    notices,
-                )
-                if number % 20 == 0:
-                    self.settle()
+                _, action = self.actions[name]
+                action()
+                pause(self.random.choice([0, 0, 0.01, 0.03]))
+                self.check_nothing_broke(name)
+                if number % ACTIONS_BETWEEN_CHECKS == 0:
+                    self.user.settle()
                     self.check_nothing_is_stale()
         finally:
-            sys.excepthook = hook
+            sys.excepthook = usual_hook
+
+    def check_nothing_broke(self, action):
+        failures = [job.error for job in self.user.window.jobs.jobs if job.error]
+        unexpected = [n for n in (*self.user.notices, *failures) if n.code == "unexpected"]
+        assert not self.errors and not unexpected, (action, self.errors, unexpected)
 
     def check_nothing_is_stale(self):
-        """What is shown equals a fresh run on the document's settings, or is marked."""
-        marked = {n.code for n in self.window.workspace.standing_notices()} & {
-            "stopped",
-            "out-of-date",
-        }
-        if (
-            self.segment.shown
-            and (entry := self.segment.runs.current)
-            and not (entry.error or marked)
-        ):
-            stored = self.window.document.settings(entry.file.id, "Segment")
-            request, classes = type(entry.request).from_values(stored), entry.loaded.classes
-            image = request.read(entry.file.path, classes)
-            strokes = (
-                rasterise(stored["strokes"], image.pixels.shape) if stored.get("strokes") else None
-            )
-            request, automatic = (
-                type(request).from_values({**stored, "objects": None}),
-                request.segment(image),
-            )
-            if entry.finished:
-                fresh = request.finish(image, automatic, strokes, classes)
-                np.testing.assert_array_equal(entry.finished.labels, fresh.labels)
+        """What is shown equals a fresh run on the exported settings, or is marked."""
+        user = self.user
+        if {"stopped", "out-of-date"} & set(user.codes):
+            return
+        if user.tab == "Segment" and user.can_choose("File", "Export…"):
+            self.check_segmentation()
+        elif user.tab == "Locate" and user.can_choose("Export", "Detector"):
+            self.check_found_boxes()
+
+    def check_segmentation(self):
+        user = self.user
+        state = user.file_states[user.window.file_list.currentIndex().row()]
+        fresh = self.fresh_segmentation()
+        np.testing.assert_array_equal(self.exported.labels(), fresh.labels)
+        # An export brings its result up to date by itself, so look at the screen as well.
+        assert state.split()[1].startswith(("class", "object") if fresh.classes else "region")
+        names = cells_of(user.named("Classes")) if fresh.classes else []
+        for x, y in ((5, 5), (50, 10), (20, 35), (55, 35)):
+            label = int(fresh.labels[y, x])
+            if fresh.classes:
+                assert names[sorted(fresh.classes.names).index(label)] in user.status_at(x, y)
             else:
-                assert strokes is None or len(np.unique(strokes[strokes > 0])) < 2
-                np.testing.assert_array_equal(
-                    entry.automatic.labels, request.finish(image, automatic).labels
-                )
-        entry, detector = self.locate.runs.current, self.locate.runs.detector
-        if self.locate.shown and detector and not (entry.error or marked):
-            np.testing.assert_allclose(
-                entry.finding.corners, detector.locate(entry.loaded.image).corners, atol=0.01
-            )
+                assert f"region {label}:" in user.status_at(x, y)
+
+    def fresh_segmentation(self):
+        """The copied command names what belongs to the image: strokes, classes and merges."""
+        stored = json.loads(self.exported.settings_file().read_text())["segment"]
+        settings = {name: value for name, value in stored.items() if name not in NOT_FOR_SEGMENT}
+        words = self.user.copy_command()
+        if strokes := _file_after("--strokes", words):
+            settings["strokes"] = ks.read_labels(strokes)
+        if classes := _file_after("--classes", words):
+            settings["classes"] = ks.load_classes(classes)
+        fresh = ks.segment(ks.read_image(words[1]), **settings)
+        if own := _file_after("--settings", words):
+            joins = json.loads(own.read_text())["segment"].get("joins", ())
+            return dataclasses.replace(fresh, joins=joins)
+        return fresh
+
+    def check_found_boxes(self):
+        detector = self.exported.detector()
+        found = self.exported.found_boxes()
+        threshold = self.user.named("Threshold").value() / 100
+        for name in sorted(self.images.keys() & self.user.file_names):
+            objects = detector.locate(ks.read_image(self.images[name])).objects(threshold)
+            fresh = [each["box"] for each in objects]
+            np.testing.assert_allclose(found.get(name, []), fresh, atol=0.01, err_msg=name)

@@ -16,14 +16,15 @@ SCREENLESS = {
 FIRST_LAUNCH = """
 import sys
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 from kernelscope_app.cli.main import main
 
 def look():
     (window,) = [w for w in application.topLevelWidgets() if hasattr(w, "jobs")]
-    said.add(window.monitor.summary.text().split(":")[0])
+    said.update(label.text().split(":")[0] for label in window.monitor.findChildren(QLabel))
     if not window.jobs.busy:
-        print(application.platformName(), "Preparing" in said, window.file_list.item(0).text())
+        first_file = window.file_list.model().index(0, 0).data()
+        print(application.platformName(), "Preparing" in said, first_file)
         window.close()
         application.quit()
 
