@@ -12,12 +12,15 @@ from scipy.spatial.distance import cdist
 
 from kernelscope.core.native import in_parallel, spans
 from kernelscope.numerics.sums.kernels import Kernel, RadialKernel
+from kernelscope.numerics.sums.lanes import FLOAT64_LANES
 from kernelscope.numerics.sums.pair_loops import evaluate_in_place
 from kernelscope.numerics.sums.plan import padded
 from kernelscope.numerics.sums.tiles import distance_factors
 
-_ROWS = 1024
-_ROUND_DEPTH = 1e-3  # how far one block may lower the diagonal; deeper would amplify rounding
+_BAND_ROWS = 1024
+_BLOCK_DEPTH = 1e-3  # how far one block may lower the diagonal; deeper would amplify rounding
+_GOAL_MARGIN = 0.7  # pivoting goes on down to this share of the goal
+_MOST_CANDIDATES = 700  # for the pivots of one block
 
 
 class PivotedCholesky:
@@ -26,68 +29,79 @@ class PivotedCholesky:
     def __init__(
         self, points: NDArray, kernel: Kernel, seed: int = 0, precision: type = np.float64
     ) -> None:
-        self._points, self._kernel = points, kernel
+        self._points = points
+        self._kernel = kernel
         self._precision = precision
-        self.resolution = 1e-4 if precision is np.float32 else 1e-10  # of the diagonal
+        self.resolution = 1e-4 if precision is np.float32 else 1e-10  # relative to the diagonal
         self._random = np.random.default_rng(seed)
-        self.blocks: list[NDArray] = []
-        self.remaining = np.ones(len(points))
-        if not isinstance(kernel, RadialKernel):
-            self.remaining = kernel._at(np.einsum("ij,ij->i", points, points))
+        self.blocks: list[NDArray] = []  # of columns of F
+        self.remaining: NDArray
+        if isinstance(kernel, RadialKernel):
+            self.remaining = np.ones(len(points))
+        else:
+            self.remaining = kernel.of_inner_products(np.einsum("ij,ij->i", points, points))
 
     @property
     def rank(self) -> int:
         return sum(block.shape[1] for block in self.blocks)
 
     def factor(self, precision: type = np.float64, multiple: int = 1) -> NDArray:
-        """With columns of zeros up to a multiple."""
+        """F, with columns of zeros appended until their number is a multiple of `multiple`."""
         zeros = np.zeros((len(self._points), -self.rank % multiple))
         return np.concatenate([*self.blocks, zeros], axis=1, dtype=precision)
 
-    def refine_worst(self, goal: float, candidates: int = 700) -> None:
+    def refine_worst(self, goal: float) -> None:
         """Add pivots where the diagonal is largest: for a bound on every entry."""
-        floor = max(0.7 * goal, _ROUND_DEPTH * self.remaining.max())
-        above = np.flatnonzero(self.remaining > floor)
-        if len(above) > candidates:
-            chances = self.remaining[above] / self.remaining[above].sum()
-            drawn = self._random.choice(above, candidates, replace=False, p=chances)
-            above = np.union1d(drawn, self.remaining.argmax())
-        self._add(above, floor)
+        smallest_pivot = max(_GOAL_MARGIN * goal, _BLOCK_DEPTH * self.remaining.max())
+        candidates = np.flatnonzero(self.remaining > smallest_pivot)
+        if len(candidates) > _MOST_CANDIDATES:
+            chances = self.remaining[candidates] / self.remaining[candidates].sum()
+            drawn = self._random.choice(candidates, _MOST_CANDIDATES, replace=False, p=chances)
+            candidates = np.union1d(drawn, self.remaining.argmax())
+        self._add_block(candidates, smallest_pivot)
 
     def refine_at_random(self, count: int) -> None:
         """Add pivots drawn in proportion to the diagonal: for the leading eigenvalues."""
         chances = np.maximum(self.remaining, 0)
         drawn = np.unique(self._random.choice(len(chances), count, p=chances / chances.sum()))
-        self._add(drawn, _ROUND_DEPTH * self.remaining[drawn].max())
+        self._add_block(drawn, smallest_pivot=_BLOCK_DEPTH * self.remaining[drawn].max())
 
-    def _add(self, candidates: NDArray, floor: float) -> None:
-        chosen = self._points[candidates]
-        known = [block[candidates] for block in self.blocks]
-        gram = self._kernel(chosen, chosen) - sum(r @ r.T.astype(float) for r in known)
-        lower, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=floor, lower=1)
-        pivots = order[:rank] - 1
-        chosen, known = chosen[pivots], [rows[pivots] for rows in known]
-        inverse = scipy.linalg.lapack.dtrtri(np.tril(lower[:rank, :rank]), lower=1)[0]
-        inverse = inverse.astype(self._precision, copy=False)
-        fresh: NDArray = np.empty((len(self._points), rank), self._precision)
+    def _add_block(self, candidates: NDArray, smallest_pivot: float) -> None:
+        pivots, inverse = self._choose_pivots(candidates, smallest_pivot)
+        pivot_points = self._points[pivots]
+        pivot_rows = [block[pivots] for block in self.blocks]
+        new_block: NDArray = np.empty((len(self._points), len(pivots)), self._precision)
 
         def extend(rows: slice) -> None:
-            tile = self._columns(self._points[rows], chosen)
-            for block, at_pivots in zip(self.blocks, known, strict=True):
+            tile = self._kernel_tile(self._points[rows], pivot_points)
+            for block, at_pivots in zip(self.blocks, pivot_rows, strict=True):
                 tile -= block[rows] @ at_pivots.T
-            np.matmul(tile, inverse.T, out=fresh[rows])
-            self.remaining[rows] -= np.einsum("ij,ij->i", fresh[rows], fresh[rows])
+            np.matmul(tile, inverse.T, out=new_block[rows])
+            self.remaining[rows] -= np.einsum("ij,ij->i", new_block[rows], new_block[rows])
 
-        in_parallel(extend, spans(len(fresh), _ROWS))
-        self.blocks.append(fresh)
+        in_parallel(extend, spans(len(new_block), _BAND_ROWS))
+        self.blocks.append(new_block)
 
-    def _columns(self, points: NDArray, pivots: NDArray) -> NDArray:
+    def _choose_pivots(self, candidates: NDArray, smallest_pivot: float) -> tuple[NDArray, NDArray]:
+        """The pivots' point indices, and the inverse Cholesky factor of the residual among them."""
+        points = self._points[candidates]
+        factor_rows = (block[candidates] for block in self.blocks)
+        explained = sum(rows @ rows.T.astype(float) for rows in factor_rows)
+        residual = self._kernel(points, points) - explained
+        lower, order, rank, _ = scipy.linalg.lapack.dpstrf(residual, tol=smallest_pivot, lower=1)
+        pivots = candidates[order[:rank] - 1]  # LAPACK counts from 1
+        inverse, _ = scipy.linalg.lapack.dtrtri(np.tril(lower[:rank, :rank]), lower=1)
+        return pivots, inverse.astype(self._precision, copy=False)
+
+    def _kernel_tile(self, points: NDArray, pivots: NDArray) -> NDArray:
         if not isinstance(self._kernel, RadialKernel):
             return self._kernel(points, pivots).astype(self._precision, copy=False)
         if self._precision is np.float32:
-            left, right = (distance_factors(x - pivots.mean(0)) for x in (points, pivots))
-            tile = left[0].astype(np.float32) @ right[1][: len(pivots)].astype(np.float32).T
+            centre = pivots.mean(0)
+            left, _ = distance_factors(points - centre)
+            _, right = distance_factors(pivots - centre)
+            tile = left.astype(np.float32) @ right[: len(pivots)].astype(np.float32).T
         else:
-            tile = cdist(padded(points, 8), pivots, "sqeuclidean")
-        evaluate_in_place(tile, self._kernel._form)
+            tile = cdist(padded(points, FLOAT64_LANES), pivots, "sqeuclidean")
+        evaluate_in_place(tile, self._kernel.form)
         return tile[: len(points)]

@@ -22,6 +22,22 @@ _PLANS = {
     "ifgt": ImprovedFastGaussTransform,
 }
 
+# Estimating a method's cost takes time too. It is done only where the best plan so far costs
+# this many times as much. On a grid, trees win only where the kernel is so narrow that the
+# separable product's ranks run away, so the ratio is higher there.
+_WORTH_ESTIMATING = 3
+_WORTH_ESTIMATING_ON_GRID = 15
+
+# What a sample of the matrix must show for a method to be estimated at all.
+# benchmarks/chooser.py compares the resulting choices with the fastest method.
+_SAMPLED_POINTS = 150  # of the sources, and of the targets
+_TREE_DENSITY_LIMIT = 0.9  # the share of entries above the tolerance
+_TREE_FLAT_RANGE = 100  # in tolerances
+_TREE_DISTINCT_LIMIT = 90  # entries in a sampled row; fewer suggest repeated points
+_TREE_LOOSE_TOLERANCE = 1e-4
+_FGT_NEIGHBOURS = 20  # times 4^dimensions
+_IFGT_NEIGHBOURS = 3000
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -47,41 +63,51 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
     plans = [min(direct_plans(problem, tolerance), key=usage.cost)]
     if method == "direct":
         return plans
-    # Estimating costs time too. A method is looked at only where that is small beside the best.
-    building, promising = Tree.build_cost(problem.points, problem.dimensions), None
-    for name, make in _PLANS.items():
-        looking = 0.002 + problem.points * 2e-7
-        looking += building * (name in ("dual-tree", "ifgt") and "trees" not in vars(problem))
+    tree_cost = Tree.build_cost(problem.point_count, problem.dimensions)
+    promising = None
+    for name, make_plan in _PLANS.items():
+        estimating_cost = 0.002 + problem.point_count * 2e-7
+        if name in ("dual-tree", "ifgt") and not problem.has_trees:
+            estimating_cost += tree_cost
         best = min(plans, key=usage.cost)
-        # On a grid, trees win only where the kernel is so narrow that the ranks run away.
-        if usage.cost(best) > (15 if best.method == "separable" else 3) * looking:
-            promising = promising or _promising(problem, tolerance)
-            with suppress(InputError):
-                plans += [make(problem, tolerance)] if name in promising else []
+        ratio = _WORTH_ESTIMATING_ON_GRID if best.method == "separable" else _WORTH_ESTIMATING
+        if usage.cost(best) <= ratio * estimating_cost:
+            continue
+        if promising is None:
+            promising = _promising_methods(problem, tolerance)
+        if name in promising:
+            with suppress(InputError):  # the method does not serve this problem
+                plans.append(make_plan(problem, tolerance))
     return sorted(plans, key=usage.cost)
 
 
-def _promising(problem: Problem, tolerance: float) -> set[str]:
+def _promising_methods(problem: Problem, tolerance: float) -> set[str]:
     """The methods that a sample of the matrix does not rule out."""
     random = np.random.default_rng(0)
-    x, y = (p[random.integers(len(p), size=150)] for p in (problem.targets, problem.sources))
+    targets = problem.targets[random.integers(len(problem.targets), size=_SAMPLED_POINTS)]
+    sources = problem.sources[random.integers(len(problem.sources), size=_SAMPLED_POINTS)]
     with np.errstate(over="ignore"):
-        entries = problem.kernel(x, y)
-    share, names = float((entries > tolerance).mean()), {"separable"}
-    flat = np.ptp(entries) < 100 * tolerance or len(np.unique(entries[0])) < 90
-    if share < 0.9 or flat or tolerance >= 1e-4:
+        entries = problem.kernel(targets, sources)
+    density = float((entries > tolerance).mean())
+    names = {"separable"}
+    if (
+        density < _TREE_DENSITY_LIMIT
+        or np.ptp(entries) < _TREE_FLAT_RANGE * tolerance
+        or len(np.unique(entries[0])) < _TREE_DISTINCT_LIMIT
+        or tolerance >= _TREE_LOOSE_TOLERANCE
+    ):
         names.add("dual-tree")
-    # A series pays only where it stands for many neighbours.
-    neighbours = (share + 1e-4) * len(problem.sources)
-    if neighbours > 20 * 4**problem.dimensions:
+    # A series pays only where it stands for many neighbours. The sample can miss a low density.
+    neighbours = (density + 1e-4) * len(problem.sources)
+    if neighbours > _FGT_NEIGHBOURS * 4**problem.dimensions:
         names.add("fgt")
-    if problem.dimensions > 3 and neighbours > 3000:
+    if problem.dimensions > 3 and neighbours > _IFGT_NEIGHBOURS:
         names.add("ifgt")
     return names
 
 
 def first_prepared(plans: list[Plan]) -> Plan:
-    """A plan may find only now that it needs too much memory; then the next one serves."""
+    """Prepare plans in order, and return the first that does not need too much memory."""
     for plan in plans[:-1]:
         with suppress(InputError):
             plan.prepare()

@@ -19,8 +19,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
+FLOAT64_LANES = VECTOR_BYTES // 8
 
-# The intrinsics below are called without their typing context, which mypy cannot know.
+# An intrinsic returns its signature and a code generator, or None for types that it rejects.
+# It is called without its typing context, which mypy cannot know.
 _intrinsic: Callable[[Any], Any] = intrinsic
 _FLAGS = ("contract", "nsz")
 
@@ -53,6 +55,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, count: int
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """A scalar copied into every lane; a vector unchanged."""
     if isinstance(kind, Lanes):
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
@@ -66,7 +69,11 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
 def lane_count(_typing: Any, array: Any) -> Any:
     """How many of the array's items one vector holds."""
     count = Lanes(array.dtype).count
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+    def generate(context: Any, _builder: Any, _signature: Any, _values: Any) -> Any:
+        return context.get_constant(types.intp, count)
+
+    return types.intp(array), generate
 
 
 @_intrinsic
@@ -108,9 +115,11 @@ def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     """Ask for the cache line at an offset, which may lie past the end."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.bitcast(_address(context, builder, signature, values, 1)[0], byte)
-        kind = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        byte_pointer = ir.IntType(8).as_pointer()
+        flag = ir.IntType(32)
+        address, _ = _address(context, builder, signature, values, count=1)
+        address = builder.bitcast(address, byte_pointer)
+        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, flag, flag, flag])
         call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(call, [address, flag(0), flag(2), flag(1)])  # to read, into level 2, data
         return context.get_dummy_value()
@@ -182,7 +191,10 @@ def as_real(_typing: Any, lanes: Any) -> Any:
 def half_to_the(_typing: Any, lanes: Any) -> Any:
     """2^-t for t >= 0. Tiny results become zero, as subnormals are slow on many processors."""
     single = lanes.dtype == types.float32
-    mantissa, bias, limit = (23, 127, 64.0) if single else (52, 1023, 960.0)
+    mantissa_bits = 23 if single else 52
+    bias = 127 if single else 1023
+    cutoff = 64.0 if single else 960.0
+    polynomial = _EXP2_MINIMAX if single else _EXP2_TAYLOR
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         (t,) = values
@@ -191,31 +203,33 @@ def half_to_the(_typing: Any, lanes: Any) -> Any:
         def constant(number: float, kind: Any = t.type) -> Any:
             return ir.Constant(kind, [kind.element(number)] * lanes.count)
 
-        magic = constant(1.5 * 2**mantissa + bias)
+        magic = constant(1.5 * 2**mantissa_bits + bias)
         rounded = builder.fsub(magic, t)  # its last bits hold bias - round(t)
-        rest = builder.fsub(builder.fsub(magic, rounded), t)
-        highest, *lower = _EXP2_MINIMAX if single else _EXP2_TAYLOR
+        fraction = builder.fsub(builder.fsub(magic, rounded), t)
+        highest, *lower = polynomial
         power = constant(highest)
         for coefficient in lower:
-            product = builder.fmul(power, rest, flags=_FLAGS)
+            product = builder.fmul(power, fraction, flags=_FLAGS)
             power = builder.fadd(product, constant(coefficient), flags=_FLAGS)
-        exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
+        rounded_bits = builder.bitcast(rounded, integers)
+        exponent = builder.shl(rounded_bits, constant(mantissa_bits, integers))
         result = builder.fmul(power, builder.bitcast(exponent, t.type))
-        return builder.select(builder.fcmp_ordered("<", t, constant(limit)), result, constant(0))
+        in_range = builder.fcmp_ordered("<", t, constant(cutoff))
+        return builder.select(in_range, result, constant(0))
 
     return lanes(lanes), generate
 
 
 def _define_arithmetic(operators: tuple[Any, ...], instruction: str) -> None:
+    """Make Python's `operators` on lanes emit the LLVM `instruction`."""
+
     @_intrinsic
     def apply(_typing: Any, left: Any, right: Any) -> Any:
         lanes = left if isinstance(left, Lanes) else right
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            a, b = (
-                _spread(context, builder, value, kind, lanes)
-                for value, kind in zip(values, signature.args, strict=True)
-            )
+            a = _spread(context, builder, values[0], signature.args[0], lanes)
+            b = _spread(context, builder, values[1], signature.args[1], lanes)
             if isinstance(lanes.dtype, types.Integer):
                 return getattr(builder, instruction)(a, b)
             return getattr(builder, "f" + instruction)(a, b, flags=_FLAGS)

@@ -4,60 +4,116 @@ import copy
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.linalg import LinearOperator
 
 from kernelscope.core import progress
+from kernelscope.core.checks import check_choice, check_integer, check_number
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, duration
-from kernelscope.core.settings import COUNT, Choice, Number
 from kernelscope.numerics.sums.chooser import Usage, candidates, first_prepared
 from kernelscope.numerics.sums.graph import KernelSystem
-from kernelscope.numerics.sums.kernels import DotKernel, Kernel, RadialKernel
-from kernelscope.numerics.sums.methods.direct import LoopSum, direct_plans
+from kernelscope.numerics.sums.kernels import LARGEST_VALUE, DotKernel, Kernel, RadialKernel
+from kernelscope.numerics.sums.methods.direct import LoopSum
 from kernelscope.numerics.sums.names import METHODS, TIGHTEST_TOLERANCE
-from kernelscope.numerics.sums.plan import Problem
+from kernelscope.numerics.sums.plan import Plan, Problem
+from kernelscope.numerics.sums.tiles import TileSum
 
-_TOLERANCE = Number("", "", TIGHTEST_TOLERANCE, 0.5)
-_WORTH_ANNOUNCING = 15.0  # seconds
-_PLANS_KEPT = 16
+_LOOSEST_TOLERANCE = 0.5
+_LOOSEST_DEGREE_ERROR = 0.01  # relative
+_SECONDS_WORTH_ANNOUNCING = 15.0
+_TOLERANCES_KEPT = 16  # operators that `at_tolerance` remembers
 
 
 def as_points(points: ArrayLike, name: str = "points") -> NDArray[np.float64]:
     """A finite (count, dimensions) array; a plain list of numbers is 1-D points."""
     try:
         array = np.asarray(points)
-        array = array.astype(np.float64, "C", "unsafe" if array.dtype == object else "same_kind")
+        casting: Literal["unsafe", "same_kind"] = "unsafe" if array.dtype == object else "same_kind"
+        array = array.astype(np.float64, order="C", casting=casting)
     except (TypeError, ValueError) as error:
         raise InputError("bad-points", f"The {name} must be an array of real numbers.") from error
-    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim == 1:
+        array = array[:, None]
     if array.ndim != 2 or array.size == 0:
         raise InputError(
             "bad-points", f"The {name} must have shape (count, dimensions), not {array.shape}."
         )
-    if not -1e100 <= array.min() <= array.max() <= 1e100:
-        bad = np.flatnonzero(~(np.abs(array) <= 1e100).all(1))
+    if not -LARGEST_VALUE <= array.min() <= array.max() <= LARGEST_VALUE:
+        bad_rows = np.flatnonzero(~(np.abs(array) <= LARGEST_VALUE).all(1))
         raise InputError(
             "bad-points",
-            f"The {name} hold NaN, infinity or values past 1e100 in {len(bad)} of {len(array)} "
-            f"rows, first in row {bad[0]}. Remove or fill those rows.",
+            f"The {name} hold NaN, infinity or values past 1e100 in {len(bad_rows)} of "
+            f"{len(array)} rows, first in row {bad_rows[0]}. Remove or fill those rows.",
+        )
+    return array
+
+
+def _as_targets(targets: ArrayLike, sources: NDArray) -> NDArray[np.float64]:
+    array = as_points(targets, "targets")
+    if array.shape[1] != sources.shape[1]:
+        raise InputError(
+            "bad-points",
+            f"The targets have {array.shape[1]} dimensions and the points {sources.shape[1]}. "
+            "Give both the same columns.",
         )
     return array
 
 
 class KernelOperator(LinearOperator):
-    """The matrix kernel(targets[i], points[j]), multiplied without being formed.
+    """The matrix W[i, j] = kernel(targets[i], points[j]), multiplied without being formed.
 
     For every method but "nystrom", each entry of `op @ q` is within
     `tolerance * max|kernel| * sum|q|` of the exact sum, rounding included.
 
-    `products` and `columns` tell "auto" how often, and with how many columns at once, the
-    operator will be multiplied. `tree` is "kd", "ball" or "auto". `samples` and `seed` are for
-    "nystrom". Afterwards, `method` and `description` say what runs, and `estimates` the
-    seconds expected of each method that was considered.
+    Parameters
+    ----------
+    points : array_like of shape (n, dimensions) or (n,)
+        The sources of the sums.
+    kernel : Gaussian, Laplacian, Matern, StudentT, Polynomial or Sigmoid
+    method : {"auto", "direct", "fgt", "ifgt", "dual-tree", "separable", "nystrom"}
+        "auto", the default, takes the guaranteed method with the lowest estimated cost.
+    tolerance : float, default 1e-6
+        From 1e-12 to 0.5.
+    targets : array_like of shape (m, dimensions), optional
+        Where to evaluate the sums; the points themselves by default.
+    products, columns : int, default 1
+        How often, and by how many columns at once, you will multiply. They guide "auto".
+    tree : {"auto", "kd", "ball"}
+        "auto", the default, takes kd-trees up to 12 dimensions and ball trees above.
+    samples : int, default 1000
+        How many points "nystrom" samples.
+    seed : int, default 0
+        Seeds that sample.
+
+    Attributes
+    ----------
+    method : str
+        The method that runs.
+    description : str
+        That method and its error bound, in words.
+    estimates : dict of str to float
+        The seconds expected of each method that was considered.
+    degrees : ndarray of shape (n,)
+        The row sums, computed on first use.
+
+    Raises
+    ------
+    InputError
+        If the points are not finite numbers, a setting is out of range, or the method cannot
+        serve this kernel or these points.
+
+    Examples
+    --------
+    >>> import kernelscope as ks
+    >>> op = ks.KernelOperator([0.0, 1.0, 5.0], ks.Gaussian(1.0))
+    >>> (op @ [1.0, 1.0, 1.0]).round(3).tolist()
+    [1.607, 1.607, 1.0]
+    >>> op.method
+    'direct'
     """
 
     def __init__(
@@ -75,42 +131,51 @@ class KernelOperator(LinearOperator):
         seed: int = 0,
     ) -> None:
         if not isinstance(kernel, RadialKernel | DotKernel):
-            text = (
-                f"The kernel must be one of Kernelscope's, such as Gaussian(1.0), not {kernel!r}."
+            raise InputError(
+                "bad-kernel",
+                f"The kernel must be one of Kernelscope's, such as Gaussian(1.0), not {kernel!r}.",
             )
-            raise InputError("bad-kernel", text)
         sources = as_points(points)
-        rows = sources if targets is None else as_points(targets, "targets")
-        if rows.shape[1] != sources.shape[1]:
-            text = f"The targets have {rows.shape[1]} dimensions and the points {sources.shape[1]}."
-            raise InputError("bad-points", text + " Give both the same columns.")
-        super().__init__(np.float64, (len(rows), len(sources)))
+        targets = sources if targets is None else _as_targets(targets, sources)
+        super().__init__(np.float64, (len(targets), len(sources)))
         self.kernel = kernel
-        self._asked = Choice("", "", METHODS).checked("method", method)
-        Choice("", "", {"auto": "", "kd": "", "ball": ""}).checked("tree", tree)
-        counts = {"products": products, "columns": columns, "samples": samples}
-        self._usage = Usage(seed=seed, **{k: int(COUNT.checked(k, v)) for k, v in counts.items()})
-        self._problem = Problem(sources, rows, kernel, tree)
+        self._requested_method = check_choice("method", method, METHODS)
+        check_choice("tree", tree, ("auto", "kd", "ball"))
+        self._usage = Usage(
+            products=check_integer("products", products),
+            columns=check_integer("columns", columns),
+            samples=check_integer("samples", samples),
+            seed=seed,
+        )
+        tolerance = check_number("tolerance", tolerance, TIGHTEST_TOLERANCE, _LOOSEST_TOLERANCE)
+        self._problem = Problem(sources, targets, kernel, tree=tree)
         self._siblings: dict[tuple[str, float], KernelOperator] = {}
-        self._make_plan(_TOLERANCE.checked("tolerance", tolerance))
+        self._make_plan(tolerance)
 
     def _make_plan(self, tolerance: float) -> None:
         with serial_blas():
-            plans = candidates(self._problem, self._asked, tolerance, self._usage)
+            plans = candidates(self._problem, self._requested_method, tolerance, self._usage)
             self.estimates = {plan.method: float(self._usage.cost(plan)) for plan in plans}
-            if (seconds := min(self.estimates.values())) > _WORTH_ANNOUNCING:
+            seconds = min(self.estimates.values())
+            if seconds > _SECONDS_WORTH_ANNOUNCING:
                 text = (
                     f"Expect roughly {duration(seconds)} for the sums over {self.shape[1]:,} "
                     f"points ({METHODS[plans[0].method]})."
                 )
                 progress.announce(Notice("info", "slow", text))
             self._plan = first_prepared(plans)
-        self.tolerance, self.method = tolerance, self._plan.method
+        self.tolerance = tolerance
+        self.method = self._plan.method
         promise = f"error ≤ {tolerance:g}" if self._plan.guaranteed else "no error guarantee"
         self.description = f"{self._plan.description}, {promise}"
 
     def __repr__(self) -> str:
         return f"<{self.shape[0]}x{self.shape[1]} KernelOperator: {self.description}>"
+
+    @property
+    def points(self) -> NDArray[np.float64]:
+        """The sources, as a (count, dimensions) array that must not be changed."""
+        return self._problem.sources
 
     def _matmat(self, weights: NDArray) -> NDArray:
         weights = np.asarray(weights)
@@ -129,30 +194,35 @@ class KernelOperator(LinearOperator):
             return self._plan(np.ascontiguousarray(weights / scale)) * scale
 
     def _adjoint(self) -> "KernelOperator":
-        return self if self._problem.symmetric else self._reversed
+        return self if self._problem.symmetric else self._transposed
 
     _transpose = _adjoint
 
     @cached_property
-    def _reversed(self) -> "KernelOperator":
+    def _transposed(self) -> "KernelOperator":
         problem = self._problem
-        other = Problem(problem.targets, problem.sources, self.kernel, problem.tree)
-        return self._sibling(other, self._asked, self.tolerance)
+        swapped = Problem(problem.targets, problem.sources, self.kernel, tree=problem.tree)
+        return self._sibling(swapped, self._requested_method, self.tolerance)
 
-    def _with_targets(self, targets: ArrayLike) -> Self:
+    def with_targets(self, targets: ArrayLike) -> Self:
         """The same sources summed at other targets, without preparing the sources again."""
-        problem = replace(self._problem, targets=as_points(targets, "targets"))
-        return self._sibling(problem, self._asked, self.tolerance)
+        problem = replace(self._problem, targets=_as_targets(targets, self.points))
+        return self._sibling(problem, self._requested_method, self.tolerance)
+
+    _with_targets = with_targets
 
     def _sibling(
         self, problem: Problem, method: str, tolerance: float, usage: Usage | None = None
     ) -> Self:
+        """A copy with a plan of its own. The points are neither checked nor copied again."""
         other = copy.copy(self)
-        for derived in ("_reversed", "degrees"):
-            other.__dict__.pop(derived, None)
-        other._problem, other._asked, other._siblings = problem, method, {}
+        for cached in ("_transposed", "degrees", "largest_entry"):
+            other.__dict__.pop(cached, None)
+        other._problem = problem
+        other._requested_method = method
+        other._siblings = {}
         other._usage = usage or self._usage
-        other.shape = len(problem.targets), len(problem.sources)
+        other.shape = (len(problem.targets), len(problem.sources))
         other._make_plan(tolerance)
         return other
 
@@ -160,69 +230,89 @@ class KernelOperator(LinearOperator):
 
     def at_tolerance(self, tolerance: float, certain: bool = False) -> "KernelOperator":
         """The same matrix at another tolerance; if `certain`, by any guaranteed method."""
-        tolerance = min(max(tolerance, TIGHTEST_TOLERANCE), 0.5)
-        if tolerance == self.tolerance if self._plan.guaranteed else not certain:
+        tolerance = min(max(tolerance, TIGHTEST_TOLERANCE), _LOOSEST_TOLERANCE)
+        if self.guaranteed and tolerance == self.tolerance:
             return self
-        key = "auto" if certain else self.method, tolerance
+        if not self.guaranteed and not certain:  # Nyström ignores the tolerance
+            return self
+        method = "auto" if certain else self.method
+        key = (method, tolerance)
         if key not in self._siblings:
-            if len(self._siblings) >= _PLANS_KEPT:
-                del self._siblings[next(iter(self._siblings))]
+            if len(self._siblings) >= _TOLERANCES_KEPT:
+                oldest = next(iter(self._siblings))
+                del self._siblings[oldest]
+            usage = replace(self._usage, products=2) if certain else self._usage
             try:
-                usage = replace(self._usage, products=2) if certain else None
-                self._siblings[key] = self._sibling(self._problem, *key, usage)
+                self._siblings[key] = self._sibling(self._problem, method, tolerance, usage=usage)
             except InputError:  # the method cannot go this tight
                 self._siblings[key] = self._sibling(self._problem, "auto", tolerance)
         return self._siblings[key]
 
     def error_per_tolerance(self, vector: NDArray) -> float:
-        """Times the tolerance, a bound on the 2-norm of the error of `self @ vector`."""
-        return math.sqrt(self.shape[0]) * self._entry_error(vector)
+        """A bound on the 2-norm of the error of `self @ vector`, divided by the tolerance."""
+        return math.sqrt(self.shape[0]) * self.entry_error_per_tolerance(vector)
 
-    def _entry_error(self, vector: NDArray) -> float:
-        return self._largest_entry * float(np.abs(vector).sum())
+    def entry_error_per_tolerance(self, vector: NDArray) -> float:
+        """A bound on the error of each entry of `self @ vector`, divided by the tolerance."""
+        return self.largest_entry * float(np.abs(vector).sum())
 
     @property
     def guaranteed(self) -> bool:
         return self._plan.guaranteed
 
     @cached_property
-    def _largest_entry(self) -> float:
+    def largest_entry(self) -> float:
+        """A bound on the absolute value of the matrix's entries."""
         if isinstance(self.kernel, RadialKernel):
             return 1.0
-        sets = self._problem.sources, self._problem.targets
-        reach = math.prod(np.linalg.norm(points, axis=1).max() for points in sets)
-        return float(np.abs(self.kernel._at(np.array([-reach, reach]))).max())
+        point_sets = (self._problem.sources, self._problem.targets)
+        largest_product = math.prod(np.linalg.norm(points, axis=1).max() for points in point_sets)
+        extremes = self.kernel.of_inner_products(np.array([-largest_product, largest_product]))
+        return float(np.abs(extremes).max())
+
+    @property
+    def _largest_entry(self) -> float:
+        return self.largest_entry
 
     def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray:
         """`(self @ vector)[rows]`, summed directly in float64."""
-        part = Problem(self._problem.sources, self._problem.targets[rows], self.kernel)
-        radial = isinstance(self.kernel, RadialKernel)
-        plan = LoopSum(part, 0) if radial else direct_plans(part, 0)[0]
+        problem = Problem(self._problem.sources, self._problem.targets[rows], self.kernel)
+        plan: Plan
+        if isinstance(self.kernel, RadialKernel):
+            plan = LoopSum(problem, tolerance=0)
+        else:
+            plan = TileSum(problem, tolerance=0)
         with serial_blas():
-            return first_prepared([plan])(vector.reshape(len(vector), -1)).reshape(
-                -1, *vector.shape[1:]
-            )
+            plan.prepare()
+            sums = plan(vector.reshape(len(vector), -1))
+        return sums.reshape(-1, *vector.shape[1:])
 
     # The operators of the graph whose edge weights are this matrix.
 
     @cached_property
     def degrees(self) -> NDArray[np.float64]:
         """Row sums: positive, and each within a relative min(0.01, sqrt(tolerance))."""
-        return self._degrees(np.ones(self.shape[1]), 0.0)
+        return self._weighted_degrees(np.ones(self.shape[1]), regularisation=0.0)
 
-    def _degrees(self, masses: NDArray, regularisation: float) -> NDArray:
+    def _weighted_degrees(self, masses: NDArray, regularisation: float) -> NDArray:
         """W @ masses, plus a share of its mean. The small ones are summed again, more tightly."""
         self._require_square("Degrees")
-        self._problem.radial_kernel("A graph")
+        self._problem.require_radial_kernel("A graph")
         degrees = np.maximum(self @ masses, masses)  # each node's edge to itself
         added = regularisation * np.average(degrees, weights=masses)
-        allowed, error = min(0.01, math.sqrt(self.tolerance)), self.tolerance * masses.sum()
-        at_least = np.maximum(degrees - error, masses) + added
-        if self.guaranteed and len(small := np.flatnonzero(error > allowed * at_least)):
-            tolerance = max(allowed * at_least.min() / masses.sum(), TIGHTEST_TOLERANCE)
-            points = self._problem.sources
-            again = KernelOperator(points, self.kernel, "auto", tolerance, targets=points[small])
-            degrees[small] = np.maximum(again @ masses, masses[small])
+        allowed_relative_error = min(_LOOSEST_DEGREE_ERROR, math.sqrt(self.tolerance))
+        error = self.tolerance * masses.sum()
+        lower_bounds = np.maximum(degrees - error, masses) + added
+        small = np.flatnonzero(error > allowed_relative_error * lower_bounds)
+        if self.guaranteed and len(small):
+            needed = allowed_relative_error * lower_bounds.min() / masses.sum()
+            tighter = KernelOperator(
+                self.points,
+                self.kernel,
+                tolerance=max(needed, TIGHTEST_TOLERANCE),
+                targets=self.points[small],
+            )
+            degrees[small] = np.maximum(tighter @ masses, masses[small])
         return degrees + added
 
     def _require_square(self, what: str) -> None:
@@ -231,32 +321,67 @@ class KernelOperator(LinearOperator):
             raise InputError("not-square", text)
 
     def random_walk(self) -> KernelSystem:
-        """D⁻¹W."""
+        """The transition matrix of the random walk on the graph.
+
+        Returns
+        -------
+        KernelSystem
+            The operator D⁻¹W, where D holds the degrees.
+        """
         return KernelSystem(self, left=1 / self.degrees)
 
     def laplacian(self) -> KernelSystem:
-        """D − W."""
+        """The graph Laplacian.
+
+        Returns
+        -------
+        KernelSystem
+            The operator D − W, where D holds the degrees.
+        """
         return KernelSystem(self, left=-1.0, diagonal=self.degrees)
 
     def normalised(
         self, regularisation: float = 0.0, masses: ArrayLike | None = None
     ) -> KernelSystem:
-        """D^-1/2 W D^-1/2, where point i may stand for masses[i] equal points.
+        """The symmetrically normalised affinity matrix.
 
-        `regularisation` adds that share of the mean degree to every degree, which keeps a few
-        outliers from taking the leading eigenvectors.
+        Parameters
+        ----------
+        regularisation : float, default 0
+            This share of the mean degree is added to every degree, which keeps a few outliers
+            from taking the leading eigenvectors.
+        masses : array_like of shape (n,), optional
+            Positive numbers: point i stands for masses[i] equal points.
+
+        Returns
+        -------
+        KernelSystem
+            The operator D^-1/2 W D^-1/2, where D holds the degrees.
         """
-        Number("", "", 0.0, 1e100).checked("regularisation", regularisation)
+        check_number("regularisation", regularisation, low=0.0, high=LARGEST_VALUE)
         weights = np.ones(self.shape[1]) if masses is None else np.asarray(masses, float)
         if weights.shape != self.shape[1:] or not (weights > 0).all():
             raise InputError("bad-weights", "masses must be one positive number for each point.")
-        plain = masses is None and not regularisation
-        scale = np.sqrt(
-            weights / (self.degrees if plain else self._degrees(weights, regularisation))
-        )
+        if masses is None and not regularisation:
+            degrees = self.degrees
+        else:
+            degrees = self._weighted_degrees(weights, regularisation)
+        scale = np.sqrt(weights / degrees)
         return KernelSystem(self, left=scale, right=scale)
 
     def plus_noise(self, noise: float) -> KernelSystem:
-        """W + noise·I."""
+        """The system that a Gaussian process solves.
+
+        Parameters
+        ----------
+        noise : float
+            Added to the diagonal. Zero or more.
+
+        Returns
+        -------
+        KernelSystem
+            The operator W + noise·I, which offers a `preconditioner`.
+        """
         self._require_square("Systems with noise")
-        return KernelSystem(self, diagonal=Number("", "", 0.0, 1e100).checked("noise", noise))
+        noise = check_number("noise", noise, low=0.0, high=LARGEST_VALUE)
+        return KernelSystem(self, diagonal=noise)

@@ -11,7 +11,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from kernelscope.core.native import compiled
-from kernelscope.numerics.sums.kernels import Bell, Cusp, Form
+from kernelscope.numerics.sums.kernels import Bell, Cusp, Form, Tail
 from kernelscope.numerics.sums.lanes import (
     add_into,
     as_real,
@@ -25,7 +25,7 @@ from kernelscope.numerics.sums.lanes import (
     store,
 )
 
-GROUP = 4
+GROUP = 4  # sources at a time; `add_pairs` is unrolled for this number
 _SOURCES_IN_CACHE = 2048
 
 
@@ -52,7 +52,7 @@ def _tail(form: Any, squared: Any) -> Any:
 
 @overload(_evaluate, jit_options={"forceinline": True})
 def _pick_form(form: Any, squared: Any) -> Any:
-    return {Bell: _bell, Cusp: _cusp}.get(form.instance_class, _tail)
+    return {Bell: _bell, Cusp: _cusp, Tail: _tail}[form.instance_class]
 
 
 @compiled
@@ -71,22 +71,30 @@ def add_pairs(
     columns) and `out` (vectors, columns, lanes). Source limits are multiples of GROUP.
     `sums` is zeroed scratch space for one vector of `out`.
     """
-    lanes, d, m = lane_count(targets), sources.shape[1], weights.shape[1]
+    lanes = lane_count(targets)
+    d = sources.shape[1]
+    m = weights.shape[1]
     for block in range(len(blocks)):
         for start in range(blocks[block, 2], blocks[block, 3], _SOURCES_IN_CACHE):
             stop = min(start + _SOURCES_IN_CACHE, blocks[block, 3])
             for vector in range(blocks[block, 0], blocks[block, 1]):
                 for j in range(start, stop, GROUP):
-                    g0 = g1 = g2 = g3 = filled(weights, 0)
+                    squared0 = squared1 = squared2 = squared3 = filled(weights, 0)
                     for k in range(d):
-                        x, at = load(targets, (vector * d + k) * lanes), j * d + k
+                        x = load(targets, (vector * d + k) * lanes)
+                        at = j * d + k
                         u0 = as_real(x - item(sources, at))
                         u1 = as_real(x - item(sources, at + d))
                         u2 = as_real(x - item(sources, at + 2 * d))
                         u3 = as_real(x - item(sources, at + 3 * d))
-                        g0, g1, g2, g3 = g0 + u0 * u0, g1 + u1 * u1, g2 + u2 * u2, g3 + u3 * u3
-                    k0, k1 = _evaluate(form, g0), _evaluate(form, g1)
-                    k2, k3 = _evaluate(form, g2), _evaluate(form, g3)
+                        squared0 += u0 * u0
+                        squared1 += u1 * u1
+                        squared2 += u2 * u2
+                        squared3 += u3 * u3
+                    k0 = _evaluate(form, squared0)
+                    k1 = _evaluate(form, squared1)
+                    k2 = _evaluate(form, squared2)
+                    k3 = _evaluate(form, squared3)
                     for c in range(m):
                         at = j * m + c
                         terms = k0 * item(weights, at) + k1 * item(weights, at + m)

@@ -9,120 +9,159 @@ from numpy.typing import NDArray
 from kernelscope.core.native import in_parallel, spans
 from kernelscope.numerics.sums.kernels import Form, RadialKernel
 from kernelscope.numerics.sums.pair_loops import evaluate_in_place
-from kernelscope.numerics.sums.plan import UNIT32, UNIT64, Plan, Problem, padded
+from kernelscope.numerics.sums.plan import (
+    COORDINATE_SETUP_COST,
+    NANOSECOND,
+    UNIT32,
+    UNIT64,
+    Plan,
+    Problem,
+    padded,
+    round_up,
+)
 
-TILE = 384
+TILE = 384  # rows and columns
+ROW_MULTIPLE = 16  # rows are padded to this, so that a tile holds whole vectors of lanes
+_BAND_ROWS = 4096  # handled at once, which keeps temporary arrays small
+_ENOUGH_TILE_ROWS = 16  # to share whole rows of tiles among the cores
+_LEFT = 0
+_RIGHT = 1
+
 TileMaker = Callable[[slice, slice], NDArray]
 
 
-def tile_sums(make: TileMaker, targets: int, weights: NDArray, symmetric: bool) -> NDArray:
-    """Add up make(rows, columns) @ weights[columns]. Symmetry halves the tiles."""
-    out = np.zeros((targets, weights.shape[1]))
-    rows, columns = spans(targets, TILE), spans(len(weights), TILE)
-    if len(rows) >= 16 and not symmetric:
+def tile_sums(
+    make_tile: TileMaker, target_count: int, weights: NDArray, *, symmetric: bool
+) -> NDArray:
+    """Add up make_tile(rows, columns) @ weights[columns]. Symmetry halves the tiles."""
+    out = np.zeros((target_count, weights.shape[1]))
+    row_spans = spans(target_count, TILE)
+    column_spans = spans(len(weights), TILE)
 
-        def add_row(row: slice) -> None:
-            for column in columns:
-                out[row] += make(row, column) @ weights[column]
+    def add_row_serially(rows: slice) -> None:
+        for columns in column_spans:
+            out[rows] += make_tile(rows, columns) @ weights[columns]
 
-        in_parallel(add_row, rows)
-        return out
-    for index, row in enumerate(rows):
-        wanted = columns[index:] if symmetric else columns
-        terms = np.empty((len(wanted), *out[row].shape), weights.dtype)
+    def add_row_in_parallel(rows: slice, wanted: list[slice]) -> None:
+        terms = np.empty((len(wanted), *out[rows].shape), weights.dtype)
 
-        def add(k: int, row: slice = row, wanted: list = wanted, terms: NDArray = terms) -> None:
-            tile = make(row, wanted[k])
-            terms[k] = tile @ weights[wanted[k]]
-            if symmetric and k:
-                out[wanted[k]] += tile.T @ weights[row]
+        def add_tile(index: int) -> None:
+            columns = wanted[index]
+            tile = make_tile(rows, columns)
+            terms[index] = tile @ weights[columns]
+            if symmetric and index > 0:  # its mirror image below the diagonal
+                out[columns] += tile.T @ weights[rows]
 
-        in_parallel(add, range(len(wanted)))
-        out[row] += terms.sum(0, dtype=np.float64)
+        in_parallel(add_tile, range(len(wanted)))
+        out[rows] += terms.sum(0, dtype=np.float64)
+
+    if len(row_spans) >= _ENOUGH_TILE_ROWS and not symmetric:
+        in_parallel(add_row_serially, row_spans)
+    else:
+        for diagonal, rows in enumerate(row_spans):
+            add_row_in_parallel(rows, column_spans[diagonal:] if symmetric else column_spans)
     return out
 
 
 def distance_factors(points: NDArray, extra: NDArray | float = 0.0) -> tuple[NDArray, NDArray]:
-    """left[i] · right[j] = |x_i - x_j|^2 + extra_i + extra_j, in whole vectors of rows."""
-    norms = np.einsum("ij,ij->i", points, points) + extra
+    """left[i] · right[j] = |x_i - x_j|^2 + extra_i + extra_j, with rows padded by zeros."""
+    squared_norms = np.einsum("ij,ij->i", points, points) + extra
     ones = np.ones(len(points))
-    left, right = (
-        np.column_stack([-2 * points, norms, ones]),
-        np.column_stack([points, ones, norms]),
-    )
-    return padded(left, 16), padded(right, 16)
+    left = np.column_stack([-2 * points, squared_norms, ones])
+    right = np.column_stack([points, ones, squared_norms])
+    return padded(left, ROW_MULTIPLE), padded(right, ROW_MULTIPLE)
 
 
 def kernel_tiles(left: NDArray, right: NDArray, form: Form) -> TileMaker:
-    def make(rows: slice, columns: slice) -> NDArray:
+    def make_tile(rows: slice, columns: slice) -> NDArray:
         tile = left[rows] @ right[columns].T
         evaluate_in_place(tile, form)
         return tile
 
-    return make
+    return make_tile
 
 
 def _radius(points: NDArray, centre: NDArray) -> float:
-    bands = (points[rows] - centre for rows in spans(len(points), 4096))
+    bands = (points[rows] - centre for rows in spans(len(points), _BAND_ROWS))
     return math.sqrt(max(np.einsum("ij,ij->i", band, band).max() for band in bands))
 
 
+def _entry_error(kernel: RadialKernel, dimensions: int, reach: float, unit: float) -> float:
+    """A bound on one entry's error, for |x| + |y| <= reach and the unit roundoff `unit`."""
+    # |x|^2 + |y|^2 - 2 x·y cancels; a convex kernel suffers most at distance zero.
+    squared_distance_error = (dimensions + 6) * unit * reach**2
+    cancellation = 1 - float(kernel.of_squared_distances(np.array(squared_distance_error)))
+    return cancellation + (TILE + kernel.roundings + 4) * unit
+
+
 class TileSum(Plan):
-    """For many dimensions, and for kernels of the inner product."""
+    """The direct sum for many dimensions, and for kernels of the inner product.
+
+    `accurate` says whether it keeps the guarantee.
+    """
 
     method = "direct"
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
-        self._problem, kernel, d = problem, problem.kernel, problem.dimensions
+        self._problem = problem
         self._precision: np.dtype = np.dtype(np.float64)
         self.accurate = True
+        kernel = problem.kernel
         if isinstance(kernel, RadialKernel):
-            if "ball" not in problem.of_sources:
+            if "ball" not in problem.source_cache:
                 centre = problem.sources.mean(0)
-                problem.of_sources["ball"] = centre, _radius(problem.sources, centre)
-            self._centre, radius = problem.of_sources["ball"]
-            reach = radius + (
-                radius if problem.symmetric else _radius(problem.targets, self._centre)
-            )
-
-            def error(unit: float) -> float:
-                # |x|^2 + |y|^2 - 2 x·y cancels; a convex kernel suffers most at distance zero.
-                cancelled = 1 - float(kernel._at(np.array((d + 6) * unit * reach**2)))
-                return cancelled + (TILE + kernel._roundings + 4) * unit
-
-            self.accurate = error(UNIT64) <= tolerance
-            if error(UNIT32) <= tolerance:
+                problem.source_cache["ball"] = (centre, _radius(problem.sources, centre))
+            self._centre, source_radius = problem.source_cache["ball"]
+            if problem.symmetric:
+                target_radius = source_radius
+            else:
+                target_radius = _radius(problem.targets, self._centre)
+            reach = source_radius + target_radius
+            self.accurate = _entry_error(kernel, problem.dimensions, reach, UNIT64) <= tolerance
+            if _entry_error(kernel, problem.dimensions, reach, UNIT32) <= tolerance:
                 self._precision = np.dtype(np.float32)
         self.description = f"direct sum by BLAS tiles in {self._precision}"
-        self.setup_cost = problem.points * d * 1.5e-8
+        self.setup_cost = problem.point_count * problem.dimensions * COORDINATE_SETUP_COST
 
     def product_cost(self, columns: int) -> float:
-        problem, single = self._problem, self._precision == np.float32
-        tiles = problem.pairs * (0.5 + TILE / 2 / len(problem.sources) if problem.symmetric else 1)
-        each = 0.4 + 0.014 * problem.dimensions if single else 0.8 + 0.025 * problem.dimensions
-        return (
-            tiles * each + problem.pairs * (0.07 + 0.02 * columns) * (1 if single else 1.7)
-        ) * 1e-9
+        problem = self._problem
+        entries: float = problem.pair_count
+        if problem.symmetric:  # the upper triangle, with whole tiles along the diagonal
+            entries *= 0.5 + TILE / 2 / len(problem.sources)
+        multiplying = problem.pair_count * (0.07 + 0.02 * columns)
+        if self._precision == np.float32:
+            evaluating = entries * (0.4 + 0.014 * problem.dimensions)
+        else:
+            evaluating = entries * (0.8 + 0.025 * problem.dimensions)
+            multiplying *= 1.7
+        return (evaluating + multiplying) * NANOSECOND
 
     def prepare(self) -> None:
-        problem, kernel = self._problem, self._problem.kernel
+        problem = self._problem
+        kernel = problem.kernel
         if isinstance(kernel, RadialKernel):
-            if self._precision not in problem.of_sources:
-                problem.of_sources[self._precision] = self._factor(problem.sources, kernel.width, 1)
-            form = kernel._form._replace(rate=kernel._form.rate * kernel.width**2)
-            left = self._factor(problem.targets, kernel.width, 0)
-            self._make = kernel_tiles(left, problem.of_sources[self._precision], form)
+            cache = problem.source_cache
+            if self._precision not in cache:
+                cache[self._precision] = self._factor(problem.sources, kernel.width, side=_RIGHT)
+            left = self._factor(problem.targets, kernel.width, side=_LEFT)
+            form = kernel.form._replace(rate=kernel.form.rate * kernel.width**2)
+            self._make_tile = kernel_tiles(left, cache[self._precision], form)
         else:
-            targets, sources = padded(problem.targets, 16), padded(problem.sources, 16)
-            self._make = lambda rows, columns: kernel(targets[rows], sources[columns])
+            targets = padded(problem.targets, ROW_MULTIPLE)
+            sources = padded(problem.sources, ROW_MULTIPLE)
+            self._make_tile = lambda rows, columns: kernel(targets[rows], sources[columns])
 
     def _factor(self, points: NDArray, width: float, side: int) -> NDArray:
-        """In bands, which keeps the temporary arrays small."""
-        factor = np.empty((len(points) + -len(points) % 16, points.shape[1] + 2), self._precision)
-        for rows in spans(len(factor), 4096):
+        """One of the two `distance_factors`, about the centre and in kernel widths."""
+        shape = (round_up(len(points), ROW_MULTIPLE), points.shape[1] + 2)
+        factor = np.empty(shape, self._precision)
+        for rows in spans(len(factor), _BAND_ROWS):
             factor[rows] = distance_factors((points[rows] - self._centre) / width)[side]
         return factor
 
     def __call__(self, weights: NDArray) -> NDArray:
-        count, rounded = len(self._problem.targets), padded(weights.astype(self._precision), 16)
-        return tile_sums(self._make, count + -count % 16, rounded, self._problem.symmetric)[:count]
+        count = len(self._problem.targets)
+        padded_count = round_up(count, ROW_MULTIPLE)
+        rounded = padded(weights.astype(self._precision), ROW_MULTIPLE)
+        sums = tile_sums(self._make_tile, padded_count, rounded, symmetric=self._problem.symmetric)
+        return sums[:count]

@@ -6,28 +6,40 @@ from numpy.typing import NDArray
 from kernelscope.core.native import in_parallel, spans
 from kernelscope.numerics.sums.kernels import RadialKernel
 from kernelscope.numerics.sums.pairs import PairSum
-from kernelscope.numerics.sums.plan import Plan, Problem
+from kernelscope.numerics.sums.plan import COORDINATE_SETUP_COST, NANOSECOND, Plan, Problem
 from kernelscope.numerics.sums.tiles import TileSum
+
+# The loop serves up to the first number of dimensions, and tiles beyond the second. Between
+# them, the estimated costs decide.
+_LOOP_ONLY_DIMENSIONS = 3
+_LOOP_MOST_DIMENSIONS = 64
+
+_STORED_ENTRIES_FOR_ONE_PRODUCT = 500**2
+_STORED_ENTRIES_FOR_MANY_PRODUCTS = 2200**2
+_STORED_MOST_DIMENSIONS = 32
+_ENTRIES_PER_PART = 100_000
 
 
 class LoopSum(Plan):
-    """For few dimensions."""
+    """The direct sum for few dimensions, by a compiled loop."""
 
     method = "direct"
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
         self._problem = problem
-        self._pairs = PairSum(problem, problem.radial_kernel("The loop"), tolerance)
+        self._pairs = PairSum(problem, problem.require_radial_kernel("The loop"), tolerance)
         self.description = f"direct sum in {self._pairs.precision}"
-        self.setup_cost = problem.points * problem.dimensions * 1.5e-8
+        self.setup_cost = problem.point_count * problem.dimensions * COORDINATE_SETUP_COST
 
     def product_cost(self, columns: int) -> float:
-        return self._problem.pairs * self._pairs.pair_cost(columns)
+        return self._problem.pair_count * self._pairs.pair_cost(columns)
 
     def prepare(self) -> None:
-        sources, targets = self._problem.sources, self._problem.targets
-        rows = spans(len(targets), 64 if len(targets) > 512 else 16)
-        blocks = np.array([(row.start, row.stop, 0, len(sources)) for row in rows])
+        sources = self._problem.sources
+        targets = self._problem.targets
+        targets_per_block = 64 if len(targets) > 512 else 16  # enough blocks to share out
+        bands = spans(len(targets), targets_per_block)
+        blocks = np.array([(band.start, band.stop, 0, len(sources)) for band in bands])
         self._pairs.prepare(sources, targets, blocks)
 
     def __call__(self, weights: NDArray) -> NDArray:
@@ -42,24 +54,29 @@ class StoredMatrix(Plan):
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self.setup_cost = problem.pairs * (5 + 0.25 * problem.dimensions) * 1e-9
+        self.setup_cost = problem.pair_count * (5 + 0.25 * problem.dimensions) * NANOSECOND
 
     @staticmethod
     def suits(problem: Problem, products: int) -> bool:
-        return problem.pairs <= (2200**2 if products > 1 else 500**2) and problem.dimensions <= 32
+        if problem.dimensions > _STORED_MOST_DIMENSIONS:
+            return False
+        if products > 1:
+            return problem.pair_count <= _STORED_ENTRIES_FOR_MANY_PRODUCTS
+        return problem.pair_count <= _STORED_ENTRIES_FOR_ONE_PRODUCT
 
     def product_cost(self, columns: int) -> float:
-        return self._problem.pairs * (0.5 + 0.06 * columns) * 1e-9
+        return self._problem.pair_count * (0.5 + 0.06 * columns) * NANOSECOND
 
     def prepare(self) -> None:
-        sources, targets = self._problem.sources, self._problem.targets
+        sources = self._problem.sources
+        targets = self._problem.targets
         self._matrix = np.empty((len(targets), len(sources)))
 
         def fill(rows: slice) -> None:
             with np.errstate(over="ignore"):
                 self._matrix[rows] = self._problem.kernel(targets[rows], sources)
 
-        in_parallel(fill, spans(len(targets), 100_000 // len(sources)))
+        in_parallel(fill, spans(len(targets), _ENTRIES_PER_PART // len(sources)))
 
     def __call__(self, weights: NDArray) -> NDArray:
         return self._matrix @ weights
@@ -69,6 +86,11 @@ def direct_plans(problem: Problem, tolerance: float) -> list[Plan]:
     """The direct sums that keep the guarantee."""
     if not isinstance(problem.kernel, RadialKernel):
         return [TileSum(problem, tolerance)]
-    if problem.dimensions <= 3 or not (tiles := TileSum(problem, tolerance)).accurate:
+    if problem.dimensions <= _LOOP_ONLY_DIMENSIONS:
         return [LoopSum(problem, tolerance)]
-    return [tiles] if problem.dimensions > 64 else [LoopSum(problem, tolerance), tiles]
+    tiles = TileSum(problem, tolerance)
+    if not tiles.accurate:
+        return [LoopSum(problem, tolerance)]
+    if problem.dimensions > _LOOP_MOST_DIMENSIONS:
+        return [tiles]
+    return [LoopSum(problem, tolerance), tiles]

@@ -16,12 +16,36 @@ from kernelscope.core.notices import InputError
 from kernelscope.numerics.sums.cholesky import PivotedCholesky
 from kernelscope.numerics.sums.kernels import Kernel
 from kernelscope.numerics.sums.methods.separable_loops import AT_ONCE, gather, scatter
-from kernelscope.numerics.sums.plan import UNIT32, Plan, Problem, unsorted
+from kernelscope.numerics.sums.plan import (
+    NANOSECOND,
+    UNIT32,
+    Plan,
+    Problem,
+    ceil_divide,
+    round_up,
+    unsorted,
+)
 
-_COLOUR_SHARE, _AXIS_SHARES, _ROUNDING_SHARE = 0.4, (0.03, 0.27), 0.3
+# Shares of the tolerance. The columns get more than the rows, since their rank is paid for at
+# every pixel.
+_COLOUR_SHARE = 0.4
+_ROW_SHARE = 0.03
+_COLUMN_SHARE = 0.27
+_ROUNDING_SHARE = 0.3
+
 _RUN = 384  # pixels of one row that are summed in the working precision
+_RANK_MULTIPLE = 16  # the colour factor's rows are whole vectors of lanes
 _MOST_ENTRIES = 300_000_000  # of one factor
 _MOST_COEFFICIENTS = 100_000_000
+_MOST_AXIS_RANK = 400
+_MOST_COLUMNS = 8  # of weights, in one pass
+_SAMPLED_COLOURS = 1000  # to estimate the colour factor's rank
+
+# For recognising a grid.
+_GRID_MOST_DIMENSIONS = 12
+_GRID_MOST_CELLS_PER_POINT = 8
+_GRID_QUICK_SAMPLE = 2000
+_GRID_SAMPLE = 20_000
 
 
 def grid_axes(points: NDArray) -> tuple[int, int] | None:
@@ -29,17 +53,25 @@ def grid_axes(points: NDArray) -> tuple[int, int] | None:
 
     The shorter axis comes second, since its lower rank is paid for at every pixel.
     """
-    few = np.sort(points[:: 1 + len(points) // 2000], axis=0)
-    if not 2 <= points.shape[1] <= 12 or (len(few) > 1 and np.diff(few, axis=0).all()):
+    if not 2 <= points.shape[1] <= _GRID_MOST_DIMENSIONS:
         return None
-    sample = points[np.unique(np.random.default_rng(0).integers(len(points), size=20_000))]
-    ranks = [np.unique(column, return_inverse=True)[1] for column in sample.T]
-    best, axes = 8 * len(points), None
-    for a, b in itertools.combinations(range(len(ranks)), 2):
-        cells = (int(ranks[a].max()) + 1) * (int(ranks[b].max()) + 1)
-        keys = np.sort(ranks[a] * len(sample) + ranks[b]) if cells <= best else None
-        if keys is not None and np.diff(keys).all():
-            best, axes = cells, (a, b) if ranks[a].max() >= ranks[b].max() else (b, a)
+    quick_sample = np.sort(points[:: 1 + len(points) // _GRID_QUICK_SAMPLE], axis=0)
+    no_value_repeats = len(quick_sample) > 1 and np.diff(quick_sample, axis=0).all()
+    if no_value_repeats:
+        return None
+    sample = points[np.unique(np.random.default_rng(0).integers(len(points), size=_GRID_SAMPLE))]
+    codes = [np.unique(column, return_inverse=True)[1] for column in sample.T]
+    value_counts = [int(column.max()) + 1 for column in codes]
+    fewest_cells = _GRID_MOST_CELLS_PER_POINT * len(points)
+    axes = None
+    for a, b in itertools.combinations(range(len(codes)), 2):
+        cells = value_counts[a] * value_counts[b]
+        if cells > fewest_cells:
+            continue
+        pair_codes = np.sort(codes[a] * len(sample) + codes[b])
+        if np.diff(pair_codes).all():
+            fewest_cells = cells
+            axes = (a, b) if value_counts[a] >= value_counts[b] else (b, a)
     return axes
 
 
@@ -49,10 +81,11 @@ def _distinct(rows: NDArray) -> tuple[NDArray, NDArray]:
         return np.zeros((1, 1)), np.zeros(len(rows), np.intp)
     # Sorting by one mix of the columns is far faster; a rare collision only leaves a repeat.
     order = np.argsort(rows @ np.random.default_rng(0).uniform(1, 2, rows.shape[1]))
-    ordered, index = rows[order], np.empty(len(rows), np.intp)
-    fresh = np.append(True, (ordered[1:] != ordered[:-1]).any(1))
-    index[order] = np.cumsum(fresh) - 1
-    return ordered[fresh], index
+    ordered = rows[order]
+    is_first = np.append(True, (ordered[1:] != ordered[:-1]).any(1))
+    index = np.empty(len(rows), np.intp)
+    index[order] = np.cumsum(is_first) - 1
+    return ordered[is_first], index
 
 
 def _too_narrow() -> InputError:
@@ -64,134 +97,188 @@ def _too_narrow() -> InputError:
 
 
 def _factorise(points: NDArray, kernel: Kernel, goal: float, most_rank: int) -> PivotedCholesky:
+    """A factor of the points' kernel matrix that has every entry within `goal`."""
     cholesky = PivotedCholesky(points, kernel)
     while cholesky.remaining.max() > goal:
         if cholesky.rank > most_rank:
             raise _too_narrow()
         cholesky.refine_worst(goal)
-    if cholesky.remaining.min() < -goal:  # rounding has won
+    if cholesky.remaining.min() < -goal:  # rounding errors exceed the goal
         raise _too_narrow()
     return cholesky
 
 
 def _axis_factor(values: NDArray, kernel: Kernel, goal: float) -> NDArray:
-    """Turned to its principal axes, a factor needs a column or two fewer."""
-    cholesky = _factorise(values, kernel, max(goal / 30, min(goal, 1e-13)), 400)
-    turned, sizes, _ = np.linalg.svd(cholesky.factor(), full_matrices=False)
-    factor = turned * sizes
-    left = cholesky.remaining[:, None] + np.square(factor[:, ::-1]).cumsum(1)
-    return factor[:, : max(1, factor.shape[1] - int((left.max(0) <= goal).sum()))]
+    """The factor for the grid's rows or columns.
+
+    It is made more accurate than needed, rotated to its principal axes, and then truncated,
+    which saves a column or two.
+    """
+    tighter_goal = max(goal / 30, min(goal, 1e-13))
+    cholesky = _factorise(values, kernel, goal=tighter_goal, most_rank=_MOST_AXIS_RANK)
+    singular_vectors, singular_values, _ = np.linalg.svd(cholesky.factor(), full_matrices=False)
+    factor = singular_vectors * singular_values
+    # The residual diagonal after dropping the last 1, 2, … columns.
+    residuals = cholesky.remaining[:, None] + np.square(factor[:, ::-1]).cumsum(1)
+    droppable = int((residuals.max(0) <= goal).sum())
+    return factor[:, : max(1, factor.shape[1] - droppable)]
 
 
-class _Side(NamedTuple):
+def _estimate_rank(colours: NDArray, kernel: Kernel, goal: float) -> int:
+    sample = colours[:: ceil_divide(len(colours), _SAMPLED_COLOURS)]
+    sample_rank = _factorise(sample, kernel, goal=goal, most_rank=len(sample)).rank
+    # A sample misses rare colours, the more so the nearer it comes to full rank.
+    redundant_share = max(0.02, 1 - sample_rank / len(sample))
+    return min(len(colours), int(sample_rank * 1.4 / redundant_share))
+
+
+class _Pixels(NamedTuple):
     """Sources or targets, sorted by row."""
 
     order: NDArray
-    starts: NDArray  # of their rows in the colour factor
-    columns: NDArray
-    runs: NDArray  # a row, and where some of its points start and end
+    starts: NDArray  # each pixel's offset in the flat colour factor
+    columns: NDArray  # each pixel's row in the column factor
+    runs: NDArray  # rows of (grid row, first pixel, end)
 
 
 class SeparableSum(Plan):
     method = "separable"
 
     def __init__(self, problem: Problem, tolerance: float) -> None:
-        problem.gaussian_width("The separable method")
-        self._problem, self._tolerance = problem, tolerance
-        sources, targets = problem.sources, problem.targets
-        if (axes := grid_axes(sources if len(sources) >= len(targets) else targets)) is None:
+        kernel = problem.require_gaussian("The separable method")
+        self._problem = problem
+        self._tolerance = tolerance
+        sources = problem.sources
+        targets = problem.targets
+        axes = grid_axes(sources if len(sources) >= len(targets) else targets)
+        if axes is None:
             text = (
                 "The separable method needs a pixel grid: two coordinates that are each point's "
                 "row and column. Use the pixel graph, or the method 'auto'."
             )
             raise InputError("unsuitable-method", text)
+        row_axis, column_axis = axes
         points = sources if problem.symmetric else np.vstack([sources, targets])
-        parts = np.delete(points, axes, axis=1), points[:, [axes[0]]], points[:, [axes[1]]]
-        self._values, self._indices = zip(*map(_distinct, parts), strict=True)
-        self._factors = [
-            _axis_factor(values, problem.kernel, share * tolerance)
-            for values, share in zip(self._values[1:], _AXIS_SHARES, strict=True)
-        ]
-        colours = self._values[0]
-        sample = colours[:: -(-len(colours) // 1000)]
-        seen = _factorise(sample, problem.kernel, _COLOUR_SHARE * tolerance, len(sample)).rank
-        # A sample misses rare colours, the more so the nearer it comes to full rank.
-        self._rank = min(len(colours), int(seen * 1.4 / max(0.02, 1 - seen / len(sample))))
-        if self._rank * len(colours) > 3 * _MOST_ENTRIES:
+        self._colours, self._colour_index = _distinct(np.delete(points, axes, axis=1))
+        rows, self._row_index = _distinct(points[:, [row_axis]])
+        columns, self._column_index = _distinct(points[:, [column_axis]])
+        self._row_factor = _axis_factor(rows, kernel, goal=_ROW_SHARE * tolerance)
+        self._column_factor = _axis_factor(columns, kernel, goal=_COLUMN_SHARE * tolerance)
+        self._column_rank = self._column_factor.shape[1]
+        # An estimate, until `prepare` makes the factor.
+        self._colour_rank = _estimate_rank(self._colours, kernel, goal=_COLOUR_SHARE * tolerance)
+        entries = len(self._colours) * self._colour_rank
+        if entries > 3 * _MOST_ENTRIES:
             raise _too_narrow()
-        self.setup_cost = len(colours) * self._rank * (8 + 0.03 * self._rank) * 1e-9
+        self.setup_cost = entries * (8 + 0.03 * self._colour_rank) * NANOSECOND
         self.description = "separable product"
 
     def product_cost(self, columns: int) -> float:
-        count = len(self._problem.sources) + len(self._problem.targets)
-        width = self._factors[1].shape[1] * columns
-        return count * self._rank * (0.12 + 0.022 * width) * (1e-9 if self._single else 2e-9)
+        pixels = len(self._problem.sources) + len(self._problem.targets)
+        terms = self._column_rank * columns
+        float32_cost = pixels * self._colour_rank * (0.12 + 0.022 * terms) * NANOSECOND
+        return float32_cost if self._float32_suffices else 2 * float32_cost
 
     @property
-    def _single(self) -> bool:
-        chain = _RUN + self._rank // 16 + self._factors[1].shape[1] + 12
-        return chain * UNIT32 <= _ROUNDING_SHARE * self._tolerance
+    def _float32_suffices(self) -> bool:
+        roundings = _RUN + self._colour_rank // _RANK_MULTIPLE + self._column_rank + 12
+        return roundings * UNIT32 <= _ROUNDING_SHARE * self._tolerance
 
     def prepare(self) -> None:
-        problem, colours = self._problem, self._values[0]
-        self._rows, across = self._factors
-        most = min(
-            _MOST_ENTRIES // len(colours),
-            _MOST_COEFFICIENTS // (len(self._rows) * across.shape[1]),
+        problem = self._problem
+        most_rank = min(
+            _MOST_ENTRIES // len(self._colours),
+            _MOST_COEFFICIENTS // (len(self._row_factor) * self._column_rank),
         )
-        cholesky = _factorise(colours, problem.kernel, _COLOUR_SHARE * self._tolerance, most)
-        self._rank = cholesky.rank
-        precision = np.float32 if self._single else np.float64
-        self._colours, self._across = (
-            cholesky.factor(precision, 16),
-            np.ascontiguousarray(across, precision),
-        )
-        self._sources = self._targets = self._side(slice(len(problem.sources)))
-        if not problem.symmetric:
-            self._targets = self._side(slice(len(problem.sources), None))
+        goal = _COLOUR_SHARE * self._tolerance
+        cholesky = _factorise(self._colours, problem.kernel, goal=goal, most_rank=most_rank)
+        self._colour_rank = cholesky.rank
+        precision = np.float32 if self._float32_suffices else np.float64
+        self._colour_factor = cholesky.factor(precision, multiple=_RANK_MULTIPLE)
+        self._column_factor = np.ascontiguousarray(self._column_factor, precision)
+        self._sources = self._sorted_pixels(slice(len(problem.sources)))
+        if problem.symmetric:
+            self._targets = self._sources
+        else:
+            self._targets = self._sorted_pixels(slice(len(problem.sources), None))
         self.description = (
-            f"separable product of ranks {self._rank} × {self._rows.shape[1]} × "
-            f"{across.shape[1]} in {self._colours.dtype}"
+            f"separable product of ranks {self._colour_rank} × {self._row_factor.shape[1]} × "
+            f"{self._column_rank} in {self._colour_factor.dtype}"
         )
 
-    def _side(self, which: slice) -> _Side:
-        colours, rows, columns = (index[which] for index in self._indices)
+    def _sorted_pixels(self, which: slice) -> _Pixels:
+        colours = self._colour_index[which]
+        rows = self._row_index[which]
         order = np.lexsort((colours, rows))  # like colours together: kinder to the cache
-        limits = np.searchsorted(rows[order], np.arange(len(self._rows) + 1)).tolist()
+        row_starts = np.searchsorted(rows[order], np.arange(len(self._row_factor) + 1)).tolist()
         runs = [
             (row, start + run.start, start + run.stop)
-            for row, (start, stop) in enumerate(itertools.pairwise(limits))
+            for row, (start, stop) in enumerate(itertools.pairwise(row_starts))
             for run in spans(stop - start, _RUN)
         ]
-        return _Side(order, colours[order] * self._colours.shape[1], columns[order], np.array(runs))
+        return _Pixels(
+            order=order,
+            starts=colours[order] * self._colour_factor.shape[1],
+            columns=self._column_index[which][order],
+            runs=np.array(runs),
+        )
 
     def __call__(self, weights: NDArray) -> NDArray:
-        per_column = self._rank * self._across.shape[1] * len(self._rows)
-        groups = spans(weights.shape[1], min(8, _MOST_COEFFICIENTS // 4 // per_column))
+        per_column = self._colour_rank * self._column_rank * len(self._row_factor)
+        columns_at_once = min(_MOST_COLUMNS, _MOST_COEFFICIENTS // 4 // per_column)
+        groups = spans(weights.shape[1], columns_at_once)
         return np.hstack([self._product(weights[:, group]) for group in groups])
 
     def _product(self, weights: NDArray) -> NDArray:
-        sources, targets, m = self._sources, self._targets, weights.shape[1]
-        ordered = weights[sources.order].astype(self._colours.dtype)
-        shape = -(-m * self._across.shape[1] // AT_ONCE) * AT_ONCE, self._colours.shape[1]
-        parts = spans(len(sources.runs), max(16, len(sources.runs) // 16))
-        totals: list = [None] * len(parts)
+        return self._evaluate(self._core_tensor(weights), columns=weights.shape[1])
 
-        def add_up(part: int) -> None:
-            runs = sources.runs[parts[part]]
+    def _run_shape(self, columns: int) -> tuple[int, int]:
+        """The shape of one run's coefficients, padded as the loops need."""
+        return round_up(columns * self._column_rank, AT_ONCE), self._colour_factor.shape[1]
+
+    def _core_tensor(self, weights: NDArray) -> NDArray:
+        """The weights contracted with all three factors: (row rank, flat run shape)."""
+        pixels = self._sources
+        ordered = weights[pixels.order].astype(self._colour_factor.dtype)
+        shape = self._run_shape(weights.shape[1])
+        parts = spans(len(pixels.runs), max(16, len(pixels.runs) // 16))
+        totals: list = [None] * len(parts)  # added in order, whichever thread finishes first
+
+        def add_up(index: int) -> None:
+            runs = pixels.runs[parts[index]]
             moments = np.empty((len(runs), *shape), ordered.dtype)
             gather(
-                self._colours, sources.starts, self._across, sources.columns, ordered, runs, moments
+                self._colour_factor,
+                pixels.starts,
+                self._column_factor,
+                pixels.columns,
+                ordered,
+                runs,
+                moments,
             )
-            totals[part] = self._rows[runs[:, 0]].T @ moments.reshape(len(runs), -1)
+            totals[index] = self._row_factor[runs[:, 0]].T @ moments.reshape(len(runs), -1)
 
         in_parallel(add_up, range(len(parts)))
-        total, out = sum(totals), np.empty((len(targets.order), m))
+        return np.asarray(sum(totals))
 
-        def hand_out(part: slice) -> None:
-            runs = targets.runs[part]
-            series = (self._rows[runs[:, 0]] @ total).astype(ordered.dtype).reshape(-1, *shape)
-            scatter(self._colours, targets.starts, self._across, targets.columns, series, runs, out)
+    def _evaluate(self, core_tensor: NDArray, columns: int) -> NDArray:
+        """Expand the core tensor by all three factors, at the targets."""
+        pixels = self._targets
+        shape = self._run_shape(columns)
+        out = np.empty((len(pixels.order), columns))
 
-        in_parallel(hand_out, spans(len(targets.runs), 32))
-        return unsorted(out, targets.order)
+        def evaluate_part(part: slice) -> None:
+            runs = pixels.runs[part]
+            series = (self._row_factor[runs[:, 0]] @ core_tensor).astype(self._colour_factor.dtype)
+            scatter(
+                self._colour_factor,
+                pixels.starts,
+                self._column_factor,
+                pixels.columns,
+                series.reshape(-1, *shape),
+                runs,
+                out,
+            )
+
+        in_parallel(evaluate_part, spans(len(pixels.runs), 32))
+        return unsorted(out, pixels.order)

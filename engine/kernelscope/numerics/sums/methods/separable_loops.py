@@ -1,6 +1,8 @@
 """The loops of the separable product, with lanes running over the colour factor's rank.
 
 Six running sums at a time fill AVX2's registers. A run is (row, first pixel, end).
+`starts` gives each pixel's offset in the flat `colour_factor`, and `columns` its row in
+`column_factor`.
 """
 
 import numpy as np
@@ -9,45 +11,50 @@ from numpy.typing import NDArray
 from kernelscope.core.native import compiled
 from kernelscope.numerics.sums.lanes import filled, item, lane_count, load, prefetch, store
 
-AT_ONCE = 6
+AT_ONCE = 6  # running sums; the loops are unrolled for this number
+_PIXELS_AHEAD = 3  # whose colour_factor are prefetched
 
 
 @compiled
 def gather(
-    colours: NDArray,
+    colour_factor: NDArray,
     starts: NDArray,
-    across: NDArray,
+    column_factor: NDArray,
     columns: NDArray,
     weights: NDArray,
     runs: NDArray,
     moments: NDArray,
 ) -> None:
-    """moments[run, (weight column, x), :] = Σ weight · across[column, x] · colour row."""
-    terms, rank, width = moments.shape[1], colours.shape[1], across.shape[1]
+    """moments[run, (weight column, x), :] = Σ weight · column_factor[column, x] · colour row."""
+    terms = moments.shape[1]
+    rank = colour_factor.shape[1]
+    column_rank = column_factor.shape[1]
     for run in range(len(runs)):
-        first, count = runs[run, 1], runs[run, 2] - runs[run, 1]
-        spread = np.zeros((count, terms), colours.dtype)
+        first = runs[run, 1]
+        count = runs[run, 2] - first
+        weighted = np.zeros((count, terms), colour_factor.dtype)
         for i in range(count):
-            for lane in range(0, rank, lane_count(colours)):
-                prefetch(colours, item(starts, first + i) + lane)
+            for lane in range(0, rank, lane_count(colour_factor)):
+                prefetch(colour_factor, item(starts, first + i) + lane)
             for c in range(weights.shape[1]):
-                weight, place = (
-                    item(weights, (first + i) * weights.shape[1] + c),
-                    columns[first + i],
-                )
-                for x in range(width):
-                    spread[i, c * width + x] = weight * item(across, place * width + x)
-        for lane in range(0, rank, lane_count(colours)):
+                weight = item(weights, (first + i) * weights.shape[1] + c)
+                column = columns[first + i]
+                for x in range(column_rank):
+                    weighted[i, c * column_rank + x] = weight * item(
+                        column_factor, column * column_rank + x
+                    )
+        for lane in range(0, rank, lane_count(colour_factor)):
             for term in range(0, terms, AT_ONCE):
-                s0 = s1 = s2 = s3 = s4 = s5 = filled(colours, 0)
+                s0 = s1 = s2 = s3 = s4 = s5 = filled(colour_factor, 0)
                 for i in range(count):
-                    row, at = load(colours, item(starts, first + i) + lane), i * terms + term
-                    s0 += row * item(spread, at)
-                    s1 += row * item(spread, at + 1)
-                    s2 += row * item(spread, at + 2)
-                    s3 += row * item(spread, at + 3)
-                    s4 += row * item(spread, at + 4)
-                    s5 += row * item(spread, at + 5)
+                    row = load(colour_factor, item(starts, first + i) + lane)
+                    at = i * terms + term
+                    s0 += row * item(weighted, at)
+                    s1 += row * item(weighted, at + 1)
+                    s2 += row * item(weighted, at + 2)
+                    s3 += row * item(weighted, at + 3)
+                    s4 += row * item(weighted, at + 4)
+                    s5 += row * item(weighted, at + 5)
                 at = (run * terms + term) * rank + lane
                 store(moments, at, s0)
                 store(moments, at + rank, s1)
@@ -59,27 +66,34 @@ def gather(
 
 @compiled
 def scatter(
-    colours: NDArray,
+    colour_factor: NDArray,
     starts: NDArray,
-    across: NDArray,
+    column_factor: NDArray,
     columns: NDArray,
     series: NDArray,
     runs: NDArray,
     out: NDArray,
 ) -> None:
-    """out[pixel, c] = Σ across[column, x] · series[run, (c, x), :] · the pixel's colour row."""
-    terms, rank, width = series.shape[1], colours.shape[1], across.shape[1]
-    lanes, m = lane_count(colours), out.shape[1]
-    dots = np.empty((terms, lanes), colours.dtype)
+    """out[pixel, c] = Σ column_factor[column, x] · series[run, (c, x), :] · colour row."""
+    terms = series.shape[1]
+    rank = colour_factor.shape[1]
+    column_rank = column_factor.shape[1]
+    lanes = lane_count(colour_factor)
+    m = out.shape[1]
+    dots = np.empty((terms, lanes), colour_factor.dtype)
     for run in range(len(runs)):
         for i in range(runs[run, 1], runs[run, 2]):
-            start, place = item(starts, i), item(columns, i) * width
+            start = item(starts, i)
+            column_start = item(columns, i) * column_rank
             for lane in range(0, rank, lanes):
-                prefetch(colours, item(starts, min(i + 3, len(starts) - 1)) + lane)
+                prefetch(
+                    colour_factor, item(starts, min(i + _PIXELS_AHEAD, len(starts) - 1)) + lane
+                )
             for term in range(0, terms, AT_ONCE):
-                s0 = s1 = s2 = s3 = s4 = s5 = filled(colours, 0)
+                s0 = s1 = s2 = s3 = s4 = s5 = filled(colour_factor, 0)
                 for lane in range(0, rank, lanes):
-                    row, at = load(colours, start + lane), (run * terms + term) * rank + lane
+                    row = load(colour_factor, start + lane)
+                    at = (run * terms + term) * rank + lane
                     s0 += row * load(series, at)
                     s1 += row * load(series, at + rank)
                     s2 += row * load(series, at + 2 * rank)
@@ -93,11 +107,12 @@ def scatter(
                 store(dots, (term + 4) * lanes, s4)
                 store(dots, (term + 5) * lanes, s5)
             for c in range(m):
-                total = filled(colours, 0)
-                for x in range(width):
-                    total += load(dots, (c * width + x) * lanes) * item(across, place + x)
-                store(dots, c * width * lanes, total)
+                total = filled(colour_factor, 0)
+                for x in range(column_rank):
+                    dot = load(dots, (c * column_rank + x) * lanes)
+                    total += dot * item(column_factor, column_start + x)
+                store(dots, c * column_rank * lanes, total)
                 value = 0.0
                 for lane in range(lanes):
-                    value += item(dots, c * width * lanes + lane)
+                    value += item(dots, c * column_rank * lanes + lane)
                 out[i, c] = value
