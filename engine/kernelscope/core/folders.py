@@ -7,7 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
-_NAME, TEMPORARY = "Kernelscope", "kernelscope-made-"
+_NAME = "Kernelscope"
+_TEMPORARY_PREFIX = "kernelscope-made-"
 
 
 def data_folder() -> Path:
@@ -26,11 +27,13 @@ def made_folder(name: str = "") -> Path:
     """A new place for files that Kernelscope makes and then opens, such as a pasted image."""
     name = name or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     try:
-        (folder := data_folder() / "made" / name).mkdir(parents=True, exist_ok=True)
+        folder = data_folder() / "made" / name
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError:
-        return Path(tempfile.mkdtemp(prefix=TEMPORARY))
+        return Path(tempfile.mkdtemp(prefix=_TEMPORARY_PREFIX))
     return folder
 
 
 def is_made(path: Path) -> bool:
-    return path.is_relative_to(data_folder()) or path.parent.name.startswith(TEMPORARY)
+    """Whether Kernelscope made this file, as opposed to the user."""
+    return path.is_relative_to(data_folder()) or path.parent.name.startswith(_TEMPORARY_PREFIX)

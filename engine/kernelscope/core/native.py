@@ -35,7 +35,7 @@ def compiled(function: F) -> F:
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))  # type: ignore[call-overload]
-    except RuntimeError:
+    except RuntimeError:  # no folder for the cache is writable
         return cast(F, numba.njit(**options)(function))  # type: ignore[call-overload]
 
 
@@ -75,17 +75,18 @@ def in_parallel(work: Callable[[T], object], parts: Iterable[T]) -> None:
                 work(part)
                 progress.checkpoint()  # only the calling thread has a watcher
         finally:
-            waiting.clear()
+            waiting.clear()  # after an error or a stop, no thread starts another part
 
-    helpers = [_pool().submit(drain) for _ in range(min(THREADS, len(waiting)) - 1)]
+    other_threads = min(THREADS, len(waiting)) - 1
+    futures = [_pool().submit(drain) for _ in range(other_threads)]
     try:
         drain()
     finally:
-        # A helper that has not begun may be queued behind this very thread.
-        begun = [helper for helper in helpers if not helper.cancel()]
-        wait(begun)
-    for helper in begun:
-        helper.result()
+        # A task that has not started may be queued behind this very thread, so it is cancelled.
+        started = [future for future in futures if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()  # raises what its thread raised
 
 
 def spans(total: int, size: int) -> list[slice]:
@@ -100,7 +101,7 @@ def row_bands(height: int, row_values: int) -> list[slice]:
 
 
 class _BlasLimit:
-    """The limit is process-wide, so overlapping users are counted."""
+    """Keeps BLAS to one thread. The limit is process-wide, so overlapping users are counted."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

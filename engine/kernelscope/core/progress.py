@@ -27,8 +27,8 @@ class Stage:
     detail: str = ""
     tolerance: float | None = None
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
-    done: float | None = None  # the share, where it is known
-    steps: str = "Products with the matrix"  # what the curves run over
+    done: float | None = None  # the fraction completed, where it is known
+    steps: str = "Products with the matrix"  # the title of the curves' x axis
     started: float = field(default_factory=time.perf_counter)
     ended: float | None = None
 
@@ -87,7 +87,8 @@ def checkpoint() -> None:
 def stage(name: str, detail: str = "") -> Iterator[Stage]:
     """Time a part of the work under a name that users see."""
     current = Stage(name, detail)
-    if (watcher := _watcher.get()) and not _hidden.get():
+    watcher = _watcher.get()
+    if watcher and not _hidden.get():
         watcher.stages.append(current)
     token = _stage.set(current)
     try:
@@ -101,24 +102,27 @@ def stage(name: str, detail: str = "") -> Iterator[Stage]:
 @contextmanager
 def unlisted() -> Iterator[None]:
     """For repeated inner work, such as cross-validation: it can be stopped, but is not shown."""
-    tokens = _hidden.set(True), _stage.set(None)
+    hidden_token = _hidden.set(True)
+    stage_token = _stage.set(None)
     try:
         yield
     finally:
-        _hidden.reset(tokens[0])
-        _stage.reset(tokens[1])
+        _hidden.reset(hidden_token)
+        _stage.reset(stage_token)
 
 
 def describe(detail: str, tolerance: float | None = None) -> None:
     """Say what the current stage really runs, and which residual it aims for."""
     if current := _stage.get():
-        current.detail, current.tolerance = detail, tolerance
+        current.detail = detail
+        current.tolerance = tolerance
 
 
 def advance(share: float, steps: str) -> None:
     """Say how much of the current stage is done, and what its steps are; also a checkpoint."""
     if current := _stage.get():
-        current.done, current.steps = share, steps
+        current.done = share
+        current.steps = steps
     checkpoint()
 
 

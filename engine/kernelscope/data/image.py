@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,9 @@ MAX_PIXELS = 250_000_000
 MAX_VALUES = 4 * MAX_PIXELS
 RGB = ("red", "green", "blue")
 
+_RANGE_SAMPLE_PIXELS = 1e6  # a larger image is subsampled to find its intensity range
+_RANGE_QUANTILES = (0.0005, 0.9995)
+
 
 class PixelSize(NamedTuple):
     x: float
@@ -23,12 +26,47 @@ class PixelSize(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Pixels (height, width, channels) in the file's own type, upright, without alpha."""
+    """One page of an image, as `read_image` returns it.
+
+    Attributes
+    ----------
+    pixels : ndarray of shape (height, width, channels)
+        Raw values in the file's own type, upright, without alpha.
+    channel_names : tuple of str
+        A name for each channel of `pixels`.
+    is_colour : bool
+        Whether the channels are red, green and blue, as opposed to separate measurements.
+    valid : ndarray of bool, shape (height, width), or None
+        False where a pixel is transparent, NaN or infinite. None if no pixel is.
+    pixel_size : tuple or None
+        ``(x, y, unit)``, where the file states it.
+    width, height : int
+        In pixels.
+    page, pages : int
+        Which page this is, from 1, and how many the file has.
+    format : str
+        Such as "PNG" or "OME-TIFF".
+    path : pathlib.Path or None
+        The file that was read.
+    notices : tuple of Notice
+        What the user should know about how it was read.
+
+    Examples
+    --------
+    >>> import PIL.Image
+    >>> import kernelscope as ks
+    >>> PIL.Image.new("RGB", (60, 40), "orange").save("photo.png")
+    >>> image = ks.read_image("photo.png")
+    >>> image.width, image.height, image.channel_names
+    (60, 40, ('red', 'green', 'blue'))
+    >>> image.pixels[0, 0].tolist()
+    [255, 165, 0]
+    """
 
     pixels: NDArray[Any]
     channel_names: tuple[str, ...]
-    is_colour: bool = False  # red, green and blue, as opposed to separate measurements
-    valid: NDArray[np.bool_] | None = None  # False where transparent, NaN or infinite
+    is_colour: bool = False
+    valid: NDArray[np.bool_] | None = None
     pixel_size: PixelSize | None = None
     page: int = 1
     pages: int = 1
@@ -36,7 +74,7 @@ class Image:
     path: Path | None = None
     notices: tuple[Notice, ...] = ()
     available_channels: tuple[str, ...] = ()  # all that the file has, picked or not
-    fixed_range: NDArray[np.float64] | None = None  # in place of the range of its own values
+    fixed_range: NDArray[np.float64] | None = None  # overrides `intensity_range`
 
     @property
     def height(self) -> int:
@@ -57,11 +95,12 @@ class Image:
         channels = self.pixels.shape[2]
         if self.pixels.dtype == np.uint8 and (self.is_colour or channels == 1):
             return np.tile([0.0, 255.0], (channels, 1))
-        stride = max(1, int((self.height * self.width / 1e6) ** 0.5))
+        stride = max(1, int((self.height * self.width / _RANGE_SAMPLE_PIXELS) ** 0.5))
         sample = self.pixels[::stride, ::stride]
         if self.valid is not None:
-            shown = self.valid[::stride, ::stride]
-            sample = sample[shown] if shown.any() else self.pixels[self.valid]
+            is_valid = self.valid[::stride, ::stride]
+            sample = sample[is_valid] if is_valid.any() else self.pixels[self.valid]
+        # Colour channels share one range, which keeps the hues.
         sample = sample.reshape(-1, 1 if self.is_colour else channels)
         ranges = np.array([_robust_range(column) for column in sample.T])
         return np.broadcast_to(ranges, (channels, 2))
@@ -70,7 +109,7 @@ class Image:
 def _robust_range(values: NDArray[Any]) -> tuple[float, float]:
     """The data's range without hot pixels, unless outliers are all that there is to see."""
     values = values.astype(np.float64)
-    low, high = np.quantile(values, [0.0005, 0.9995], method="nearest")
+    low, high = np.quantile(values, _RANGE_QUANTILES, method="nearest")
     if low == high:
         low, high = values.min(), values.max()
     if low == high:
@@ -100,16 +139,20 @@ def check_size(name: str, height: int, width: int, channels: int = 1) -> None:
 def find_valid(
     name: str, pixels: NDArray[Any], alpha: NDArray[Any] | None
 ) -> tuple[NDArray[np.bool_] | None, list[Notice]]:
-    """Which pixels count (None: all of them), and notices on those that do not."""
-    valid, notices = None, []
-    checks = [] if alpha is None else [(alpha > 0, "info", "transparent", "transparent")]
+    """The mask of usable pixels (None if all are), and notices on the others."""
+    checks: list[tuple[NDArray, Literal["info", "warning"], str, str]] = []
+    if alpha is not None:
+        checks.append((alpha > 0, "info", "transparent", "transparent pixel"))
     if pixels.dtype.kind == "f":
-        checks.append((np.isfinite(pixels).all(2), "warning", "not-finite", "NaN or infinite"))
-    for good, level, code, adjective in checks:
-        if left_out := good.size - int(np.count_nonzero(good)):
-            valid = good if valid is None else valid & good
-            text = f"Left out, with label 0: {counted(left_out, f'{adjective} pixel')}."
-            notices.append(Notice(level, code, text))  # type: ignore[arg-type]
+        is_finite = np.asarray(np.isfinite(pixels).all(2))
+        checks.append((is_finite, "warning", "not-finite", "NaN or infinite pixel"))
+    valid = None
+    notices = []
+    for passed, level, code, noun in checks:
+        if left_out := passed.size - int(np.count_nonzero(passed)):
+            valid = passed if valid is None else valid & passed
+            text = f"Left out, with label 0: {counted(left_out, noun)}."
+            notices.append(Notice(level, code, text))
     if valid is not None and not valid.any():
         raise InputError(
             "empty-image",
@@ -121,7 +164,9 @@ def find_valid(
 def default_channel_names(channels: int, is_colour: bool) -> tuple[str, ...]:
     if is_colour:
         return RGB
-    return ("grey",) if channels == 1 else tuple(f"channel {c + 1}" for c in range(channels))
+    if channels == 1:
+        return ("grey",)
+    return tuple(f"channel {c + 1}" for c in range(channels))
 
 
 def as_image(source: Image | ArrayLike) -> Image:
@@ -136,7 +181,8 @@ def as_image(source: Image | ArrayLike) -> Image:
             f"width, channels), not {pixels.dtype} {pixels.shape}. For a file, use read_image.",
         )
     pixels = np.atleast_3d(pixels)
-    if pixels.shape[0] <= 5 and pixels.shape[2] > 16:
+    looks_channels_first = pixels.shape[0] <= 5 and pixels.shape[2] > 16
+    if looks_channels_first:
         raise InputError(
             "bad-array",
             f"The array has shape {pixels.shape}, but channels must come last. "
@@ -145,10 +191,11 @@ def as_image(source: Image | ArrayLike) -> Image:
     check_size("The array", *pixels.shape)
     alpha = None
     if pixels.dtype == np.uint8 and pixels.shape[2] == 4:
-        pixels, alpha = pixels[..., :3], pixels[..., 3]
+        alpha = pixels[..., 3]
+        pixels = pixels[..., :3]
     elif pixels.dtype == np.bool_:
         pixels = pixels.astype(np.uint8) * 255
     valid, notices = find_valid("the array", pixels, alpha)
     is_colour = pixels.shape[2] == 3
     names = default_channel_names(pixels.shape[2], is_colour)
-    return Image(pixels, names, is_colour, valid, notices=tuple(notices))
+    return Image(pixels, names, is_colour=is_colour, valid=valid, notices=tuple(notices))

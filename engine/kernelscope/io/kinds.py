@@ -14,6 +14,7 @@ _IMAGE_START = re.compile(
     re.DOTALL,
 )
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
+# An empty file, or a class number and four fractions.
 _YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
 _SAVED_KINDS = ("classes", "detector", "project")
 
@@ -30,13 +31,27 @@ def kind_of(path: Path) -> str:
     if suffix == PROJECT_SUFFIX:
         return "project"
     if suffix == ".npz":
-        return kind if (kind := stored_kind(path)) in _SAVED_KINDS else "metric"
+        kind = stored_kind(path)
+        return kind if kind in _SAVED_KINDS else "metric"
     if suffix == ".json":
-        with suppress(OSError), path.open("rb") as file:
-            return "boxes" if _BOXES_KEY.search(file.read(1 << 20)) else "settings"
-        return "settings"
-    if suffix == ".txt" and any(os.path.exists(path.with_suffix(s)) for s in IMAGE_SUFFIXES):
-        with suppress(OSError), path.open("rb") as file:
-            if _YOLO_START.match(file.read(200)):
-                return "boxes"
-    return "image" if suffix in IMAGE_SUFFIXES else "boxes" if suffix == ".xml" else "table"
+        return "boxes" if _BOXES_KEY.search(_read_start(path, 1 << 20) or b"") else "settings"
+    if suffix == ".xml" or (suffix == ".txt" and _is_yolo(path)):
+        return "boxes"
+    return "image" if suffix in IMAGE_SUFFIXES else "table"
+
+
+def _is_yolo(path: Path) -> bool:
+    """Whether a text file lies beside an image of its name, and starts as YOLO's do."""
+    if not any(os.path.exists(path.with_suffix(suffix)) for suffix in IMAGE_SUFFIXES):
+        return False
+    start = _read_start(path, 200)
+    return start is not None and bool(_YOLO_START.match(start))
+
+
+def _read_start(path: Path, size: int) -> bytes | None:
+    """None if the file cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError:
+        return None

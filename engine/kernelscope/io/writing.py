@@ -16,7 +16,10 @@ from typing import BinaryIO
 
 from kernelscope.core.notices import InputError
 
-_NUMBER = re.compile(r"[+-]\d*\.?\d+([eE][+-]?\d+)?")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SIGNED_NUMBER = re.compile(r"[+-]\d*\.?\d+([eE][+-]?\d+)?")
+_BATCH_CELLS = 100_000
+_SPOOL_BYTES = 50_000_000  # a longer CSV waits on disk, not in memory
 
 
 @contextmanager
@@ -39,15 +42,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise `InputError` if an output is one of the inputs, or the folder that holds one."""
     existing = [path for path in outputs if path.exists()]
     names = {path.name.casefold() for path in existing}
     for source in inputs:
         for place in (source, source.parent):  # an input may lie in a folder of masks
-            if (
-                place.name.casefold() in names
-                and place.exists()
-                and any(map(place.samefile, existing))
-            ):
+            if place.name.casefold() not in names or not place.exists():
+                continue
+            if any(place.samefile(output) for output in existing):
                 text = (
                     f"The export would overwrite the input {source}. Choose another name or folder."
                 )
@@ -56,19 +58,25 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
-    risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not _NUMBER.fullmatch(str(cell)) else cell
+    may_be_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    if may_be_formula and not _SIGNED_NUMBER.fullmatch(str(cell)):
+        return f"'{cell}"
+    return cell
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """UTF-8. A byte-order mark is added only where Excel needs it, for non-ASCII text."""
-    with replacing(path) as file, tempfile.SpooledTemporaryFile(50_000_000) as body:
-        plain, lines = True, itertools.chain([header], rows)
-        while batch := list(itertools.islice(lines, 1 + 100_000 // len(header))):
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in batch)
-            plain &= text.getvalue().isascii()
-            body.write(text.getvalue().encode(errors="replace"))
-        file.write(b"" if plain else codecs.BOM_UTF8)
+    with replacing(path) as file, tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as body:
+        lines = itertools.chain([header], rows)
+        batch_rows = 1 + _BATCH_CELLS // len(header)
+        is_ascii = True
+        while batch := list(itertools.islice(lines, batch_rows)):
+            buffer = io.StringIO()
+            csv.writer(buffer, lineterminator="\n").writerows(map(as_text, row) for row in batch)
+            text = buffer.getvalue()
+            is_ascii = is_ascii and text.isascii()
+            body.write(text.encode(errors="replace"))
+        if not is_ascii:
+            file.write(codecs.BOM_UTF8)
         body.seek(0)
         shutil.copyfileobj(body, file)

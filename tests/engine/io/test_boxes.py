@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import pytest
 from scenes import codes, save, voc
@@ -58,8 +59,12 @@ def test_an_annotation_without_boxes_marks_an_empty_image(tmp_path):
 
 
 def test_boxes_outside_are_clipped_or_dropped_and_reported(tmp_path):
-    a, b = [(-9, 5, 20, 50), (70, 0, 90, 9)], [(70, 0, 90, 9)]
-    files = {"a.xml": voc("", (60, 40), a), "b.xml": voc("", (60, 40), b)}
+    partly_outside = (-9, 5, 20, 50)
+    outside = (70, 0, 90, 9)
+    files = {
+        "a.xml": voc("", (60, 40), [partly_outside, outside]),
+        "b.xml": voc("", (60, 40), [outside]),
+    }
     examples, notices = read_examples(data_set(tmp_path, files))
     assert [each.boxes for each in examples.values()] == [[Box(0, 5, 20, 40, "figure")]]
     assert {"box-clipped", "box-dropped"} <= set(codes(notices))
@@ -90,8 +95,10 @@ def test_a_folder_without_boxes(tmp_path):
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 def test_boxes_drawn_before_the_exif_rotation_are_turned(tmp_path, orientation):
-    pixels, exif = np.zeros((40, 64), np.uint8), PIL.Image.Exif()
-    pixels[8:16, 8:32], exif[0x0112] = 255, orientation
+    pixels = np.zeros((40, 64), np.uint8)
+    pixels[8:16, 8:32] = 255
+    exif = PIL.Image.Exif()
+    exif[PIL.ExifTags.Base.Orientation] = orientation
     save(tmp_path / "a.jpg", pixels, exif=exif)
     (tmp_path / "a.xml").write_text(voc("a.jpg", (64, 40), [(8, 8, 32, 16)]))
     (example,) = read_examples(tmp_path)[0].values()
@@ -101,15 +108,12 @@ def test_boxes_drawn_before_the_exif_rotation_are_turned(tmp_path, orientation):
 
 def test_exported_boxes_read_back_but_detections_are_not_annotations(tmp_path):
     examples, _ = read_examples(data_set(tmp_path / "set", {"a.xml": VOC, "b.txt": ""}))
-    write_boxes(saved := tmp_path / "boxes.json", examples)
+    saved = tmp_path / "boxes.json"
+    write_boxes(saved, examples)
     again, _ = find_examples(list(examples), [saved])
     assert [each.boxes for each in again.values()] == [[BOX], []]
     found = Detections(tmp_path / "a.png", (60, 40), [{"box": [1, 2, 4, 8], "score": 0.7}])
     write_detections(tmp_path / "found.json", "cat", [found])
-    assert json.loads((tmp_path / "found.json").read_text())["annotations"][0]["bbox"] == [
-        1,
-        2,
-        3,
-        6,
-    ]
+    written = json.loads((tmp_path / "found.json").read_text())
+    assert written["annotations"][0]["bbox"] == [1, 2, 3, 6]
     assert not find_examples([data_set(tmp_path, {}) / "a.png"], [tmp_path / "found.json"])[0]

@@ -65,14 +65,16 @@ def test_a_second_export_leaves_no_stale_mask(tmp_path):
 
 
 def test_an_input_is_never_overwritten(tmp_path):
-    before = (source := save(tmp_path / "a.overlay.png", halves(0, 9))).read_bytes()
+    source = save(tmp_path / "a.overlay.png", halves(0, 9))
+    before = source.read_bytes()
     with pytest.raises(ks.InputError, match="would overwrite"):
         export_segmentation(exportable(LABELS), tmp_path, "a", ["labels", "overlay"], [source])
     assert source.read_bytes() == before
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
-    (path := tmp_path / "a.csv").write_text("old")
+    path = tmp_path / "a.csv"
+    path.write_text("old")
     with pytest.raises(ks.InputError, match="No space"), replacing(path) as file:
         file.write(b"half")
         raise OSError(28, "No space left on device")

@@ -64,7 +64,8 @@ def test_depth_is_kept_and_contrast_comes_from_the_data(tmp_path, name, pixels):
 )
 def test_true_colours(tmp_path, name, mode):
     picture = PIL.Image.fromarray(RGB).convert(mode, dither=PIL.Image.Dither.NONE)
-    picture.save(tmp_path / name, quality=98) if "jpg" in name else picture.save(tmp_path / name)
+    options = {"quality": 98} if "jpg" in name else {}
+    picture.save(tmp_path / name, **options)
     shown = to_rgb(ks.read_image(tmp_path / name))
     assert np.abs(shown - np.asarray(picture.convert("RGB"), int)).mean() < 3
 
@@ -106,7 +107,8 @@ def test_content_decides_the_format(tmp_path):
 
 @pytest.mark.parametrize("writer", ["pillow", "tifffile", "one by one"])
 def test_three_grey_pages_are_not_colour(tmp_path, writer):
-    path, pages = tmp_path / "stack.tif", STACK[0, :, 0]
+    path = tmp_path / "stack.tif"
+    pages = STACK[0, :, 0]
     if writer == "pillow":
         save(path, pages[0], save_all=True, append_images=map(PIL.Image.fromarray, pages[1:]))
     elif writer == "tifffile":
@@ -123,7 +125,8 @@ def test_three_grey_pages_are_not_colour(tmp_path, writer):
 @pytest.mark.parametrize("channels", [2, 3, 4, 5])
 @pytest.mark.parametrize("flavour", ["imagej", "large imagej", "ome"])
 def test_microscope_channels_pages_and_pixel_size(tmp_path, channels, flavour):
-    path, stack = tmp_path / "cells.tif", STACK[:, :, :channels]
+    path = tmp_path / "cells.tif"
+    stack = STACK[:, :, :channels]
     names = ["DAPI", "GFP", "=Cy3", "Cy5", "<b>"][:channels]
     if flavour == "ome":
         metadata = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5, "Channel": {"Name": names}}

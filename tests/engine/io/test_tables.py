@@ -10,7 +10,8 @@ import kernelscope as ks
 from kernelscope.io.tables import sources as table_sources
 
 VALUES = (np.random.default_rng(0).normal([0, 0, 1500], 40, (12, 3))).round(2)
-NAMES, LABELS = ["größe", "b", "c", "kind"], ["x", "y", "z"] * 4
+NAMES = ["größe", "b", "c", "kind"]
+LABELS = ["x", "y", "z"] * 4
 ROWS = [[*map(str, row), label] for row, label in zip(VALUES, LABELS, strict=True)]
 
 
@@ -24,9 +25,8 @@ CLEAN = text()
 @pytest.fixture
 def read(tmp_path):
     def run(content, **options):
-        (path := tmp_path / "t.csv").write_bytes(
-            content.encode() if isinstance(content, str) else content
-        )
+        path = tmp_path / "t.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
         return ks.read_table(path, **options)
 
     return run
@@ -107,10 +107,10 @@ def test_excel_and_numpy(tmp_path):
         assert table.labels.tolist() == labels
 
 
-def test_gaps_are_counted_and_filled_with_the_training_median(read):
+def test_missing_values_are_counted_and_filled_with_the_training_median(read):
     rows = [list(row) for row in ROWS]
-    for row, gap in zip(rows, ["?", "NA", "n/a", "", " - "], strict=False):
-        row[1] = gap
+    for row, marker in zip(rows, ["?", "NA", "n/a", "", " - "], strict=False):
+        row[1] = marker
     table = read(text(rows=[*rows, ["1", "9999", "1", ""]]))
     np.testing.assert_allclose(table.features[:5, 1], np.median(VALUES[5:, 1]))
     assert table.notices[0].text.startswith("5 gaps in 'b'") and table.labels[-1] is None

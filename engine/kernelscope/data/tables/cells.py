@@ -1,68 +1,84 @@
-"""Numbers and gaps as people type them."""
+"""Numbers and missing values as people type them."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
 
-GAPS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
-_GAPS = {gap.casefold() for gap in GAPS}
-_GAPS_AMONG_NUMBERS = _GAPS | {"-", "--", "–", "—", ".", "none", "n.a.", "missing", "<na>", "\\n"}
-_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
-_UNIT = r"\s?[%$€£¥]?\s?"
+MISSING_MARKERS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
+_MISSING = {marker.casefold() for marker in MISSING_MARKERS}
+# In a column of text, these further ones could be categories.
+_MISSING_NUMBER = _MISSING | {"-", "--", "–", "—", ".", "none", "n.a.", "missing", "<na>", "\\n"}
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _NUMBER = re.compile(
-    rf"(\()?([+-])?\s?[$€£¥]?\s?([+-])?(\d[\d.,' ]*?|[.,]\d+)([eE][+-]?\d+)?{_UNIT}(?(1)\)|(-)?)"
+    r"(?P<bracket>\()?"  # accountants write a negative number in brackets
+    r"(?P<sign>[+-])?\s?[$€£¥]?\s?(?P<sign_after_currency>[+-])?"
+    r"(?P<digits>\d[\d.,' ]*?|[.,]\d+)"
+    r"(?P<exponent>[eE][+-]?\d+)?"
+    r"\s?[%$€£¥]?\s?"
+    r"(?(bracket)\)|(?P<trailing_sign>-)?)"
 )
-_PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_SIMPLE_DECIMAL = re.compile(r"\s*[^\d\s]?\d*[.,]\d+([eE][+-]?\d+)?\s?[^\d\s]?\s*")
+# Digits with thousands separators, for each decimal mark.
 _GROUPED = {
     mark: re.compile(rf"[1-9]\d{{0,2}}(?:[{other}' ]\d{{2,3}})*[{other}' ]\d{{3}}(?:[{mark}]\d*)?")
     for mark, other in ((".", ","), (",", "."))
 }
+_TYPOGRAPHIC = {"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"}
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_TO_ASCII = str.maketrans(_TYPOGRAPHIC) | _FULL_WIDTH
 
 
-def is_gap(cell: str) -> bool:
-    return cell.strip().casefold() in _GAPS
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
-    """NaN for a gap or an infinity, and None for text."""
-    cell = (
-        cell.translate(_PLAIN | _FULL_WIDTH if not cell.isascii() else {}).strip().removeprefix("'")
-    )
+    """NaN for a missing value or an infinity, and None for text."""
+    if not cell.isascii():
+        cell = cell.translate(_TO_ASCII)
+    cell = cell.strip().removeprefix("'")  # a spreadsheet's mark for "keep as text"
     lower = cell.casefold()
-    if (
-        lower in _GAPS_AMONG_NUMBERS
-        or lower.lstrip("+-") in ("inf", "infinity")
-        or _SHEET_ERROR.fullmatch(cell)
-    ):
+    is_infinite = lower.lstrip("+-") in ("inf", "infinity")
+    if lower in _MISSING_NUMBER or is_infinite or _SHEET_ERROR.fullmatch(cell):
         return math.nan
-    if not (match := _NUMBER.fullmatch(cell)):
+    match = _NUMBER.fullmatch(cell)
+    if not match:
         return None
-    digits = match[4].strip()
+    bracket, sign, sign_after_currency, digits, exponent, trailing_sign = match.groups()
+    digits = digits.strip()
     if _GROUPED[decimal].fullmatch(digits):
         digits = re.sub(rf"[^\d{decimal}]", "", digits)
     try:
-        value = float(digits.replace(",", ".") + (match[5] or ""))
+        value = float(digits.replace(",", ".") + (exponent or ""))
     except ValueError:
         return None
-    negative = match[1] or "-" in (match[2], match[3], match[6])
-    return (-value if negative else value) if math.isfinite(value) else math.nan
+    if not math.isfinite(value):
+        return math.nan
+    is_negative = bracket or "-" in (sign, sign_after_currency, trailing_sign)
+    return -value if is_negative else value
 
 
 def decimal_evidence(cells: Iterable[str]) -> tuple[int, int, str]:
-    """How many cells need a decimal point, how many a comma, and one that reads two ways."""
+    """How many cells need a decimal point, how many a comma, and the first ambiguous cell."""
     points = commas = 0
-    unclear = ""
+    ambiguous = ""
     for cell in cells:
-        if ("," in cell or "." in cell) and (a := to_number(cell, ".")) != (
-            b := to_number(cell, ",")
-        ):
-            points, commas = points + (b is None), commas + (a is None)
-            unclear = unclear or (cell if a and b and a == a and "," in cell else "")
-        elif re.fullmatch(r"\s*[^\d\s]?\d*[.,]\d+([eE][+-]?\d+)?\s?[^\d\s]?\s*", cell):
-            points, commas = points + ("." in cell), commas + ("," in cell)
-    return points, commas, unclear
+        if "," not in cell and "." not in cell:
+            continue
+        with_point = to_number(cell, decimal=".")
+        with_comma = to_number(cell, decimal=",")
+        if with_point == with_comma:
+            if _SIMPLE_DECIMAL.fullmatch(cell):
+                points += "." in cell
+                commas += "," in cell
+        elif with_comma is None:
+            points += 1
+        elif with_point is None:
+            commas += 1
+        elif "," in cell and with_point and with_comma and not math.isnan(with_point):
+            ambiguous = ambiguous or cell
+    return points, commas, ambiguous
 
 
 def number_text(value: float) -> str:
@@ -70,5 +86,5 @@ def number_text(value: float) -> str:
 
 
 def folded(text: str) -> str:
-    """What two spellings of one name or class have in common."""
+    """A key for comparing names or classes without regard to case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFC", text.translate(_FULL_WIDTH)).split()).casefold()

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kernelscope.data.tables.cells import folded, is_gap, number_text, to_number
+from kernelscope.data.tables.cells import folded, is_missing, number_text, to_number
 
+# A column is numeric if at least this fraction of the cells that are not missing are numbers.
 _NUMERIC_SHARE = 0.8
+_SAMPLE_CELLS = 300
 
 
 class Categories(NamedTuple):
-    codes: NDArray[np.intp]  # -1 for a gap
+    codes: NDArray[np.intp]  # -1 for a missing value
     names: list[str]
-    respelt: list[str]  # spellings that were taken for another
+    merged_spellings: list[str]  # those that were counted under another spelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,78 +30,83 @@ class Column:
     decimal: str = "."
 
     @cached_property
-    def _distinct(self) -> tuple[NDArray, NDArray]:
+    def _factorized(self) -> tuple[NDArray, NDArray]:
+        """Each row's index among the distinct cells, and those cells."""
         return pd.factorize(self.cells, use_na_sentinel=False)
 
     @cached_property
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """`numbers` and `text_rows`."""
         if self.cells.dtype != object:
             values = self.cells.astype(np.float64, copy=False)
             infinite = np.isinf(values)
-            return np.where(infinite, np.nan, values) if infinite.any() else values, np.empty(
-                0, np.intp
-            )
-        codes, texts = self._distinct
+            if infinite.any():
+                values = np.where(infinite, np.nan, values)
+            return values, np.empty(0, np.intp)
+        codes, texts = self._factorized
         numbers = [to_number(text, self.decimal) for text in texts]
         is_text = np.array([number is None for number in numbers])
         return np.array(numbers, float)[codes], np.flatnonzero(is_text[codes])
 
     @property
     def numbers(self) -> NDArray[np.float64]:
-        """NaN for gaps and for text."""
+        """NaN for missing values and for text."""
         return self._parsed[0]
 
     @property
-    def strays(self) -> NDArray[np.intp]:
-        """The rows that hold text."""
+    def text_rows(self) -> NDArray[np.intp]:
+        """The rows that hold neither a number nor a missing value."""
         return self._parsed[1]
 
     @cached_property
     def missing_count(self) -> int:
-        return int(
-            np.isnan(self.numbers).sum() if self.is_numeric else (self.categories.codes < 0).sum()
-        )
+        if self.is_numeric:
+            return int(np.isnan(self.numbers).sum())
+        return int((self.categories.codes < 0).sum())
 
     @cached_property
     def is_numeric(self) -> bool:
         if self.cells.dtype != object:
             return True
-        sample = [
-            to_number(text, self.decimal) for text in self.cells[:: 1 + len(self.cells) // 300]
-        ]
+        stride = 1 + len(self.cells) // _SAMPLE_CELLS
+        sample = [to_number(text, self.decimal) for text in self.cells[::stride]]
         if sample.count(None) > len(sample) / 2:  # spares parsing a column of free text
             return False
-        good = int(np.isfinite(self.numbers).sum())
-        return good >= _NUMERIC_SHARE * (good + len(self.strays))
+        number_count = int(np.isfinite(self.numbers).sum())
+        return number_count >= _NUMERIC_SHARE * (number_count + len(self.text_rows))
 
     @cached_property
     def categories(self) -> Categories:
         """Cells that differ only in case or spaces are one, under their commonest spelling."""
-        codes, values = self._distinct
+        codes, values = self._factorized
         texts = self._as_texts(values)
-        order = np.argsort(-np.bincount(codes), kind="stable").tolist()
+        keys = [None if is_missing(text) else folded(text) for text in texts]
+        commonest_first = np.argsort(-np.bincount(codes), kind="stable").tolist()
         names: dict[str, str] = {}
-        keys = [None if is_gap(text) else folded(text) for text in texts]
-        for i in order:
-            if (key := keys[i]) is not None:
-                names.setdefault(key, texts[i].strip())
-        ranked = sorted(
-            names, key=lambda key: (to_number(key) or 0.0, key) if self.is_numeric else (0.0, key)
-        )
-        place = {key: index for index, key in enumerate(ranked)}
-        respelt = [
-            t for t, key in zip(texts, keys, strict=True) if key is not None and t != names[key]
+        for index in commonest_first:
+            if (key := keys[index]) is not None:
+                names.setdefault(key, texts[index].strip())
+        if self.is_numeric:
+            sorted_keys = sorted(names, key=lambda key: (to_number(key) or 0.0, key))
+        else:
+            sorted_keys = sorted(names)
+        code_of = {key: code for code, key in enumerate(sorted_keys)}
+        merged_codes = np.array([-1 if key is None else code_of[key] for key in keys], np.intp)
+        merged_spellings = [
+            text
+            for text, key in zip(texts, keys, strict=True)
+            if key is not None and text != names[key]
         ]
-        merged = np.array([-1 if key is None else place[key] for key in keys], np.intp)
-        return Categories(merged[codes], [names[key] for key in ranked], respelt)
+        category_names = [names[key] for key in sorted_keys]
+        return Categories(merged_codes[codes], category_names, merged_spellings)
 
     @property
-    def distinct(self) -> int:
-        """The count of different values, cheaply: spellings are not merged."""
-        return len(self._distinct[1])
+    def distinct_count(self) -> int:
+        """The count of different cells. It is cheap, since spellings are not merged."""
+        return len(self._factorized[1])
 
     def texts(self, rows: slice | NDArray = slice(None)) -> list[str]:
-        """As the file has them, for showing and exporting."""
+        """The cells as the file has them, for showing and exporting."""
         return self._as_texts(self.cells[rows])
 
     @staticmethod

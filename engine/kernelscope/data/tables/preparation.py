@@ -1,7 +1,7 @@
-"""From columns to features: encoding, filling gaps and scaling."""
+"""From columns to features: encoding, filling missing values and scaling."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -35,46 +35,56 @@ class Encoding:
         ]
 
     def apply(self, columns: Sequence[Column]) -> NDArray[np.float64]:
-        """With NaN for gaps. An unknown category is none of the known ones."""
-        rows, width = len(columns[0].cells), len(self.feature_names)
+        """(rows, features), with NaN for missing values. An unknown category is all zeros."""
+        rows = len(columns[0].cells)
+        width = len(self.feature_names)
         if rows * width > MAX_CELLS:
             text = f"The categories make {rows * width:,} cells; the limit is {MAX_CELLS:,}."
             raise InputError("too-large", text + " Ignore the columns of free text.")
-        values, place = np.empty((width, rows)), 0
+        values = np.empty((width, rows))
+        for index, feature in enumerate(self._features(columns)):
+            values[index] = feature
+        return values.T
+
+    def _features(self, columns: Sequence[Column]) -> Iterator[NDArray]:
         for name, column in zip(self.names, columns, strict=True):
             if name in self.categories:
-                codes, seen, _ = column.categories
-                for value in map(folded, self.categories[name]):
-                    values[place] = np.array([*(folded(s) == value for s in seen), np.nan])[codes]
-                    place += 1
-                continue
-            if not column.is_numeric:
-                example = column.cells[column.strays[0]][:40]
+                found = [folded(category) for category in column.categories.names]
+                for category in map(folded, self.categories[name]):
+                    # The code of a missing value, -1, picks the NaN at the end.
+                    indicator = np.array([*(each == category for each in found), np.nan])
+                    yield indicator[column.categories.codes]
+            elif column.is_numeric:
+                yield column.numbers
+            else:
+                example = column.cells[column.text_rows[0]][:40]
                 text = f"'{name}' must hold numbers, but has text such as '{example}'. Correct it."
                 raise InputError("not-numeric", text)
-            values[place], place = column.numbers, place + 1
-        return values.T
 
     def unknown_categories(self, columns: Sequence[Column]) -> list[Notice]:
         notices = []
         for name, column in zip(self.names, columns, strict=True):
             known = set(map(folded, self.categories.get(name, [])))
-            if known and (new := [v for v in column.categories.names if folded(v) not in known]):
-                text = f"'{name}' has categories that the metric never saw: {listed(new)}."
+            if not known:
+                continue
+            unknown = [each for each in column.categories.names if folded(each) not in known]
+            if unknown:
+                text = f"'{name}' has categories that the metric never saw: {listed(unknown)}."
                 notices.append(Notice("warning", "unknown-categories", text))
         return notices
 
 
 def medians(values: NDArray) -> NDArray[np.float64]:
-    """Of each column without its NaN; 0 where nothing is left."""
-    holed, found = np.isnan(values).any(0), np.median(values, axis=0)
-    with warnings.catch_warnings(action="ignore"):
-        found[holed] = np.nanmedian(values[:, holed], axis=0)
-    return np.nan_to_num(found)
+    """The median of each column, ignoring NaN; 0 for a column that is all NaN."""
+    has_missing = np.isnan(values).any(0)
+    result = np.median(values, axis=0)
+    with warnings.catch_warnings(action="ignore"):  # of columns that are all NaN
+        result[has_missing] = np.nanmedian(values[:, has_missing], axis=0)
+    return np.nan_to_num(result)
 
 
 class Scaling(NamedTuple):
-    """(x - offset) / scale, after gaps are given `fill`."""
+    """(x - offset) / scale, after missing values are replaced by `fill`."""
 
     fill: NDArray[np.float64]
     offset: NDArray[np.float64]
@@ -86,13 +96,15 @@ class Scaling(NamedTuple):
         filled = np.where(np.isnan(training), fill, training)
         low, high = filled.min(0), filled.max(0)
         if kind == "none":
-            return cls(fill, np.zeros_like(fill), np.ones_like(fill))
-        offset, scale = (
-            (filled.mean(0), filled.std(0))
-            if kind == "standard"
-            else ((low + high) / 2, (high - low) / 2)
-        )
-        return cls(fill, np.where(high > low, offset, low), np.where(high > low, scale, 1.0))
+            return cls(fill, offset=np.zeros_like(fill), scale=np.ones_like(fill))
+        if kind == "standard":
+            offset = filled.mean(0)
+            scale = filled.std(0)
+        else:
+            offset = (low + high) / 2
+            scale = (high - low) / 2
+        varies = high > low  # a constant column becomes exactly 0
+        return cls(fill, offset=np.where(varies, offset, low), scale=np.where(varies, scale, 1.0))
 
     def apply(self, values: NDArray) -> NDArray[np.float64]:
         out = np.array(values, order="C")

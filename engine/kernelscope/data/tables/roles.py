@@ -8,6 +8,7 @@ import numpy as np
 from kernelscope.data.tables.column import Column
 
 MOST_CATEGORIES = 30
+_LONGEST_ID = 40  # characters; longer cells are taken for free text
 _LABEL_NAMES = ("label", "labels", "class", "target", "species", "diagnosis", "outcome")
 _WEAK_LABEL_NAMES = ("category", "type", "y", "group", "condition")
 _ID = re.compile(
@@ -17,6 +18,7 @@ _GROUP = re.compile(r"(group|subject|patient|participant|animal|donor|batch)( id
 
 
 def _words(name: str) -> str:
+    """Both 'sampleID' and 'Sample_id' become 'sample id'."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).casefold()
 
@@ -29,70 +31,85 @@ def _is_whole(column: Column) -> bool:
 def _has_classes(column: Column, most: float) -> bool:
     if column.is_numeric and not _is_whole(column):
         return False
-    return column.distinct <= 4 * most and 1 <= len(column.categories.names) <= most
+    if column.distinct_count > 4 * most:  # spares merging the spellings of free text
+        return False
+    return 1 <= len(column.categories.names) <= most
 
 
-def _counts_rows(column: Column, first: bool) -> bool:
-    """Row numbers, perhaps shuffled; in the first column, perhaps with some rows deleted."""
-    if column.cells.dtype.kind == "f" and not _is_whole(column):
+def _holds_row_numbers(column: Column, *, is_first: bool) -> bool:
+    """Row numbers may be shuffled. In the first column they may skip deleted rows instead."""
+    rows = len(column.cells)
+    if rows < 4 or not _is_whole(column) or column.missing_count:
         return False
-    values, n = column.numbers, len(column.cells)
-    if n < 4 or not _is_whole(column) or column.missing_count:
-        return False
-    if first and n >= 10 and (np.diff(values) > 0).all():
+    if is_first and rows >= 10 and (np.diff(column.numbers) > 0).all():
         return True
-    return np.ptp(values) == n - 1 and (first or n >= 10) and column.distinct == n
+    if not is_first and rows < 10:  # so few could be consecutive by chance
+        return False
+    return np.ptp(column.numbers) == rows - 1 and column.distinct_count == rows
 
 
 def guess_roles(columns: Sequence[Column]) -> list[str]:
-    n, names = len(columns[0].cells), [_words(column.name) for column in columns]
-    few = max(2, min(MOST_CATEGORIES, n / 2))
-    roles, label = [], _guess_label(columns, names, few)
+    names = [_words(column.name) for column in columns]
+    most_categories = max(2, min(MOST_CATEGORIES, len(columns[0].cells) / 2))
+    label = _guess_label(columns, names, most_categories)
+    roles: list[str] = []
     for index, (column, name) in enumerate(zip(columns, names, strict=True)):
-        discrete = (
-            bool(name)
-            and (_GROUP.fullmatch(name) or _ID.fullmatch(name))
-            and (not column.is_numeric or _is_whole(column))
-        )
         if index == label:
             roles.append("label")
-        elif (
-            discrete and _GROUP.fullmatch(name) and "group" not in roles and 2 < column.distinct < n
-        ):
-            roles.append("group")
-        elif discrete and (_ID.fullmatch(name) or column.distinct == n):
-            roles.append("id")
-        elif column.is_numeric:
-            empty = column.missing_count == n
-            roles.append(
-                "ignored" if empty else "id" if _counts_rows(column, not index) else "feature"
-            )
-        elif column.distinct > 1 and _has_classes(column, few):
-            roles.append("feature")
         else:
-            short = max(map(len, column.texts(slice(200)))) <= 40
-            roles.append(
-                "id" if short and "id" not in roles and column.distinct == n else "ignored"
-            )
+            role = _role_by_name(column, name, earlier_roles=roles)
+            roles.append(role or _role_by_content(column, most_categories, earlier_roles=roles))
     return roles
 
 
-def _guess_label(columns: Sequence[Column], names: list[str], few: float) -> int | None:
+def _role_by_name(column: Column, name: str, earlier_roles: list[str]) -> str | None:
+    """The role "group" or "id", where the name suggests it and the cells allow it."""
+    named_as_group = _GROUP.fullmatch(name)
+    named_as_id = _ID.fullmatch(name)
+    if not name or not (named_as_group or named_as_id):
+        return None
+    if column.is_numeric and not _is_whole(column):
+        return None
+    rows = len(column.cells)
+    if named_as_group and "group" not in earlier_roles and 2 < column.distinct_count < rows:
+        return "group"
+    if named_as_id or column.distinct_count == rows:
+        return "id"
+    return None
+
+
+def _role_by_content(column: Column, most_categories: float, earlier_roles: list[str]) -> str:
+    rows = len(column.cells)
+    if column.is_numeric:
+        if column.missing_count == rows:
+            return "ignored"
+        return "id" if _holds_row_numbers(column, is_first=not earlier_roles) else "feature"
+    if column.distinct_count > 1 and _has_classes(column, most_categories):
+        return "feature"
+    is_short = max(map(len, column.texts(slice(200)))) <= _LONGEST_ID
+    if is_short and "id" not in earlier_roles and column.distinct_count == rows:
+        return "id"
+    return "ignored"
+
+
+def _guess_label(columns: Sequence[Column], names: list[str], most_categories: float) -> int | None:
+    """The index of a column that is named as the label, or else of the likeliest with classes."""
     if len(columns) < 2:
         return None
     for name in _LABEL_NAMES:
         if name in names:
             return names.index(name)
-    last = max((i for i, column in enumerate(columns) if column.is_numeric), default=0)
-    texts = [
+    weakly_named = [names.index(name) for name in _WEAK_LABEL_NAMES if name in names]
+    text_columns = [
         i
         for i, column in enumerate(columns)
         if not column.is_numeric and not _ID.fullmatch(names[i])
     ]
-    named = [names.index(name) for name in _WEAK_LABEL_NAMES if name in names]
-    many = max(few, len(columns[0].cells) / 4)
-    for index in (*named, *texts[::-1], last, 0):
+    last_numeric = max((i for i, column in enumerate(columns) if column.is_numeric), default=0)
+    most_text_classes = max(most_categories, len(columns[0].cells) / 4)
+    for index in (*weakly_named, *reversed(text_columns), last_numeric, 0):
         column = columns[index]
-        if _has_classes(column, few if column.is_numeric else many) and column.distinct > 1:
+        most = most_categories if column.is_numeric else most_text_classes
+        if _has_classes(column, most) and column.distinct_count > 1:
             return index
     return None

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted, listed
-from kernelscope.core.settings import Choice
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.preparation import Encoding, medians
@@ -20,6 +20,37 @@ from kernelscope.data.tables.settings import ROLES
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Columns with a role each, as `read_table` returns them. Its length is the number of rows.
+
+    Attributes
+    ----------
+    features : ndarray of shape (rows, features)
+        Not scaled. A text column becomes a 0-or-1 feature for each category, and missing values
+        are filled with the median of the labelled rows.
+    feature_names : list of str
+        A name for each feature; that of a category is "column=category".
+    labels : ndarray of shape (rows,), or None
+        Numbers or strings, with None for a row without a label. None without a label column.
+    groups : ndarray of int, shape (rows,), or None
+        A number for each row's group. None without a group column.
+    roles : dict
+        For each column's name: "feature", "label", "id", "group" or "ignored".
+    notices : tuple of Notice
+        What was skipped, guessed or filled in.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import kernelscope as ks
+    >>> lines = ["id,length,class", "a1,1.5,cat", "a2,,cat", "a3,2.5,dog"]
+    >>> _ = Path("pets.csv").write_text("\\n".join(lines))
+    >>> table = ks.read_table("pets.csv")
+    >>> table.roles
+    {'id': 'id', 'length': 'feature', 'class': 'label'}
+    >>> table.features.tolist()
+    [[1.5], [2.0], [2.5]]
+    """
+
     columns: tuple[Column, ...]
     column_roles: tuple[str, ...]
     path: Path
@@ -37,34 +68,39 @@ class Table:
         return [c for c, role in zip(self.columns, self.column_roles, strict=True) if role in roles]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        loosely = {folded(column.name): i for i, column in enumerate(self.columns)}
-        return loosely | {column.name: i for i, column in enumerate(self.columns)}
+    def _index_by_name(self) -> dict[str, int]:
+        by_folded_name = {folded(column.name): i for i, column in enumerate(self.columns)}
+        by_exact_name = {column.name: i for i, column in enumerate(self.columns)}
+        return by_folded_name | by_exact_name
 
     def find(self, names: Sequence[str]) -> list[int]:
-        """The places of columns, matched exactly or else without regard to case and spaces."""
-        places = [self._places.get(name, self._places.get(folded(name), -1)) for name in names]
-        if missing := [name for name, place in zip(names, places, strict=True) if place < 0]:
+        """The indices of columns, matched exactly or else without regard to case and spaces."""
+        known = self._index_by_name
+        indices = [known.get(name, known.get(folded(name), -1)) for name in names]
+        missing = [name for name, index in zip(names, indices, strict=True) if index < 0]
+        if missing:
             own = [column.name for column in self.columns]
             near = difflib.get_close_matches(missing[0], set(own[:2000]).difference(names), n=1)
-            hint = f"Is it '{near[0]}'?" if near else f"It has {listed(own, 12)}."
+            hint = f"Is it '{near[0]}'?" if near else f"It has {listed(own, most=12)}."
             raise InputError(
                 "no-such-column", f"{self.path.name} has no column {listed(missing)}. {hint}"
             )
-        return places
+        return indices
 
     def with_roles(self, chosen: Mapping[str, str]) -> Self:
-        """A new label or group takes that role from the column which had it."""
+        """A copy with these roles. A new label or group column makes the old one ignored."""
         roles = list(self.column_roles)
-        for place, role in zip(self.find(list(chosen)), chosen.values(), strict=True):
-            if Choice("", "", ROLES).checked("A column's role", role) in ("label", "group"):
+        for index, role in zip(self.find(list(chosen)), chosen.values(), strict=True):
+            check_choice("A column's role", role, ROLES)
+            if role in ("label", "group"):
                 roles = ["ignored" if old == role else old for old in roles]
-            roles[place] = role
+            roles[index] = role
         return replace(self, column_roles=tuple(roles))
 
     @cached_property
     def encoding(self) -> Encoding:
-        if not (columns := self.having("feature")):
+        columns = self.having("feature")
+        if not columns:
             text = f"{self.path.name} has no feature column. Give some column of numbers that role."
             raise InputError("no-features", text)
         return Encoding.of(columns)
@@ -74,16 +110,18 @@ class Table:
         return self.encoding.feature_names
 
     def encoded(self, encoding: Encoding) -> NDArray[np.float64]:
-        """The features with NaN for gaps."""
+        """The features with NaN for missing values."""
         return encoding.apply([self.columns[i] for i in self.find(encoding.names)])
 
     @cached_property
     def features(self) -> NDArray[np.float64]:
-        """(rows, features), not scaled. Gaps hold the median of the labelled rows."""
+        """(rows, features), not scaled. Missing values get the median of the labelled rows."""
         values = self.encoded(self.encoding)
-        if (gaps := np.isnan(values)).any():
+        missing = np.isnan(values)
+        if missing.any():
             labelled = self.class_codes >= 0
-            np.copyto(values, medians(values[labelled] if labelled.any() else values), where=gaps)
+            training = values[labelled] if labelled.any() else values
+            np.copyto(values, medians(training), where=missing)
         return values
 
     @property
@@ -92,7 +130,7 @@ class Table:
 
     @property
     def class_codes(self) -> NDArray[np.intp]:
-        """Each row's place in `class_names`, or -1."""
+        """Each row's index in `class_names`, or -1."""
         column = self.label_column
         return column.categories.codes if column else np.full(len(self), -1)
 
@@ -103,25 +141,29 @@ class Table:
     @cached_property
     def labels(self) -> NDArray | None:
         """Numbers or strings, with None for a row without a label; None without a label column."""
-        if (column := self.label_column) is None:
+        column = self.label_column
+        if column is None:
             return None
-        values = (
-            np.array(self.class_names)[self.class_codes] if self.class_names else column.numbers
-        )
+        values: NDArray
         if column.cells.dtype != object:
-            whole = np.nan_to_num(column.numbers)
-            exact = (whole == np.rint(whole)).all() and np.abs(whole).max() < 2**53
-            values = whole.astype(np.int64) if exact else whole
+            numbers = np.nan_to_num(column.numbers)
+            are_integers = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
+            values = numbers.astype(np.int64) if are_integers else numbers
+        elif self.class_names:
+            values = np.array(self.class_names)[self.class_codes]
+        else:
+            values = column.numbers
         missing = self.class_codes < 0
         return np.where(missing, np.array(None), values) if missing.any() else values
 
     @property
     def groups(self) -> NDArray[np.intp] | None:
         """A number for each row's group; a row without one is a group of its own."""
-        for column in self.having("group"):
-            codes = column.categories.codes
-            return np.where(codes < 0, len(self) + np.arange(len(self)), codes)
-        return None
+        columns = self.having("group")
+        if not columns:
+            return None
+        codes = columns[0].categories.codes
+        return np.where(codes < 0, len(self) + np.arange(len(self)), codes)
 
     def summary(self) -> str:
         features = counted(self.column_roles.count("feature"), "feature column")
@@ -132,13 +174,18 @@ class Table:
 
     def search(self, text: str) -> NDArray[np.intp]:
         """The rows with that id; else with that row number; else whose id contains it."""
-        key, exact, partial = text.casefold(), [], []
-        for column in self.having("id") if key else ():
+        key = text.casefold()
+        if not key:
+            return np.empty(0, np.intp)
+        exact: list[int] = []
+        partial: list[int] = []
+        for column in self.having("id"):
             ids = [cell.strip().casefold() for cell in column.texts()]
             exact += [row for row, name in enumerate(ids) if name == key]
             partial += [row for row, name in enumerate(ids) if key in name]
         number = key.removeprefix("row").strip()
-        numbered = [int(number) - 1] if number.isdecimal() and 1 <= int(number) <= len(self) else []
+        is_row_number = number.isdecimal() and 1 <= int(number) <= len(self)
+        numbered = [int(number) - 1] if is_row_number else []
         return np.unique(np.array(exact or numbered or partial, np.intp))
 
     def row_name(self, row: int) -> str:
@@ -155,14 +202,11 @@ class Table:
         )
 
     def _role_notices(self) -> list[Notice]:
+        categorical = [column for column in self.having("feature") if not column.is_numeric]
         kinds = (
             ("id-columns", "Kept as ids, not as features", self.having("id")),
             ("ignored-columns", "Left out", self.having("ignored")),
-            (
-                "categories",
-                "Encoded as categories",
-                [c for c in self.having("feature") if not c.is_numeric],
-            ),
+            ("categories", "Encoded as categories", categorical),
         )
         return [
             Notice("info", code, f"{what}: {listed([column.name for column in columns])}.")
@@ -174,8 +218,8 @@ class Table:
         if (column := self.label_column) is None:
             return []
         notices = []
-        if respelt := column.categories.respelt:
-            text = f"Labels that differ only in case or spaces are one class: {listed(respelt)}."
+        if merged := column.categories.merged_spellings:
+            text = f"Labels that differ only in case or spaces are one class: {listed(merged)}."
             notices.append(Notice("info", "labels-merged", text))
         if missing := int((self.class_codes < 0).sum()):
             text = f"{counted(missing, 'row')} without a label: not trained on, but still mapped."
@@ -185,14 +229,17 @@ class Table:
 
 def missing_value_notices(columns: Sequence[Column]) -> list[Notice]:
     notices = []
-    if holed := [column for column in columns if column.missing_count]:
-        gaps, names = sum(column.missing_count for column in holed), listed([c.name for c in holed])
-        text = f"{counted(gaps, 'gap')} in {names}: filled with the training median."
+    incomplete = [column for column in columns if column.missing_count]
+    if incomplete:
+        missing_count = sum(column.missing_count for column in incomplete)
+        names = listed([column.name for column in incomplete])
+        text = f"{counted(missing_count, 'gap')} in {names}: filled with the training median."
         notices.append(Notice("warning", "gaps", text))
-    for column in [c for c in holed if c.is_numeric and len(c.strays)][:3]:
-        row = int(column.strays[0])
+    with_text = [column for column in incomplete if column.is_numeric and len(column.text_rows)]
+    for column in with_text[:3]:
+        row = int(column.text_rows[0])
         text = (
-            f"'{column.name}' has text in {counted(len(column.strays), 'row')}, taken as gaps; "
+            f"'{column.name}' has text in {counted(len(column.text_rows), 'row')}, taken as gaps; "
             f"the first is '{column.cells[row][:40]}' in data row {row + 1}. Correct any value."
         )
         notices.append(Notice("warning", "text-among-numbers", text))

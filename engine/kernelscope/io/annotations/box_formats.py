@@ -4,13 +4,17 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.boxes import Box
 
-_LARGEST = 1_000_000_000
+NORMALISED = (1.0, 1.0)  # an entry's size, where its coordinates are fractions of the image
+
+_LARGEST_FILE = 1_000_000_000
+_LARGEST_YOLO_VALUE = 2  # a box may reach past the image; larger values are taken for pixels
 
 
 class Entry(NamedTuple):
@@ -20,23 +24,21 @@ class Entry(NamedTuple):
     image: str  # as the file names it; may be empty
     size: tuple[float, float] | None  # that the coordinates refer to
     boxes: list[Box]
-    own_file: bool = True  # it is about this image alone, so the two may share a stem
-
-
-SHARES = (1.0, 1.0)  # the size for coordinates that are shares of the image
+    own_file: bool = True  # the file is about this image alone, so the two may share a stem
 
 
 def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | None:
-    """None for a sound file that is about something else. `class_names` are for YOLO."""
+    """None for a well-formed file that holds no annotations. `class_names` are for YOLO."""
     try:
-        if path.stat().st_size > _LARGEST:
-            raise ValueError(f"it is larger than {_LARGEST // 10**9} GB")
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ValueError(f"it is larger than {_LARGEST_FILE // 10**9} GB")
         content = path.read_bytes()
-        if (suffix := path.suffix.lower()) == ".xml":
-            return _voc(path, content)
+        suffix = path.suffix.lower()
+        if suffix == ".xml":
+            return _read_voc(path, content)
         if suffix == ".json":
-            return _json(path, json.loads(decoded(content)))
-        return _yolo(path, decoded(content), class_names)
+            return _read_json(path, json.loads(_decode_text(content)))
+        return _read_yolo(path, _decode_text(content), class_names)
     except KeyError as error:
         cause = f"{error} is missing"
     except json.JSONDecodeError as error:
@@ -49,7 +51,7 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
     raise InputError("bad-boxes", text)
 
 
-def decoded(content: bytes) -> str:
+def _decode_text(content: bytes) -> str:
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeError:
@@ -67,7 +69,7 @@ def _number(value: Any) -> float:
 
 
 def _size(width: Any, height: Any) -> tuple[float, float] | None:
-    """Some tools write 0, or nothing."""
+    """None where it is not known: some tools write 0, or nothing."""
     try:
         size = _number(width), _number(height)
     except ValueError:
@@ -75,115 +77,134 @@ def _size(width: Any, height: Any) -> tuple[float, float] | None:
     return size if min(size) > 1 else None
 
 
-def _around(xs: Iterable[Any], ys: Iterable[Any], label: Any, difficult: bool = False) -> Box:
-    x, y = [_number(each) for each in xs], [_number(each) for each in ys]
+def _bounding_box(
+    xs: Iterable[Any], ys: Iterable[Any], label: Any, *, difficult: bool = False
+) -> Box:
+    x = [_number(each) for each in xs]
+    y = [_number(each) for each in ys]
+    name = "" if label is None else str(label).strip(" \t\r\n\0")
     return Box(
-        min(x),
-        min(y),
-        max(x),
-        max(y),
-        str("" if label is None else label).strip(" \t\r\n\0") or "object",
-        difficult,
+        x0=min(x), y0=min(y), x1=max(x), y1=max(y), label=name or "object", difficult=difficult
     )
 
 
-def _voc(path: Path, content: bytes) -> list[Entry] | None:
+def _read_voc(path: Path, content: bytes) -> list[Entry] | None:
     from defusedxml import DefusedXmlException, ElementTree
 
     try:
         try:
             root = ElementTree.fromstring(content.lstrip())
         except SyntaxError:  # perhaps only its encoding is not the declared one
-            root = ElementTree.fromstring(decoded(content).lstrip())
+            root = ElementTree.fromstring(_decode_text(content).lstrip())
     except DefusedXmlException as error:
         raise ValueError("it defines XML entities, which are never expanded") from error
     for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
+        element.tag = element.tag.rpartition("}")[2].lower()  # without its namespace
     if root.tag != "annotation":
         return None
     boxes = []
     for item in root.findall("object"):
         corners = {child.tag: child.text for child in item.findall("bndbox/*")}
-        xs, ys = ([corners[f"{axis}{end}"] for end in ("min", "max")] for axis in "xy")
+        xs = [corners["xmin"], corners["xmax"]]
+        ys = [corners["ymin"], corners["ymax"]]
         difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
-        boxes.append(_around(xs, ys, item.findtext("name", ""), difficult))
+        boxes.append(_bounding_box(xs, ys, item.findtext("name", ""), difficult=difficult))
     size = _size(root.findtext("size/width"), root.findtext("size/height"))
-    return [Entry(path, root.findtext("filename", "").strip(), size, boxes)]
+    return [Entry(path, image=root.findtext("filename", "").strip(), size=size, boxes=boxes)]
 
 
-def _json(path: Path, content: Any) -> list[Entry] | None:
+def _read_json(path: Path, content: Any) -> list[Entry] | None:
     if not isinstance(content, dict):
         return None
     if "shapes" in content:
-        size = _size(content.get("imageWidth"), content.get("imageHeight"))
-        shapes = [s for s in content["shapes"] if s.get("shape_type") not in ("point", "points")]
-        if content["shapes"] and not shapes:
-            raise ValueError("it marks points, not boxes or outlines")
-        return [Entry(path, str(content.get("imagePath") or ""), size, list(map(_labelme, shapes)))]
+        return [_read_labelme(path, content)]
     if "images" not in content or "annotations" not in content:
         return None
     if "kernelscope_detections" in (content.get("info") or {}):  # guesses are not annotations
         return None
+    return _read_coco(path, content)
+
+
+def _read_coco(path: Path, content: dict[str, Any]) -> list[Entry]:
     names = {str(category["id"]): category["name"] for category in content.get("categories", [])}
     entries = {
         str(image["id"]): Entry(
-            path, str(image["file_name"]), _size(image.get("width"), image.get("height")), [], False
+            path,
+            image=str(image["file_name"]),
+            size=_size(image.get("width"), image.get("height")),
+            boxes=[],
+            own_file=False,
         )
         for image in content["images"]
     }
     for item in content["annotations"]:
-        if (image := str(item["image_id"])) not in entries:
-            raise ValueError(f"a box belongs to image {image}, which is not listed")
+        image_id = str(item["image_id"])
+        if image_id not in entries:
+            raise ValueError(f"a box belongs to image {image_id}, which is not listed")
         x, y, width, height = map(_number, item["bbox"])
         label = names.get(str(item["category_id"]), item["category_id"])
-        crowd = item.get("iscrowd") in (1, "1")
-        entries[image].boxes.append(_around([x, x + width], [y, y + height], label, crowd))
+        is_crowd = item.get("iscrowd") in (1, "1")
+        box = _bounding_box([x, x + width], [y, y + height], label, difficult=is_crowd)
+        entries[image_id].boxes.append(box)
     return list(entries.values())
 
 
-def _labelme(shape: dict[str, Any]) -> Box:
+def _read_labelme(path: Path, content: dict[str, Any]) -> Entry:
+    size = _size(content.get("imageWidth"), content.get("imageHeight"))
+    shapes = [
+        shape for shape in content["shapes"] if shape.get("shape_type") not in ("point", "points")
+    ]
+    if content["shapes"] and not shapes:
+        raise ValueError("it marks points, not boxes or outlines")
+    boxes = [_labelme_box(shape) for shape in shapes]
+    return Entry(path, image=str(content.get("imagePath") or ""), size=size, boxes=boxes)
+
+
+def _labelme_box(shape: dict[str, Any]) -> Box:
     xs, ys = ([_number(value) for value in axis] for axis in zip(*shape["points"], strict=True))
-    if shape.get("shape_type") == "circle":
+    if shape.get("shape_type") == "circle":  # its centre, and a point on its rim
         radius = math.hypot(xs[1] - xs[0], ys[1] - ys[0])
-        xs, ys = [xs[0] - radius, xs[0] + radius], [ys[0] - radius, ys[0] + radius]
-    return _around(xs, ys, shape["label"], shape.get("difficult") is True)
+        xs = [xs[0] - radius, xs[0] + radius]
+        ys = [ys[0] - radius, ys[0] + radius]
+    return _bounding_box(xs, ys, shape["label"], difficult=shape.get("difficult") is True)
 
 
-def _yolo(path: Path, text: str, class_names: Mapping[int, str]) -> list[Entry] | None:
+def _read_yolo(path: Path, text: str, class_names: Mapping[int, str]) -> list[Entry] | None:
     lines = [line.split() for line in text.splitlines()]
-    rows = [(n, cells) for n, cells in enumerate(lines, 1) if cells and cells[0][0] != "#"]
-    if rows and not any(re.fullmatch(r"\d+(\.0*)?", cells[0]) for _, cells in rows):
+    rows = {n: cells for n, cells in enumerate(lines, 1) if cells and not cells[0].startswith("#")}
+    if rows and not any(re.fullmatch(r"\d+(\.0*)?", cells[0]) for cells in rows.values()):
         return None  # a caption, say
-    boxes = []
-    for line, cells in rows:
-        index, *values = map(_number, cells)
-        if len(values) < 4 or max(map(abs, values)) > 2:
-            raise ValueError(f"line {line} is not a class and four shares of the image")
-        label = class_names.get(int(index), str(int(index)))
-        if len(values) <= 5:  # the fifth is a confidence
-            x, y, width, height = values[:4]
-            xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
-        elif len(values) % 2 == 0 and max(values) <= 1.001:  # an outline
-            xs, ys = values[::2], values[1::2]
-        else:
-            raise ValueError(f"line {line} is neither a box nor an outline")
-        boxes.append(_around(xs, ys, label))
-    return [Entry(path, "", SHARES, boxes)]
+    boxes = [_yolo_box(line, cells, class_names) for line, cells in rows.items()]
+    return [Entry(path, image="", size=NORMALISED, boxes=boxes)]
+
+
+def _yolo_box(line: int, cells: list[str], class_names: Mapping[int, str]) -> Box:
+    class_id, *values = map(_number, cells)
+    if len(values) < 4 or max(map(abs, values)) > _LARGEST_YOLO_VALUE:
+        raise ValueError(f"line {line} is not a class and four shares of the image")
+    if len(values) <= 5:  # the fifth is a confidence
+        x, y, width, height = values[:4]
+        xs = [x - width / 2, x + width / 2]
+        ys = [y - height / 2, y + height / 2]
+    elif len(values) % 2 == 0 and max(values) <= 1.001:  # an outline
+        xs = values[::2]
+        ys = values[1::2]
+    else:
+        raise ValueError(f"line {line} is neither a box nor an outline")
+    return _bounding_box(xs, ys, class_names.get(int(class_id), str(int(class_id))))
 
 
 def yolo_names(near: Path) -> dict[int, str]:
-    """From the first list of classes in this folder or the two above, if there is one."""
+    """Class names from the first list of them in this folder or the two above, if there is one."""
     import yaml
 
     for folder in (near, *near.parents[:2]):
         for pattern in ("classes.txt", "*.names", "*.yaml", "*.yml"):
             for path in sorted(folder.glob(pattern)):
-                try:
-                    text = decoded(path.read_bytes())
-                    plain = path.suffix in (".txt", ".names")
-                    names = text.strip().splitlines() if plain else yaml.safe_load(text)["names"]
+                with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
+                    text = _decode_text(path.read_bytes())
+                    is_plain = path.suffix in (".txt", ".names")
+                    names = text.strip().splitlines() if is_plain else yaml.safe_load(text)["names"]
                     pairs = names.items() if isinstance(names, dict) else enumerate(names)
                     return {int(index): str(name).strip() for index, name in pairs}
-                except (OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
-                    continue
     return {}

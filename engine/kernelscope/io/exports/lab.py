@@ -12,10 +12,11 @@ def write_experiment(findings: ExperimentResults, path: Path) -> list[Path]:
     steps = [(solve, *step) for solve in findings.solves for step in solve.trace]
     if not steps:
         return [path]
-    names = list(dict.fromkeys(name for _, _, values in steps for name in values))
+    curve_names = list(dict.fromkeys(name for _, _, values in steps for name in values))
     rows = (
-        [s.method, s.points, products, *map(values.get, names)] for s, products, values in steps
+        [solve.method, solve.points, products, *(values.get(name) for name in curve_names)]
+        for solve, products, values in steps
     )
-    residuals = path.with_name(f"{path.stem}.residuals.csv")
-    write_csv(residuals, ["method", "points", "products", *names], rows)
-    return [path, residuals]
+    residuals_path = path.with_name(f"{path.stem}.residuals.csv")
+    write_csv(residuals_path, ["method", "points", "products", *curve_names], rows)
+    return [path, residuals_path]

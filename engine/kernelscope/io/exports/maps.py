@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -16,10 +16,23 @@ from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.table import Table
 from kernelscope.io.exports.tables import write_rows
 from kernelscope.io.writing import replacing
-from kernelscope.render.colouring import Colouring, hex_colour
+from kernelscope.render.colouring import NO_SWATCH, Colouring, hex_colour
 
-_SIDE, _MARGIN, _LEGEND = 800, 40, 240
-_CONTROL = r"[\x00-\x1f]"
+_SIDE = 800  # of each map; all lengths are in the SVG's units
+_MARGIN = 40
+_LEGEND_WIDTH = 240
+_LEGEND_LINE_HEIGHT = 24
+_LONGEST_LEGEND_TEXT = 28
+_SUPERSAMPLING = 4
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f]")
+
+_Dot = tuple[float, float, float, str]  # x, y, radius, colour; a plain tuple, as there are many
+
+
+class _Text(NamedTuple):
+    x: int
+    y: int
+    text: str
 
 
 def write_coordinates(
@@ -30,19 +43,17 @@ def write_coordinates(
     A second map, the learned one of a pair, gets the columns x_learned and so on.
     """
     names = [
-        axis + end
-        for m, end in zip(maps, ("", "_learned"), strict=False)
-        for axis in "xyz"[: m.shape[1]]
+        axis + suffix
+        for points, suffix in zip(maps, ("", "_learned"), strict=False)
+        for axis in "xyz"[: points.shape[1]]
     ]
     coordinates = np.hstack(maps)
     columns = list(table.columns) if selected is not None else table.having("id", "label", "group")
     if not table.having("id"):
         columns.insert(0, Column("row", np.arange(1, len(table) + 1)))
     if selected is not None:
-        columns, coordinates = (
-            [Column(c.name, c.cells[selected]) for c in columns],
-            coordinates[selected],
-        )
+        columns = [Column(column.name, column.cells[selected]) for column in columns]
+        coordinates = coordinates[selected]
     write_rows(path, columns, names, coordinates)
 
 
@@ -54,60 +65,69 @@ def check_plot_name(path: Path) -> None:
 def write_plot(path: Path, maps: Sequence[tuple[str, NDArray]], colouring: Colouring) -> None:
     """Titled maps side by side, seen along their third axis if they have one, and a legend."""
     check_plot_name(path)
-    dots, texts, count = [], [], len(colouring.rgb)
-    radius, order = (
-        float(np.clip(150 / count**0.5, 0.8, 4)),
-        np.random.default_rng(0).permutation(count),
-    )
+    dots: list[_Dot] = []
+    texts = []
     for index, (title, points) in enumerate(maps):
-        flat = points[:, :2] - (points[:, :2].min(0) + points[:, :2].max(0)) / 2
-        flat = flat * (1, -1) * (_SIDE / 2 - _MARGIN) / (np.abs(flat).max() or 1) + (
-            (index + 0.5) * _SIDE,
-            _SIDE / 2,
-        )
-        dots += [
-            (x, y, radius, hex_colour(c))
-            for (x, y), c in zip(flat[order].tolist(), colouring.rgb[order].tolist(), strict=True)
-        ]
-        texts.append((index * _SIDE + _MARGIN, 18, title))
-    left = len(maps) * _SIDE
+        dots += _map_dots(points, colouring.rgb, centre_x=(index + 0.5) * _SIDE)
+        texts.append(_Text(index * _SIDE + _MARGIN, 18, title))
+    maps_width = len(maps) * _SIDE
     for line, (name, colour) in enumerate(colouring.legend):
-        dots += [(left + 8, _MARGIN + 24 * line, 6, colour)] * (len(colour) == 7)
-        texts.append((left + 22, _MARGIN + 24 * line, name[:28]))
-    size = left + _LEGEND * bool(colouring.legend), _SIDE
+        y = _MARGIN + _LEGEND_LINE_HEIGHT * line
+        if colour != NO_SWATCH:
+            dots.append((maps_width + 8, y, 6, colour))
+        texts.append(_Text(maps_width + 22, y, name[:_LONGEST_LEGEND_TEXT]))
+    width = maps_width + _LEGEND_WIDTH if colouring.legend else maps_width
     with replacing(path) as file:
         if path.suffix.lower() == ".svg":
-            file.write(_svg(size, dots, texts).encode(errors="replace"))
+            file.write(_svg(width, dots, texts).encode(errors="replace"))
         else:
-            _png(size, dots, texts).save(file, "PNG")
+            _png(width, dots, texts).save(file, "PNG")
 
 
-def _svg(size: tuple[int, int], dots: list, texts: list) -> str:
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size[0]} {size[1]}" '
-            'font-family="sans-serif" font-size="15">',
-            '<rect width="100%" height="100%" fill="white"/>',
-            *(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{r:.1f}" fill="{c}"/>' for x, y, r, c in dots),
-            *(
-                f'<text x="{x}" y="{y + 5}">{escape(re.sub(_CONTROL, " ", t))}</text>'
-                for x, y, t in texts
-            ),
-            "</svg>",
-        ]
-    )
+def _map_dots(points: NDArray, rgb: NDArray, centre_x: float) -> list[_Dot]:
+    """A dot for each row, fitted into a square, and shuffled so that no class hides another."""
+    xy = points[:, :2]
+    centred = xy - (xy.min(0) + xy.max(0)) / 2
+    extent = np.abs(centred).max() or 1
+    y_down = centred * (1, -1)
+    positions = y_down * (_SIDE / 2 - _MARGIN) / extent + (centre_x, _SIDE / 2)
+    radius = float(np.clip(150 / len(rgb) ** 0.5, 0.8, 4))
+    order = np.random.default_rng(0).permutation(len(rgb))
+    return [
+        (x, y, radius, hex_colour(colour))
+        for (x, y), colour in zip(positions[order].tolist(), rgb[order].tolist(), strict=True)
+    ]
 
 
-def _png(size: tuple[int, int], dots: list, texts: list) -> PIL.Image.Image:
+def _printable(text: str) -> str:
+    return _CONTROL_CHARACTER.sub(" ", text)
+
+
+def _svg(width: int, dots: list[_Dot], texts: list[_Text]) -> str:
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {_SIDE}" '
+        'font-family="sans-serif" font-size="15">',
+        '<rect width="100%" height="100%" fill="white"/>',
+    ]
+    for x, y, radius, colour in dots:
+        lines.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}" fill="{colour}"/>')
+    for x, y, text in texts:
+        lines.append(f'<text x="{x}" y="{y + 5}">{escape(_printable(text))}</text>')
+    lines.append("</svg>")
+    return "\n".join(lines)
+
+
+def _png(width: int, dots: list[_Dot], texts: list[_Text]) -> PIL.Image.Image:
     """Drawn at four times the size and halved, for smooth edges."""
-    picture = PIL.Image.new("RGB", (4 * size[0], 4 * size[1]), "white")
+    scale = _SUPERSAMPLING
+    picture = PIL.Image.new("RGB", (scale * width, scale * _SIDE), "white")
     draw = ImageDraw.Draw(picture)
     try:
-        font: Any = ImageFont.truetype("DejaVuSans.ttf", 56)  # it has more scripts
+        font: Any = ImageFont.truetype("DejaVuSans.ttf", 14 * scale)  # it has more scripts
     except OSError:
-        font = ImageFont.load_default(60)
+        font = ImageFont.load_default(15 * scale)
     for x, y, radius, colour in dots:
-        draw.circle((4 * x, 4 * y), 4 * radius, colour)
+        draw.circle((scale * x, scale * y), scale * radius, fill=colour)
     for x, y, text in texts:
-        draw.text((4 * x, 4 * y), re.sub(_CONTROL, " ", text), "black", font, "lm")
+        draw.text((scale * x, scale * y), _printable(text), fill="black", font=font, anchor="lm")
     return picture.reduce(2)

@@ -1,4 +1,4 @@
-"""What a decoder hands over, before channels are picked and gaps are found."""
+"""What a decoder hands over, before channels are picked and invalid pixels are found."""
 
 from dataclasses import dataclass, field
 
@@ -6,6 +6,11 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.image import PixelSize
+
+# EXIF and TIFF orientation codes, by the steps that make the image upright, in their order.
+TRANSPOSED = (5, 6, 7, 8)
+FLIPPED_LEFT_RIGHT = (2, 3, 6, 7)
+FLIPPED_UP_DOWN = (3, 4, 7, 8)
 
 
 @dataclass
@@ -30,8 +35,10 @@ def check_page(name: str, page: int, pages: int) -> None:
 
 def upright(array: NDArray, orientation: int) -> NDArray:
     """Apply an EXIF or TIFF orientation code to an array whose first axes are rows, columns."""
-    if orientation in (5, 6, 7, 8):
+    if orientation in TRANSPOSED:
         array = array.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
+    if orientation in FLIPPED_LEFT_RIGHT:
         array = array[:, ::-1]
-    return array[::-1] if orientation in (3, 4, 7, 8) else array
+    if orientation in FLIPPED_UP_DOWN:
+        array = array[::-1]
+    return array

@@ -5,69 +5,139 @@ import itertools
 import math
 import re
 from collections import Counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from kernelscope.data.tables.cells import to_number
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 Rows = list[list[str]]
 _HEADER_WORDS = {"label", "class", "target", "id", "name", "sample", "species", "index"}
+_COMMENT = re.compile(r"\s*(#|%|//)(?![A-Z/0]+[!?]|N/A)")  # but not #DIV/0! or #N/A
+_SEPARATOR_SAMPLE_LINES = 60
+_COLUMN_SAMPLE_ROWS = 40
+# A separator's score is the fraction of rows with the usual width, plus these tie-breakers.
+_TRUST_WEIGHT = 0.02
+_NUMBERS_WEIGHT = 0.3
+_LEAST_SEPARATOR_SCORE = 0.5
 
 
 def split_lines(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
     """The rows, and the line on which each starts."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader, rows, starts = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], [0]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    starts = [0]
     for cells in reader:
         rows.append(cells)
         starts.append(reader.line_num)
     return rows, starts
 
 
+class _Merit(NamedTuple):
+    score: float
+    trust: int = 0
+    width: int = 0
+
+
 def guess_separator(lines: list[str]) -> str:
     """The one that gives the most rows of one width; among equals, the most numbers."""
-
-    def merit(separator: str) -> tuple:
-        try:
-            rows = [
-                row
-                for row in split_lines(lines[:60], separator)[0]
-                if _filled(row) and not _is_comment(row)
-            ]
-        except csv.Error:
-            return (-1,)
-        widths = Counter(map(len, rows))
-        width = max(widths, key=lambda w: (widths[w] * (w > 1), w), default=1)
-        if width == 1:
-            return (0.0, 0, 0)
-        cells = [cell for row in rows[-10:] for cell in row[:50]]
-        numeric = sum(
-            to_number(cell) is not None or to_number(cell, ",") is not None for cell in cells
-        )
-        # A comma may be a decimal mark, and a space part of a word; the others hardly are.
-        trust = {",": 1, " ": 0}.get(separator, 2)
-        return widths[width] / len(rows) + 0.02 * trust + 0.3 * numeric / len(cells), trust, width
-
-    name, *values = [line.strip() for line in lines[:60] if line.strip()] or [""]
-    if values and "," not in name and all(re.fullmatch(r"-?\d+,\d+", value) for value in values):
-        return ";"  # one named column, with decimal commas
-    best = max(SEPARATORS, key=merit)
-    return best if merit(best)[0] > 0.5 else ","
+    sample = lines[:_SEPARATOR_SAMPLE_LINES]
+    if _is_one_column_with_decimal_commas(sample):
+        return ";"
+    merits = {separator: _merit(sample, separator) for separator in SEPARATORS}
+    best = max(merits, key=lambda separator: merits[separator])
+    return best if merits[best].score > _LEAST_SEPARATOR_SCORE else ","
 
 
-def _filled(row: list[str]) -> int:
+def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
+    texts = [line.strip() for line in lines if line.strip()]
+    if len(texts) < 2:
+        return False
+    name, *values = texts
+    return "," not in name and all(re.fullmatch(r"-?\d+,\d+", value) for value in values)
+
+
+def _merit(lines: list[str], separator: str) -> _Merit:
+    try:
+        rows, _ = split_lines(lines, separator)
+    except csv.Error:
+        return _Merit(score=-1)
+    rows = [row for row in rows if _has_content(row)]
+    rows_by_width = Counter(len(row) for row in rows if len(row) > 1)
+    if not rows_by_width:
+        return _Merit(score=0)
+    width = max(rows_by_width, key=lambda each: (rows_by_width[each], each))
+    cells = [cell for row in rows[-10:] for cell in row[:50]]
+    numbers = sum(_kind(cell) != "text" for cell in cells)
+    # A comma may be a decimal mark, and a space part of a word; the others hardly are.
+    trust = {",": 1, " ": 0}.get(separator, 2)
+    regularity = rows_by_width[width] / len(rows)
+    score = regularity + _TRUST_WEIGHT * trust + _NUMBERS_WEIGHT * numbers / len(cells)
+    return _Merit(score, trust, width)
+
+
+def _filled_count(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
 def _is_comment(row: list[str]) -> bool:
-    return bool(row and re.match(r"\s*(#|%|//)(?![A-Z/0]+[!?]|N/A)", row[0]))
+    return bool(row and _COMMENT.match(row[0]))
 
 
-def _kind(cell: str) -> str:
+def _has_content(row: list[str]) -> bool:
+    return _filled_count(row) > 0 and not _is_comment(row)
+
+
+def _kind(cell: str) -> Literal["text", "missing", "number"]:
+    """With either decimal mark."""
     number = to_number(cell)
-    number = to_number(cell, ",") if number is None else number
-    return "text" if number is None else "gap" if math.isnan(number) else "number"
+    if number is None:
+        number = to_number(cell, decimal=",")
+    if number is None:
+        return "text"
+    return "missing" if math.isnan(number) else "number"
+
+
+class _Columns(NamedTuple):
+    """What rows of data look like, judged from rows well below any title or header."""
+
+    width: int
+    numeric: list[bool]
+    occupied: int  # how many columns hold anything
+    last_is_empty: bool
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        columns = list(itertools.zip_longest(*rows, fillvalue=""))[:width]
+        kinds = [Counter(map(_kind, cells)) for cells in columns]
+        return cls(
+            width=width,
+            numeric=[count["number"] > count["text"] for count in kinds],
+            occupied=sum(count["number"] + count["text"] > 0 for count in kinds),
+            last_is_empty=kinds[-1]["missing"] == len(rows),
+        )
+
+    def numeric_cells(self, row: list[str]) -> list[str]:
+        return [cell for cell, is_numeric in zip(row, self.numeric, strict=False) if is_numeric]
+
+    def is_full(self, row: list[str]) -> bool:
+        """Whether a row has enough cells to be a header or data, as opposed to a title."""
+        filled = _filled_count(row)
+        if filled > self.occupied / 2:
+            return True
+        # A header may leave the cell above the row names blank.
+        has_blank_corner = len(row) == self.width and self.width > 1 and not row[0].strip()
+        return has_blank_corner and self.occupied > 1 and filled >= self.occupied - 1
+
+    def is_data(self, row: list[str]) -> bool:
+        if not any(self.numeric):
+            return self.is_full(row)
+        kinds = Counter(map(_kind, self.numeric_cells(row)))
+        if kinds["number"] > 2 * kinds["text"]:
+            return True
+        return not kinds["text"] and len(row) >= self.width and self.is_full(row)
 
 
 class Layout(NamedTuple):
@@ -79,85 +149,83 @@ class Layout(NamedTuple):
 
 
 def find_layout(rows: Rows, header: str) -> Layout:
-    used = [i for i, row in enumerate(rows) if _filled(row) and not _is_comment(row)]
-    used = used or [i for i, row in enumerate(rows) if _filled(row)]
-    lower = [rows[i] for i in used[len(used) // 2 :][:40]]
-    width = Counter(map(len, lower)).most_common(1)[0][0]
-    votes = [Counter(map(_kind, cells)) for cells in itertools.zip_longest(*lower, fillvalue="")][
-        :width
-    ]
-    numeric = [vote["number"] > vote["text"] for vote in votes]
-    occupied = sum(vote["number"] + vote["text"] > 0 for vote in votes)
-
-    def is_full(row: list[str]) -> bool:
-        return _filled(row) > occupied / 2 or (
-            _filled(row) >= occupied - 1 >= 1 < len(row) == width and not row[0].strip()
-        )
-
-    def is_data(row: list[str]) -> bool:
-        kinds = Counter(
-            _kind(cell) for cell, is_numeric in zip(row, numeric, strict=False) if is_numeric
-        )
-        if not any(numeric):
-            return is_full(row)
-        return kinds["number"] > 2 * kinds["text"] or (
-            not kinds["text"] and len(row) >= width and is_full(row)
-        )
-
-    start = next((i for i in used if is_data(rows[i])), len(rows))
-    above = [i for i in used if i < start and is_full(rows[i])]
-    while len(above) > 1 and (
-        above[1] != above[0] + 1
-        or len(above) > 2
-        or _filled(rows[above[0]]) < _filled(rows[above[1]])
-    ):
-        above.pop(0)  # a header may have a row of units under it, but not a gap
-    top = above[0] if above else start
-    names: list[str] | None = rows[top] if above else None
-    if header == "no":
-        names, start = None, top
-    elif not above and start < len(rows):
-        body = [rows[i] for i in used if i > start]
-        commented = _commented_header(rows[:start], width) if header == "auto" else None
-        if commented:
-            names, top = commented, max(i for i in range(start) if _filled(rows[i]))
-        elif header == "yes" or _names_columns(rows[start], body, numeric):
-            names, start = rows[start], start + 1
-    elif len(above) == 1 and top + 1 < start:  # rows with stray text are data all the same
-        start = next(
-            (i for i in used if top < i < start and "number" in map(_kind, rows[i])), start
-        )
-    if names and len(names) == width - 1 and votes[-1]["gap"] < len(lower):
+    """`header` is "auto", "yes" or "no". Some row must hold something."""
+    used = [i for i, row in enumerate(rows) if _has_content(row)]
+    if not used:  # what looks like comments is all there is
+        used = [i for i, row in enumerate(rows) if _filled_count(row)]
+    lower_half = used[len(used) // 2 :]
+    columns = _Columns.of([rows[i] for i in lower_half[:_COLUMN_SAMPLE_ROWS]])
+    names, start = _find_header(rows, used, columns, header)
+    if names and len(names) == columns.width - 1 and not columns.last_is_empty:
         names = ["", *names]  # as R writes row names
-    skipped = sum(bool(_filled(row)) for row in rows[:start]) - (names is not None)
-    return Layout(names, start, width, numeric, skipped)
+    skipped = sum(1 for row in rows[:start] if _filled_count(row))
+    if names is not None:
+        skipped -= 1
+    return Layout(names, start=start, width=columns.width, numeric=columns.numeric, skipped=skipped)
+
+
+def _find_header(
+    rows: Rows, used: list[int], columns: _Columns, header: str
+) -> tuple[list[str] | None, int]:
+    """The columns' names, if they have any, and the first row of data."""
+    start = next((i for i in used if columns.is_data(rows[i])), len(rows))
+    header_rows = _header_rows(rows, [i for i in used if i < start and columns.is_full(rows[i])])
+    if header_rows:
+        top = header_rows[0]
+        if header == "no":
+            return None, top
+        if len(header_rows) == 1:  # rows with stray text are data all the same
+            between = [i for i in used if top < i < start]
+            start = next((i for i in between if "number" in map(_kind, rows[i])), start)
+        return rows[top], start
+    if header == "no" or start == len(rows):
+        return None, start
+    if header == "auto" and (names := _commented_header(rows[:start], columns.width)):
+        return names, start
+    body = [rows[i] for i in used if i > start]
+    if header == "yes" or _is_header(rows[start], body, columns):
+        return rows[start], start + 1
+    return None, start
+
+
+def _header_rows(rows: Rows, candidates: list[int]) -> list[int]:
+    """Of the full rows above the data: the last one, or the last two if that holds units."""
+    if len(candidates) < 2:
+        return candidates
+    upper, lower = candidates[-2:]
+    has_units = lower == upper + 1 and _filled_count(rows[upper]) >= _filled_count(rows[lower])
+    return [upper, lower] if has_units else [lower]
 
 
 def _commented_header(rows: Rows, width: int) -> list[str] | None:
-    """As numpy.savetxt writes it."""
-    last = next((row for row in reversed(rows) if _filled(row)), None)
+    """The names in a comment just above the data, as numpy.savetxt writes them."""
+    last = next((row for row in reversed(rows) if _filled_count(row)), None)
     if not last or not _is_comment(last):
         return None
-    first = last[0].strip().lstrip("#%/ ")
-    names = last if not first and len(last) == width else [first, *last[1:]] if first else last[1:]
-    return names if len(names) == width and _filled(names) >= max(2, width - 1) else None
+    first_name = last[0].strip().lstrip("#%/ ")
+    if first_name:
+        names = [first_name, *last[1:]]
+    elif len(last) == width:  # the mark itself names a column, as "#" may
+        names = last
+    else:
+        names = last[1:]
+    if len(names) == width and _filled_count(names) >= max(2, width - 1):
+        return names
+    return None
 
 
-def _names_columns(row: list[str], body: Rows, numeric: list[bool]) -> bool:
-    """Whether a first row like the others is a header, as of wavelengths, years or 0, 1, 2."""
+def _is_header(row: list[str], body: Rows, columns: _Columns) -> bool:
+    """Whether a first row that looks like data is a header, as of wavelengths, years or 0, 1, 2."""
     if any(cell.strip().casefold() in _HEADER_WORDS for cell in row):
         return True
-    if not any(numeric):  # a category recurs in its column; a name does not
-        columns = itertools.zip_longest(*body)
-        return sum(cell in below for cell, below in zip(row, columns, strict=False)) <= len(row) / 2
+    if not any(columns.numeric):  # a category recurs in its column; a name does not
+        body_columns = itertools.zip_longest(*body)
+        recurring = sum(cell in below for cell, below in zip(row, body_columns, strict=False))
+        return recurring <= len(row) / 2
 
-    def evenly_rising(cells: list[str]) -> bool:
-        values = [
-            to_number(cell) or 0
-            for cell, is_numeric in zip(cells, numeric, strict=False)
-            if is_numeric
-        ]
+    def rises_evenly(cells: list[str]) -> bool:
+        values = [to_number(cell) or 0 for cell in columns.numeric_cells(cells)]
         steps = {round(b - a, 6) for a, b in itertools.pairwise(values)}
         return len(values) >= 3 and len(steps) == 1 and min(steps) > 0
 
-    return len(body) >= 3 and evenly_rising(row) and not any(map(evenly_rising, body[:20]))
+    return len(body) >= 3 and rises_evenly(row) and not any(map(rises_evenly, body[:20]))

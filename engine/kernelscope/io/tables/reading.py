@@ -5,7 +5,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
+from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.roles import guess_roles
-from kernelscope.data.tables.settings import READING
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import first_bytes
 from kernelscope.io.tables import sources
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
+_MOST_FOOTER_ROWS = 5
+_NUMPY_START = b"\x93NUMPY"
+_ZIP_START = b"PK\x03\x04"
+_OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
+_GZIP_START = b"\x1f\x8b"
 
 
 def read_table(
@@ -33,37 +38,81 @@ def read_table(
     decimal: str = "auto",
     sheet: str | None = None,
 ) -> Table:
-    """Read CSV, TSV, text, gzip, xlsx or npy, and guess each column's role.
+    """Read a table, and guess each column's role.
 
-    `label` and `roles` overrule the guesses, by column name. `header` is "auto", "yes" or "no",
-    and `decimal` is "auto", "point" or "comma". Raises `InputError`.
+    Parameters
+    ----------
+    path : str or path-like
+        CSV, TSV or other delimited text, which may be gzipped; xlsx; or npy. Its content decides
+        the format, not its name.
+    label : str, optional
+        The name of the column that holds each row's class. By default it is guessed.
+    roles : mapping of str to str, optional
+        Overrules the guesses: for a column's name, "feature", "label", "id", "group" or "ignored".
+    header : {"auto", "yes", "no"}, default "auto"
+        Whether the first row names the columns.
+    decimal : {"auto", "point", "comma"}, default "auto"
+        The decimal mark.
+    sheet : str, optional
+        The name of an Excel sheet. By default, cover sheets before the data are passed over.
+
+    Returns
+    -------
+    Table
+        Its `notices` say what was skipped, guessed or filled in.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, empty, too large or not a table, or lacks a column or
+        sheet that was named.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import kernelscope as ks
+    >>> lines = ["area;well;stage", "1,5;A1;early", "2,25;A1;late", "0,75;B2;early"]
+    >>> _ = Path("cells.csv").write_text("\\n".join(lines))
+    >>> table = ks.read_table("cells.csv", label="stage", roles={"well": "group"})
+    >>> table.features.tolist()
+    [[1.5], [2.25], [0.75]]
+    >>> table.labels.tolist(), table.groups.tolist()
+    (['early', 'late', 'early'], [0, 0, 1])
     """
     path = Path(path)
-    for name, value in (("header", header), ("decimal", decimal)):
-        READING[name].checked(name, value)
+    check_choice("header", header, ("auto", "yes", "no"))
+    check_choice("decimal", decimal, ("auto", "point", "comma"))
     with progress.stage("Read") as reading:
-        cells = _read_cells(path, header, decimal, sheet)
+        cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
         columns = _columns(cells)
         if not columns or not len(columns[0].cells):
             raise sources.no_rows(path.name)
         table = Table(
-            columns, tuple(guess_roles(columns)), path, cells.format, tuple(cells.notices)
+            columns,
+            column_roles=tuple(guess_roles(columns)),
+            path=path,
+            format=cells.format,
+            reading_notices=tuple(cells.notices),
         )
         reading.detail = f"{counted(len(table), 'row')}, {counted(len(columns), 'column')}"
-    return table.with_roles({**(roles or {}), **({} if label is None else {label: "label"})})
+    chosen_roles = dict(roles or {})
+    if label is not None:
+        chosen_roles[label] = "label"
+    return table.with_roles(chosen_roles)
 
 
-def _read_cells(path: Path, header: str, decimal: str, sheet: str | None) -> sources.Cells:
+def _read_cells(path: Path, *, header: str, decimal: str, sheet: str | None) -> sources.Cells:
     start = first_bytes(path)
     try:
-        if start.startswith(b"\x93NUMPY"):
+        if start.startswith(_NUMPY_START):
             return sources.read_array(path)
-        if start.startswith(b"PK\x03\x04"):
-            return sources.read_sheet(path, sheet, header, decimal)
-        if start.startswith(b"\xd0\xcf\x11\xe0"):
+        if start.startswith(_ZIP_START):
+            return sources.read_sheet(path, sheet=sheet, header=header, decimal=decimal)
+        if start.startswith(_OLD_OFFICE_START):
             text = f"{path.name} is an old or encrypted Excel file. Save it as plain xlsx or CSV."
             raise InputError("not-a-table", text)
-        return sources.read_delimited(path, start.startswith(b"\x1f\x8b"), header, decimal)
+        gzipped = start.startswith(_GZIP_START)
+        return sources.read_delimited(path, gzipped=gzipped, header=header, decimal=decimal)
     except (
         OSError,
         EOFError,
@@ -79,53 +128,70 @@ def _read_cells(path: Path, header: str, decimal: str, sheet: str | None) -> sou
 
 
 def _columns(cells: sources.Cells) -> tuple[Column, ...]:
-    frame, given = (
-        cells.frame,
-        [" ".join(name.lstrip("\ufeff").split()) for name in cells.names or ()],
-    )
-    given += [""] * (frame.shape[1] - len(given))
+    """The columns that have a name or a value, with only the rows of data."""
+    frame = cells.frame
+    names = [" ".join(name.lstrip("\ufeff").split()) for name in cells.names or ()]
+    names += [""] * (frame.shape[1] - len(names))
     arrays = [
         series.to_numpy() if series.dtype.kind in "iuf" else series.to_numpy(object, na_value="")
         for _, series in frame.items()
     ]
-    # A first column of numbers without gaps leaves no room for empty rows, comments or totals.
-    clean = arrays[0].dtype != object and not np.isnan(arrays[0]).any()
-    kept = None if clean else _data_rows(arrays, frame.notna().to_numpy(), given, cells)
-    columns, taken = [], set()
-    for index, (name, array) in enumerate(zip(given, arrays, strict=False)):
+    # If every row starts with a number, none is empty, a comment or a total.
+    if arrays[0].dtype == object or np.isnan(arrays[0]).any():
+        is_data = _data_rows(cells, arrays, names)
+        if not is_data.all():
+            arrays = [array[is_data] for array in arrays]
+    placeholder = "unnamed" if cells.names else "column"
+    columns: dict[str, Column] = {}
+    for index, (name, array) in enumerate(zip(names, arrays, strict=False)):
         if name or frame[index].notna().any():
-            stem = name or f"{'unnamed' if cells.names else 'column'} {index + 1}"
-            name, copy = stem, 1
-            while name in taken:
-                name, copy = f"{stem} ({copy + 1})", copy + 1
-            taken.add(name)
-            columns.append(
-                Column(name, array if kept is None or kept.all() else array[kept], cells.decimal)
-            )
-    return tuple(columns)
+            unique_name = _unused_name(name or f"{placeholder} {index + 1}", taken=columns)
+            columns[unique_name] = Column(unique_name, array, cells.decimal)
+    return tuple(columns.values())
 
 
-def _data_rows(
-    arrays: list[NDArray], present: NDArray, names: list[str], cells: sources.Cells
-) -> NDArray:
-    """False for empty rows, comments, repeats of the header, and totals or notes at the end."""
-    filled = present.sum(1)
-    kept, first = filled > 0, next((i for i in range(len(arrays)) if present[:, i].any()), 0)
-    if not kept.any() or arrays[first].dtype != object:
-        return kept
-    lead, texts = pd.Series(arrays[first]).str.strip(), [a for a in arrays if a.dtype == object]
-    sparse = (filled <= 1) | (filled <= len(arrays) // 2)
-    other = sparse & lead.str.startswith("#").to_numpy() & (len(arrays) > 1)
-    if cells.names and len(texts) == len(arrays):
-        other |= (lead == names[first]).to_numpy() & (arrays[-1] == names[-1])
-    kept &= ~((lead == "").to_numpy() & (filled == present[:, first]))
-    for row in np.flatnonzero(kept)[:-6:-1]:
-        total = _SUMMARY.fullmatch(lead[row]) and (lead == lead[row]).sum() == 1  # not a class
-        if not (total or (filled[row] == 1 and len(arrays) > 2 and lead[row])):
+def _unused_name(stem: str, taken: Container[str]) -> str:
+    name = stem
+    copy = 1
+    while name in taken:
+        copy += 1
+        name = f"{stem} ({copy})"
+    return name
+
+
+def _data_rows(cells: sources.Cells, arrays: list[NDArray], names: list[str]) -> NDArray:
+    """False for empty rows, comments, repeats of the header, and totals or notes at the end.
+
+    All but the empty ones are reported in `cells.notices`.
+    """
+    width = len(arrays)
+    present = cells.frame.notna().to_numpy()
+    filled_counts = present.sum(1)
+    has_content = filled_counts > 0
+    first_column = next((i for i in range(width) if present[:, i].any()), 0)
+    if not has_content.any() or arrays[first_column].dtype != object:
+        return has_content
+    first_cells = pd.Series(arrays[first_column]).str.strip()
+    only_spaces = (first_cells == "").to_numpy() & (filled_counts == present[:, first_column])
+    has_content &= ~only_spaces
+
+    skipped = np.zeros(len(has_content), bool)
+    if width > 1:
+        is_sparse = filled_counts <= width // 2
+        skipped |= is_sparse & first_cells.str.startswith("#").to_numpy()
+    # A repeated header would have made every column text.
+    if cells.names and all(array.dtype == object for array in arrays):
+        skipped |= (first_cells == names[first_column]).to_numpy() & (arrays[-1] == names[-1])
+    for row in np.flatnonzero(has_content)[::-1][:_MOST_FOOTER_ROWS]:
+        text = first_cells[row]
+        is_total = _SUMMARY.fullmatch(text) and (first_cells == text).sum() == 1  # not a class
+        is_note = filled_counts[row] == 1 and width > 2 and text
+        if not (is_total or is_note):
             break
-        other[row] = True
-    if other.any():
-        example = lead[other.argmax()][:40]
-        text = f"Skipped as not data: {counted(int(other.sum()), 'row')}, such as '{example}'."
+        skipped[row] = True
+
+    if skipped.any():
+        example = first_cells[skipped.argmax()][:40]
+        text = f"Skipped as not data: {counted(int(skipped.sum()), 'row')}, such as '{example}'."
         cells.notices.append(Notice("warning", "rows-skipped", text))
-    return kept & ~other
+    return has_content & ~skipped
