@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.lab import points as sources
-from kernelscope.lab.settings import SOLVER, LabSettings
+from kernelscope.lab.settings import LabSettings
 from kernelscope.numerics.krylov.arnoldi import arnoldi
 from kernelscope.numerics.krylov.functions import apply_function
 from kernelscope.numerics.krylov.lanczos import lanczos
@@ -23,14 +23,26 @@ from kernelscope.numerics.sums.names import METHODS
 from kernelscope.numerics.sums.operator import KernelOperator
 
 _MOST_VALUES = 200_000_000
-_CHECKED_ROWS, _CHECKED_COLUMNS = 200, 3
+_CHECKED_ROWS = 200
+_CHECKED_COLUMNS = 3
+_FEWEST_SAMPLED_ROWS = 256
+_EIGENPAIRS = 8
+_SOLVE_TIME_FACTOR = 5  # a solve may take this many times the limit for one sum
+_SOLVER_TITLES = {
+    "cg": "CG",
+    "minres": "MINRES",
+    "gmres": "GMRES",
+    "lanczos": "Lanczos",
+    "arnoldi": "Arnoldi",
+    "function": "f(A)B",
+}
 
 
 class Timing(NamedTuple):
     method: str
     points: int
     seconds: float  # set-up and one product
-    scaled: bool  # from a sample of rows
+    scaled: bool  # whether the time was scaled up from a sample of rows
     error: float
     promised: float | None
     description: str
@@ -51,7 +63,7 @@ class ExperimentResults:
     solves: tuple[Solve, ...] = ()
     notices: tuple[Notice, ...] = ()
 
-    def noting(self, code: str, text: str) -> "ExperimentResults":
+    def with_warning(self, code: str, text: str) -> "ExperimentResults":
         return replace(self, notices=(*self.notices, Notice("warning", code, text)))
 
 
@@ -59,7 +71,8 @@ def run_experiment(
     settings: LabSettings, source: sources.Source | None = None
 ) -> Iterator[ExperimentResults]:
     """Yields all that is known after each measurement. Without `source`, points are generated."""
-    if source is None and (values := settings.count * settings.dimensions) > _MOST_VALUES:
+    values = settings.count * settings.dimensions
+    if source is None and values > _MOST_VALUES:
         text = f"That is {values:,} coordinates; the limit is {_MOST_VALUES:,}. Use fewer points."
         raise InputError("too-large", text)
 
@@ -68,13 +81,9 @@ def run_experiment(
             return source(count)
         return sources.generated(settings.points, count, settings.dimensions, settings.seed)
 
-    findings, solved_on = (
-        ExperimentResults(settings),
-        draw(min(settings.solver_points, settings.count)),
-    )
-    most = len(source(settings.count)) if source else settings.count
-    steps = max(3, math.ceil(2 * math.log10(most / 1000)))
-    counts = [math.ceil(most / 10 ** (k / 2)) for k in range(steps, -1, -1)]
+    results = ExperimentResults(settings)
+    solver_points = draw(min(settings.solver_points, settings.count))
+    counts = _point_counts(len(source(settings.count)) if source else settings.count)
     for method in settings.methods:
         name = METHODS[method]
         try:
@@ -83,23 +92,34 @@ def run_experiment(
                 for count in counts:
                     points = draw(count)
                     if history and len(points) <= history[-1].points:
-                        continue
+                        continue  # the source has no more points
                     summing.detail = f"{name} on {len(points):,} points"
-                    excess = _expected_seconds(history, len(points)) / settings.time_limit
-                    if excess > 1 and method != "direct":
-                        text = f"{name} would pass the time limit at {len(points):,} points."
-                        findings = findings.noting("time-limit", text + " Raise it under Advanced.")
+                    overrun = _expected_seconds(history, len(points)) / settings.time_limit
+                    if overrun > 1 and method != "direct":
+                        text = (
+                            f"{name} would pass the time limit at {len(points):,} points. "
+                            "Raise it under Advanced."
+                        )
+                        results = results.with_warning("time-limit", text)
                         break
-                    history.append(_time_sum(points, method, settings, excess))
-                    yield (findings := replace(findings, timings=(*findings.timings, history[-1])))
+                    timing = _time_sum(points, method, settings, overrun=overrun)
+                    history.append(timing)
+                    results = replace(results, timings=(*results.timings, timing))
+                    yield results
             if settings.solver != "none":
-                solve, problem = _time_solve(solved_on, method, settings)
-                findings = replace(findings, solves=(*findings.solves, solve))
+                solve, problem = _time_solve(solver_points, method, settings)
+                results = replace(results, solves=(*results.solves, solve))
                 if problem:
-                    findings = findings.noting("not-converged", f"{name}: {problem}")
+                    results = results.with_warning("not-converged", f"{name}: {problem}")
         except InputError as error:
-            findings = findings.noting(error.notice.code, f"{name}: {error}")
-        yield findings
+            results = results.with_warning(error.notice.code, f"{name}: {error}")
+        yield results
+
+
+def _point_counts(most: int) -> list[int]:
+    """Half a decade apart, from about 1,000 up to `most`; at least four of them."""
+    steps = max(3, math.ceil(2 * math.log10(most / 1000)))
+    return [math.ceil(most / 10 ** (k / 2)) for k in range(steps, -1, -1)]
 
 
 def _kernel(settings: LabSettings) -> kernels.Kernel:
@@ -117,59 +137,83 @@ def _kernel(settings: LabSettings) -> kernels.Kernel:
 def _operator(
     points: NDArray, method: str, settings: LabSettings, **options: Any
 ) -> KernelOperator:
-    options |= {"samples": settings.samples, "seed": settings.seed}
-    return KernelOperator(points, _kernel(settings), method, settings.tolerance, **options)
+    return KernelOperator(
+        points,
+        _kernel(settings),
+        method=method,
+        tolerance=settings.tolerance,
+        samples=settings.samples,
+        seed=settings.seed,
+        **options,
+    )
 
 
 def _expected_seconds(history: list[Timing], count: int) -> float:
+    """The time for `count` points, by a power law through the last two timings."""
     if len(history) < 2:
         return 0.0
-    a, b = history[-2:]
-    slope = math.log(b.seconds / a.seconds) / math.log(b.points / a.points)
-    return b.seconds * (count / b.points) ** (2 if b.method == "direct" else np.clip(slope, 1, 2))
+    previous, last = history[-2:]
+    slope = math.log(last.seconds / previous.seconds) / math.log(last.points / previous.points)
+    exponent = 2 if last.method == "direct" else np.clip(slope, 1, 2)
+    return last.seconds * (count / last.points) ** exponent
 
 
-def _time_sum(points: NDArray, method: str, settings: LabSettings, excess: float) -> Timing:
-    n, random = len(points), np.random.default_rng(settings.seed)
-    weights, seconds = random.standard_normal(n), math.inf
-    rows = min(n, max(256, int(n / excess / 4))) if excess > 1 else n
-    targets = points if rows == n else points[random.choice(n, rows, replace=False)]
+def _time_sum(points: NDArray, method: str, settings: LabSettings, *, overrun: float) -> Timing:
+    """`overrun` is the expected time over the limit. Above 1, only a sample of rows is summed."""
+    count = len(points)
+    random = np.random.default_rng(settings.seed)
+    weights = random.standard_normal(count)
+    rows = count
+    if overrun > 1:  # enough for a quarter of the time limit
+        rows = min(count, max(_FEWEST_SAMPLED_ROWS, int(count / overrun / 4)))
+    is_sampled = rows < count
+    targets = points[random.choice(count, rows, replace=False)] if is_sampled else points
+    seconds = math.inf
     for _ in range(2):  # the first run may compile
         started = time.perf_counter()
-        operator = _operator(points, method, settings, targets=None if rows == n else targets)
+        operator = _operator(points, method, settings, targets=targets if is_sampled else None)
         sums = operator @ weights
         seconds = min(seconds, time.perf_counter() - started)
+
+    checked_rows = random.integers(rows, size=_CHECKED_ROWS)
+    exact_sums = operator.exact_rows(checked_rows, weights)
+    sum_error = np.abs(sums[checked_rows] - exact_sums).max() / np.abs(weights).sum()
     # Mixed weights let errors cancel. Weight on a single point is the guarantee's worst case.
-    checked, singled = (
-        random.integers(rows, size=_CHECKED_ROWS),
-        random.integers(n, size=_CHECKED_COLUMNS),
+    checked_columns = random.integers(count, size=_CHECKED_COLUMNS)
+    unit_weights = (np.arange(count)[:, None] == checked_columns).astype(float)
+    columns = operator @ unit_weights
+    entry_error = np.abs(columns - operator.kernel(targets, points[checked_columns])).max()
+    return Timing(
+        method=method,
+        points=count,
+        seconds=seconds * count / rows,
+        scaled=is_sampled,
+        error=float(max(sum_error, entry_error) / operator.largest_entry),
+        promised=settings.tolerance if operator.guaranteed else None,
+        description=operator.description,
     )
-    error = (
-        np.abs(sums[checked] - operator.exact_rows(checked, weights)).max() / np.abs(weights).sum()
-    )
-    columns = operator @ (np.arange(n)[:, None] == singled).astype(float)
-    error = max(error, np.abs(columns - operator.kernel(targets, points[singled])).max())
-    promised = settings.tolerance if operator.guaranteed else None
-    relative = float(error / operator._largest_entry)
-    return Timing(method, n, seconds * n / rows, rows < n, relative, promised, operator.description)
+
+
+def _heat_kernel(eigenvalues: NDArray) -> NDArray:
+    """exp(-10 L) for the graph's normalised Laplacian L = I - A, from the eigenvalues of A."""
+    return np.exp(10 * (eigenvalues - 1))
 
 
 def _solver_steps(
     points: NDArray, operator: KernelOperator, settings: LabSettings
 ) -> Iterator[Step]:
-    goal, count = settings.residual, min(8, len(points))
+    tolerance = settings.residual
+    eigenpairs = min(_EIGENPAIRS, len(points))
+    if settings.solver == "lanczos":
+        return lanczos(operator.normalised(), eigenpairs, tolerance=tolerance, seed=settings.seed)
+    if settings.solver == "arnoldi":
+        return arnoldi(operator.random_walk(), eigenpairs, tolerance=tolerance, seed=settings.seed)
     noise = np.random.default_rng(settings.seed).standard_normal(len(points))
     signal = np.sin(6 * points).sum(1) + 0.1 * noise
-    if settings.solver == "lanczos":
-        return lanczos(operator.normalised(), count, tolerance=goal, seed=settings.seed)
-    if settings.solver == "arnoldi":
-        return arnoldi(operator.random_walk(), count, tolerance=goal, seed=settings.seed)
     if settings.solver == "function":
-        return apply_function(
-            lambda x: np.exp(10 * (x - 1)), operator.normalised(), signal, tolerance=goal
-        )
+        return apply_function(_heat_kernel, operator.normalised(), signal, tolerance=tolerance)
     system = operator.plus_noise(settings.noise)
-    options: Options = {"tolerance": goal, "sums": settings.sums, "estimate_every": 20}
+    options: Options = {"tolerance": tolerance, "sums": settings.sums, "estimate_every": 20}
     if settings.rank:
         options["preconditioner"] = system.preconditioner(settings.rank, settings.seed)
     solver: Any = {"cg": cg, "minres": minres, "gmres": gmres}[settings.solver]
@@ -177,20 +221,20 @@ def _solver_steps(
 
 
 def _time_solve(points: NDArray, method: str, settings: LabSettings) -> tuple[Solve, str]:
+    """The solve, and why it fell short, if it did."""
     trace = []
     with progress.stage("Solves") as solving:
         operator = _operator(points, method, settings, products=100)
-        solver = SOLVER["solver"].options[settings.solver]  # type: ignore[union-attr]
-        progress.describe(
-            f"{solver} on {len(points):,} points; {operator.description}", settings.residual
-        )
+        solver = _SOLVER_TITLES[settings.solver]
+        detail = f"{solver} on {len(points):,} points; {operator.description}"
+        progress.describe(detail, tolerance=settings.residual)
         for step, values in traced(_solver_steps(points, operator, settings)):
             trace.append((step.products, values))
-            status, problem = str(step.status), step.message
-            if status == "running" and solving.seconds > 5 * settings.time_limit:
-                status, problem = (
-                    "out of time",
-                    f"{solver} met the time limit. Raise it under Advanced.",
-                )
+            status = str(step.status)
+            problem = step.message
+            if status == "running" and solving.seconds > _SOLVE_TIME_FACTOR * settings.time_limit:
+                status = "out of time"
+                problem = f"{solver} met the time limit. Raise it under Advanced."
                 break
-    return Solve(method, len(points), solving.seconds, status, trace), problem
+    solve = Solve(method, points=len(points), seconds=solving.seconds, status=status, trace=trace)
+    return solve, problem
