@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelscope.core import progress
+from kernelscope.core.checks import check_number, check_tolerance
 from kernelscope.core.native import serial_blas, spans
 from kernelscope.core.notices import InputError, counted
-from kernelscope.core.settings import TOLERANCE, Number
 from kernelscope.numerics.krylov.block import inverse_quadratics
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import ConvergenceError, SolveStep, finish, ran_out
@@ -18,22 +18,31 @@ from kernelscope.numerics.sums.kernels import Gaussian, RadialKernel
 from kernelscope.numerics.sums.names import TIGHTEST_TOLERANCE
 from kernelscope.numerics.sums.operator import KernelOperator
 
-_NOISE = Number("", "", 1e-10, 1e10)
-_PRECONDITIONER_VALUES = 45_000_000
+_PRECONDITIONER_VALUES = 45_000_000  # the most entries of its factor
+_EXPECTED_PRODUCTS = 15  # in a solve; it guides the choice of the sum method
+_LOOSEST_SUM_TOLERANCE = 1e-4
+_TILE_DIMENSIONS = 16  # beyond this many, the sums are expected to run as BLAS tiles
+_FLOAT32_TILE_TOLERANCE = 1e-3  # admits float32 tiles, whose real error is a thousandth of it
+_BATCH_POINTS = 256  # whose variances are found together
+_BATCH_VALUES = 4_000_000  # about the most kernel entries in one batch
+_LOCAL_VARIANCE_TOLERANCE = 1e-5
 
 
 def sum_tolerance(points: NDArray, method: str, noise: float, tolerance: float) -> float:
     """How tight the sums must be to solve for, or predict with, weights to this tolerance."""
-    tiles = points.shape[1] > 16 and method in ("auto", "direct")
-    if tiles and tolerance * noise >= 1e-9 * len(points) ** 0.5:
-        return 1e-3  # admits float32 tiles, whose real error is rounding, a thousandth of that
-    return float(np.clip(tolerance * noise / len(points) ** 0.5, TIGHTEST_TOLERANCE, 1e-4))
+    by_tiles = points.shape[1] > _TILE_DIMENSIONS and method in ("auto", "direct")
+    rounding_is_harmless = tolerance * noise >= 1e-9 * len(points) ** 0.5
+    if by_tiles and rounding_is_harmless:
+        return _FLOAT32_TILE_TOLERANCE
+    needed = tolerance * noise / len(points) ** 0.5
+    return float(np.clip(needed, TIGHTEST_TOLERANCE, _LOOSEST_SUM_TOLERANCE))
 
 
-def _rank(points: NDArray) -> int:
-    """Building the preconditioner then costs about as much as two products."""
+def _preconditioner_rank(points: NDArray) -> int:
+    """The rank at which building the preconditioner costs about as much as two products."""
     n, d = points.shape
-    return max(1, min(n // 2, int(0.6 * (n * (d + 10)) ** 0.5), _PRECONDITIONER_VALUES // n))
+    balanced = int(0.6 * (n * (d + 10)) ** 0.5)
+    return max(1, min(n // 2, balanced, _PRECONDITIONER_VALUES // n))
 
 
 def solve_weights(
@@ -46,24 +55,66 @@ def solve_weights(
     seed: int,
 ) -> tuple[KernelOperator, SolveStep]:
     """The kernel matrix, and the last step of solving (K + noise·I) weights = values."""
-    size = counted(len(points), "point")
     with progress.stage("Preconditioner") as preparing:
-        allowed, columns = sum_tolerance(points, method, noise, tolerance), values[0].size
-        matrix = KernelOperator(points, kernel, method, allowed, products=15, columns=columns)
+        matrix = KernelOperator(
+            points,
+            kernel,
+            method=method,
+            tolerance=sum_tolerance(points, method, noise=noise, tolerance=tolerance),
+            products=_EXPECTED_PRODUCTS,
+            columns=values[0].size,
+        )
         system = matrix.plus_noise(noise)
-        preconditioner = system.preconditioner(_rank(points), seed)
+        preconditioner = system.preconditioner(_preconditioner_rank(points), seed)
         preparing.detail = f"Pivoted Cholesky of rank {preconditioner.rank:,}"
     with progress.stage("Posterior mean"):
+        size = counted(len(points), "point")
         progress.describe(f"Preconditioned CG on {size}; {matrix.description}", tolerance)
         steps = cg(system, values, tolerance=tolerance, preconditioner=preconditioner)
         return matrix, finish(steps)
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Regression with a fixed kernel of height 1 (by default `Gaussian(1.0)`) around y's mean.
+    """Gaussian-process regression around the mean of y, with a fixed kernel of height 1.
 
-    `fit` solves (K + noise·I) weights = y - mean by preconditioned CG, to a relative residual
-    of `tolerance` that an accurate product certifies. `method` is that of `KernelOperator`.
+    `fit` solves (K + noise·I) weights = y - mean by preconditioned CG, without forming K.
+
+    Parameters
+    ----------
+    kernel : Gaussian, Laplacian, Matern or StudentT, optional
+        A kernel that falls with distance. `Gaussian(1.0)` by default.
+    noise : float, default 0.1
+        The variance of the noise, relative to the kernel's height.
+    method : str, default "auto"
+        How the kernel sums are made, as for `KernelOperator`.
+    tolerance : float, default 1e-4
+        The relative residual of the weights, which an accurate product certifies, and the
+        error allowed in a variance.
+    random_state : int, default 0
+        Seeds the preconditioner.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (rows,) or (rows, outputs)
+        The weight of each training row.
+    mean_ : float or ndarray of shape (outputs,)
+        The mean of y.
+    method_ : str
+        The sum method that was used.
+    n_iter_ : int
+        The iterations of CG.
+    residual_ : float
+        The true relative residual of the weights.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernelscope as ks
+    >>> X = np.linspace(0, 6, 60)[:, None]
+    >>> model = ks.GaussianProcess(ks.Gaussian(1.0), noise=1e-3).fit(X, np.sin(X[:, 0]))
+    >>> mean, deviation = model.predict([[np.pi / 2], [20.0]], return_std=True)
+    >>> round(float(mean[0]), 1), deviation.round(1).tolist()
+    (1.0, [0.0, 1.0])
     """
 
     def __init__(
@@ -75,56 +126,112 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
         tolerance: float = 1e-4,
         random_state: int = 0,
     ) -> None:
-        self.kernel, self.noise, self.method = kernel, noise, method
-        self.tolerance, self.random_state = tolerance, random_state
+        self.kernel = kernel
+        self.noise = noise
+        self.method = method
+        self.tolerance = tolerance
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Solve for the weights of the training rows.
+
+        Parameters
+        ----------
+        X : array_like of shape (rows, columns)
+            The training rows.
+        y : array_like of shape (rows,) or (rows, outputs)
+            Their values.
+
+        Returns
+        -------
+        GaussianProcess
+            This model, fitted.
+
+        Raises
+        ------
+        InputError
+            For an unusable kernel or setting.
+        ConvergenceError
+            If CG does not reach `tolerance`.
+        """
         points, values = validate_data(self, X, y, multi_output=True, y_numeric=True)
         kernel = Gaussian(1.0) if self.kernel is None else self.kernel
         if not isinstance(kernel, RadialKernel):
             text = f"The kernel must fall with distance, as Gaussian(1.0) does, unlike {kernel!r}."
             raise InputError("bad-kernel", text)
-        noise = _NOISE.checked("noise", self.noise)
-        tolerance = TOLERANCE.checked("tolerance", self.tolerance)
+        noise = check_number("noise", self.noise, low=1e-10, high=1e10)
+        tolerance = check_tolerance(self.tolerance)
         self.mean_ = values.mean(0, dtype=np.float64)
         matrix, step = solve_weights(
-            points, values - self.mean_, kernel, noise, self.method, tolerance, self.random_state
+            points,
+            values - self.mean_,
+            kernel,
+            noise=noise,
+            method=self.method,
+            tolerance=tolerance,
+            seed=self.random_state,
         )
-        self.X_train_, self.kernel_, self.weights_ = np.array(points), kernel, step.solution
-        self.residual_, self.n_iter_ = step.true_residual, step.iteration
+        self.X_train_ = np.array(points)
+        self.kernel_ = kernel
+        self.weights_ = step.solution
+        self.residual_ = step.true_residual
+        self.n_iter_ = step.iteration
         self.method_ = matrix.method
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The posterior mean, and on request the standard deviation, without the noise.
 
-        Variances come from Lanczos quadrature and are within `tolerance`. Each row of `X` is
-        then a column in every product, so ask for hundreds of them, not for millions.
+        Parameters
+        ----------
+        X : array_like of shape (rows, columns)
+            Where to predict.
+        return_std : bool, default False
+            Also give standard deviations. Variances come from Lanczos quadrature and are within
+            `tolerance`. Each row of `X` is then a column in every product, so ask for hundreds
+            of them, not for millions.
+
+        Returns
+        -------
+        mean : ndarray of shape (rows,) or (rows, outputs)
+            The posterior mean.
+        deviation : ndarray of shape (rows,)
+            Only with `return_std`. It is the same for every output.
+
+        Raises
+        ------
+        ConvergenceError
+            If a variance does not reach `tolerance`.
         """
         check_is_fitted(self)
-        points, train = validate_data(self, X, reset=False), self.X_train_
-        allowed = sum_tolerance(train, self.method, self.noise, self.tolerance)
-        matrix = KernelOperator(train, self.kernel_, self.method, allowed, targets=points)
-        mean = matrix @ self.weights_ + self.mean_
-        return (mean, np.sqrt(self._variances(points))) if return_std else mean
+        points = validate_data(self, X, reset=False)
+        mean = self._kernel_matrix(targets=points) @ self.weights_ + self.mean_
+        if return_std:
+            return mean, np.sqrt(self._variances(points))
+        return mean
+
+    def _kernel_matrix(self, **options: Any) -> KernelOperator:
+        train = self.X_train_
+        allowed = sum_tolerance(train, self.method, noise=self.noise, tolerance=self.tolerance)
+        return KernelOperator(train, self.kernel_, method=self.method, tolerance=allowed, **options)
 
     def _variances(self, points: NDArray) -> NDArray:
-        train, explained = self.X_train_, np.empty(len(points))
-        allowed = sum_tolerance(train, self.method, self.noise, self.tolerance)
-        batch, goal = min(256, 1 + 4_000_000 // len(train)), (self.tolerance * self.noise) ** 0.5
+        train = self.X_train_
+        explained = np.empty(len(points))
+        batch = min(_BATCH_POINTS, 1 + _BATCH_VALUES // len(train))
+        goal = (self.tolerance * self.noise) ** 0.5  # a variance errs by residual² / noise at most
         with progress.stage("Variances", "Lanczos quadrature"), serial_blas():
-            matrix = KernelOperator(
-                train, self.kernel_, self.method, allowed, products=15, columns=batch
-            )
+            matrix = self._kernel_matrix(products=_EXPECTED_PRODUCTS, columns=batch)
             system = matrix.plus_noise(self.noise)
-            preconditioner = system.preconditioner(_rank(train), self.random_state)
+            preconditioner = system.preconditioner(_preconditioner_rank(train), self.random_state)
             for rows in spans(len(points), batch):
                 columns = self.kernel_(train, points[rows])
-                explained[rows], left = inverse_quadratics(
-                    system.matmat, columns, goal / 2, preconditioner.matmat
+                explained[rows], residual = inverse_quadratics(
+                    system.matmat, columns, tolerance=goal / 2, precondition=preconditioner.matmat
                 )
-                if left > goal:
-                    text = ran_out("Lanczos", left, goal, "Add noise, or loosen the tolerance.")
+                if residual > goal:
+                    advice = "Add noise, or loosen the tolerance."
+                    text = ran_out("Lanczos", residual, goal, advice=advice)
                     raise ConvergenceError("not-converged", text)
         return np.maximum(1 - explained, 0)
 
@@ -139,18 +246,26 @@ def local_deviations(
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(n_neighbors=min(neighbours, len(train)), algorithm="brute").fit(train)
-    explained, rate = np.empty(len(points)), np.float32(-0.5 / kernel.width**2)
-    for rows in spans(len(points), 256):
-        offsets = train[index.kneighbors(points[rows], return_distance=False)] - points[rows, None]
-        norms = np.einsum("mkd,mkd->mk", offsets, offsets)
-        gaps = norms[:, :, None] + norms[:, None] - 2 * offsets @ offsets.transpose(0, 2, 1)
-        grams = np.exp(rate * np.maximum(gaps, 0), dtype=np.float64)
+    explained = np.empty(len(points))
+    rate = np.float32(-0.5 / kernel.width**2)
+    goal = (_LOCAL_VARIANCE_TOLERANCE * noise) ** 0.5
+    for rows in spans(len(points), _BATCH_POINTS):
+        nearest = index.kneighbors(points[rows], return_distance=False)
+        offsets = train[nearest] - points[rows, None]  # (points, neighbours, dimensions)
+        squared_norms = np.einsum("mkd,mkd->mk", offsets, offsets)
+        squared_distances = (
+            squared_norms[:, :, None]
+            + squared_norms[:, None]
+            - 2 * offsets @ offsets.transpose(0, 2, 1)
+        )
+        grams = np.exp(rate * np.maximum(squared_distances, 0), dtype=np.float64)
 
         def multiply(columns: NDArray, grams: NDArray = grams) -> NDArray:
+            """Each column by the K + noise·I of its own point's neighbours."""
             return (grams @ columns.T[..., None])[..., 0].T + noise * columns
 
         with progress.unlisted():
-            near = np.exp(rate * norms.T, dtype=np.float64)
-            explained[rows] = inverse_quadratics(multiply, near, (1e-5 * noise) ** 0.5)[0]
+            covariances = np.exp(rate * squared_norms.T, dtype=np.float64)
+            explained[rows], _ = inverse_quadratics(multiply, covariances, tolerance=goal)
         progress.advance(rows.stop / len(points), "Points")
     return np.sqrt(np.maximum(1 - explained, 0))

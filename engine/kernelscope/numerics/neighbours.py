@@ -11,123 +11,180 @@ from sklearn.cluster import MiniBatchKMeans
 from kernelscope.core import progress
 from kernelscope.core.native import compiled, in_parallel, serial_blas, spans
 
-_EXACT_ROWS, _CANDIDATES, _CELL_ROWS = 30_000, 15_000, 400
-_TILE = 1024
+_KD_TREE_COLUMNS = 6  # up to this many, a kd-tree is used
+_EXACT_ROWS = 30_000  # up to this many, every row is a candidate
+_EXACT_QUERIES = 1000  # likewise
+_CANDIDATES = 15_000  # rows searched for each query otherwise
+_CELL_ROWS = 400  # in an average k-means cell
+_TILE_QUERIES = 256
+_TILE_ROWS = 1024
+_PART_QUERIES = 2000  # handed to a thread at a time
+_MEDIAN_SAMPLE = 2000  # rows
+_CROWDING_SAMPLE = 300  # rows
 
 
 def nearest(
     rows: NDArray, count: int, queries: NDArray | None = None, seed: int = 0
 ) -> tuple[NDArray, NDArray]:
-    """Indices and squared distances, nearest first. Without `queries`, of each row's others."""
-    own, wanted = queries is None, count + (queries is None)
-    queries = rows if queries is None else queries
-    found, gaps = np.empty((len(queries), wanted), np.int32), np.empty((len(queries), wanted))
-    centre = np.median(rows[:: 1 + len(rows) // 2000], axis=0)
-    if rows.shape[1] <= 6:
-        progress.describe("Exact, by a kd-tree")
-        tree = cKDTree(rows)
+    """Indices and squared distances of each query's `count` nearest rows, nearest first.
 
-        def search(part: slice) -> None:
-            found[part] = tree.query(queries[part], range(1, wanted + 1))[1]
-
-        in_parallel(search, spans(len(queries), 2000))
+    Without `queries`, the rows are the queries, and none is its own neighbour.
+    """
+    among_themselves = queries is None
+    wanted = count + 1 if among_themselves else count
+    if queries is None:
+        queries = rows
+    indices = np.empty((len(queries), wanted), np.int32)
+    if rows.shape[1] <= _KD_TREE_COLUMNS:
+        _search_kd_tree(rows, queries, indices)
     else:
-        size = np.abs(rows - centre).max() or 1.0
-        known, asked = (
-            ((x - centre) / size).astype(_precision(rows, centre)) for x in (rows, queries)
-        )
-        _search_tiles(known, asked, found, seed)
+        _search_tiles(*_normalised(rows, queries), indices=indices, seed=seed)
+
+    squared_distances = np.empty(indices.shape)
 
     def measure(part: slice) -> None:
-        _squared_gaps(rows, queries[part], found[part], gaps[part])
+        _measure(rows, queries[part], indices[part], squared_distances[part])
 
-    in_parallel(measure, spans(len(queries), 2000))
-    if own:  # the row itself goes last, and is dropped
-        gaps[found == np.arange(len(rows))[:, None]] = np.inf
-    order = np.argsort(gaps, axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(found, order, 1), np.take_along_axis(gaps, order, 1)
+    in_parallel(measure, spans(len(queries), _PART_QUERIES))
+    if among_themselves:  # the row itself goes last, and is dropped
+        squared_distances[indices == np.arange(len(rows))[:, None]] = np.inf
+    order = np.argsort(squared_distances, axis=1, kind="stable")[:, :count]
+    return (
+        np.take_along_axis(indices, order, axis=1),
+        np.take_along_axis(squared_distances, order, axis=1),
+    )
+
+
+def _search_kd_tree(rows: NDArray, queries: NDArray, indices: NDArray) -> None:
+    progress.describe("Exact, by a kd-tree")
+    tree = cKDTree(rows)
+    ranks = range(1, indices.shape[1] + 1)
+
+    def search(part: slice) -> None:
+        _, indices[part] = tree.query(queries[part], k=ranks)
+
+    in_parallel(search, spans(len(queries), _PART_QUERIES))
+
+
+def _normalised(rows: NDArray, queries: NDArray) -> tuple[NDArray, NDArray]:
+    """Both centred and scaled alike, in the cheapest type that can rank their distances."""
+    centre = np.median(rows[:: 1 + len(rows) // _MEDIAN_SAMPLE], axis=0)
+    scale = np.abs(rows - centre).max() or 1.0
+    dtype = _precision(rows, centre)
+    return ((rows - centre) / scale).astype(dtype), ((queries - centre) / scale).astype(dtype)
 
 
 def _precision(rows: NDArray, centre: NDArray) -> type:
-    """Float32 cannot rank gaps that are tiny beside the distance from the centre."""
-    sample = rows[:: 1 + len(rows) // 300] - centre
-    near = np.partition(cdist(sample, sample, "sqeuclidean"), 1, axis=1)[:, 1]
-    crowded = (near < 1e-4 * np.square(sample).sum(1)).mean() > 0.05
-    return np.float64 if crowded else np.float32
+    """Float32 cannot rank distances that are tiny beside the distance from the centre."""
+    sample = rows[:: 1 + len(rows) // _CROWDING_SAMPLE] - centre
+    to_nearest = np.partition(cdist(sample, sample, "sqeuclidean"), 1, axis=1)[:, 1]
+    to_centre = np.square(sample).sum(1)
+    crowded_share = (to_nearest < 1e-4 * to_centre).mean()
+    return np.float64 if crowded_share > 0.05 else np.float32
 
 
-def _search_tiles(known: NDArray, asked: NDArray, found: NDArray, seed: int) -> None:
-    norms, everything = np.einsum("ij,ij->i", known, known), np.arange(len(known), dtype=np.int32)
-    parts: list[tuple] = [
-        (np.arange(part.start, part.stop), None) for part in spans(len(asked), 256)
-    ]
-    progress.describe("Exact, by BLAS tiles")
-    if len(known) > _EXACT_ROWS and len(asked) > 1000:
-        progress.describe(f"Among the {_CANDIDATES:,} rows of the nearest k-means cells")
+class _Cells:
+    """The rows, divided by k-means."""
+
+    def __init__(self, rows: NDArray, seed: int) -> None:
         with warnings.catch_warnings(action="ignore"):
-            cells = MiniBatchKMeans(
-                len(known) // _CELL_ROWS,
+            self._model = MiniBatchKMeans(
+                len(rows) // _CELL_ROWS,
                 init="random",
                 n_init=1,
                 max_iter=5,
                 batch_size=4096,
                 random_state=seed,
-            ).fit(known)
-        centres, homes = cells.cluster_centers_, cells.predict(asked)
-        sizes = np.bincount(cells.labels_, minlength=len(centres))
-        members = np.split(
-            np.argsort(cells.labels_, kind="stable").astype(np.int32), sizes.cumsum()[:-1]
-        )
-        parts = [(np.flatnonzero(homes == cell), cell) for cell in np.unique(homes)]
+            ).fit(rows)
+        self._centres = self._model.cluster_centers_
+        self._sizes = np.bincount(self._model.labels_, minlength=len(self._centres))
+        by_cell = np.argsort(self._model.labels_, kind="stable").astype(np.int32)
+        self._members = np.split(by_cell, self._sizes.cumsum()[:-1])
 
-    def search(part: tuple) -> None:
-        which, cell = part
-        candidates = everything
-        if cell is not None:
-            order = np.argsort(np.square(centres - centres[cell]).sum(1))
-            enough = np.searchsorted(sizes[order].cumsum(), max(_CANDIDATES, found.shape[1])) + 1
-            candidates = np.concatenate([members[other] for other in order[:enough]])
-        doubled = -2 * asked[which]
-        heap, ids = (
-            np.full((len(which), found.shape[1]), np.inf, known.dtype),
-            np.zeros_like(found[which]),
-        )
-        for tile in spans(len(candidates), _TILE):
-            chosen = candidates[tile]
-            _keep_nearest(doubled @ known[chosen].T, norms[chosen], chosen, heap, ids)
-        found[which] = ids
+    def cell_of(self, queries: NDArray) -> NDArray:
+        return self._model.predict(queries)
+
+    def rows_around(self, cell: int, at_least: int) -> NDArray:
+        """The rows of the cells nearest to this one."""
+        order = np.argsort(np.square(self._centres - self._centres[cell]).sum(1))
+        enough = np.searchsorted(self._sizes[order].cumsum(), at_least) + 1
+        return np.concatenate([self._members[other] for other in order[:enough]])
+
+
+def _search_tiles(rows: NDArray, queries: NDArray, *, indices: NDArray, seed: int) -> None:
+    """Fill `indices` with each query's nearest rows, in no order."""
+    squared_norms = np.einsum("ij,ij->i", rows, rows)
+    wanted = indices.shape[1]
+
+    def search(which: NDArray, candidates: NDArray) -> None:
+        doubled = -2 * queries[which]
+        heap = np.full((len(which), wanted), np.inf, rows.dtype)
+        heap_indices = np.zeros(heap.shape, indices.dtype)
+        for span in spans(len(candidates), _TILE_ROWS):
+            tile = candidates[span]
+            _keep_nearest(doubled @ rows[tile].T, squared_norms[tile], tile, heap, heap_indices)
+        indices[which] = heap_indices
+
+    if len(rows) <= _EXACT_ROWS or len(queries) <= _EXACT_QUERIES:
+        progress.describe("Exact, by BLAS tiles")
+        all_rows = np.arange(len(rows), dtype=np.int32)
+
+        def search_all_rows(part: slice) -> None:
+            search(np.arange(part.start, part.stop), all_rows)
+
+        with serial_blas():
+            in_parallel(search_all_rows, spans(len(queries), _TILE_QUERIES))
+        return
+
+    progress.describe(f"Among the {_CANDIDATES:,} rows of the nearest k-means cells")
+    cells = _Cells(rows, seed)
+    query_cells = cells.cell_of(queries)
+    queries_in = {cell: np.flatnonzero(query_cells == cell) for cell in np.unique(query_cells)}
+
+    def search_around(cell: int) -> None:
+        search(queries_in[cell], cells.rows_around(cell, at_least=max(_CANDIDATES, wanted)))
 
     with serial_blas():
-        in_parallel(search, parts)
+        in_parallel(search_around, queries_in)
 
 
 @compiled
 def _keep_nearest(
-    products: NDArray, norms: NDArray, names: NDArray, heap: NDArray, ids: NDArray
+    products: NDArray, squared_norms: NDArray, tile: NDArray, heap: NDArray, heap_indices: NDArray
 ) -> None:
-    """Each row of `heap` is a max-heap of the smallest gaps so far."""
+    """Each row of `heap` is a max-heap of a query's smallest squared distances so far.
+
+    They leave out the query's own squared norm, which does not change their order.
+    """
     k = heap.shape[1]
     for i in range(len(products)):
         worst = heap[i, 0]
-        for j in range(len(names)):
-            gap = products[i, j] + norms[j]
-            if gap < worst:
-                place, child = 0, 1
+        for j in range(len(tile)):
+            squared_distance = products[i, j] + squared_norms[j]
+            if squared_distance < worst:
+                place = 0
+                child = 1
                 while child < k:
+                    # Step to the larger child without a branch.
                     child += child + 1 < k and heap[i, child + 1] > heap[i, child]
-                    if heap[i, child] <= gap:
+                    if heap[i, child] <= squared_distance:
                         break
-                    heap[i, place], ids[i, place] = heap[i, child], ids[i, child]
-                    place, child = child, 2 * child + 1
-                heap[i, place], ids[i, place] = gap, names[j]
+                    heap[i, place] = heap[i, child]
+                    heap_indices[i, place] = heap_indices[i, child]
+                    place = child
+                    child = 2 * child + 1
+                heap[i, place] = squared_distance
+                heap_indices[i, place] = tile[j]
                 worst = heap[i, 0]
 
 
 @compiled
-def _squared_gaps(rows: NDArray, queries: NDArray, found: NDArray, gaps: NDArray) -> None:
+def _measure(rows: NDArray, queries: NDArray, indices: NDArray, squared_distances: NDArray) -> None:
+    """From coordinate differences, which do not cancel as the search's inner products do."""
     for i in range(len(queries)):
-        for j in range(found.shape[1]):
-            other, total = np.uint32(found[i, j]), 0.0
+        for j in range(indices.shape[1]):
+            other = np.uint32(indices[i, j])
+            total = 0.0
             for k in range(rows.shape[1]):
                 total += (queries[i, k] - rows[other, k]) ** 2
-            gaps[i, j] = total
+            squared_distances[i, j] = total

@@ -12,10 +12,8 @@ def cholesky_posterior(x, y, tests, width, noise):
     def kernel(a, b):
         return np.exp(-cdist(a, b, "sqeuclidean") / (2 * width**2))
 
-    factor, across = (
-        scipy.linalg.cho_factor(kernel(x, x) + noise * np.eye(len(x))),
-        kernel(x, tests),
-    )
+    factor = scipy.linalg.cho_factor(kernel(x, x) + noise * np.eye(len(x)))
+    across = kernel(x, tests)
     mean = across.T @ scipy.linalg.cho_solve(factor, y - y.mean(0)) + y.mean(0)
     return mean, 1 - (across * scipy.linalg.cho_solve(factor, across)).sum(0)
 
@@ -44,9 +42,8 @@ def test_mean_and_variance_match_cholesky(dimensions, width, noise, outputs, met
     np.testing.assert_allclose(mean, exact_mean, atol=1e-3)
     np.testing.assert_allclose(deviation**2, variance, atol=1e-5)
     dense = np.exp(-cdist(x, x, "sqeuclidean") / (2 * width**2)) + noise * np.eye(len(x))
-    residual = np.linalg.norm(dense @ model.weights_ - (y - y.mean(0))) / np.linalg.norm(
-        y - y.mean(0)
-    )
+    centred = y - y.mean(0)
+    residual = np.linalg.norm(dense @ model.weights_ - centred) / np.linalg.norm(centred)
     assert residual <= 1e-5 and residual == pytest.approx(model.residual_, abs=1e-6)
 
 

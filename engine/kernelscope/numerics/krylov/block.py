@@ -14,16 +14,21 @@ from kernelscope.numerics.krylov.cycles import (
     Breakdown,
     Multiply,
     Precondition,
+    no_preconditioner,
 )
 from kernelscope.numerics.krylov.inexact import Inexact
+
+_DEPENDENT = 1e-12  # share of the Gram matrix's largest eigenvalue below which a direction goes
 
 
 class _Stacked(LinearOperator):
     """An operator on blocks, seen as one on their flattened entries."""
 
     def __init__(self, operator: Any, columns: int) -> None:
-        super().__init__(np.float64, (operator.shape[0] * columns,) * 2)
-        self._operator, self._columns = operator, columns
+        size = operator.shape[0] * columns
+        super().__init__(np.float64, (size, size))
+        self._operator = operator
+        self._columns = columns
 
     def _matvec(self, vector: NDArray) -> NDArray:
         return np.ravel(self._operator @ vector.reshape(-1, self._columns))
@@ -32,18 +37,21 @@ class _Stacked(LinearOperator):
 class _InexactStacked(_Stacked):
     def __init__(self, operator: Any, columns: int) -> None:
         super().__init__(operator, columns)
-        self.tolerance, self.guaranteed = operator.tolerance, operator.guaranteed
+        self.tolerance = operator.tolerance
+        self.guaranteed = operator.guaranteed
         self.smallest_eigenvalue = getattr(operator, "smallest_eigenvalue", 0)
 
     def at_tolerance(self, tolerance: float, certain: bool = False) -> "_InexactStacked":
-        return _InexactStacked(self._operator.at_tolerance(tolerance, certain), self._columns)
+        operator = self._operator.at_tolerance(tolerance, certain=certain)
+        return _InexactStacked(operator, self._columns)
 
     def error_per_tolerance(self, vector: NDArray) -> float:
         columns = vector.reshape(-1, self._columns).T
         return float(np.linalg.norm([self._operator.error_per_tolerance(c) for c in columns]))
 
     def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray:
-        block, (row, column) = vector.reshape(-1, self._columns), np.divmod(rows, self._columns)
+        block = vector.reshape(-1, self._columns)
+        row, column = np.divmod(rows, self._columns)
         exact = np.empty(len(rows))
         for index in np.unique(column):
             chosen = column == index
@@ -52,67 +60,86 @@ class _InexactStacked(_Stacked):
 
 
 def stacked(operator: Any, columns: int) -> LinearOperator:
-    return (_InexactStacked if isinstance(operator, Inexact) else _Stacked)(operator, columns)
+    if isinstance(operator, Inexact):
+        return _InexactStacked(operator, columns)
+    return _Stacked(operator, columns)
 
 
 def block_cg_cycle(
     multiply: Multiply, precondition: Precondition, r: NDArray, columns: int
 ) -> Iterator[Advance]:
-    """All columns search one space, so they need fewer products than each would alone."""
+    """Block CG. All columns search one space, so they need fewer products than each alone."""
     r = r.reshape(-1, columns)
-    z, gaps, weight = np.zeros_like(r), np.zeros(2), 0.0
+    z = np.zeros_like(r)
+    gaps = np.zeros(2)
+    weight = 0.0
     directions = precondition(r.ravel()).reshape(r.shape)
     while True:
-        sizes, axes = np.linalg.eigh(directions.T @ directions)
-        kept = sizes > 1e-12 * sizes[-1]  # dependent directions are dropped, as zero columns
+        # Orthonormalise the directions. The mask turns dependent ones into zero columns.
+        squared_norms, axes = np.linalg.eigh(directions.T @ directions)
+        kept = squared_norms > _DEPENDENT * squared_norms[-1]
         if not kept.any():
             return
-        directions = directions @ (axes * kept / np.sqrt(np.where(kept, sizes, 1)))
+        directions = directions @ (axes * kept / np.sqrt(np.where(kept, squared_norms, 1)))
+
         image, errors = multiply(directions.ravel(), weight)
         image = image.reshape(r.shape)
-        curvature = directions.T @ image + np.diag(~kept)
+        curvature = directions.T @ image + np.diag(~kept)  # invertible despite zero columns
         if np.linalg.eigvalsh(curvature + curvature.T)[0] <= 0:
             raise Breakdown(INDEFINITE)
-        lengths = np.linalg.solve(curvature, directions.T @ r)
-        weight = float(np.linalg.norm(lengths, 2))
-        z, r, gaps = z + directions @ lengths, r - image @ lengths, gaps + weight * errors
-        yield Advance(float(np.linalg.norm(r)), z.flatten, gaps, None)
-        fresh = precondition(r.ravel()).reshape(r.shape)
-        directions = fresh - directions @ np.linalg.solve(curvature, image.T @ fresh)
+        step_lengths = np.linalg.solve(curvature, directions.T @ r)
+        weight = float(np.linalg.norm(step_lengths, 2))
+        z = z + directions @ step_lengths
+        r = r - image @ step_lengths
+        gaps = gaps + weight * errors
+        yield Advance(residual=float(np.linalg.norm(r)), build=z.flatten, gaps=gaps, norm=None)
+
+        preconditioned = precondition(r.ravel()).reshape(r.shape)
+        overlaps = np.linalg.solve(curvature, image.T @ preconditioned)
+        directions = preconditioned - directions @ overlaps
+
+
+def _column_dots(x: NDArray, y: NDArray) -> NDArray:
+    return np.einsum("ij,ij->j", x, y)
 
 
 def inverse_quadratics(
     multiply: Callable[[NDArray], NDArray],
     b: NDArray,
-    residual: float,
-    precondition: Callable[[NDArray], NDArray] = np.asarray,
-    most: int = 1000,
+    *,
+    tolerance: float,
+    precondition: Precondition = no_preconditioner,
+    max_iterations: int = 1000,
 ) -> tuple[NDArray, float]:
     """bᵀA⁻¹b for each column of `b`, by a Lanczos run of its own, and the largest residual left.
 
-    The values rise to the truth, and fall short by at most residual² / λ_min(A).
+    `tolerance` is the absolute residual to reach. The values rise to the truth, and fall short
+    by at most residual² / λ_min(A).
     """
-
-    def dots(x: NDArray, y: NDArray) -> NDArray:
-        return np.einsum("ij,ij->j", x, y)
-
-    total, before = np.zeros(b.shape[1]), np.zeros_like(b)
-    fresh, weight, pivot, left = b, np.ones(b.shape[1]), np.ones(b.shape[1]), np.inf
-    for step in range(most):
-        # With T = LDLᵀ, e₁ᵀT⁻¹e₁ gains one term a step, and the residual is `fresh` rescaled.
-        left = float(np.sqrt(dots(fresh, fresh) * weight / pivot**2).max())
-        progress.report(step, {"largest residual": left})
-        if left <= residual:
+    columns = b.shape[1]
+    total = np.zeros(columns)
+    weight = np.ones(columns)
+    pivot = np.ones(columns)
+    previous_u = np.zeros_like(b)
+    next_u = b
+    residual = np.inf
+    for step in range(max_iterations):
+        # With T = LDLᵀ, e₁ᵀT⁻¹e₁ gains one term a step, and the residual is `next_u` rescaled.
+        residual = float(np.sqrt(_column_dots(next_u, next_u) * weight / pivot**2).max())
+        progress.report(step, {"largest residual": residual})
+        if residual <= tolerance:
             break
-        v = precondition(fresh)
-        beta = np.sqrt(np.maximum(dots(fresh, v), 0))
+        v = precondition(next_u)
+        beta = np.sqrt(np.maximum(_column_dots(next_u, v), 0))
         scale = np.divide(1, beta, out=np.zeros_like(beta), where=beta > 1e-150)
-        u, v = fresh * scale, v * scale
+        u = next_u * scale
+        v = v * scale
         image = multiply(v)
-        alpha = dots(v, image)
+        alpha = _column_dots(v, image)
         weight = weight * (beta / pivot) ** 2
-        pivot = alpha - (beta**2 / pivot if step else 0)
+        pivot = alpha - beta**2 / pivot if step else alpha.copy()
         pivot[pivot <= 0] = np.inf  # this column's space is exhausted
         total += weight / pivot
-        fresh, before = image - alpha * u - beta * before, u
-    return total, left
+        next_u = image - alpha * u - beta * previous_u
+        previous_u = u
+    return total, residual

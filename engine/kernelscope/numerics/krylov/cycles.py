@@ -12,13 +12,15 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from kernelscope.numerics.krylov import basis_products as tall
+from kernelscope.numerics.krylov import basis_products
 from kernelscope.numerics.krylov.steps import Builder
 
 Multiply = Callable[[NDArray, float], tuple[NDArray, NDArray]]
 Precondition = Callable[[NDArray], NDArray]
 
-_NEGLIGIBLE = 1e-14
+_NEGLIGIBLE = 1e-14  # relative to the norm of the projected matrix
+_LITTLE_CANCELLED = 0.7  # a Gram-Schmidt pass that leaves this share of the norm is the last
+_INDEFINITE_PRECONDITIONER = "The preconditioner is not positive definite."
 INDEFINITE = (
     "The operator is not positive definite, which CG needs. Add noise, tighten the sums' "
     "tolerance, or use MINRES."
@@ -30,124 +32,185 @@ class Breakdown(Exception):
 
 
 class Advance(NamedTuple):
+    """The state of a cycle after one iteration."""
+
     residual: float
     build: Builder  # the correction z so far
     gaps: NDArray  # Σ |y_k| |e_k|, for each measure of the errors e_k that `multiply` gives
     norm: float | None  # a bound on |H|; times the gap, it bounds the loss of orthogonality
 
 
+def no_preconditioner(vectors: NDArray) -> NDArray:
+    return vectors
+
+
 def cg_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> Iterator[Advance]:
-    z, direction = np.zeros_like(r), precondition(r)
-    energy, length, gaps = r @ direction, 0.0, np.zeros(2)
+    z = np.zeros_like(r)
+    direction = precondition(r)
+    rho = r @ direction
+    step_length = 0.0
+    gaps = np.zeros(2)
     while True:
-        if energy <= 0:
-            raise Breakdown("The preconditioner is not positive definite.")
-        image, errors = multiply(direction, length)
-        if (curvature := direction @ image) <= 0:
+        if rho <= 0:
+            raise Breakdown(_INDEFINITE_PRECONDITIONER)
+        image, errors = multiply(direction, step_length)
+        curvature = direction @ image
+        if curvature <= 0:
             raise Breakdown(INDEFINITE)
-        length = energy / curvature
-        z, r, gaps = z + length * direction, r - length * image, gaps + length * errors
-        yield Advance(float(np.linalg.norm(r)), z.copy, gaps, None)
+        step_length = rho / curvature
+        z = z + step_length * direction
+        r = r - step_length * image
+        gaps = gaps + step_length * errors
+        yield Advance(residual=float(np.linalg.norm(r)), build=z.copy, gaps=gaps, norm=None)
+
         preconditioned = precondition(r)
-        previous, energy = energy, r @ preconditioned
-        direction = preconditioned + (energy / previous) * direction
+        previous_rho = rho
+        rho = r @ preconditioned
+        direction = preconditioned + (rho / previous_rho) * direction
+
+
+def _preconditioned_norm(vector: NDArray, preconditioned: NDArray) -> float:
+    square = vector @ preconditioned
+    if square < 0:
+        raise Breakdown(_INDEFINITE_PRECONDITIONER)
+    return math.sqrt(square)
 
 
 def minres_cycle(multiply: Multiply, precondition: Precondition, r: NDArray) -> Iterator[Advance]:
     """Lanczos in the preconditioner's inner product, with the tridiagonal's QR by rotations."""
-
-    def norm(vector: NDArray, preconditioned: NDArray) -> float:
-        if (square := vector @ preconditioned) < 0:
-            raise Breakdown("The preconditioner is not positive definite.")
-        return math.sqrt(square)
-
+    # u is the Lanczos vector and v its preconditioned twin. |phi| is the residual's norm in the
+    # preconditioner's inner product.
     v = precondition(r)
-    rest = norm(r, v)
-    u, v, u_before, beta = r / rest, v / rest, np.zeros_like(r), 0.0
-    z, steps = np.zeros_like(r), [np.zeros_like(r)] * 2
-    rotations = [(1.0, 0.0)] * 2
-    triangle, right, errors, largest, weight = [], [], [], 0.0, 0.0
+    phi = _preconditioned_norm(r, v)
+    u = r / phi
+    v = v / phi
+    previous_u = np.zeros_like(r)
+    beta = 0.0
+
+    z = np.zeros_like(r)
+    directions = [np.zeros_like(r)] * 2  # the last two, older first
+    rotations = [(1.0, 0.0)] * 2  # likewise, as (cosine, sine)
+    triangle = []  # the three bands of R, a column at a time
+    right_side = []
+    errors = []
+    matrix_norm = 0.0
+    weight = 0.0
     while True:
         image, error = multiply(v, weight)
-        alpha = v @ image
-        fresh = image - alpha * u - beta * u_before
-        preconditioned = precondition(fresh)
-        following = norm(fresh, preconditioned)
-        largest = max(largest, abs(alpha) + beta + following)
-        (c2, s2), (c1, s1) = rotations
-        above, middle = s2 * beta, c1 * c2 * beta + s1 * alpha
-        c, s, diagonal = _rotation(c1 * alpha - s1 * c2 * beta, following, largest)
-        rotations = [rotations[1], (c, s)]
-        steps = [steps[1], (v - middle * steps[1] - above * steps[0]) / diagonal]
-        z = z + (c * rest) * steps[1]
-        triangle.append((above, middle, diagonal))
-        right.append(c * rest)
         errors.append(error)
-        r, rest = s * s * r - (c * rest / diagonal) * fresh, -s * rest
-        y = scipy.linalg.solve_banded((0, 2), np.transpose(triangle), right, check_finite=False)
-        yield Advance(float(np.linalg.norm(r)), z.copy, np.abs(y) @ errors, largest)
-        if following <= _NEGLIGIBLE * largest:
+        alpha = v @ image
+        next_u = image - alpha * u - beta * previous_u
+        next_v = precondition(next_u)
+        next_beta = _preconditioned_norm(next_u, next_v)
+        matrix_norm = max(matrix_norm, abs(alpha) + beta + next_beta)
+
+        # Rotate the tridiagonal's new column into R.
+        (c2, s2), (c1, s1) = rotations
+        above = s2 * beta
+        middle = c1 * c2 * beta + s1 * alpha
+        c, s, diagonal = _givens_rotation(c1 * alpha - s1 * c2 * beta, next_beta, matrix_norm)
+        rotations = [rotations[1], (c, s)]
+        triangle.append((above, middle, diagonal))
+        right_side.append(c * phi)
+
+        direction = (v - middle * directions[1] - above * directions[0]) / diagonal
+        directions = [directions[1], direction]
+        z = z + (c * phi) * direction
+        r = s * s * r - (c * phi / diagonal) * next_u
+        phi = -s * phi
+        y = scipy.linalg.solve_banded(
+            (0, 2), np.transpose(triangle), right_side, check_finite=False
+        )
+        gaps = np.abs(y) @ errors
+        yield Advance(residual=float(np.linalg.norm(r)), build=z.copy, gaps=gaps, norm=matrix_norm)
+        if next_beta <= _NEGLIGIBLE * matrix_norm:
             return
-        weight = abs(rest) * float(np.linalg.norm(y) / np.linalg.norm(right) if any(right) else 0.0)
-        u, v, u_before, beta = fresh / following, preconditioned / following, u, following
+
+        weight = 0.0
+        if any(right_side):
+            weight = abs(phi) * float(np.linalg.norm(y) / np.linalg.norm(right_side))
+        previous_u = u
+        u = next_u / next_beta
+        v = next_v / next_beta
+        beta = next_beta
 
 
 def gmres_cycle(
     multiply: Multiply, precondition: Precondition, r: NDArray, length: int
 ) -> Iterator[Advance]:
     """Arnoldi, preconditioned on the right, with the Hessenberg matrix's QR by rotations."""
-    basis, triangle = np.empty((length + 1, len(r))), np.zeros((length, length))
-    right, errors = np.zeros(length + 1), np.zeros((length, 2))
-    right[0] = np.linalg.norm(r)
-    basis[0] = r / right[0]
+    basis = np.empty((length + 1, len(r)))
+    triangle = np.zeros((length, length))
+    right_side = np.zeros(length + 1)
+    errors = np.zeros((length, 2))
+    right_side[0] = np.linalg.norm(r)
+    basis[0] = r / right_side[0]
     rotations: list[tuple[float, float]] = []
-    frobenius, weight = 0.0, 0.0
+    frobenius = 0.0
+    weight = 0.0
     for k in range(length):
         image, errors[k] = multiply(precondition(basis[k]), weight)
-        along, following = orthogonalise(image, basis[: k + 1])
-        frobenius = math.hypot(frobenius, np.linalg.norm(along), following)
-        column = along.tolist()
+        coefficients, subdiagonal = orthogonalise(image, basis[: k + 1])
+        frobenius = math.hypot(frobenius, np.linalg.norm(coefficients), subdiagonal)
+
+        # Rotate the Hessenberg matrix's new column into R.
+        column = coefficients.tolist()
         for i, (c, s) in enumerate(rotations):
-            column[i], column[i + 1] = (
-                c * column[i] + s * column[i + 1],
-                c * column[i + 1] - s * column[i],
-            )
-        c, s, column[k] = _rotation(column[k], following, frobenius)
+            upper = column[i]
+            lower = column[i + 1]
+            column[i] = c * upper + s * lower
+            column[i + 1] = c * lower - s * upper
+        c, s, column[k] = _givens_rotation(column[k], subdiagonal, frobenius)
         rotations.append((c, s))
         triangle[: k + 1, k] = column
-        right[k], right[k + 1] = c * right[k], -s * right[k]
+        right_side[k + 1] = -s * right_side[k]
+        right_side[k] = c * right_side[k]
+
         y = scipy.linalg.solve_triangular(
-            triangle[: k + 1, : k + 1], right[: k + 1], check_finite=False
+            triangle[: k + 1, : k + 1], right_side[: k + 1], check_finite=False
         )
 
         def build(y: NDArray = y) -> NDArray:
             return precondition(y @ basis[: len(y)])
 
-        yield Advance(abs(right[k + 1]), build, np.abs(y) @ errors[: k + 1], frobenius)
-        if following <= _NEGLIGIBLE * frobenius:
+        residual = abs(right_side[k + 1])
+        gaps = np.abs(y) @ errors[: k + 1]
+        yield Advance(residual=residual, build=build, gaps=gaps, norm=frobenius)
+        if subdiagonal <= _NEGLIGIBLE * frobenius:
             return
-        basis[k + 1] = image / following
+
+        basis[k + 1] = image / subdiagonal
         # |y_k| <= |r_(k-1)| / σ_min(H), and |y| / |R y| is a running estimate of 1 / σ_min.
-        reached = np.linalg.norm(right[: k + 1])
-        weight = abs(right[k + 1]) * float(np.linalg.norm(y) / reached) if reached else 0.0
+        reached = np.linalg.norm(right_side[: k + 1])
+        weight = residual * float(np.linalg.norm(y) / reached) if reached else 0.0
 
 
 def orthogonalise(vector: NDArray, basis: NDArray) -> tuple[NDArray, float]:
-    """Remove the rows of `basis` from `vector` in place; gives their shares and what is left."""
-    along, left = np.zeros(len(basis)), float(np.linalg.norm(vector))
+    """Make `vector` orthogonal to the rows of `basis`, in place.
+
+    Returns its coefficients along those rows, and the norm of what is left.
+    """
+    coefficients = np.zeros(len(basis))
+
+    def remove(rows: slice) -> float:
+        found = basis_products.project(basis[rows], vector)
+        basis_products.subtract(vector, basis[rows], found)
+        coefficients[rows] += found
+        return float(np.linalg.norm(vector))
+
     # The last two rows hold nearly all of a symmetric operator's image. With them out first,
     # one full pass is usually enough; another follows whenever a pass cancels much.
-    for rows in (slice(-2, None), slice(None), slice(None)):
-        shares = tall.project(basis[rows], vector)
-        tall.subtract(vector, basis[rows], shares)
-        along[rows] += shares
-        before, left = left, float(np.linalg.norm(vector))
-        if rows.start is None and left > 0.7 * before:
-            break
-    return along, left
+    norm_before = remove(slice(-2, None))
+    norm = remove(slice(None))
+    if norm > _LITTLE_CANCELLED * norm_before:
+        return coefficients, norm
+    norm = remove(slice(None))
+    return coefficients, norm
 
 
-def _rotation(a: float, b: float, scale: float) -> tuple[float, float, float]:
-    if (size := math.hypot(a, b)) <= _NEGLIGIBLE * scale:
+def _givens_rotation(a: float, b: float, scale: float) -> tuple[float, float, float]:
+    """The cosine and sine that turn (a, b) into (length, 0), and that length."""
+    length = math.hypot(a, b)
+    if length <= _NEGLIGIBLE * scale:
         raise Breakdown("The operator is singular, and the system has no solution. Add noise.")
-    return a / size, b / size, size
+    return a / length, b / length, length

@@ -11,9 +11,18 @@ from numpy.typing import NDArray
 from kernelscope.core.native import serial_blas
 from kernelscope.numerics.krylov.steps import S
 
-_PROBED_ROWS = 48
-_ESTIMATE_ROWS = 256
+_PROBED_ROWS = 48  # summed exactly, to measure the error of a product
+_ESTIMATE_ROWS = 256  # summed exactly, to estimate the true residual
 _LOOSEST = 1e-2
+_TIGHTEST = 1e-16
+_ADAPTIVE_TOLERANCES = tuple(float(f"1e-{digits}") for digits in range(2, 16))  # loosest first
+
+# The ratio of a product's actual error to its bound is probed for each tolerance.
+_FIRST_PROBES = 2
+_PROBE_EVERY = 32  # products, after the first probes
+_PROBES_AVERAGED = 4
+_UNPROBED_RATIO = 1e-3
+_SMALLEST_RATIO = 1e-6
 
 
 @runtime_checkable
@@ -42,14 +51,15 @@ def sharing_cores(operator: Any, steps: Iterator[S]) -> Iterator[S]:
 
 
 def error_bound(operator: Any, vector: NDArray) -> float | None:
-    """On the 2-norm of the error of `operator @ vector`, if the operator promises one."""
+    """A bound on the 2-norm of the error of `operator @ vector`, if the operator promises one."""
     if isinstance(operator, Inexact) and operator.guaranteed:
         return operator.tolerance * operator.error_per_tolerance(vector)
     return None
 
 
 def _power_of_ten_below(value: float) -> float:
-    return float(f"1e{math.floor(math.log10(min(max(value, 1e-16), _LOOSEST)))}")
+    clipped = min(max(value, _TIGHTEST), _LOOSEST)
+    return float(f"1e{math.floor(math.log10(clipped))}")
 
 
 class Products:
@@ -61,13 +71,13 @@ class Products:
     reports is the unscaled bound, and an accurate product certifies its answer.
     """
 
-    def __init__(self, operator: Any, adaptive: bool) -> None:
+    def __init__(self, operator: Any, *, adaptive: bool) -> None:
         self._operator = operator
         self.inexact = isinstance(operator, Inexact)
         self.adaptive = adaptive and self.inexact and operator.guaranteed
         self.count = 0
         self.tolerance: float | None = None  # of the latest product
-        self._ratios: dict[float, list[float]] = {}
+        self._ratios: dict[float, list[float]] = {}  # tolerance: actual errors over their bounds
         self._random = np.random.default_rng(0)
 
     def __call__(self, vector: NDArray, allowed: float) -> tuple[NDArray, float, float]:
@@ -79,32 +89,37 @@ class Products:
         scale = operator.error_per_tolerance(vector)
         if self.adaptive and scale:
             operator = operator.at_tolerance(self._loosest(allowed / scale))
-        image, self.tolerance = operator @ vector, operator.tolerance
+        image = operator @ vector
+        self.tolerance = operator.tolerance
         bound = operator.tolerance * scale
         if not (self.adaptive and bound):
             return image, bound, 0.0
         seen = self._ratios.setdefault(operator.tolerance, [])
-        if len(seen) < 2 or self.count % 32 == 0:
+        if len(seen) < _FIRST_PROBES or self.count % _PROBE_EVERY == 0:
             seen.append(self._sampled_norm(image, vector, _PROBED_ROWS) / bound)
         return image, bound, bound * self._ratio(operator.tolerance)
 
     def _ratio(self, tolerance: float) -> float:
         """Actual error over bound, as last seen at the nearest tolerance."""
         if not self._ratios:
-            return 1e-3
+            return _UNPROBED_RATIO
         nearest = min(self._ratios, key=lambda known: abs(math.log(known / tolerance)))
-        return max(1e-6, float(np.mean(self._ratios[nearest][-4:])))
+        latest = self._ratios[nearest][-_PROBES_AVERAGED:]
+        return max(_SMALLEST_RATIO, float(np.mean(latest)))
 
     def _loosest(self, allowed: float) -> float:
-        tolerances = (float(f"1e-{digits}") for digits in range(2, 16))
-        return next((t for t in tolerances if t * self._ratio(t) <= allowed), 1e-16)
+        """The loosest tolerance whose likely error, per unit of scale, is within `allowed`."""
+        for tolerance in _ADAPTIVE_TOLERANCES:
+            if tolerance * self._ratio(tolerance) <= allowed:
+                return tolerance
+        return _TIGHTEST
 
     def _sampled_norm(self, claimed: NDArray, vector: NDArray, count: int) -> float:
         """An estimate of |claimed - A vector|."""
         n = len(claimed)
         rows = self._random.choice(n, min(count, n), replace=False)
-        gaps = claimed[rows] - self._operator.exact_rows(rows, vector)
-        return float(np.linalg.norm(gaps)) * math.sqrt(n / len(rows))
+        errors = claimed[rows] - self._operator.exact_rows(rows, vector)
+        return float(np.linalg.norm(errors)) * math.sqrt(n / len(rows))
 
     def estimated_residual(self, right_side: NDArray, solution: NDArray) -> float:
         return self._sampled_norm(right_side, solution, _ESTIMATE_ROWS)
@@ -113,16 +128,16 @@ class Products:
         """A product guaranteed to err by at most `allowed`, or the most accurate there is."""
         operator = self._operator
         self.count += 1
-        if self.inexact and (scale := operator.error_per_tolerance(vector)):
+        scale = operator.error_per_tolerance(vector) if self.inexact else 0.0
+        if scale:
             needed = _power_of_ten_below(allowed / scale)
             if needed < operator.tolerance or not operator.guaranteed:
                 operator = operator.at_tolerance(needed, certain=True)
         return np.asarray(operator @ vector, np.float64)
 
-    def at_restart(self, vector: NDArray, allowed: float, refine: bool) -> NDArray:
+    def at_restart(self, vector: NDArray, allowed: float, *, refine: bool) -> NDArray:
         """A product for a residual that a later restart will correct again."""
-        return (
-            self.accurate(vector, allowed)
-            if refine and not self.adaptive
-            else self(vector, allowed)[0]
-        )
+        if refine and not self.adaptive:
+            return self.accurate(vector, allowed)
+        image, _, _ = self(vector, allowed)
+        return image

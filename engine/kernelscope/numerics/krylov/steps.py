@@ -15,6 +15,8 @@ from kernelscope.core.notices import InputError
 Status = Literal["running", "converged", "not converged", "breakdown"]
 Builder = Callable[[], NDArray]
 
+NOT_FINITE = "The operator gave NaN or infinity. Check its entries."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
@@ -25,7 +27,7 @@ class Step:
     status: Status = "running"
     message: str = ""
     gap_bound: float | None = None  # on |true residual - measured one|, where products are inexact
-    _build: Builder = field(repr=False)
+    build: Builder = field(repr=False)  # forms the solution or vectors, which few steps need
 
     @property
     def converged(self) -> bool:
@@ -37,7 +39,7 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class SolveStep(Step):
-    """Of A x = b. Residuals and bounds are relative to |b|."""
+    """A step in solving A x = b. Residuals and bounds are relative to |b|."""
 
     iteration: int
     true_residual: float | None = None  # from an accurate product: at restarts and at the end
@@ -48,7 +50,7 @@ class SolveStep(Step):
     @property
     def solution(self) -> NDArray[np.float64]:
         """Built on request."""
-        return self._build()
+        return self.build()
 
     def _curves(self) -> dict[str, float | None]:
         return {
@@ -70,7 +72,7 @@ class EigenStep(Step):
     @property
     def vectors(self) -> NDArray:
         """As columns, built on request."""
-        return self._build()
+        return self.build()
 
     def _curves(self) -> dict[str, float | None]:
         return {f"eigenpair {i + 1}": value for i, value in enumerate(self.residuals)}
@@ -78,16 +80,40 @@ class EigenStep(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionStep(Step):
-    """Of f(A) B. `residual` is the largest relative change of a column in this step."""
+    """A step towards f(A) B. `residual` is the largest relative change of a column in it."""
 
     @property
     def solution(self) -> NDArray[np.float64]:
         """Built on request."""
-        return self._build()
+        return self.build()
 
 
 class ConvergenceError(InputError):
-    """A solver broke down or ran out of steps. `step` is its last one."""
+    """A solver broke down or ran out of steps.
+
+    Parameters
+    ----------
+    code : str
+        The code of the error's `notice`, "not-converged".
+    text : str
+        Why the solver stopped, and what to try.
+
+    Attributes
+    ----------
+    step : Step
+        The solver's last step, where `finish` raised the error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernelscope as ks
+    >>> indefinite = np.diag([1.0, -1.0])
+    >>> try:
+    ...     ks.finish(ks.cg(indefinite, [1, 1]))
+    ... except ks.ConvergenceError as error:
+    ...     print(error.step.status)
+    breakdown
+    """
 
     step: Step
 
@@ -105,12 +131,38 @@ def traced(steps: Iterable[S]) -> Iterator[tuple[S, dict[str, float]]]:
 
 def follow(steps: Iterable[S]) -> S:
     """Run a solver to its last step, whose status the caller checks."""
-    return deque(traced(steps), maxlen=1)[0][0]
+    last_step, _ = deque(traced(steps), maxlen=1)[0]
+    return last_step
 
 
 def finish(steps: Iterable[S]) -> S:
-    """Run a solver to its last step. Raises `ConvergenceError` unless that is an answer."""
-    if not (step := follow(steps)).converged:
+    """Run a solver to its end, and require that it converged.
+
+    Parameters
+    ----------
+    steps : iterable of Step
+        What `cg`, `minres`, `gmres`, `lanczos`, `arnoldi` or `apply_function` returns.
+
+    Returns
+    -------
+    Step
+        The last step, which holds the answer.
+
+    Raises
+    ------
+    ConvergenceError
+        If the solver broke down or did not converge. Its `step` is the last one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernelscope as ks
+    >>> step = ks.finish(ks.cg(np.diag([2.0, 4.0]), [2, 2]))
+    >>> step.status, step.solution.round(6).tolist()
+    ('converged', [1.0, 0.5])
+    """
+    step = follow(steps)
+    if not step.converged:
         error = ConvergenceError("not-converged", step.message)
         error.step = step
         raise error
@@ -126,6 +178,7 @@ def square_operator(operator: Any) -> LinearOperator:
 
 
 def checked_vectors(name: str, values: Any, rows: int, dimensions: tuple[int, ...]) -> NDArray:
+    """A finite float64 copy of `values`. `dimensions` lists the numbers of axes allowed."""
     array = np.asarray(values)
     if array.ndim not in dimensions or len(array) != rows or array.dtype.kind not in "buif":
         kind = "a real vector" if dimensions == (1,) else "a real array"
@@ -136,8 +189,6 @@ def checked_vectors(name: str, values: Any, rows: int, dimensions: tuple[int, ..
     return array.astype(np.float64)
 
 
-NOT_FINITE = "The operator gave NaN or infinity. Check its entries."
-
-
 def ran_out(solver: str, residual: float, tolerance: float, advice: str) -> str:
+    """The message of a solver that stopped short of its tolerance."""
     return f"{solver} stopped at a residual of {residual:.1e}, short of {tolerance:g}. {advice}"

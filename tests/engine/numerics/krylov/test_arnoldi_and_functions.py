@@ -29,8 +29,10 @@ def test_arnoldi_goes_on_past_an_invariant_subspace_and_admits_failure():
 @given(seed=st.integers(0, 10**6), n=st.integers(1, 150))
 def test_function_of_a_matrix_with_dependent_and_tiny_columns(seed, n):
     random = np.random.default_rng(seed)
-    matrix, b = with_spectrum(random.uniform(-3, 3, n), seed), random.standard_normal((n, 3))
-    block, scales = np.column_stack([b, b[:, 0] - b[:, 1], 0 * b[:, 0]]), [1, 1e-30, 1e30, 1, 1]
+    matrix = with_spectrum(random.uniform(-3, 3, n), seed)
+    b = random.standard_normal((n, 3))
+    block = np.column_stack([b, b[:, 0] - b[:, 1], 0 * b[:, 0]])
+    scales = [1, 1e-30, 1e30, 1, 1]
     step = ks.finish(ks.apply_function(np.exp, matrix, block * scales, tolerance=1e-10))
     np.testing.assert_allclose(step.solution / scales, scipy.linalg.expm(matrix) @ block, atol=1e-8)
 

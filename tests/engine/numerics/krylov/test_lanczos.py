@@ -60,13 +60,14 @@ def test_running_out_of_products_is_not_convergence():
 def test_the_generalised_problem_with_inexact_sums():
     points = np.random.default_rng(0).random((900, 2)) * (2, 1)
     w = gaussian(points, points, 0.3)
-    mass, laplacian = np.diag(w.sum(1)), np.diag(w.sum(1)) - w
+    degrees = w.sum(1)
+    mass = np.diag(degrees)
+    laplacian = mass - w
     operator = ks.KernelOperator(points, ks.Gaussian(0.3), "ifgt", 1e-8)
     step = ks.finish(ks.lanczos(operator.laplacian(), 5, which="smallest", mass=operator.degrees))
     expected = scipy.linalg.eigvalsh(laplacian, mass)[:5]
     np.testing.assert_allclose(step.values, expected, atol=1e-7)
     np.testing.assert_allclose(step.vectors.T @ mass @ step.vectors, np.eye(5), atol=1e-7)
-    errors = (laplacian @ step.vectors - mass @ step.vectors * step.values) / w.sum(1)[
-        :, None
-    ] ** 0.5
+    errors = laplacian @ step.vectors - mass @ step.vectors * step.values
+    errors /= np.sqrt(degrees)[:, None]
     assert np.linalg.norm(errors, axis=0).max() <= step.residual + step.gap_bound < 1e-4

@@ -29,7 +29,8 @@ def test_every_step_reports_its_true_residual_and_the_last_is_the_solution(
 ):
     random = np.random.default_rng(seed)
     signs = random.choice([-1, 1], n) if solver is not ks.cg else 1
-    matrix, b = with_spectrum(signs * random.uniform(1, 20, n), seed), random.standard_normal(n)
+    matrix = with_spectrum(signs * random.uniform(1, 20, n), seed)
+    b = random.standard_normal(n)
     if solver is ks.gmres:
         matrix += np.triu(random.normal(0, 0.05, (n, n)))
     helper = np.diag(random.uniform(0.5, 2, n)) if preconditioned else None
@@ -41,7 +42,8 @@ def test_every_step_reports_its_true_residual_and_the_last_is_the_solution(
 
 
 def test_restarted_gmres_follows_scipy():
-    matrix, theirs = with_spectrum(np.linspace(1, 300, 200)) + np.eye(200, k=1), []
+    matrix = with_spectrum(np.linspace(1, 300, 200)) + np.eye(200, k=1)
+    theirs = []
     scipy.sparse.linalg.gmres(
         matrix, np.ones(200), restart=7, callback=theirs.append, callback_type="pr_norm"
     )
@@ -105,7 +107,10 @@ def test_loose_sums_still_give_a_certified_answer(solver, sums):
     steps = list(solver(system(1e-4), B, sums=sums, tolerance=1e-8))
     assert steps[-1].converged and true_residual(steps[-1]) <= 1.1e-8
     used = [step.sum_tolerance for step in steps[1:]]
-    assert set(used) == {1e-4} if sums == "refined" else max(used) >= 100 * used[0]
+    if sums == "refined":
+        assert set(used) == {1e-4}
+    else:
+        assert max(used) >= 100 * used[0]
 
 
 @SOLVERS
