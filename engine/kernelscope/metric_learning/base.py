@@ -9,12 +9,17 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from kernelscope.core import progress
+from kernelscope.core.checks import check_integer
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, counted, listed
-from kernelscope.core.settings import COUNT
 from kernelscope.metric_learning.factor import Factor, principal_axes
 
 MOST_DENSE_COLUMNS = 5000
+
+# For telling classes from a continuous number or an id.
+_FEWEST_ROWS_TO_TELL = 20
+_MOST_FRACTIONAL_CLASSES = 10
+_VALUES_INSPECTED = 1000
 
 
 def class_codes(labels: ArrayLike) -> tuple[NDArray[np.intp], NDArray, list[Notice]]:
@@ -22,24 +27,48 @@ def class_codes(labels: ArrayLike) -> tuple[NDArray[np.intp], NDArray, list[Noti
     codes, classes = pd.factorize(np.asarray(labels), sort=True)
     sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
     if len(classes) < 2:
-        found = (
-            f"All labelled rows are of 1 class, '{classes[0]}'"
-            if len(classes)
-            else "No row has a label"
-        )
+        found = "No row has a label"
+        if len(classes) == 1:
+            found = f"All labelled rows are of 1 class, '{classes[0]}'"
         raise InputError("one-class", f"{found}. A metric needs two or more: choose another label.")
-    fractional = any(isinstance(value, float) and value % 1 for value in classes.tolist()[:1000])
-    if len(classes) > sizes.sum() / 2 >= 10 or (
-        fractional and len(classes) > min(10, sizes.sum() / 2)
-    ):
+    if _looks_continuous(classes, labelled_rows=sizes.sum()):
         text = (
             f"The label has {len(classes):,} values in {sizes.sum():,} rows, so it looks like a "
             "continuous number or an id. Choose a column of classes, or sort the values into bins."
         )
         raise InputError("continuous-label", text)
-    lone = [str(name) for name in classes[sizes == 1]]
-    text = f"Only one row in class {listed(lone)}: nothing is known of its spread."
-    return codes, classes, [Notice("warning", "one-row-class", text)] if lone else []
+    notices = []
+    one_row_classes = [str(name) for name in classes[sizes == 1]]
+    if one_row_classes:
+        text = f"Only one row in class {listed(one_row_classes)}: nothing is known of its spread."
+        notices.append(Notice("warning", "one-row-class", text))
+    return codes, classes, notices
+
+
+def _looks_continuous(classes: NDArray, labelled_rows: int) -> bool:
+    mostly_unique = len(classes) > labelled_rows / 2
+    inspected = classes.tolist()[:_VALUES_INSPECTED]
+    if any(isinstance(value, float) and value % 1 for value in inspected):
+        return mostly_unique or len(classes) > _MOST_FRACTIONAL_CLASSES
+    return mostly_unique and labelled_rows >= _FEWEST_ROWS_TO_TELL
+
+
+def _labelled_only(
+    rows: NDArray, classes: NDArray, groups: ArrayLike | None
+) -> tuple[NDArray, NDArray, NDArray | None]:
+    """The rows that have a class, with their classes and the codes of their groups."""
+    group_codes = None
+    if groups is not None:
+        group_codes, _ = pd.factorize(np.asarray(groups), use_na_sentinel=False)
+    for name, values in (("labels", classes), ("groups", group_codes)):
+        if values is not None and len(values) != len(rows):
+            raise InputError("bad-labels", f"There are {len(rows)} rows but {len(values)} {name}.")
+    labelled = classes >= 0
+    if labelled.all():
+        return rows, classes, group_codes
+    if group_codes is not None:
+        group_codes = group_codes[labelled]
+    return rows[labelled], classes[labelled], group_codes
 
 
 def require_narrow(name: str, rows: NDArray) -> None:
@@ -52,7 +81,10 @@ def require_narrow(name: str, rows: NDArray) -> None:
 
 
 class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Subclasses give `_learn`. Rows whose label is None or NaN are left out of it."""
+    """The base of the learners. Subclasses give `_learn`, which sees only labelled rows.
+
+    After `fit`, `linear_map_` holds L in the form that the learner made it, dense or not.
+    """
 
     n_components: int | None
 
@@ -60,27 +92,35 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Where rows are held out for a choice, those of one group stay together."""
+        """Learn the metric from labelled rows.
+
+        Parameters
+        ----------
+        X : array_like of shape (rows, columns)
+            Finite values, taken as given: scale them first.
+        y : array_like of shape (rows,)
+            Each row's class. Rows whose label is None or NaN are left out.
+        groups : array_like of shape (rows,), optional
+            Where rows are held out for a choice, those of one group stay together.
+
+        Returns
+        -------
+        self
+            The fitted learner.
+
+        Raises
+        ------
+        InputError
+            If there are fewer than two classes, the labels look continuous, all rows are
+            identical, or a setting is unusable.
+        """
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         codes, self.classes_, self.notices_ = class_codes(column_or_1d(np.asarray(y), warn=True))
-        units = (
-            None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-        )
-        for name, values in (("labels", codes), ("groups", units)):
-            if values is not None and len(values) != len(rows):
-                raise InputError(
-                    "bad-labels", f"There are {len(rows)} rows but {len(values)} {name}."
-                )
-        if not (labelled := codes >= 0).all():
-            rows, codes, units = (
-                rows[labelled],
-                codes[labelled],
-                None if units is None else units[labelled],
-            )
+        rows, codes, group_codes = _labelled_only(rows, codes, groups)
         if (rows.min(0) == rows.max(0)).all():
             raise InputError(
                 "identical-rows",
@@ -88,25 +128,36 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             )
         self.description_ = type(self).__name__
         with serial_blas():
-            factor = self._learn(rows, codes, units)
+            factor = self._learn(rows, codes, group_codes)
             if self.n_components is not None:
-                count = int(COUNT.checked("n_components", self.n_components))
+                count = check_integer("n_components", self.n_components)
                 factor = factor.pull_back(principal_axes(factor.apply(rows), count))
-        self._factor = factor
+        self.linear_map_ = factor
         self._n_features_out = factor.apply(rows[:1]).shape[1]
         progress.checkpoint()
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Rows in which Euclidean distance is the learned one."""
-        check_is_fitted(self, "_factor")
-        return self._factor.apply(validate_data(self, X, dtype=np.float64, reset=False))
+        """Map rows to the space in which Euclidean distance is the learned one.
+
+        Parameters
+        ----------
+        X : array_like of shape (rows, columns)
+            With the columns and the scaling of the rows that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (rows, dimensions)
+            X Lᵀ.
+        """
+        check_is_fitted(self, "linear_map_")
+        return self.linear_map_.apply(validate_data(self, X, dtype=np.float64, reset=False))
 
     @property
     def components_(self) -> NDArray[np.float64]:
         """L, (dimensions, columns), with the metric A = LᵀL. Built on request."""
-        check_is_fitted(self, "_factor")
-        return self._factor.columns()
+        check_is_fitted(self, "linear_map_")
+        return self.linear_map_.columns()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -115,6 +166,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
 
 def seed_of(random_state: Any) -> int:
+    """A seed drawn from whatever scikit-learn accepts as a `random_state`."""
     from sklearn.utils import check_random_state
 
     return int(check_random_state(random_state).randint(2**31 - 1))

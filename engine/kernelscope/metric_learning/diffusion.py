@@ -25,12 +25,21 @@ from kernelscope.numerics.sums.log_graph import LogAffinity
 _MOST_STEPS = 60
 _LARGEST_DENSE_CLASS = 8000
 _LARGEST_EXPONENT = 300.0
+_EIGEN_TOLERANCE = 1e-7
+_SMALLEST_BLOCK = 24
+
+# Dense eigenpairs are faster for a class of fewer rows than the first plus the second for each
+# eigenpair. benchmarks/metric_speed.py measures this crossover.
+_DENSE_ROWS = 900
+_DENSE_ROWS_PER_RANK = 14
+
+ClassGraphs = list[tuple[NDArray, LinearOperator]]
 
 
 class Quadrature(NamedTuple):
     nodes: NDArray
     weights: NDArray
-    failure: str = ""
+    failure: str = ""  # the solver's message, if it did not converge
 
     def rows(self, sigma_d: float) -> NDArray:
         """G, with GᵀG the scatter; scaled down where that would overflow."""
@@ -39,24 +48,31 @@ class Quadrature(NamedTuple):
         return np.exp(np.maximum(exponents - shift, 0))[:, None] * self.weights
 
 
-def _class_graphs(
-    points: NDArray, classes: NDArray, sigma: float
-) -> list[tuple[NDArray, LinearOperator]]:
+def _class_graphs(points: NDArray, classes: NDArray, sigma: float) -> ClassGraphs:
     """Each class's rows and I - L. A lone row is a component like any other, with L = 0."""
-    members = [np.flatnonzero(classes == c) for c in np.unique(classes)]
-    alone = scipy.sparse.linalg.aslinearoperator(np.eye(1))
-    return [(m, LogAffinity(points[m], Gaussian(sigma)) if len(m) > 1 else alone) for m in members]
+    graphs = []
+    for code in np.unique(classes):
+        members = np.flatnonzero(classes == code)
+        if len(members) > 1:
+            graphs.append((members, LogAffinity(points[members], Gaussian(sigma))))
+        else:
+            graphs.append((members, scipy.sparse.linalg.aslinearoperator(np.eye(1))))
+    return graphs
 
 
 def full_rank(
     points: NDArray,
     rows: NDArray,
     classes: NDArray,
+    *,
     sigma: float,
-    widths: Sequence[float],
+    sigma_ds: Sequence[float],
     tolerance: float,
 ) -> Quadrature:
-    """Block Lanczos in each class, started from its `rows`, until the metric itself settles."""
+    """The scatter of `rows` on the graph of `points`, by block Lanczos in each class.
+
+    It stops once the metric itself has settled, for each of `sigma_ds`.
+    """
     progress.describe(
         f"Block Lanczos on {counted(len(rows), 'row')}; direct sums in logarithms", tolerance
     )
@@ -68,26 +84,26 @@ def full_rank(
     roots: list[NDArray] = []
     for _ in range(_MOST_STEPS):
         nodes = 1 - np.concatenate([each.nodes for each in latest])
-        found = Quadrature(nodes, np.vstack([each.weights for each in latest]))
-        before, roots = roots, [inverse_root(found.rows(width)) for width in widths]
-        change = max(map(_relative_change, before, roots), default=1.0)
-        exact = all(each.exact for each in latest)
-        progress.report(
-            sum(len(each.nodes) for each in latest), {"change of A": change * (not exact)}
-        )
-        if exact or change <= tolerance:
-            return found
+        scatter = Quadrature(nodes, np.vstack([each.weights for each in latest]))
+        previous_roots = roots
+        roots = [inverse_root(scatter.rows(sigma_d)) for sigma_d in sigma_ds]
+        if all(each.exact for each in latest):
+            change = 0.0
+        else:
+            change = max(map(_relative_change, previous_roots, roots), default=1.0)
+        progress.report(len(nodes), {"change of A": change})
+        if change <= tolerance:
+            return scatter
         latest = [each if each.exact else next(run) for each, run in zip(latest, runs, strict=True)]
-    return found._replace(
-        failure=f"The metric still changed by {change:.0e} after {_MOST_STEPS} steps."
-    )
+    failure = f"The metric still changed by {change:.0e} after {_MOST_STEPS} steps."
+    return scatter._replace(failure=failure)
 
 
 def _relative_change(old: NDArray, new: NDArray) -> float:
-    """Of LᵀL, for two roots L."""
+    """The relative change of the metric LᵀL between two of its roots L."""
     size = np.abs(new).max() or 1.0
-    a, b = ((root / size).T @ (root / size) for root in (old, new))
-    return float(np.linalg.norm(a - b) / (np.linalg.norm(b) or 1))
+    old_metric, new_metric = ((root / size).T @ (root / size) for root in (old, new))
+    return float(np.linalg.norm(old_metric - new_metric) / (np.linalg.norm(new_metric) or 1))
 
 
 def low_rank(
@@ -99,42 +115,56 @@ def low_rank(
     seed: int,
     dense: bool | None = None,
 ) -> Quadrature:
-    """The `rank` smallest eigenpairs of L, in rising order."""
+    """The scatter from the `rank` smallest eigenpairs of L, in rising order.
+
+    `dense` forces a solver. By default the faster one is used.
+    """
     graphs = _class_graphs(points, classes, sigma)
     largest = max(len(members) for members, _ in graphs)
-    if dense is None:  # the crossover measured by benchmarks/metric_speed.py
-        dense = largest <= _LARGEST_DENSE_CLASS and largest < 900 + 14 * rank
+    if dense is None:
+        crossover = _DENSE_ROWS + _DENSE_ROWS_PER_RANK * rank
+        dense = largest <= _LARGEST_DENSE_CLASS and largest < crossover
     if dense:
         progress.describe(f"Dense eigenpairs of classes of up to {counted(largest, 'row')}")
         return _dense_pairs(graphs, rows, rank)
+    detail = f"Block Lanczos for {rank} eigenpairs; direct sums in logarithms"
+    progress.describe(detail, _EIGEN_TOLERANCE)
+    return _lanczos_pairs(graphs, rows, rank, seed=seed)
 
+
+def _lanczos_pairs(graphs: ClassGraphs, rows: NDArray, rank: int, *, seed: int) -> Quadrature:
     def multiply(vectors: NDArray) -> NDArray:
         out = np.empty(vectors.shape)
         for members, graph in graphs:
             out[members] = graph @ vectors[members]
         return out
 
-    progress.describe(f"Block Lanczos for {rank} eigenpairs; direct sums in logarithms", 1e-7)
-    operator = LinearOperator((len(rows),) * 2, multiply, matmat=multiply, dtype=float)
-    block = max(24, len(graphs) + 1)
-    step = follow(
-        lanczos(
-            operator, rank, tolerance=1e-7, block=block, max_products=4000 + 30 * rank, seed=seed
-        )
+    n = len(rows)
+    steps = lanczos(
+        LinearOperator((n, n), matvec=multiply, matmat=multiply, dtype=float),
+        rank,
+        tolerance=_EIGEN_TOLERANCE,
+        block=max(_SMALLEST_BLOCK, len(graphs) + 1),  # each class has a copy of the eigenvalue 1
+        max_products=4000 + 30 * rank,
+        seed=seed,
     )
-    return Quadrature(1 - step.values, step.vectors.T @ rows, step.message)
+    step = follow(steps)
+    return Quadrature(1 - step.values, step.vectors.T @ rows, failure=step.message)
 
 
-def _dense_pairs(graphs: list, rows: NDArray, rank: int) -> Quadrature:
-    values, weights, residual = [], [], 0.0
+def _dense_pairs(graphs: ClassGraphs, rows: NDArray, rank: int) -> Quadrature:
+    all_values = []
+    weights = []
+    residual = 0.0
     for members, graph in graphs:
         matrix = graph.dense() if isinstance(graph, LogAffinity) else np.eye(1)
-        found, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
-        found, vectors = found[-rank:], vectors[:, -rank:]
-        residual = max(residual, np.linalg.norm(matrix @ vectors - vectors * found, axis=0).max())
-        values.append(found)
+        values, vectors = scipy.linalg.eigh(matrix, driver="evd", check_finite=False)
+        values = values[-rank:]
+        vectors = vectors[:, -rank:]
+        residual = max(residual, np.linalg.norm(matrix @ vectors - vectors * values, axis=0).max())
+        all_values.append(values)
         weights.append(vectors.T @ rows[members])
-        progress.report(sum(map(len, values)), {"largest residual": residual})
-    nodes = 1 - np.concatenate(values)
+        progress.report(sum(map(len, all_values)), {"largest residual": residual})
+    nodes = 1 - np.concatenate(all_values)
     kept = np.argsort(nodes, kind="stable")[:rank]
     return Quadrature(nodes[kept], np.vstack(weights)[kept])

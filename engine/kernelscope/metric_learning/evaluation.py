@@ -1,14 +1,15 @@
 """Comparing methods and sweeping sizes, over repeated splits.
 
-Gap filling, scaling and tuning see only each split's training rows.
+The filling of missing values, scaling and tuning see only each split's training rows.
 """
 
+import functools
 import itertools
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +22,29 @@ from kernelscope.core.notices import InputError
 from kernelscope.data.tables.preparation import Scaling
 from kernelscope.metric_learning.candidates import WIDE
 from kernelscope.metric_learning.learning import Training, make_learner
-from kernelscope.metric_learning.neighbours import folds, judge, subsampled
+from kernelscope.metric_learning.neighbours import Split, Verdicts, folds, judge, subsampled
 from kernelscope.metric_learning.settings import METHODS, LearnSettings
 
 _NCA_ROWS = 1500  # it holds several square matrices of the rows
-_FEWEST_ROWS, _MOST_TRAINING, _MOST_TESTED = 5, 20_000, 3000
+_PCA_VARIANCE = 0.95  # the share kept, unless the dimensions are set
+_FOLDS = 5  # a split holds out one of them
+_FEWEST_ROWS = 5
+_MOST_TRAINING = 20_000  # rows, in a split
+_MOST_TESTED = 3000
+_NARROW_ONLY = ("NCA", "IGML", "SIGML")  # these hold a square matrix of the columns
 
-Fit = Callable[[NDArray, NDArray, NDArray | None], Callable[[NDArray], NDArray]]
+_SWEPT_SIZES = (1, 2, 3, 5, 10, 20, 40)
+_SWEPT_RANKS = (30, 50, 100, 200, 500)
+_LARGEST_RANK_SHARE = 0.7  # of all rows, so that a rank stays below a split's training rows
+
+Transform = Callable[[NDArray], NDArray]
+Fit = Callable[[NDArray, NDArray, NDArray | None], Transform]  # from rows, classes and groups
 
 
 @dataclass(frozen=True)
 class Score:
+    """One method's results over the splits so far."""
+
     name: str
     size: int | None = None  # in a sweep
     errors: tuple[float, ...] = ()  # of the nearest neighbour, for each split
@@ -52,19 +65,36 @@ class Score:
         }
 
 
-def _ours(settings: LearnSettings, **changes: Any) -> Fit:
+class _Entry(NamedTuple):
+    score: Score  # before any split
+    fit: Fit | None  # None if the method is skipped
+
+
+class _SplitRows(NamedTuple):
+    """One split, filled and scaled by its training rows alone."""
+
+    known: NDArray
+    classes: NDArray
+    groups: NDArray | None
+    queries: NDArray
+    truth: NDArray
+
+
+def _learner(settings: LearnSettings, **changes: Any) -> Fit:
     learner = make_learner(replace(settings, **changes))
     return lambda rows, classes, groups: learner.fit(rows, classes, groups).transform
 
 
-def _pca(count: int | None) -> Fit:
-    def fit(rows: NDArray, *_: object) -> Any:
-        return PCA(min(count, *rows.shape) if count else 0.95, random_state=0).fit(rows).transform
-
-    return fit
+def _euclidean(_rows: NDArray, _classes: NDArray, _groups: object) -> Transform:
+    return lambda rows: rows
 
 
-def _nca(rows: NDArray, classes: NDArray, _groups: object) -> Any:
+def _pca(count: int | None, rows: NDArray, _classes: NDArray, _groups: object) -> Transform:
+    kept = min(count, *rows.shape) if count else _PCA_VARIANCE
+    return PCA(kept, random_state=0).fit(rows).transform
+
+
+def _nca(rows: NDArray, classes: NDArray, _groups: object) -> Transform:
     kept = subsampled(np.arange(len(rows)), _NCA_ROWS, np.random.default_rng(0))
     model = NeighborhoodComponentsAnalysis(
         callback=lambda *_: progress.checkpoint(), random_state=0
@@ -73,80 +103,117 @@ def _nca(rows: NDArray, classes: NDArray, _groups: object) -> Any:
 
 
 def compare(training: Training, settings: LearnSettings) -> Iterator[list[Score]]:
-    """Yields the scores so far, after each fit."""
+    """Score every learner, Euclidean distance, PCA and NCA. Yields all scores after each fit."""
     n, d = training.rows.shape
-    kept = f"{settings.dimensions} axes" if settings.dimensions else "95% of the variance"
-    entries: list[tuple[Score, Fit | None]] = [
-        (Score("Euclidean"), lambda *_: np.asarray),
-        (Score("PCA", note=kept), _pca(settings.dimensions)),
-        (Score("NCA", note=f"fitted to {_NCA_ROWS:,} rows" * (0.8 * n > _NCA_ROWS)), _nca),
-        *((Score(title), _ours(settings, method=method)) for method, title in METHODS.items()),
+    pca_note = f"{_PCA_VARIANCE:.0%} of the variance"
+    if settings.dimensions:
+        pca_note = f"{settings.dimensions} axes"
+    training_share = 1 - 1 / _FOLDS
+    nca_note = f"fitted to {_NCA_ROWS:,} rows" if training_share * n > _NCA_ROWS else ""
+    entries = [
+        _Entry(Score("Euclidean"), _euclidean),
+        _Entry(Score("PCA", note=pca_note), functools.partial(_pca, settings.dimensions)),
+        _Entry(Score("NCA", note=nca_note), _nca),
     ]
+    for method, title in METHODS.items():
+        entries.append(_Entry(Score(title), _learner(settings, method=method)))
     for index, (score, _) in enumerate(entries):
-        if d > WIDE and score.name in ("NCA", "IGML", "SIGML"):
-            entries[index] = replace(score, note="skipped: too many columns"), None
+        if d > WIDE and score.name in _NARROW_ONLY:
+            entries[index] = _Entry(replace(score, note="skipped: too many columns"), fit=None)
     return _run(training, settings, entries)
 
 
 def sweep(training: Training, settings: LearnSettings) -> Iterator[list[Score]]:
-    """EIGML and PCA over basis sizes, and SIGML over kernel ranks."""
+    """Score EIGML and PCA over basis sizes, and SIGML over kernel ranks. Yields as `compare`."""
     n, d = training.rows.shape
-    sizes = [size for size in (1, 2, 3, 5, 10, 20, 40) if size <= d]
-    ranks = sorted({d, 2 * d, *(rank for rank in (30, 50, 100, 200, 500) if rank > d)})
-    widths = {"sigma": settings.sigma or 1.0, "sigma_d": settings.sigma_d or 10.0}
-    entries: list[tuple[Score, Fit | None]] = [(Score("Euclidean"), lambda *_: np.asarray)]
-    entries += [(Score("EIGML", k), _ours(settings, method="eigml", basis=k)) for k in sizes]
-    entries += [(Score("PCA", k), _pca(k)) for k in sizes]
+    sizes = [size for size in _SWEPT_SIZES if size <= d]
+    entries = [_Entry(Score("Euclidean"), _euclidean)]
+    for size in sizes:
+        entries.append(_Entry(Score("EIGML", size), _learner(settings, method="eigml", basis=size)))
+    for size in sizes:
+        entries.append(_Entry(Score("PCA", size), functools.partial(_pca, size)))
     if d <= WIDE:
-        note = "σ = {sigma:g}, σ_d = {sigma_d:g}".format(**widths)
-        for rank in (*(rank for rank in ranks if rank < 0.7 * n), None):
-            score = Score("SIGML" if rank else "SIGML, full rank", rank, note=note)
-            entries.append((score, _ours(settings, method="sigml", kernel_rank=rank, **widths)))
+        entries += _sigml_entries(settings, rows=n, columns=d)
     return _run(training, settings, entries)
 
 
-def _run(
-    training: Training, settings: LearnSettings, entries: list[tuple[Score, Fit | None]]
-) -> Iterator[list[Score]]:
-    random, scores = np.random.default_rng(settings.seed), [score for score, _ in entries]
-    rows, classes, groups, names, _ = training
-    if len(rows) < _FEWEST_ROWS:
-        text = f"Holding rows out takes at least {_FEWEST_ROWS} labelled ones, not {len(rows)}."
-        raise InputError("too-few-rows", text + " Label more rows.")
-    endless = (split for _ in itertools.count() for split in folds(classes, groups, 5, random))
-    for number, (train, test) in enumerate(itertools.islice(endless, settings.splits), start=1):
-        train, test = (
-            subsampled(train, _MOST_TRAINING, random),
-            subsampled(test, _MOST_TESTED, random),
+def _sigml_entries(settings: LearnSettings, *, rows: int, columns: int) -> list[_Entry]:
+    """SIGML with fixed widths, at rising ranks and then at full rank."""
+    sigma = settings.sigma or 1.0
+    sigma_d = settings.sigma_d or 10.0
+    note = f"σ = {sigma:g}, σ_d = {sigma_d:g}"
+    fixed = replace(settings, method="sigml", sigma=sigma, sigma_d=sigma_d)
+    ranks = {columns, 2 * columns} | {rank for rank in _SWEPT_RANKS if rank > columns}
+    entries = [
+        _Entry(Score("SIGML", rank, note=note), _learner(fixed, kernel_rank=rank))
+        for rank in sorted(ranks)
+        if rank < _LARGEST_RANK_SHARE * rows
+    ]
+    full_rank = _Entry(Score("SIGML, full rank", note=note), _learner(fixed, kernel_rank=None))
+    return [*entries, full_rank]
+
+
+def _endless_folds(training: Training, random: np.random.Generator) -> Iterator[Split]:
+    while True:
+        yield from folds(training.classes, training.groups, count=_FOLDS, random=random)
+
+
+def _splits(training: Training, settings: LearnSettings) -> Iterator[_SplitRows]:
+    random = np.random.default_rng(settings.seed)
+    for train, test in itertools.islice(_endless_folds(training, random), settings.splits):
+        train = subsampled(train, _MOST_TRAINING, random)
+        test = subsampled(test, _MOST_TESTED, random)
+        scaling = Scaling.fit(training.rows[train], settings.scaling)
+        yield _SplitRows(
+            known=scaling.apply(training.rows[train]),
+            classes=training.classes[train],
+            groups=None if training.groups is None else training.groups[train],
+            queries=scaling.apply(training.rows[test]),
+            truth=training.classes[test],
         )
-        scaling = Scaling.fit(rows[train], settings.scaling)
-        known, queries = scaling.apply(rows[train]), scaling.apply(rows[test])
+
+
+def _run(
+    training: Training, settings: LearnSettings, entries: list[_Entry]
+) -> Iterator[list[Score]]:
+    count = len(training.rows)
+    if count < _FEWEST_ROWS:
+        text = f"Holding rows out takes at least {_FEWEST_ROWS} labelled ones, not {count}."
+        raise InputError("too-few-rows", text + " Label more rows.")
+    scores = [entry.score for entry in entries]
+    for number, split in enumerate(_splits(training, settings), start=1):
+        detail = f"split {number} of {settings.splits}"
         for index, (_, fit) in enumerate(entries):
-            score = scores[index]
             if fit is None:
                 continue
-            with (
-                progress.stage(score.name, f"split {number} of {settings.splits}"),
-                progress.unlisted(),
-            ):
+            score = scores[index]
+            with progress.stage(score.name, detail), progress.unlisted():
                 started = time.perf_counter()
                 try:
-                    with warnings.catch_warnings(action="ignore"):  # the peers' own
-                        transform = fit(
-                            known, classes[train], None if groups is None else groups[train]
-                        )
+                    with warnings.catch_warnings(action="ignore"):  # scikit-learn's own
+                        transform = fit(split.known, split.classes, split.groups)
                 except ValueError as error:  # such as a split left with one class
                     scores[index] = replace(score, note=f"a split failed: {error}")
                     continue
                 seconds = time.perf_counter() - started
                 with serial_blas():
-                    found = judge(
-                        transform(known), classes[train], transform(queries), classes[test]
+                    verdicts = judge(
+                        known=transform(split.known),
+                        classes=split.classes,
+                        queries=transform(split.queries),
+                        truth=split.truth,
                     )
-            confusion = np.zeros((len(names),) * 2)
-            np.add.at(confusion[:, : found.votes.shape[1]], classes[test], found.votes)
-            errors, times = (*score.errors, float(found.wrong.mean())), (*score.times, seconds)
+            confusion = _confusion(verdicts, split.truth, len(training.class_names))
             scores[index] = replace(
-                score, errors=errors, times=times, confusion=score.confusion + confusion
+                score,
+                errors=(*score.errors, float(verdicts.wrong.mean())),
+                times=(*score.times, seconds),
+                confusion=score.confusion + confusion,
             )
             yield list(scores)
+
+
+def _confusion(verdicts: Verdicts, truth: NDArray, class_count: int) -> NDArray:
+    confusion = np.zeros((class_count, class_count))
+    np.add.at(confusion[:, : verdicts.votes.shape[1]], truth, verdicts.votes)
+    return confusion

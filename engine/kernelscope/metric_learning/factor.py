@@ -7,6 +7,11 @@ import scipy.linalg
 import scipy.sparse
 from numpy.typing import NDArray
 
+_BAND_ROWS = 256  # mapped at a time, to bound temporary arrays
+_SPREAD_VALUES = 2_000_000  # about the most that are sampled to measure a spread
+_AXES_ROWS = 20_000  # about the most that are sampled to find principal axes
+_EXACT_SVD_SIZE = 300  # a matrix whose shorter side is longer may get a randomised SVD
+
 
 @dataclass(frozen=True, eq=False)
 class DenseFactor:
@@ -19,11 +24,11 @@ class DenseFactor:
         return self.components[:, which]
 
     def diagonal(self) -> NDArray[np.float64]:
-        """Of A."""
+        """The diagonal of A."""
         return np.square(self.components).sum(0)
 
     def pull_back(self, axes: NDArray) -> "DenseFactor":
-        """This map, and then onto the rows of `axes`."""
+        """This map, followed by a projection onto the rows of `axes`."""
         return DenseFactor(axes @ self.components)
 
     def times(self, scale: float) -> "DenseFactor":
@@ -48,8 +53,10 @@ class SubspaceFactor:
 
     def apply(self, rows: NDArray) -> NDArray[np.float64]:
         out = rows * self.weights
-        for start in range(0, len(out) if len(self.factor) else 0, 256):
-            band = out[start : start + 256]
+        if not len(self.factor):
+            return out
+        for start in range(0, len(out), _BAND_ROWS):
+            band = out[start : start + _BAND_ROWS]
             band += band @ self.basis @ self._change.T @ self.basis.T
         return out
 
@@ -74,37 +81,44 @@ Factor = DenseFactor | SubspaceFactor
 
 
 def keeping_spread(factor: Factor, rows: NDArray) -> Factor:
-    """Only ratios of distances matter, so scale it to leave the rows' total variance as it is."""
-    sample = rows[:: 1 + rows.size // 2_000_000]
+    """The factor, scaled to keep the rows' total variance. Only ratios of distances matter."""
+    sample = rows[:: 1 + rows.size // _SPREAD_VALUES]
     before, after = (np.linalg.norm(x - x.mean(0)) for x in (sample, factor.apply(sample)))
     return factor.times(float(before / after) if before and after else 1.0)
 
 
 def class_means(rows: NDArray, classes: NDArray) -> tuple[NDArray, NDArray]:
+    """The mean row and the size of each class, by its code."""
     sizes = np.bincount(classes)
     members = scipy.sparse.csr_array((1 / sizes[classes], (classes, np.arange(len(classes)))))
     return members @ rows, sizes
 
 
+def peak_signs(axes: NDArray) -> NDArray:
+    """The sign of each row's largest entry. Multiplying by it makes an SVD's signs repeatable."""
+    return np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])
+
+
 def principal_axes(rows: NDArray, count: int) -> NDArray[np.float64]:
     """Up to `count` unit rows, by falling variance, with repeatable signs."""
-    rows = rows[:: 1 + len(rows) // 20_000]
+    rows = rows[:: 1 + len(rows) // _AXES_ROWS]
     centred = rows - rows.mean(0)
     centred /= np.abs(centred).max() or 1
-    if min(centred.shape) > max(300, 4 * count):
+    if min(centred.shape) > max(_EXACT_SVD_SIZE, 4 * count):
         from sklearn.utils.extmath import randomized_svd
 
         axes = randomized_svd(centred, count, random_state=0)[2]
     else:
         axes = scipy.linalg.svd(centred, full_matrices=False, lapack_driver="gesvd")[2][:count]
-    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(1)])[:, None]
+    return axes * peak_signs(axes)[:, None]
 
 
 def row_space(rows: NDArray) -> NDArray[np.float64]:
     """Columns Q such that `rows @ Q` has full rank and loses nothing, whatever the units."""
     sizes = np.abs(rows).max(0)
     sizes[sizes == 0] = 1
-    _, values, axes = np.linalg.svd(np.linalg.qr(rows / sizes, mode="r"), full_matrices=False)
+    triangle = np.linalg.qr(rows / sizes, mode="r")
+    _, values, axes = np.linalg.svd(triangle, full_matrices=False)
     return axes[values > 1e-9 * values[0]].T / sizes[:, None]
 
 
@@ -116,7 +130,8 @@ def inverse_root(factor: NDArray) -> NDArray[np.float64]:
     """
     sizes = np.abs(factor).max(1, initial=0)
     r, order = scipy.linalg.qr(factor[np.argsort(-sizes)], mode="r", pivoting=True)
-    rank = int((np.abs(r.diagonal()) > 1e-13 * sizes[sizes > 0].min(initial=np.inf)).sum())
+    smallest_row = sizes[sizes > 0].min(initial=np.inf)
+    rank = int((np.abs(r.diagonal()) > 1e-13 * smallest_row).sum())
     root = np.zeros((factor.shape[1],) * 2)
     root[:rank, order[:rank]] = scipy.linalg.solve_triangular(r[:rank, :rank], np.eye(rank)).T
     return root

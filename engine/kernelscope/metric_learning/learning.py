@@ -31,24 +31,39 @@ def training_rows(table: Table) -> Training:
         names = listed([column.name for column in table.columns], 12)
         text = f"No column of {table.path.name} is the label. Choose one of {names}."
         raise InputError("no-label", text)
-    notices = class_codes(table.labels)[2]
-    rows, groups, labelled = table.encoded(table.encoding), table.groups, table.class_codes >= 0
+    _, _, notices = class_codes(table.labels)
+    rows = table.encoded(table.encoding)
+    groups = table.groups
+    labelled = table.class_codes >= 0
     if not labelled.all():
-        rows, groups = rows[labelled], None if groups is None else groups[labelled]
-    return Training(rows, table.class_codes[labelled], groups, table.class_names, notices)
+        rows = rows[labelled]
+        if groups is not None:
+            groups = groups[labelled]
+    return Training(
+        rows=rows,
+        classes=table.class_codes[labelled],
+        groups=groups,
+        class_names=table.class_names,
+        notices=notices,
+    )
 
 
 def make_learner(settings: LearnSettings) -> MetricLearner:
-    count, seed = settings.dimensions, settings.seed
     if settings.method == "igml":
-        return IGML(n_components=count)
+        return IGML(n_components=settings.dimensions)
     if settings.method == "eigml":
-        return EIGML(settings.basis, n_components=count, random_state=seed)
+        return EIGML(
+            n_basis=settings.basis, n_components=settings.dimensions, random_state=settings.seed
+        )
     if settings.method == "sigml":
         return SIGML(
-            settings.sigma or "auto", settings.sigma_d or "auto", settings.kernel_rank, count, seed
+            sigma=settings.sigma or "auto",
+            sigma_d=settings.sigma_d or "auto",
+            rank=settings.kernel_rank,
+            n_components=settings.dimensions,
+            random_state=settings.seed,
         )
-    return AutoMetric(count, seed)
+    return AutoMetric(n_components=settings.dimensions, random_state=settings.seed)
 
 
 def learn_metric(table: Table, settings: LearnSettings) -> tuple[TableMetric, list[Notice]]:
@@ -56,9 +71,13 @@ def learn_metric(table: Table, settings: LearnSettings) -> tuple[TableMetric, li
     scaling = Scaling.fit(training.rows, settings.scaling)
     rows = scaling.apply(training.rows)
     learner = make_learner(settings).fit(rows, training.classes, training.groups)
-    factor = keeping_spread(learner._factor, rows)
-    label = table.having("label")[0].name
-    own = [notice for notice in learner.notices_ if notice.code != "one-row-class"]
-    return TableMetric(
-        table.encoding, scaling, factor, learner.description_, label
-    ), training.notices + own
+    metric = TableMetric(
+        encoding=table.encoding,
+        scaling=scaling,
+        factor=keeping_spread(learner.linear_map_, rows),
+        description=learner.description_,
+        label=table.having("label")[0].name,
+    )
+    # `training` has this notice already, with the names of the classes and not their codes.
+    learner_notices = [notice for notice in learner.notices_ if notice.code != "one-row-class"]
+    return metric, training.notices + learner_notices

@@ -1,4 +1,4 @@
-"""A metric with all that it takes to apply it to a table: columns, gap filling and scaling."""
+"""A metric with what it takes to apply it to a table: columns, fill values and scaling."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ class TableMetric:
         return self.encoding.feature_names
 
     def prepared(self, table: Table) -> NDArray[np.float64]:
+        """The table's rows as the metric expects them: encoded, filled and scaled."""
         return self.scaling.apply(table.encoded(self.encoding))
 
     def transform(self, table: Table) -> NDArray[np.float64]:
@@ -31,7 +32,7 @@ class TableMetric:
         return self.factor.apply(self.prepared(table))
 
     def notices_on(self, table: Table) -> list[Notice]:
-        """What applying it to this table glosses over."""
+        """Notices of this table's reading, its missing values and its unknown categories."""
         columns = [table.columns[place] for place in table.find(self.encoding.names)]
         return [
             *table.reading_notices,
@@ -42,5 +43,6 @@ class TableMetric:
     def leading_block(self, most: int) -> tuple[list[str], NDArray[np.float64]]:
         """Names and entries of A for the `most` heaviest features, in the table's order."""
         kept = np.sort(np.argsort(-self.factor.diagonal(), kind="stable")[:most])
-        columns, names = self.factor.columns(kept), self.feature_names
+        columns = self.factor.columns(kept)
+        names = self.feature_names
         return [names[index] for index in kept], columns.T @ columns

@@ -1,3 +1,4 @@
+import functools
 import tracemalloc
 
 import numpy as np
@@ -19,7 +20,8 @@ LEARNERS = pytest.mark.parametrize("make", [ks.IGML, ks.EIGML, ks.SIGML, ks.Auto
 
 
 def blobs(n=90, d=4, classes=3, seed=0):
-    random, y = np.random.default_rng(seed), np.arange(n) % classes
+    random = np.random.default_rng(seed)
+    y = np.arange(n) % classes
     return random.normal(0, 0.3, (n, d)) + random.uniform(-0.5, 0.5, (classes, d))[y], y
 
 
@@ -86,8 +88,7 @@ def test_full_rank_sigml_matches_its_formula_and_reports_residuals(sigma, sigma_
 @pytest.mark.parametrize("dense", [True, False])
 def test_low_rank_sigml_matches_its_formula(dense, monkeypatch):
     x, y = blobs(450)
-    solve = diffusion.low_rank
-    monkeypatch.setattr(diffusion, "low_rank", lambda *given: solve(*given, dense=dense))
+    monkeypatch.setattr(diffusion, "low_rank", functools.partial(diffusion.low_rank, dense=dense))
     assert_same(metric_of(ks.SIGML(0.5, 3, rank=25).fit(x, y)), dense_sigml(x, y, 0.5, 3, 25), 1e-5)
 
 
@@ -112,13 +113,19 @@ def test_awkward_tables_give_a_finite_metric(make, case):
     x, y = blobs(30, 80 if case == "wide" else 4)
     if case == "constant and copied":
         x = np.column_stack([x, x[:, 0], np.ones(30), np.zeros(30)])
-    x, y = (np.tile(x[:6], (20, 1)), np.tile(y[:6], 20)) if case == "duplicates" else (x, y)
-    y[0] = 9 if case == "lone row" else y[0]
-    x = x[:, :1] if case == "one column" else x
+    elif case == "duplicates":
+        x = np.tile(x[:6], (20, 1))
+        y = np.tile(y[:6], 20)
+    elif case == "lone row":
+        y[0] = 9
+    elif case == "one column":
+        x = x[:, :1]
     learner = make().fit(x, y)
-    assert np.isfinite(mapped := learner.transform(x)).all() and np.ptp(mapped, axis=0).any()
+    mapped = learner.transform(x)
+    assert np.isfinite(mapped).all()
+    assert np.ptp(mapped, axis=0).any()
     assert learner.components_.shape[1] == x.shape[1]
-    assert codes(learner.notices_) == ["one-row-class"] * (case == "lone row")
+    assert codes(learner.notices_) == (["one-row-class"] if case == "lone row" else [])
 
 
 @LEARNERS
@@ -147,7 +154,8 @@ def test_no_square_matrix_of_a_wide_table(make):
 
 
 def test_auto_finds_the_direction_that_parts_the_classes():
-    random, y = np.random.default_rng(0), np.arange(600) % 2
+    random = np.random.default_rng(0)
+    y = np.arange(600) % 2
     x = random.standard_normal((600, 12)) * np.r_[0.1, np.ones(11)]
     x[:, 0] += 0.5 * y
     x = x @ scipy.linalg.qr(random.standard_normal((12, 12)))[0]
@@ -167,16 +175,15 @@ def test_auto_keeps_euclidean_distance_when_nothing_beats_it():
 
 
 def test_tied_neighbours_count_equally():
-    known, classes = (
-        np.array([[0.0], [0], [0], [1], [1], [1], [1]]),
-        np.array([0, 1, 1, 0, 0, 0, 1]),
-    )
+    known = np.array([[0.0], [0], [0], [1], [1], [1], [1]])
+    classes = np.array([0, 1, 1, 0, 0, 0, 1])
     found = judge(known, classes, np.zeros((1, 1)), np.zeros(1, int))
-    assert (found.wrong[0], found.strangers[0]) == pytest.approx((2 / 3, (2 + 2 / 4) / 5))
+    assert (found.wrong[0], found.impurity[0]) == pytest.approx((2 / 3, (2 + 2 / 4) / 5))
 
 
 def test_a_group_stays_on_one_side():
-    groups, held_out = np.arange(70) // 7, []
+    groups = np.arange(70) // 7
+    held_out = []
     for train, test in folds(np.arange(70) % 2, groups, 5, np.random.default_rng(0)):
         assert not set(groups[train]) & set(groups[test])
         held_out += test.tolist()
