@@ -7,6 +7,14 @@ from scipy.sparse import csr_array
 from kernelscope.core.native import in_parallel, spans
 from kernelscope.core.notices import Notice
 
+_LOWEST_LOG_BETA = -20.0
+_HIGHEST_LOG_BETA = 60.0
+_LARGEST_ENERGY = 80  # exp(-80) is still a normal float32
+_MOST_STEPS = 60
+_ENTROPY_TOLERANCE = 1e-5
+_NARROWEST_BRACKET = 1e-3  # ends the search where tied neighbours put the perplexity out of reach
+_PART_ROWS = 400  # calibrated together
+
 
 def usable_perplexity(asked: float, rows: int) -> tuple[float, list[Notice]]:
     limit = max(1.0, (rows - 1) / 3)
@@ -16,43 +24,54 @@ def usable_perplexity(asked: float, rows: int) -> tuple[float, list[Notice]]:
     return limit, [Notice("warning", "perplexity-lowered", text)]
 
 
-def conditional(found: NDArray, gaps: NDArray, perplexity: float, columns: int) -> csr_array:
-    """p(j|i) ∝ exp(-β_i gap), with β_i by Newton's method on log β, safeguarded by bisection."""
-    shares = np.empty(gaps.shape, np.float32)
+def conditional(
+    indices: NDArray, squared_distances: NDArray, perplexity: float, columns: int
+) -> csr_array:
+    """p(j|i) ∝ exp(-β_i d²) over each row's neighbours, which come nearest first."""
+    probabilities = np.empty(squared_distances.shape, np.float32)
 
     def calibrate(part: slice) -> None:
-        t = gaps[part] - gaps[part, :1]
-        t /= np.maximum(t.mean(1, keepdims=True), 1e-300)
-        low, high, log_beta = (np.full((len(t), 1), value) for value in (-20.0, 60.0, 1.0))
-        for _ in range(60):
-            energy = np.minimum(np.exp(log_beta) * t, 80)
-            p = np.exp(-energy)
-            total = p.sum(1, keepdims=True)
-            p /= total
-            mean = (p * energy).sum(1, keepdims=True)
-            excess = np.log(total) + mean - np.log(perplexity)
-            if ((np.abs(excess) < 1e-5) | (high - low < 1e-3)).all():
-                break
-            low, high = np.where(excess > 0, log_beta, low), np.where(excess > 0, high, log_beta)
-            newton = log_beta + excess / np.maximum(
-                (p * (energy - mean) ** 2).sum(1, keepdims=True), 1e-12
-            )
-            log_beta = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-        shares[part] = p
+        probabilities[part] = _calibrated(squared_distances[part], perplexity)
 
-    in_parallel(calibrate, spans(len(gaps), 400))
-    starts = np.arange(len(found) + 1) * found.shape[1]
-    return csr_array((shares.ravel(), found.ravel(), starts), (len(found), columns))
+    in_parallel(calibrate, spans(len(squared_distances), _PART_ROWS))
+    row_starts = np.arange(len(indices) + 1) * indices.shape[1]
+    return csr_array(
+        (probabilities.ravel(), indices.ravel(), row_starts), shape=(len(indices), columns)
+    )
+
+
+def _calibrated(squared_distances: NDArray, perplexity: float) -> NDArray:
+    """Each row's probabilities. Newton's method finds log β, safeguarded by bisection."""
+    scaled = squared_distances - squared_distances[:, :1]
+    scaled /= np.maximum(scaled.mean(1, keepdims=True), 1e-300)
+    low = np.full((len(scaled), 1), _LOWEST_LOG_BETA)
+    high = np.full_like(low, _HIGHEST_LOG_BETA)
+    log_beta = np.ones_like(low)
+    for _ in range(_MOST_STEPS):
+        energy = np.minimum(np.exp(log_beta) * scaled, _LARGEST_ENERGY)
+        p = np.exp(-energy)
+        total = p.sum(1, keepdims=True)
+        p /= total
+        mean_energy = (p * energy).sum(1, keepdims=True)
+        excess_entropy = np.log(total) + mean_energy - np.log(perplexity)
+        done = (np.abs(excess_entropy) < _ENTROPY_TOLERANCE) | (high - low < _NARROWEST_BRACKET)
+        if done.all():
+            break
+        low = np.where(excess_entropy > 0, log_beta, low)
+        high = np.where(excess_entropy > 0, high, log_beta)
+        # The entropy falls with log β at the rate of the energy's variance.
+        variance = (p * (energy - mean_energy) ** 2).sum(1, keepdims=True)
+        newton = log_beta + excess_entropy / np.maximum(variance, 1e-12)
+        log_beta = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+    return p
 
 
 def nearest_only(graph: csr_array, count: int = 10) -> csr_array:
     """The symmetric graph of each row's likeliest neighbours, which rarely cross a fold."""
     n = graph.shape[0]
-    shares, found = graph.data.reshape(n, -1), graph.indices.reshape(n, -1)
-    kept = np.argsort(-shares, axis=1, kind="stable")[:, :count]
-    links = (
-        np.ones(kept.size),
-        np.take_along_axis(found, kept, 1).ravel(),
-        np.arange(n + 1) * kept.shape[1],
-    )
-    return csr_array(csr_array(links, (n, n)) + csr_array(links, (n, n)).T)
+    probabilities = graph.data.reshape(n, -1)
+    kept = np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
+    indices = np.take_along_axis(graph.indices.reshape(n, -1), kept, axis=1)
+    row_starts = np.arange(n + 1) * kept.shape[1]
+    directed = csr_array((np.ones(kept.size), indices.ravel(), row_starts), shape=(n, n))
+    return csr_array(directed + directed.T)

@@ -7,53 +7,71 @@ from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.native import compiled, serial_blas
-from kernelscope.embedding.objectives import Slope
+from kernelscope.embedding.objectives import Evaluation
 
-_REPORT_EVERY = 25
-_LONGEST_STEP = 5.0
+_REPORT_EVERY = 25  # steps
+_LONGEST_STEP = 5.0  # of one point, in the map's units
+
+# A coordinate's gain rises while it keeps its direction, and decays when it turns.
+_GAIN_RISE = 0.2
+_GAIN_DECAY = 0.8
+_GAIN_FLOOR = 0.01
 
 
 class Descent:
-    """`early` is the number of first steps with exaggerated attraction, and the exaggeration."""
+    """The state of a descent from `start`.
+
+    The first `exaggerated_steps` multiply the attraction by `exaggeration`, and divide the rate
+    by it. `report_per_row` is for an objective that grows with the number of rows.
+    """
 
     def __init__(
         self,
-        objective: Callable[..., Slope],
+        objective: Callable[..., Evaluation],
         start: NDArray,
+        *,
         rate: float,
         momentum: float,
-        early: tuple[int, float] = (0, 1.0),
+        exaggeration: float = 1.0,
+        exaggerated_steps: int = 0,
+        report_per_row: bool = False,
     ) -> None:
-        self.objective, self.points, self.iteration = objective, np.array(start, order="C"), 0
-        self._rate, self._momentum, self._early = rate, momentum, early
-        self._velocity, self._gains = np.zeros_like(self.points), np.ones_like(self.points)
+        self.objective = objective
+        self.points = np.array(start, order="C")
+        self.iteration = 0
+        self._rate = rate
+        self._momentum = momentum
+        self._exaggeration = exaggeration
+        self._exaggerated_steps = exaggerated_steps
+        self._report_per_row = report_per_row
+        self._velocity = np.zeros_like(self.points)
+        self._gains = np.ones_like(self.points)
 
-    def run(self, until: int, scale: float = 1.0) -> Iterator[NDArray]:
-        """Yields the layout, which the next step overwrites. `scale` divides what is reported."""
+    def run(self, until: int) -> Iterator[NDArray]:
+        """Step up to iteration `until`. Yields the layout, which the next step overwrites."""
         while self.iteration < until:
-            exaggeration = self._early[1] if self.iteration < self._early[0] else 1.0
+            exaggeration = self._exaggeration if self.iteration < self._exaggerated_steps else 1.0
             reported = self.iteration % _REPORT_EVERY == 0 or self.iteration == until - 1
             with serial_blas():
-                slope = self.objective(self.points, exaggeration, reported)
-            gradient = np.ascontiguousarray(slope.gradient, np.float64)
-            _step(
-                self.points,
-                self._velocity,
-                self._gains,
-                gradient,
-                self._rate / exaggeration,
-                self._momentum,
-            )
+                evaluation = self.objective(self.points, exaggeration, with_value=reported)
+            gradient = np.ascontiguousarray(evaluation.gradient, np.float64)
+            rate = self._rate / exaggeration
+            _step(self.points, self._velocity, self._gains, gradient, rate, self._momentum)
             self.iteration += 1
             yield self.points
             progress.advance(self.iteration / until, "Iterations")
             if reported:
-                progress.describe(f"{len(self.points):,} rows; {slope.method}")
-                size = float(np.sqrt(np.square(gradient).sum()))
-                progress.report(
-                    self.iteration,
-                    {"KL divergence": slope.divergence / scale, "gradient size": size / scale},
-                )
+                self._report(evaluation, gradient)
+
+    def _report(self, evaluation: Evaluation, gradient: NDArray) -> None:
+        progress.describe(f"{len(self.points):,} rows; {evaluation.method}")
+        divisor = len(self.points) if self._report_per_row else 1
+        gradient_norm = float(np.sqrt(np.square(gradient).sum()))
+        curves = {
+            "KL divergence": evaluation.divergence / divisor,
+            "gradient size": gradient_norm / divisor,
+        }
+        progress.report(self.iteration, curves)
 
 
 @compiled
@@ -66,13 +84,14 @@ def _step(
     momentum: float,
 ) -> None:
     for i in range(len(points)):
-        length = 0.0
+        squared_length = 0.0
         for k in range(points.shape[1]):
             steady = velocity[i, k] * gradient[i, k] < 0
-            gains[i, k] = gains[i, k] + 0.2 if steady else gains[i, k] * 0.8 + 0.01
+            gain = gains[i, k]
+            gains[i, k] = gain + _GAIN_RISE if steady else gain * _GAIN_DECAY + _GAIN_FLOOR
             velocity[i, k] = momentum * velocity[i, k] - rate * gains[i, k] * gradient[i, k]
-            length += velocity[i, k] ** 2
-        shrink = min(1.0, _LONGEST_STEP / (np.sqrt(length) + 1e-300))
+            squared_length += velocity[i, k] ** 2
+        shrink = min(1.0, _LONGEST_STEP / (np.sqrt(squared_length) + 1e-300))
         for k in range(points.shape[1]):
             velocity[i, k] *= shrink
             points[i, k] += velocity[i, k]

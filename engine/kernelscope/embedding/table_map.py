@@ -10,35 +10,45 @@ from kernelscope.core import progress
 from kernelscope.core.notices import Notice
 from kernelscope.data.tables.preparation import Scaling
 from kernelscope.data.tables.table import Table
-from kernelscope.embedding.estimators import SNE, TSNE, Embedder, LaplacianEigenmaps
+from kernelscope.embedding.estimators import (
+    SNE,
+    TSNE,
+    Embedder,
+    LaplacianEigenmaps,
+    start_embedding,
+)
 from kernelscope.embedding.quality import Quality, quality
 from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.metric_learning.table_metric import TableMetric
+
+_ESTIMATORS: dict[str, type[Embedder]] = {"tsne": TSNE, "sne": SNE, "eigenmaps": LaplacianEigenmaps}
 
 
 def scaled_rows(table: Table, scaling: str) -> NDArray[np.float64]:
     return Scaling.fit(table.features, scaling).apply(table.features)
 
 
+def _estimator_for(settings: EmbedSettings) -> Embedder:
+    """Settings that are None keep the method's own defaults."""
+    options: dict[str, float] = {"n_components": settings.dimensions, "random_state": settings.seed}
+    if settings.perplexity:
+        options["perplexity"] = settings.perplexity
+    if settings.iterations and settings.method != "eigenmaps":
+        options["max_iter"] = settings.iterations
+    return _ESTIMATORS[settings.method](**options)
+
+
 class TableMap:
+    """A table's map, at its start layout until `frames` is run.
+
+    With a `metric`, rows are scaled as that metric was learned, and `scaling` is not used.
+    """
+
     def __init__(
         self, table: Table, settings: EmbedSettings, scaling: str, metric: TableMetric | None
     ) -> None:
-        options: dict[str, float] = {
-            "n_components": settings.dimensions,
-            "random_state": settings.seed,
-        }
-        if settings.perplexity:
-            options["perplexity"] = settings.perplexity
-        if settings.iterations and settings.method != "eigenmaps":
-            options["max_iter"] = settings.iterations
-        makers: dict[str, type[Embedder]] = {
-            "tsne": TSNE,
-            "sne": SNE,
-            "eigenmaps": LaplacianEigenmaps,
-        }
-        self.embedder = makers[settings.method](**options)
-        self.embedder._prepare(metric.transform(table) if metric else scaled_rows(table, scaling))
+        rows = metric.transform(table) if metric else scaled_rows(table, scaling)
+        self.embedder = start_embedding(_estimator_for(settings), rows)
         self.notices = list(self.embedder.notices_)
         self.quality: Quality | None = None
         if metric and table.label_column and metric.label == table.label_column.name:
@@ -54,9 +64,9 @@ class TableMap:
 
     def frames(self) -> Iterator[Callable[[], NDArray]]:
         """Run, or go on. Yields at each step a function that gives every row's place."""
-        embedder, self.quality = self.embedder, None
+        self.quality = None
         yield self.coordinates.copy
-        for layout in embedder._frames():
-            yield functools.partial(layout.take, embedder._copies, 0)
+        for layout in self.embedder.steps():
+            yield functools.partial(self.embedder.for_all_rows, layout)
         with progress.stage("Quality", "Ten neighbours of up to 1,000 rows"):
-            self.quality = quality(embedder._rows, embedder._layout)
+            self.quality = quality(self.embedder.rows, self.embedder.layout)

@@ -10,7 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernelscope as ks
+from kernelscope.core.progress import Stopped, Watcher
 from kernelscope.embedding.affinities import conditional
+from kernelscope.embedding.estimators import start_embedding
 from kernelscope.embedding.objectives import GaussianObjective, StudentObjective
 from kernelscope.embedding.quality import quality
 from kernelscope.embedding.repulsion import by_grid, by_tree
@@ -53,9 +55,9 @@ def relative(a, b):
 @pytest.mark.parametrize(("d", "offset"), [(3, 0), (20, 0), (20, 1e4)])
 def test_neighbours_are_exact(d, offset):
     x = blobs(1500, d, offset)[0]
-    found, gaps = neighbours.nearest(x, 12)
-    np.testing.assert_allclose(gaps**0.5, np.sort(distances(x, x))[:, 1:13], rtol=1e-5)
-    np.testing.assert_allclose(np.square(x[found] - x[:, None]).sum(2), gaps)
+    found, squared_distances = neighbours.nearest(x, 12)
+    np.testing.assert_allclose(squared_distances**0.5, np.sort(distances(x, x))[:, 1:13], rtol=1e-5)
+    np.testing.assert_allclose(np.square(x[found] - x[:, None]).sum(2), squared_distances)
 
 
 def test_the_search_among_cells_finds_nearly_all(monkeypatch):
@@ -83,10 +85,13 @@ def test_every_row_has_the_perplexity_asked_for():
 def test_gradients_match_the_dense_ones_and_finite_differences(
     objective, dense, n, tolerance, dimensions
 ):
-    random, p = np.random.default_rng(0), affinities(n)
+    random = np.random.default_rng(0)
+    p = affinities(n)
     y = random.normal(0, 1.5, (n, dimensions))
-    y[0], y[1, 0] = 40, 7  # isolated: SNE's Z underflows
-    found, (value, gradient) = objective(p)(y), dense(p.toarray().astype(float), y)
+    y[0] = 40  # isolated: SNE's Z underflows
+    y[1, 0] = 7
+    found = objective(p)(y)
+    value, gradient = dense(p.toarray().astype(float), y)
     assert relative(found.gradient, gradient) < tolerance
     assert found.divergence == pytest.approx(value, rel=tolerance)
     step = 1e-4 * found.gradient / np.linalg.norm(found.gradient)
@@ -151,6 +156,42 @@ def test_transform_places_new_rows_among_their_kind():
     model = ks.TSNE().fit(x[:240])
     assert (y[distances(model.transform(x[240:]), model.embedding_).argmin(1)] == y[240:]).all()
     np.testing.assert_array_equal(model.transform(x[:240]), model.embedding_)
+
+
+class StopInDescent(Watcher):
+    def on_step(self):
+        stage = self.stages[-1]
+        if stage.name == "Descent" and (stage.done or 0) >= 0.5:
+            self.stop()
+
+
+@pytest.mark.parametrize("make", [ks.TSNE, ks.SNE])
+def test_a_stopped_embedding_resumes_to_the_same_map(make):
+    x = blobs(60)[0]
+    embedding = start_embedding(make(max_iter=40), x)
+    with pytest.raises(Stopped), StopInDescent():
+        list(embedding.steps())
+    assert embedding.n_iter_ == 20
+    assert embedding.kl_divergence_ is None
+
+    assert len(list(embedding.steps())) == 20
+    uninterrupted = make(max_iter=40).fit(x)
+    np.testing.assert_array_equal(embedding.embedding_, uninterrupted.embedding_)
+    assert embedding.kl_divergence_ == uninterrupted.kl_divergence_
+
+
+def test_a_finished_embedding_can_go_further():
+    embedding = start_embedding(ks.TSNE(max_iter=10), blobs(60)[0])
+    assert len(list(embedding.steps())) == 10
+    assert len(list(embedding.steps())) == 250
+
+
+def test_a_stopped_fit_keeps_the_layout_so_far():
+    model = ks.TSNE(max_iter=40)
+    with pytest.raises(Stopped), StopInDescent():
+        model.fit(blobs(60)[0])
+    assert model.n_iter_ == 20
+    assert model.embedding_.shape == (60, 2)
 
 
 def test_a_learned_metric_can_replace_euclidean_distance():
