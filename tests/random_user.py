@@ -182,6 +182,7 @@ class RandomUser:
         # An export brings its result up to date by itself, so look at the screen as well.
         assert state.split()[1].startswith(("class", "object") if fresh.classes else "region")
         names = cells_of(user.named("Classes")) if fresh.classes else []
+        user.choose("View", "Fit")  # a drag may have moved the image out of sight
         for x, y in ((5, 5), (50, 10), (20, 35), (55, 35)):
             label = int(fresh.labels[y, x])
             if fresh.classes:
