@@ -18,17 +18,16 @@ def block_caches(package: Path) -> None:
         (folder / "__pycache__").touch()
 
 
-def main(tests: str, work: Path) -> None:
-    sys.path.append(tests)
-    from scenes import UNTIL_IDLE, streets
+def run_commands(work: Path) -> int:
+    """Run each command once, and return how many there were."""
+    from scenes import streets
 
     from kernelscope_app.cli.main import COMMANDS
 
-    assert Path(kernelscope.__file__).is_relative_to(sys.prefix) and ICON.exists()
-    assert all(path.exists() for path in SAMPLES.values())
-    photo, table, folder = SAMPLES["Coins"], SAMPLES["Iris"], streets(work / "streets", [0, 1])
+    photo = SAMPLES["Coins"]
+    table = SAMPLES["Iris"]
+    folder = streets(work / "streets", [0, 1])
     calls: list[list] = [
-        ["--version"],
         ["segment", photo, "-o", "out"],
         ["train", folder, "-o", "detector.npz"],
         ["locate", "detector.npz", folder],
@@ -41,20 +40,41 @@ def main(tests: str, work: Path) -> None:
         ["desktop"],
     ]
     assert {call[0] for call in calls} >= set(COMMANDS)
+    program = Path(sys.executable).with_name("kernelscope")
     env = os.environ | {"XDG_DATA_HOME": str(work), "NUMBA_CACHE_DIR": str(work / "numba")}
-    for call in calls:
-        program = Path(sys.executable).with_name("kernelscope")
+    for call in [["--version"], *calls]:
         subprocess.run([program, *call], cwd=work, env=env, check=True, stdout=subprocess.DEVNULL)
-    block_caches(package := Path(kernelscope.__file__).parent)
-    (wall := work / "wall").touch()
-    env = {name: value for name, value in env.items() if not name.startswith(("XDG_", "NUMBA_"))}
-    env |= {"HOME": str(wall / "home"), "QT_QPA_PLATFORM": "offscreen"}
-    call = [sys.executable, "-c", UNTIL_IDLE, photo]
+    return len(calls)
+
+
+def run_window_unable_to_write(work: Path) -> None:
+    """Segment a photo in the window, with no home folder and no place for compiled code."""
+    from scenes import UNTIL_IDLE
+
+    package = Path(kernelscope.__file__).parent
+    block_caches(package)
+    plain_file = work / "plain-file"  # no folder can be made under it
+    plain_file.touch()
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "NUMBA_"))
+    }
+    env |= {"HOME": str(plain_file / "home"), "QT_QPA_PLATFORM": "offscreen"}
+    call = [sys.executable, "-c", UNTIL_IDLE, SAMPLES["Coins"]]
     run = subprocess.run(call, cwd=work, env=env, capture_output=True, text=True, timeout=180)
     for blocker in package.rglob("__pycache__"):
         blocker.unlink()
-    assert run.returncode == 0 and run.stdout.endswith(" regions\n"), run
-    print(f"The installed package ran its window and {len(calls) - 1} commands.")
+    assert run.returncode == 0, run
+    assert run.stdout.endswith(" regions\n"), run
+
+
+def main(tests: str, work: Path) -> None:
+    sys.path.append(tests)  # for `scenes`
+    assert Path(kernelscope.__file__).is_relative_to(sys.prefix)
+    assert ICON.exists()
+    assert all(path.exists() for path in SAMPLES.values())
+    command_count = run_commands(work)
+    run_window_unable_to_write(work)
+    print(f"The installed package ran its window and {command_count} commands.")
 
 
 if __name__ == "__main__":

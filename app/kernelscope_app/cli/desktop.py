@@ -3,7 +3,6 @@
 import argparse
 import re
 import sys
-from pathlib import Path
 
 from kernelscope.core.folders import data_folder
 from kernelscope.core.notices import InputError
@@ -17,24 +16,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _quoted(word: str) -> str:
-    """By the Desktop Entry Specification's rules for arguments, and then its rules for strings."""
-    return '"' + re.sub(r'["`$\\]', r"\\\g<0>", word).replace("\\", "\\\\").replace("%", "%%") + '"'
+    """Quote one argument of an Exec line, as the Desktop Entry Specification asks."""
+    escaped = re.sub(r'["`$\\]', r"\\\g<0>", word)  # the rule for quoted arguments
+    escaped = escaped.replace("\\", "\\\\")  # the rule for all strings
+    escaped = escaped.replace("%", "%%")  # a single one would start a field code
+    return f'"{escaped}"'
+
+
+def _entry_text() -> str:
+    """The bundled entry, pointed at this installation's icon and interpreter."""
+    text = DESKTOP_ENTRY.read_text("utf-8")
+    text = text.replace("Icon=kernelscope", f"Icon={ICON}")
+    return text.replace("Exec=kernelscope", f"Exec={_quoted(sys.executable)} -m kernelscope_app")
 
 
 def run(options: argparse.Namespace) -> int:
-    reporter, path = (
-        Reporter(options.json),
-        data_folder().parent / "applications" / DESKTOP_ENTRY.name,
-    )
-    with reporter.record("entry", Path(path)) as record:
+    reporter = Reporter(options.json)
+    path = data_folder().parent / "applications" / DESKTOP_ENTRY.name
+    with reporter.record("entry", path) as record:
         if sys.platform != "linux":
             raise InputError("not-linux", "Desktop entries are for Linux. Make a shortcut instead.")
         if options.remove:
             path.unlink(missing_ok=True)
+            record.text = f"Removed {path}"
         else:
-            entry = DESKTOP_ENTRY.read_text("utf-8").replace("Icon=kernelscope", f"Icon={ICON}")
-            start = f"Exec={_quoted(sys.executable)} -m kernelscope_app"
+            entry = _entry_text()
             with replacing(path) as file:
-                file.write(entry.replace("Exec=kernelscope", start).encode())
-        record.text = f"{'Removed' if options.remove else 'Wrote'} {path}"
+                file.write(entry.encode())
+            record.text = f"Wrote {path}"
     return reporter.finish()

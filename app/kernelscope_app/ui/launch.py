@@ -44,15 +44,18 @@ def _loads(library: str) -> bool:
 
 
 def why_no_window(qt_says: str) -> str:
-    linux = sys.platform == "linux"
-    missing = [library for library in LIBRARIES if linux and not _loads(library)]
+    """The likely reason why Qt did not start, and what to do about it."""
+    on_linux = sys.platform == "linux"
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    missing = [library for library in LIBRARIES if on_linux and not _loads(library)]
     if missing:
+        packages = " ".join(LIBRARIES[library] for library in missing)
         cause = (
             f"Qt needs system libraries that are missing: {', '.join(missing)}.\n"
             "On Debian or Ubuntu, install them with:\n\n"
-            f"    sudo apt install {' '.join(LIBRARIES[library] for library in missing)}\n"
+            f"    sudo apt install {packages}\n"
         )
-    elif linux and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    elif on_linux and not has_display:
         cause = "there is no display. Start it from a desktop session, or connect with 'ssh -X'."
     else:
         cause = f"Qt could not start. Check that the display can be reached.\nQt says: {qt_says}"
@@ -66,12 +69,12 @@ def _start_qt() -> Any:
     from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
-    said: list[str] = []
+    messages: list[str] = []
 
     def listen(level: QtMsgType, _context: object, message: str) -> None:
-        said.append(message)
+        messages.append(message)
         if level == QtMsgType.QtFatalMsg:  # Qt aborts as soon as this returns
-            print(why_no_window(said[0]), file=sys.stderr, flush=True)
+            print(why_no_window(messages[0]), file=sys.stderr, flush=True)
             os._exit(1)
 
     qInstallMessageHandler(listen)
@@ -89,7 +92,7 @@ def launch(paths: list[Path]) -> int:
         return 1
     from kernelscope_app.ui.assembly import build_window
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler cannot run inside Qt's loop
     window = build_window()
     sys.excepthook = lambda _kind, error, _trace: window.report_unexpected(error)
     window.show()

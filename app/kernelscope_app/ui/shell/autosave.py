@@ -12,15 +12,15 @@ from kernelscope.io.paths import PROJECT_SUFFIX
 
 
 def _lock(autosave: Path) -> QLockFile:
-    """Held while its window lives, so that another window does not offer that work."""
+    """The lock that a window holds on its autosave, so that no other offers to recover it."""
     lock = QLockFile(str(autosave.with_suffix(".lock")))
-    lock.setStaleLockTime(0)
+    lock.setStaleLockTime(0)  # stale only once its process is gone, never by age
     return lock
 
 
 def remove(path: Path | None) -> None:
-    with suppress(OSError):
-        if path:
+    if path:
+        with suppress(OSError):
             path.unlink()
 
 
@@ -32,6 +32,7 @@ class Autosave:
         self._lock = _lock(self.path)
 
     def claim(self, version: object) -> None:
+        """Make the folder and take the lock, before this version of the work is written."""
         self.version = version
         with suppress(OSError):  # writing will say what is wrong
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,20 +40,23 @@ class Autosave:
             self._lock.tryLock(0)
 
     def forget(self) -> None:
+        """Delete the autosave, and the one that the work was recovered from."""
         remove(self.path)
         remove(self.recovered)
-        self.version = self.recovered = None
+        self.version = None
+        self.recovered = None
 
     def close(self) -> None:
         self.forget()
         self._lock.unlock()
 
     def abandoned(self) -> Path | None:
-        """The newest one whose window is gone."""
+        """The newest autosave whose window is gone."""
         with suppress(OSError):
             found = sorted(self.path.parent.glob(f"*{PROJECT_SUFFIX}"), key=os.path.getmtime)
             for path in reversed(found):
-                if (lock := _lock(path)).tryLock(0):
+                lock = _lock(path)
+                if lock.tryLock(0):
                     lock.unlock()
                     return path
         return None

@@ -7,7 +7,10 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QTimer
 
 _INTERVAL_MS = 250
-_YOUNG_PER_FULL = 40
+_YOUNG_OBJECTS_THRESHOLD = 700  # CPython's own, up to version 3.12
+_PARTIAL_PASSES_PER_FULL = 40
+# Painting takes the GIL hundreds of times a frame, each after a wait of this length.
+_GIL_SWITCH_SECONDS = 0.0001
 
 
 class Collector(QObject):
@@ -20,19 +23,18 @@ class Collector(QObject):
     def __init__(self, parent: QObject, busy: Callable[[], bool]) -> None:
         super().__init__(parent)
         self._busy = busy
-        # Painting takes the GIL hundreds of times a frame, each after a wait of this length.
-        sys.setswitchinterval(0.0001)
+        sys.setswitchinterval(_GIL_SWITCH_SECONDS)
         gc.disable()
         self._timer = QTimer(self, interval=_INTERVAL_MS)
         self._timer.timeout.connect(self._collect)
         self._timer.start()
 
     def _collect(self) -> None:
-        young, _, since_full = gc.get_count()
-        if since_full >= _YOUNG_PER_FULL and not self._busy():
+        young_objects, _, partial_passes = gc.get_count()
+        if partial_passes >= _PARTIAL_PASSES_PER_FULL and not self._busy():
             gc.collect()
-        elif young > 700:
-            gc.collect(1)
+        elif young_objects > _YOUNG_OBJECTS_THRESHOLD:
+            gc.collect(generation=1)
 
     def close(self) -> None:
         self._timer.stop()

@@ -21,19 +21,89 @@ from kernelscope_app.ui.widgets.basic import (
 )
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
 
-_LEGEND_ENTRIES = 6
-_QUEUED_LISTED = 20
+_MAX_LEGEND_ENTRIES = 6
+_MAX_QUEUED_LISTED = 20
+_RUN_LIST_WIDTH = 196
+_PROGRESS_STEPS = 1000
+_SPARSE_RATIO = 8  # a curve with this many times fewer points than the longest is drawn as dots
+
+Points = list[tuple[float, float]]
 
 
-def _solve(job: Job | None) -> Stage | None:
+def _latest_solve(job: Job | None) -> Stage | None:
     """The latest stage that has residuals."""
-    return next((stage for stage in reversed(job.stages) if stage.curves), None) if job else None
+    if job is None:
+        return None
+    return next((stage for stage in reversed(job.stages) if stage.curves), None)
+
+
+def _newest_run(begun: list[Job]) -> Job | None:
+    """The newest run that is active or, failing that, the newest of all."""
+    for job in begun:
+        if job.active:
+            return job
+    return begun[0] if begun else None
+
+
+def _run_before(job: Job | None, begun: list[Job]) -> Job | None:
+    """The last finished run of the same work, to compare with."""
+    if job is None or job not in begun:
+        return None
+    older = begun[begun.index(job) + 1 :]
+    return next((run for run in older if run.key == job.key and run.state is State.DONE), None)
 
 
 def _outcome(job: Job) -> str:
     if job.replaced and job.state is State.STOPPED:
         return "replaced"
-    return duration(sum(job.timings.values())) if job.state is State.DONE else job.state.value
+    if job.state is State.DONE:
+        return duration(sum(job.timings.values()))
+    return job.state.value
+
+
+def _summary(job: Job | None) -> str:
+    if job is None:
+        return "Residuals and timings appear here while the solver runs."
+    if not job.stages:
+        return f"{job.title}: {job.state.value}"
+    if job.active:
+        compiling = job.compiling  # read once, since the compute thread clears it
+        return compiling.text if compiling else _stage_text(job.stages[-1])
+    text = _stage_text(_latest_solve(job) or job.stages[-1])
+    return text if job.state is State.DONE else f"{job.state.value.title()}. {text}"
+
+
+def _stage_text(stage: Stage) -> str:
+    return ": ".join(part for part in (stage.name, stage.detail) if part)
+
+
+def _residual_curves(histories: dict[str, Points]) -> list[Curve]:
+    """A few curves get a colour and a name each.
+
+    A family of many, such as eigenpairs, gets a ramp of colours with its two ends named.
+    """
+    series = theme.current().series
+    longest = max(map(len, histories.values()), default=0)
+    last = len(histories) - 1
+    started = {name: points for name, points in histories.items() if points}
+    curves = []
+    for index, (name, points) in enumerate(started.items()):
+        x, y = np.transpose(points)
+        if len(histories) <= _MAX_LEGEND_ENTRIES:
+            sparse = _SPARSE_RATIO * len(points) < longest
+            curves.append(Curve(x, y, series[index], name=name, marked=sparse, joined=not sparse))
+        else:
+            colour = _blend(series[0], series[1], share=index / last)
+            curves.append(Curve(x, y, colour, name=name if index in (0, last) else ""))
+    return curves
+
+
+def _blend(first: str, second: str, share: float) -> QColor:
+    """The colour at `share` of the way from the first "#rrggbb" to the second."""
+    start = np.frombuffer(bytes.fromhex(first[1:]), np.uint8)
+    end = np.frombuffer(bytes.fromhex(second[1:]), np.uint8)
+    red, green, blue = ((1 - share) * start + share * end).astype(int).tolist()
+    return QColor(red, green, blue)
 
 
 class Monitor(QWidget):
@@ -43,30 +113,31 @@ class Monitor(QWidget):
         self._listed: list[Job] = []
         self._chosen: Job | None = None
         self._newest: Job | None = None
-        self._plotted: object = None
+        self._plotted: object = None  # identifies what the plot shows, to skip needless redraws
         self.runs = ElidedList("Runs")
-        self.runs.setFixedWidth(196)
+        self.runs.setFixedWidth(_RUN_LIST_WIDTH)
         self.runs.currentRowChanged.connect(self._choose)
         self.summary = ElidedLabel()
-        self._busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
-        self._busy.setFixedSize(90, 8)
-        self.stop_button = button("Stop", runner.stop_all, "Stop all running and queued work (Esc)")
+        self._progress = QProgressBar(minimum=0, maximum=0, textVisible=False)
+        self._progress.setFixedSize(90, 8)
+        self.stop_button = button(
+            "Stop", runner.stop_all, about="Stop all running and queued work (Esc)"
+        )
         self.plot = LogPlot("residuals", "Products with the matrix", "Residual")
         self.bars = StageBars()
-        heading = label("Runs", "heading")
-        heading.setFixedWidth(196)
-        header = row(heading, (self.summary, 1), self._busy, self.stop_button)
-        self.setLayout(
-            column(header, (row(self.runs, (self.plot, 2), (self.bars, 1)), 1), margin=6)
-        )
+        heading = label("Runs", role="heading")
+        heading.setFixedWidth(_RUN_LIST_WIDTH)
+        header = row(heading, (self.summary, 1), self._progress, self.stop_button)
+        body = row(self.runs, (self.plot, 2), (self.bars, 1))
+        self.setLayout(column(header, (body, 1), margin=6))
         self.refresh()
 
     def follow(self, key: object) -> None:
         """Show the latest run with this key."""
         self.refresh()
-        for job in self._listed:
+        for index, job in enumerate(self._listed):
             if job.key == key:
-                self._choose(self._listed.index(job))
+                self._choose(index)
                 break
 
     def _choose(self, index: int) -> None:
@@ -79,29 +150,37 @@ class Monitor(QWidget):
         queued = [job for job in jobs if job.state is State.QUEUED]
         begun = [job for job in jobs if job.stages]
         begun.sort(key=lambda job: job.stages[0].started, reverse=True)
-        newest = next((job for job in begun if job.active), begun[0] if begun else None)
+        newest = _newest_run(begun)
         if newest is not self._newest or self._chosen not in jobs:
-            self._chosen = self._newest = newest
-        self._listed = [job for job in queued[:_QUEUED_LISTED] if job not in begun][::-1] + begun
+            self._newest = newest
+            self._chosen = newest
+        # A job may have begun since `queued` was made.
+        waiting = [job for job in queued[:_MAX_QUEUED_LISTED] if job not in begun]
+        self._listed = [*reversed(waiting), *begun]
         self._list_runs()
-        active = any(job.active for job in jobs)
-        self._busy.setVisible(active)
+        self._show_progress(newest, active=any(job.active for job in jobs))
+        queue_note = f"  ({len(queued):,} queued)" if queued else ""
+        self.summary.setText(_summary(self._chosen) + queue_note)
+        self._show_run(self._chosen, earlier=_run_before(self._chosen, begun))
+
+    def _show_progress(self, newest: Job | None, active: bool) -> None:
+        self._progress.setVisible(active)
         share = newest.stages[-1].done if newest and newest.active else None
-        self._busy.setMaximum(0 if share is None else 1000)
-        self._busy.setValue(round(1000 * (share or 0)))
+        if share is None:
+            self._progress.setMaximum(0)  # Qt then shows activity without an amount
+            self._progress.setValue(0)
+        else:
+            self._progress.setMaximum(_PROGRESS_STEPS)
+            self._progress.setValue(round(_PROGRESS_STEPS * share))
         self.stop_button.setEnabled(active)
-        job, earlier = self._chosen, None
-        if job in begun:
-            before = begun[begun.index(job) + 1 :]
-            earlier = next((j for j in before if j.key == job.key and j.state is State.DONE), None)
-        waiting = f"  ({len(queued):,} queued)" if queued else ""
-        self.summary.setText(self._summarise(job) + waiting)
+
+    def _show_run(self, job: Job | None, earlier: Job | None) -> None:
         self.bars.show_stages(
-            job.timings if job else {},
-            job.stages if job else [],
-            earlier.timings if earlier else {},
+            times=job.timings if job else {},
+            stages=job.stages if job else [],
+            earlier=earlier.timings if earlier else {},
         )
-        self._plot(_solve(job), _solve(earlier))
+        self._plot(_latest_solve(job), _latest_solve(earlier))
 
     def _list_runs(self) -> None:
         with QSignalBlocker(self.runs):
@@ -109,54 +188,30 @@ class Monitor(QWidget):
                 self.runs.takeItem(self.runs.count() - 1)
             self.runs.addItems([""] * (len(self._listed) - self.runs.count()))
             for index, job in enumerate(self._listed):
-                item, text = self.runs.item(index), f"{job.title} · {_outcome(job)}"
+                item = self.runs.item(index)
+                text = f"{job.title} · {_outcome(job)}"
                 if item.text() != text:
                     item.setText(text)
                     item.setToolTip(tip(text))
             if self._chosen in self._listed:
                 self.runs.setCurrentRow(self._listed.index(self._chosen))
 
-    @staticmethod
-    def _summarise(job: Job | None) -> str:
-        if job is None:
-            return "Residuals and timings appear here while the solver runs."
-        if not job.stages:
-            return f"{job.title}: {job.state.value}"
-        if job.active and job.compiling:
-            return job.compiling.text
-        stage = (None if job.active else _solve(job)) or job.stages[-1]
-        state = "" if job.active or job.state is State.DONE else f"{job.state.value.title()}. "
-        return state + ": ".join(filter(None, (stage.name, stage.detail)))
-
     def _plot(self, stage: Stage | None, earlier: Stage | None) -> None:
         colours = theme.current()
-        # The compute thread is appending, so take copies.
-        points = {name: list(curve) for name, curve in dict(stage.curves).items()} if stage else {}
-        drawn = id(stage), id(earlier), sum(map(len, points.values())), colours
-        if drawn == self._plotted:
+        histories = {}
+        if stage:  # the compute thread is appending, so take copies
+            histories = {name: list(points) for name, points in dict(stage.curves).items()}
+        point_count = sum(map(len, histories.values()))
+        content = (id(stage), id(earlier), point_count, colours)
+        if content == self._plotted:
             return
-        self._plotted = drawn
-        curves = []
-        for index, (name, curve) in enumerate(item for item in points.items() if item[1]):
-            x, y = np.transpose(curve)
-            if len(points) <= _LEGEND_ENTRIES:
-                rare = 8 * len(x) < max(map(len, points.values()))
-                curves.append(
-                    Curve(x, y, colours.series[index], name, marked=rare, joined=not rare)
-                )
-            else:  # a family, such as eigenpairs: a ramp with its two ends named
-                colour = _between(colours.series[0], colours.series[1], index / (len(points) - 1))
-                curves.append(Curve(x, y, colour, name if index in (0, len(points) - 1) else ""))
+        self._plotted = content
+        curves = _residual_curves(histories)
         if earlier and curves:
             x, y = np.transpose(next(iter(earlier.curves.values())))
-            curves.append(Curve(x, y, colours.muted, "run before", dashed=True))
-        if stage and stage.tolerance and curves:
-            curves += level_line(curves, stage.tolerance, "goal")
+            curves.append(Curve(x, y, colours.muted, name="run before", dashed=True))
+        if stage and stage.tolerance:
+            curves += level_line(curves, stage.tolerance, name="goal")
         if stage:
             self.plot.set_titles(stage.steps, "Residual" if stage.tolerance else "Value")
         self.plot.show_curves(curves)
-
-
-def _between(first: str, second: str, share: float) -> QColor:
-    a, b = (np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) for colour in (first, second))
-    return QColor(*((1 - share) * a + share * b).astype(int).tolist())

@@ -10,7 +10,7 @@ from kernelscope_app.ui.widgets.basic import button, column, flat_button, label,
 
 Actions = Mapping[str, Callable[[], object]]
 
-_SHOWN = 3
+_MAX_ROWS = 3
 _PREFIX = {"info": "", "warning": "Warning: ", "error": ""}
 
 
@@ -29,8 +29,9 @@ class NoticeBar(QWidget):
 
     @property
     def notices(self) -> list[Notice]:
-        every = dict.fromkeys([*self._standing, *reversed(self._posted)])
-        shown = (notice for notice in every if notice not in self._dismissed)
+        """Those not dismissed: first the ones with actions, then standing, then newest posted."""
+        unique = dict.fromkeys([*self._standing, *reversed(self._posted)])
+        shown = (notice for notice in unique if notice not in self._dismissed)
         return sorted(shown, key=lambda notice: not self._actions.get(notice))
 
     def set_standing(self, notices: Sequence[Notice]) -> None:
@@ -39,8 +40,13 @@ class NoticeBar(QWidget):
         self._redraw()
 
     def post(self, notice: Notice, actions: Actions | None = None) -> None:
-        """News replaces older news of its kind; problems add up. An action gets a button."""
-        self._actions = {n: a for n, a in self._actions.items() if n in self._posted}
+        """Add a notice, with a button for each action.
+
+        Earlier posted notices of level "info" are dropped. Warnings and errors add up.
+        """
+        self._actions = {
+            old: offered for old, offered in self._actions.items() if old in self._posted
+        }
         self._actions[notice] = actions or {}
         self._posted = [old for old in self._posted if old.level != "info" and old != notice]
         self._posted.append(notice)
@@ -52,7 +58,7 @@ class NoticeBar(QWidget):
         self._redraw()
 
     def clear(self) -> None:
-        """Of what was posted and asks for nothing."""
+        """Drop the posted notices that offer no action."""
         self._posted = [notice for notice in self._posted if self._actions.get(notice)]
         self._redraw()
 
@@ -62,17 +68,22 @@ class NoticeBar(QWidget):
         self._redraw()
 
     def _redraw(self) -> None:
-        if (notices := self.notices) == self._drawn:
+        notices = self.notices
+        if notices == self._drawn:
             return
         self._drawn = notices
-        while (item := self._rows.takeAt(0)) and (widget := item.widget()):
-            widget.hide()
-            widget.deleteLater()
-        shown = len(notices) if len(notices) <= _SHOWN else _SHOWN - 1
-        for notice in notices[:shown]:
+        self._remove_rows()
+        shown_count = len(notices) if len(notices) <= _MAX_ROWS else _MAX_ROWS - 1
+        for notice in notices[:shown_count]:
             self._add_row(notice.level, _PREFIX[notice.level] + notice.text, [notice])
-        if rest := notices[shown:]:
+        if rest := notices[shown_count:]:
             self._add_row("info", f"{len(rest)} more. Dismiss those above to read them.", rest)
+
+    def _remove_rows(self) -> None:
+        while item := self._rows.takeAt(0):
+            if widget := item.widget():
+                widget.hide()
+                widget.deleteLater()
 
     def _add_row(self, level: str, text: str, notices: Sequence[Notice]) -> None:
         message = label(text, wrap=True)
@@ -85,6 +96,7 @@ class NoticeBar(QWidget):
         buttons = [button(name, action) for name, action in offered.items()]
         frame = QFrame(self)
         frame.setProperty("role", level)
-        frame.setLayout(layout := row((message, 1), *buttons, close))
+        layout = row((message, 1), *buttons, close)
         layout.setContentsMargins(10, 3, 4, 3)
+        frame.setLayout(layout)
         self._rows.addWidget(frame)

@@ -28,45 +28,60 @@ class StageBars(QWidget):
     def show_stages(
         self, times: dict[str, float], stages: Sequence[Stage], earlier: Mapping[str, float]
     ) -> None:
-        self.times, self._earlier = times, earlier
+        """`times` and `earlier` are seconds by stage name, of this run and of the run before."""
+        self.times = times
+        self._earlier = earlier
         self._details = {stage.name: stage.detail for stage in stages}
         self.update()
 
-    def _pitch(self) -> float:
+    def _row_height(self) -> float:
         room = (self.height() - 2 * _MARGIN) / max(1, len(self.times))
         return min(room, 1.6 * self.fontMetrics().height())
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            index = int((event.y() - _MARGIN) // self._pitch())
-            for name in list(self.times)[max(0, index) : index + 1]:
-                lines = [name, self._details.get(name, "")]
-                if name in self._earlier:
-                    lines.append(f"The tick marks the run before: {duration(self._earlier[name])}")
-                QToolTip.showText(event.globalPos(), tip("\n".join(filter(None, lines))), self)
+            self._show_tooltip(event)
             return True
         return super().event(event)
 
+    def _show_tooltip(self, event: QHelpEvent) -> None:
+        index = int((event.y() - _MARGIN) // self._row_height())
+        if not 0 <= index < len(self.times):
+            return
+        name = list(self.times)[index]
+        lines = [name]
+        if detail := self._details.get(name):
+            lines.append(detail)
+        if name in self._earlier:
+            lines.append(f"The tick marks the run before: {duration(self._earlier[name])}")
+        QToolTip.showText(event.globalPos(), tip("\n".join(lines)), self)
+
     def paintEvent(self, _event: QPaintEvent) -> None:
-        colours, metrics, align = theme.current(), self.fontMetrics(), Qt.AlignmentFlag
+        colours = theme.current()
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.base))
-            if not self.times:
+            if self.times:
+                self._paint_rows(painter, colours)
+            else:
                 painter.setPen(QColor(colours.muted))
-                painter.drawText(self.rect(), align.AlignCenter, "The time of each stage")
-                return
-            left = 2 * _MARGIN + max(map(metrics.horizontalAdvance, self.times))
-            room = max(0, self.width() - left - metrics.horizontalAdvance("888 ms") - 2 * _MARGIN)
-            longest = max(1e-9, *self.times.values())
-            pitch = self._pitch()
-            for index, (name, seconds) in enumerate(self.times.items()):
-                line = QRectF(_MARGIN, _MARGIN + index * pitch, self.width() - 2 * _MARGIN, pitch)
-                middle = line.center().y()
-                painter.setPen(QColor(colours.text))
-                painter.drawText(line, align.AlignVCenter | Qt.TextFlag.TextDontClip, name)
-                painter.drawText(line, align.AlignVCenter | align.AlignRight, duration(seconds))
-                bar = QRectF(left, middle - 4, max(1.0, room * seconds / longest), 8)
-                painter.fillRect(bar, QColor(colours.accent))
-                if name in self._earlier:
-                    x = left + room * min(1.0, self._earlier[name] / longest)
-                    painter.fillRect(QRectF(x, middle - 6, 1.5, 12), QColor(colours.muted))
+                centred = Qt.AlignmentFlag.AlignCenter
+                painter.drawText(self.rect(), centred, "The time of each stage")
+
+    def _paint_rows(self, painter: QPainter, colours: theme.Theme) -> None:
+        align = Qt.AlignmentFlag
+        text_width = self.fontMetrics().horizontalAdvance
+        bar_left = 2 * _MARGIN + max(map(text_width, self.times))
+        bar_room = max(0, self.width() - bar_left - text_width("888 ms") - 2 * _MARGIN)
+        longest = max(1e-9, *self.times.values())
+        height = self._row_height()
+        painter.setPen(QColor(colours.text))
+        for index, (name, seconds) in enumerate(self.times.items()):
+            line = QRectF(_MARGIN, _MARGIN + index * height, self.width() - 2 * _MARGIN, height)
+            middle = line.center().y()
+            painter.drawText(line, align.AlignVCenter | Qt.TextFlag.TextDontClip, name)
+            painter.drawText(line, align.AlignVCenter | align.AlignRight, duration(seconds))
+            bar = QRectF(bar_left, middle - 4, max(1.0, bar_room * seconds / longest), 8)
+            painter.fillRect(bar, QColor(colours.accent))
+            if name in self._earlier:
+                tick_x = bar_left + bar_room * min(1.0, self._earlier[name] / longest)
+                painter.fillRect(QRectF(tick_x, middle - 6, 1.5, 12), QColor(colours.muted))

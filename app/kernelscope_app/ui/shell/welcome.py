@@ -10,16 +10,18 @@ from PySide6.QtWidgets import QFrame, QToolButton, QWidget
 from kernelscope_app.ui.widgets.basic import STRETCH, button, column, flat_button, label, row
 from kernelscope_resources import SAMPLES, TABLE_ICON
 
-_PREVIEW = QSize(105, 70)
+_PREVIEW_SIZE = QSize(105, 70)
 
 
 def _preview(path: Path) -> QIcon:
-    size = _PREVIEW * 2
     if path.suffix == ".csv":
-        return QIcon(str(drawn if (drawn := path.with_suffix(".svg")).exists() else TABLE_ICON))
+        drawing = path.with_suffix(".svg")
+        return QIcon(str(drawing if drawing.exists() else TABLE_ICON))
+    size = _PREVIEW_SIZE * 2  # for high-density screens
     filling = Qt.AspectRatioMode.KeepAspectRatioByExpanding
     pixmap = QPixmap(str(path)).scaled(size, filling, Qt.TransformationMode.SmoothTransformation)
-    return QIcon(pixmap.copy((pixmap.width() - size.width()) // 2, 0, size.width(), size.height()))
+    left = (pixmap.width() - size.width()) // 2
+    return QIcon(pixmap.copy(left, 0, size.width(), size.height()))
 
 
 class Welcome(QWidget):
@@ -29,16 +31,17 @@ class Welcome(QWidget):
         super().__init__()
         self.samples: dict[str, QToolButton] = {}
         for name, path in SAMPLES.items():
-            sample = self.samples[name] = flat_button(name)
+            sample = flat_button(name)
             sample.setIcon(_preview(path))
-            sample.setIconSize(_PREVIEW)
+            sample.setIconSize(_PREVIEW_SIZE)
             sample.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-            sample.clicked.connect(lambda _=False, path=path: open_paths([path]))
+            sample.clicked.connect(lambda _checked=False, path=path: open_paths([path]))
+            self.samples[name] = sample
         lines: list[list[QWidget]] = [
-            [label("Drop an image or a table here", "title")],
-            [label("JPEG, PNG, TIFF, CSV, Excel and more. You can also paste.", "muted")],
+            [label("Drop an image or a table here", role="title")],
+            [label("JPEG, PNG, TIFF, CSV, Excel and more. You can also paste.", role="muted")],
             [button("Open…", browse, role="primary")],
-            [label("Or try a sample", "heading")],
+            [label("Or try a sample", role="heading")],
             list(self.samples.values()),
         ]
         centred = (row(STRETCH, *line, STRETCH) for line in lines)

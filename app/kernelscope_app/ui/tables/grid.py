@@ -16,67 +16,84 @@ if TYPE_CHECKING:
     import kernelscope as ks
 
 Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
-_MOST_ROWS = 100_000
+ItemRole = Qt.ItemDataRole  # what Qt asks of a cell, as opposed to a column's role in ROLES
+_MAX_ROWS = 100_000
+_MAX_CELL_CHARACTERS = 200
+_ROLE_ROW = 0
 
 
 class _Model(QAbstractTableModel):
+    """The first row shows the columns' roles, and the table's rows follow."""
+
     table: "ks.Table | None" = None
-    only: NDArray | None = None
+    only: NDArray | None = None  # the table's rows to show; None for all
 
     def source_row(self, shown: int) -> int:
-        """The table's row under the role row; -1 for that one."""
-        return shown - 1 if self.only is None or not shown else int(self.only[shown - 1])
+        """The table's row that is shown at this position, or -1 for the role row."""
+        if shown == _ROLE_ROW:
+            return -1
+        return shown - 1 if self.only is None else int(self.only[shown - 1])
 
     def rowCount(self, _parent: Any = None) -> int:
-        return (
-            1 + min(len(self.table if self.only is None else self.only), _MOST_ROWS)
-            if self.table
-            else 0
-        )
+        if not self.table:
+            return 0
+        count = len(self.table if self.only is None else self.only)
+        return 1 + min(count, _MAX_ROWS)
 
     def columnCount(self, _parent: Any = None) -> int:
         return len(self.table.columns) if self.table else 0
 
     def headerData(
-        self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole
+        self, section: int, orientation: Qt.Orientation, role: int = ItemRole.DisplayRole
     ) -> Any:
-        if self.table and role in (Role.DisplayRole, Role.ToolTipRole):
-            vertical = orientation == Qt.Orientation.Vertical
-            text = (
-                str(self.source_row(section) + 1 or "Role")
-                if vertical
-                else self.table.columns[section].name
-            )
-            return text if role == Role.DisplayRole else tip(text)
+        if not self.table or role not in (ItemRole.DisplayRole, ItemRole.ToolTipRole):
+            return None
+        if orientation == Qt.Orientation.Horizontal:
+            text = self.table.columns[section].name
+        elif section == _ROLE_ROW:
+            text = "Role"
+        else:
+            text = str(self.source_row(section) + 1)
+        return text if role == ItemRole.DisplayRole else tip(text)
+
+    def data(self, index: Index, role: int = ItemRole.DisplayRole) -> Any:
+        assert self.table
+        column_role = self.table.column_roles[index.column()]
+        if role == ItemRole.ForegroundRole and column_role == "ignored":
+            return QColor(theme.current().muted)
+        if index.row() == _ROLE_ROW:
+            return _role_cell_data(column_role, role)
+        if role == ItemRole.DisplayRole:
+            row = self.source_row(index.row())
+            text = self.table.columns[index.column()].texts(slice(row, row + 1))[0]
+            return text[:_MAX_CELL_CHARACTERS]
+        if role == ItemRole.BackgroundRole and column_role not in ("ignored", "feature"):
+            return _role_colour(column_role, alpha=22)
         return None
 
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
-        assert self.table
-        row, use = self.source_row(index.row()), self.table.column_roles[index.column()]
-        if role == Role.DisplayRole:
-            return (
-                f"{use} ▾"
-                if row < 0
-                else self.table.columns[index.column()].texts(slice(row, row + 1))[0][:200]
-            )
-        if role == Role.ForegroundRole and use == "ignored":
-            return QColor(theme.current().muted)
-        if role == Role.BackgroundRole and use != "ignored" and (row < 0 or use != "feature"):
-            colour = QColor(theme.current().series[list(ROLES).index(use)])
-            colour.setAlpha(60 if row < 0 else 22)
-            return colour
-        if role == Role.FontRole and row < 0:
-            return QFont(QFont().family(), -1, QFont.Weight.DemiBold)
-        return (
-            tip(ROLES[use] + ". Click to change.") if role == Role.ToolTipRole and row < 0 else None
-        )
+
+def _role_cell_data(column_role: str, item_role: int) -> Any:
+    if item_role == ItemRole.DisplayRole:
+        return f"{column_role} ▾"
+    if item_role == ItemRole.BackgroundRole and column_role != "ignored":
+        return _role_colour(column_role, alpha=60)
+    if item_role == ItemRole.FontRole:
+        return QFont(QFont().family(), -1, QFont.Weight.DemiBold)
+    if item_role == ItemRole.ToolTipRole:
+        return tip(f"{ROLES[column_role]}. Click to change.")
+    return None
+
+
+def _role_colour(column_role: str, alpha: int) -> QColor:
+    colour = QColor(theme.current().series[list(ROLES).index(column_role)])
+    colour.setAlpha(alpha)
+    return colour
 
 
 class TablePreview(QTableView):
     roles_chosen = Signal(object)  # {column name: role}
     row_chosen = Signal(int)
-    rows_selected = Signal(object)
+    rows_selected = Signal(object)  # an array of the table's rows
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,37 +116,50 @@ class TablePreview(QTableView):
             self.viewport().update()
         elif table is not before:
             self._model.beginResetModel()
-            self._model.table, self._model.only = table, None
+            self._model.table = table
+            self._model.only = None
             self._model.endResetModel()
 
     def show_only(self, rows: NDArray | None) -> None:
+        """Show these rows of the table, or all of them for None."""
+        if rows is not None:
+            row_count = len(self._model.table) if self._model.table else 0
+            rows = rows[rows < row_count]
         self._model.beginResetModel()
-        self._model.only = None if rows is None else rows[rows < len(self._model.table or ())]
+        self._model.only = rows
         self._model.endResetModel()
 
     def _on_selection(self) -> None:
-        ranges = self.selectionModel().selection()
-        shown = {row for part in ranges for row in range(max(1, part.top()), part.bottom() + 1)}  # type: ignore[attr-defined]
-        if shown:
-            self.rows_selected.emit(np.array(sorted(map(self._model.source_row, shown))))
+        selected: set[int] = set()
+        for block in self.selectionModel().selection():  # type: ignore[attr-defined]
+            selected.update(range(block.top(), block.bottom() + 1))
+        selected.discard(_ROLE_ROW)
+        if selected:
+            self.rows_selected.emit(np.array(sorted(map(self._model.source_row, selected))))
 
     def _on_click(self, index: Index) -> None:
-        if index.row() == 0:
+        if index.row() == _ROLE_ROW:
             self._offer_roles(index)
 
     def _on_activate(self, index: Index) -> None:
-        self.row_chosen.emit(
-            self._model.source_row(index.row())
-        ) if index.row() else self._offer_roles(index)
+        if index.row() == _ROLE_ROW:
+            self._offer_roles(index)
+        else:
+            self.row_chosen.emit(self._model.source_row(index.row()))
 
     def _offer_roles(self, index: Index) -> None:
-        if not (table := self._model.table) or any(m.isVisible() for m in self.findChildren(QMenu)):
+        table = self._model.table
+        menu_is_open = any(menu.isVisible() for menu in self.findChildren(QMenu))
+        if not table or menu_is_open:
             return
-        name, menu = table.columns[index.column()].name, QMenu(self)
-        for use, meaning in ROLES.items():
-            action = menu.addAction(f"{use}\t{meaning}")
+        name = table.columns[index.column()].name
+        menu = QMenu(self)
+        for role, meaning in ROLES.items():
+            action = menu.addAction(f"{role}\t{meaning}")
             action.setCheckable(True)
-            action.setChecked(use == table.column_roles[index.column()])
-            action.triggered.connect(lambda _=False, use=use: self.roles_chosen.emit({name: use}))
+            action.setChecked(role == table.column_roles[index.column()])
+            action.triggered.connect(
+                lambda _checked=False, role=role: self.roles_chosen.emit({name: role})
+            )
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.popup(self.viewport().mapToGlobal(self.visualRect(index).bottomLeft()))

@@ -10,20 +10,33 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QTransform
 from PySide6.QtWidgets import QLabel
 
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.pictures import offer_as_picture
 
-_REACH = 12  # screen pixels within which the pointer finds a point
+_PICK_RADIUS = 12  # screen pixels within which the pointer finds a point
+_DRAG_PIXELS_PER_RADIAN = 120
+_MAX_LEGEND_NAME = 28  # characters
+
+# Up to these sizes the image is drawn at twice the screen's resolution, for smooth edges.
+_MAX_SUPERSAMPLED_POINTS = 15_000
+_MAX_SUPERSAMPLED_AREA = 900_000
+
+# Colours are packed as 0xAARRGGBB.
+_RGB_PLACE_VALUES = np.array([1 << 16, 1 << 8, 1], np.uint32)
+_POINT_ALPHA = 0xE6000000
+_FADE_MASK = 0x40FFFFFF  # lowers the alpha of points outside a selection
 
 
-def _stamp(canvas: NDArray, places: NDArray, colours: NDArray | int, radius: float) -> None:
-    reach, (height, width) = int(radius), canvas.shape
+def _stamp(canvas: NDArray, centres: NDArray, colours: NDArray | int, radius: float) -> None:
+    """Draw a disc at each centre, later ones on top. Discs that cross the border are left out."""
+    height, width = canvas.shape
+    reach = int(radius)
     dy, dx = np.nonzero(np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) <= radius)
-    x, y = places.T
+    x, y = centres.T
     shown = (x >= reach) & (x < width - reach) & (y >= reach) & (y < height - reach)
     corners = (y[shown].astype(np.intp) - reach) * width + x[shown].astype(np.intp) - reach
     values = colours if isinstance(colours, int) else colours[shown, None]
@@ -35,51 +48,58 @@ class _Dots(pg.GraphicsObject):
         super().__init__()
         self.points = np.empty((0, 2))
         self.colours: NDArray = np.empty(0, np.uint32)
-        self.order, self.marked = np.empty(0, np.intp), np.empty(0, np.intp)
+        self.order = np.empty(0, np.intp)  # of drawing, from back to front
+        self.marked = np.empty(0, np.intp)
 
     def boundingRect(self) -> QRectF:
-        return QRectF(box.viewRect()) if (box := self.getViewBox()) else QRectF()
+        box = self.getViewBox()
+        return QRectF(box.viewRect()) if box else QRectF()
 
     def viewRangeChanged(self) -> None:
         self.prepareGeometryChange()
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        count, t = len(self.points), painter.transform()
-        target = t.mapRect(self.boundingRect()).toRect()
-        if not count or target.isEmpty():
+        to_screen = painter.transform()
+        target = to_screen.mapRect(self.boundingRect()).toRect()
+        if not len(self.points) or target.isEmpty():
             return
-        # Few points are drawn at twice the size, for smooth edges.
-        density = 2 if count < 15_000 and target.width() * target.height() < 900_000 else 1
-        radius = density * float(np.clip(110 / count**0.5, 1.0, 3.5))
-        canvas = np.zeros((density * target.height(), density * target.width()), np.uint32)
-        places = (
-            self.points * (t.m11(), t.m22()) + (t.dx() - target.x(), t.dy() - target.y())
-        ) * density
-        colours = self.colours & 0x40FFFFFF if len(self.marked) > 1 else self.colours
-        _stamp(canvas, places[self.order], colours[self.order], radius)
-        if len(self.marked) == 1:
-            radius = 4.5 * density
-            _stamp(
-                canvas,
-                places[self.marked],
-                QColor(theme.current().text).rgba(),
-                radius + 2.5 * density,
-            )
-        _stamp(canvas, places[self.marked], self.colours[self.marked], radius)
-        picture = QImage(canvas.data, canvas.shape[1], canvas.shape[0], QImage.Format.Format_ARGB32)
+        canvas = self._render(to_screen, target)
+        height, width = canvas.shape
+        picture = QImage(canvas.data, width, height, QImage.Format.Format_ARGB32)
         painter.resetTransform()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(target, picture)
 
+    def _render(self, to_screen: QTransform, target: QRect) -> NDArray:
+        """The packed pixels of `target`, a rectangle of the screen."""
+        count = len(self.points)
+        area = target.width() * target.height()
+        is_small = count < _MAX_SUPERSAMPLED_POINTS and area < _MAX_SUPERSAMPLED_AREA
+        density = 2 if is_small else 1
+        canvas = np.zeros((density * target.height(), density * target.width()), np.uint32)
+        scale = (to_screen.m11(), to_screen.m22())
+        offset = (to_screen.dx() - target.x(), to_screen.dy() - target.y())
+        centres = (self.points * scale + offset) * density
+
+        radius = density * float(np.clip(110 / count**0.5, 1.0, 3.5))  # smaller in a crowd
+        colours = self.colours & _FADE_MASK if len(self.marked) > 1 else self.colours
+        _stamp(canvas, centres[self.order], colours[self.order], radius)
+        if len(self.marked) == 1:  # a single marked point is enlarged and ringed
+            radius = 4.5 * density
+            ring_colour = QColor(theme.current().text).rgba()
+            _stamp(canvas, centres[self.marked], ring_colour, radius + 2.5 * density)
+        _stamp(canvas, centres[self.marked], self.colours[self.marked], radius)
+        return canvas
+
 
 class _LassoBox(pg.ViewBox):
-    lassoed = Signal(object)
-    turned = Signal(float, float)
+    lassoed = Signal(object)  # the polygon's vertices
+    turned = Signal(float, float)  # screen pixels dragged across and down
 
     def __init__(self) -> None:
         super().__init__(lockAspect=True, enableMenu=False)
         self.turnable = False
-        self._path: list[QPointF] = []
+        self._path: list[QPointF] = []  # of the lasso; empty while a drag turns the points
         self._line = pg.PlotCurveItem()
         self._line.setZValue(10)
         self.addItem(self._line, ignoreBounds=True)
@@ -104,25 +124,42 @@ class _LassoBox(pg.ViewBox):
 
 
 def _inside(points: NDArray, polygon: NDArray) -> NDArray[np.intp]:
-    near = np.flatnonzero(((points >= polygon.min(0)) & (points <= polygon.max(0))).all(1))
-    (x, y), odd = points[near].T.copy(), np.zeros(len(near), bool)
-    for (x0, y0), (x1, y1) in zip(polygon, np.roll(polygon, 1, 0), strict=True):
-        crossing = np.flatnonzero((y0 > y) != (y1 > y))
-        odd[crossing] ^= x[crossing] < x0 + (y[crossing] - y0) * (x1 - x0) / (y1 - y0 or 1)
-    return near[odd]
+    """The indices of the points inside a polygon, by the even-odd rule."""
+    in_bounds = np.flatnonzero(((points >= polygon.min(0)) & (points <= polygon.max(0))).all(1))
+    x, y = points[in_bounds].T.copy()
+    is_inside = np.zeros(len(in_bounds), bool)
+    for (x0, y0), (x1, y1) in zip(polygon, np.roll(polygon, 1, axis=0), strict=True):
+        level_with_edge = np.flatnonzero((y0 > y) != (y1 > y))
+        edge_x = x0 + (y[level_with_edge] - y0) * (x1 - x0) / (y1 - y0 or 1)
+        is_inside[level_with_edge] ^= x[level_with_edge] < edge_x
+    return in_bounds[is_inside]
+
+
+def _rotation(yaw: float, pitch: float) -> NDArray:
+    cos_yaw, cos_pitch = np.cos([yaw, pitch])
+    sin_yaw, sin_pitch = np.sin([yaw, pitch])
+    about_x = np.array([[1, 0, 0], [0, cos_pitch, -sin_pitch], [0, sin_pitch, cos_pitch]])
+    about_y = np.array([[cos_yaw, 0, sin_yaw], [0, 1, 0], [-sin_yaw, 0, cos_yaw]])
+    return about_x @ about_y
 
 
 class Scatter(pg.GraphicsView):
-    """Drag for a lasso, Shift-drag to pan, double-click to fit. In 3-D a drag turns the points,
-    and the lasso needs Ctrl."""
+    """Drag for a lasso, Shift-drag to pan, double-click to fit.
+
+    In 3-D a drag turns the points, and the lasso needs Ctrl.
+    """
 
     selected = Signal(object)  # indices of points
     hovered = Signal(object)  # an index, or None
 
     def __init__(self, name: str) -> None:
         super().__init__(background=theme.current().base)
-        self.box, self._dots, self._given = _LassoBox(), _Dots(), np.empty((0, 2))
-        self._yaw, self._pitch, self._fitted = 0.25, 0.2, True
+        self.box = _LassoBox()
+        self._dots = _Dots()
+        self._given = np.empty((0, 2))  # the points before projection
+        self._yaw = 0.25
+        self._pitch = 0.2
+        self._fitted = True  # until the user pans or zooms, the view follows the points
         self.setCentralItem(self.box)
         self.box.addItem(self._dots, ignoreBounds=True)
         self.box.lassoed.connect(lambda polygon: self.selected.emit(_inside(self.points, polygon)))
@@ -134,7 +171,7 @@ class Scatter(pg.GraphicsView):
 
     @property
     def points(self) -> NDArray:
-        """As seen: in two dimensions."""
+        """The points as projected onto the screen's two dimensions."""
         return self._dots.points
 
     @property
@@ -143,38 +180,41 @@ class Scatter(pg.GraphicsView):
 
     def show_points(self, points: NDArray, rgb: NDArray) -> None:
         if len(points) != len(self._given):
-            self._dots.marked, self._fitted = np.empty(0, np.intp), True
-            self._dots.order = np.random.default_rng(0).permutation(len(points))  # no class on top
-        self._given, self.box.turnable = points, points.shape[1] == 3
-        self._dots.colours = (
-            rgb.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32) | 0xE6000000
-        )
+            self._fitted = True
+            self._dots.marked = np.empty(0, np.intp)
+            # Shuffled, so that no class is drawn on top of the others.
+            self._dots.order = np.random.default_rng(0).permutation(len(points))
+        self._given = points
+        self.box.turnable = points.shape[1] == 3
+        self._dots.colours = (rgb.astype(np.uint32) @ _RGB_PLACE_VALUES) | _POINT_ALPHA
         self._project()
         if self._fitted:
             self.fit()
 
     def _project(self) -> None:
-        self._dots.points = self._given
         if self.box.turnable:
-            (c, a), (s, b) = np.cos([self._yaw, self._pitch]), np.sin([self._yaw, self._pitch])
-            turn = np.array([[1, 0, 0], [0, a, -b], [0, b, a]]) @ [[c, 0, s], [0, 1, 0], [-s, 0, c]]
-            seen = (self._given - self._given.mean(0)) @ turn.T
-            self._dots.points, self._dots.order = seen[:, :2], np.argsort(seen[:, 2])
+            rotated = (self._given - self._given.mean(0)) @ _rotation(self._yaw, self._pitch).T
+            self._dots.points = rotated[:, :2]
+            self._dots.order = np.argsort(rotated[:, 2])
+        else:
+            self._dots.points = self._given
         self._dots.update()
 
     def _turn(self, across: float, down: float) -> None:
-        self._yaw, self._pitch = self._yaw + across / 120, self._pitch + down / 120
+        self._yaw += across / _DRAG_PIXELS_PER_RADIAN
+        self._pitch += down / _DRAG_PIXELS_PER_RADIAN
         self._project()
 
     def fit(self) -> None:
         self._fitted = True
-        if len(self.points):
-            (left, right), (low, high) = ((column.min(), column.max()) for column in self.points.T)
-            least = 1e-3 * max(right - left, high - low) or 1
-            padding = 0.15 if self.box.turnable else 0.05
-            self.box.setRange(
-                QRectF(left, low, max(right - left, least), max(high - low, least)), padding=padding
-            )
+        if not len(self.points):
+            return
+        x, y = self.points.T
+        left, bottom = x.min(), y.min()
+        width, height = x.max() - left, y.max() - bottom
+        min_side = 1e-3 * max(width, height) or 1  # for points on a line, or all in one place
+        bounds = QRectF(left, bottom, max(width, min_side), max(height, min_side))
+        self.box.setRange(bounds, padding=0.15 if self.box.turnable else 0.05)
 
     def _leave_fit(self, *_: object) -> None:
         self._fitted = False
@@ -183,11 +223,16 @@ class Scatter(pg.GraphicsView):
         self._dots.marked = np.asarray(indices, np.intp)
         self._dots.update()
 
-    def _point_at(self, scene: QPointF) -> int | None:
-        place = self.box.mapSceneToView(scene)
-        gaps = (self.points[:, 0] - place.x()) ** 2 + (self.points[:, 1] - place.y()) ** 2
-        found = len(gaps) and gaps.min() ** 0.5 <= _REACH * self.box.viewPixelSize()[0]
-        return int(gaps.argmin()) if found else None
+    def _point_at(self, scene_position: QPointF) -> int | None:
+        """The index of the nearest point, if it is within the pointer's reach."""
+        if not len(self.points):
+            return None
+        pointer = self.box.mapSceneToView(scene_position)
+        x, y = self.points.T
+        squared_distances = (x - pointer.x()) ** 2 + (y - pointer.y()) ** 2
+        nearest = int(squared_distances.argmin())
+        reach = _PICK_RADIUS * self.box.viewPixelSize()[0]
+        return nearest if squared_distances[nearest] ** 0.5 <= reach else None
 
     def _on_click(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -213,9 +258,9 @@ class Legend(QLabel):
         super().__init__(textFormat=Qt.TextFormat.RichText, wordWrap=True)
 
     def show_entries(self, entries: Sequence[tuple[str, str]]) -> None:
-        keys = (
-            f'<span style="color:{colour}">●</span>&nbsp;'
-            f"{html.escape(name[:28]).replace(' ', '&nbsp;')}"
-            for name, colour in entries
-        )
+        """Each entry is a name and its colour."""
+        keys = []
+        for name, colour in entries:
+            unbroken_name = html.escape(name[:_MAX_LEGEND_NAME]).replace(" ", "&nbsp;")
+            keys.append(f'<span style="color:{colour}">●</span>&nbsp;{unbroken_name}')
         self.setText(" &nbsp; ".join(keys))

@@ -5,11 +5,15 @@ from PySide6.QtGui import QKeyEvent, QPainter, QTransform
 
 
 class Tool:
-    """Points are in image pixels. The view repaints after each call."""
+    """The base class, which ignores all input.
+
+    Points are in image pixels. The view repaints after each call.
+    """
 
     pixel = 1.0  # image pixels per screen pixel; the view keeps it current
 
     def hover(self, point: QPointF | None) -> Qt.CursorShape:
+        """The cursor to show at `point`, which is None once the pointer has left the view."""
         return Qt.CursorShape.CrossCursor
 
     def press(self, point: QPointF) -> None:

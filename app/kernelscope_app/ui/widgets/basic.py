@@ -22,7 +22,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-STRETCH = None
+STRETCH = None  # as a part of a row or column: empty space that takes up the slack
+Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -36,10 +37,14 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 def tip(text: str) -> str:
     """Plain text as a tooltip, which Qt wraps only if it is markup."""
-    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+    if not text:
+        return ""
+    markup = html.escape(text).replace("\n", "<br>")
+    return f"<qt>{markup}</qt>"
 
 
 def no_mnemonic(text: str) -> str:
+    """Keep Qt from reading an ampersand as the mark of a shortcut key."""
     return text.replace("&", "&&")
 
 
@@ -61,8 +66,9 @@ def menu_button(text: str, about: str) -> QPushButton:
 
 
 def add_action(owner: QWidget, text: str, action: Callable[[], object], *keys: Any) -> QAction:
-    """To a menu, or to the context menu of another widget."""
-    owner.addAction(item := QAction(text, owner))
+    """Add an action to a menu, or to the context menu of another widget."""
+    item = QAction(text, owner)
+    owner.addAction(item)
     item.setShortcuts([QKeySequence(key) for key in keys])
     item.triggered.connect(lambda: action())
     return item
@@ -74,7 +80,7 @@ def flat_button(text: str) -> QToolButton:
     return widget
 
 
-def _filled(layout: QBoxLayout, parts: tuple, margin: int, spacing: int) -> QBoxLayout:
+def _filled(layout: QBoxLayout, parts: Iterable[Part], margin: int, spacing: int) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
     for part in parts:
@@ -88,11 +94,8 @@ def _filled(layout: QBoxLayout, parts: tuple, margin: int, spacing: int) -> QBox
     return layout
 
 
-Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
-
-
 def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    """Side by side. A part is a widget, a layout, either with its stretch, or STRETCH."""
+    """Parts side by side. Each is a widget or layout, a pair of one and its stretch, or STRETCH."""
     return _filled(QHBoxLayout(), parts, margin, spacing)
 
 
@@ -124,7 +127,7 @@ class SideFrame(QWidget):
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         area.setWidget(panel(column(*sections, STRETCH, margin=10, spacing=10)))
-        actions = row(*((each, 1) for each in buttons), margin=10)
+        actions = row(*((widget, 1) for widget in buttons), margin=10)
         self.setLayout(column((area, 1), actions, spacing=0))
         self.setMinimumWidth(264)
 
@@ -170,7 +173,7 @@ class ElidedLabel(QLabel):
 
 
 def captioned(text: str, view: QWidget) -> QBoxLayout:
-    caption = ElidedLabel("muted")
+    caption = ElidedLabel(role="muted")
     caption.setText(text)
     return column(caption, (view, 1), spacing=2)
 
@@ -186,9 +189,9 @@ class Fold(QWidget):
         self.toggle.setIconSize(QSize(10, 10))
         self._body = panel(content)
         self.setLayout(column(self.toggle, self._body))
-        self.toggle.toggled.connect(self._unfold)
-        self._unfold(False)
+        self.toggle.toggled.connect(self._set_unfolded)
+        self._set_unfolded(False)
 
-    def _unfold(self, shown: bool) -> None:
+    def _set_unfolded(self, shown: bool) -> None:
         self.toggle.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
         self._body.setVisible(shown)

@@ -12,7 +12,13 @@ from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import tip
 from kernelscope_app.ui.widgets.pictures import offer_as_picture
 
-_LONGEST_NAME = 130
+# Sizes in pixels.
+_MAX_NAME_WIDTH = 130
+_MIN_NAME_SPACING = 9  # with smaller cells, only some rows and columns are named
+_MAX_CELL_SIDE = 70
+_MIN_SIDE_FOR_NUMBERS = 34
+_MAX_COLUMN_WIDTH = 190
+_SWATCH_SIDE = 12
 
 
 class HeatMap(QWidget):
@@ -21,7 +27,9 @@ class HeatMap(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.names: Sequence[str] = ()
-        self.values, self._shades, self._format = np.empty((0, 0)), np.empty((0, 0)), ""
+        self.values = np.empty((0, 0))
+        self._shades = np.empty((0, 0))
+        self._number_format = ""
         self.setMinimumSize(160, 120)
         self.setAccessibleName(name)
         offer_as_picture(self, name)
@@ -29,28 +37,36 @@ class HeatMap(QWidget):
     def show_matrix(
         self, names: Sequence[str], values: NDArray, shades: NDArray, number_format: str
     ) -> None:
-        """`shades` run from -1 to 1."""
-        self.names, self.values, self._shades, self._format = names, values, shades, number_format
+        """Print `values` in the cells, and colour them by `shades`, which run from -1 to 1."""
+        self.names = names
+        self.values = values
+        self._shades = shades
+        self._number_format = number_format
         self.update()
 
     def _geometry(self) -> tuple[int, float]:
-        """The room for names, and the side of a cell."""
-        longest = max(map(self.fontMetrics().horizontalAdvance, self.names))
-        margin = min(longest + 12, _LONGEST_NAME, self.height() * 2 // 5)
-        return margin, min(70, (min(self.width(), self.height()) - margin - 6) / len(self.names))
+        """The margin that holds the names, and the side of a cell."""
+        longest_name = max(map(self.fontMetrics().horizontalAdvance, self.names))
+        margin = min(longest_name + 12, _MAX_NAME_WIDTH, self.height() * 2 // 5)
+        room = min(self.width(), self.height()) - margin - 6
+        return margin, min(_MAX_CELL_SIDE, room / len(self.names))
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip and self.names:
-            margin, side = self._geometry()
-            i, j = int((event.y() - margin) // side), int((event.x() - margin) // side)
-            if min(i, j) >= 0 and max(i, j) < len(self.names):
-                text = f"{self.names[i]}, {self.names[j]}: {self.values[i, j]:.4g}"
-                QToolTip.showText(event.globalPos(), tip(text), self)
+            self._show_tooltip(event)
             return True
         return super().event(event)
 
+    def _show_tooltip(self, event: QHelpEvent) -> None:
+        margin, side = self._geometry()
+        row = int((event.y() - margin) // side)
+        column = int((event.x() - margin) // side)
+        if 0 <= row < len(self.names) and 0 <= column < len(self.names):
+            text = f"{self.names[row]}, {self.names[column]}: {self.values[row, column]:.4g}"
+            QToolTip.showText(event.globalPos(), tip(text), self)
+
     def paintEvent(self, _event: QPaintEvent) -> None:
-        colours, align = theme.current(), Qt.AlignmentFlag
+        colours = theme.current()
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(colours.base))
             if not self.names:
@@ -60,32 +76,40 @@ class HeatMap(QWidget):
             font.setPixelSize(int(np.clip(side - 2, 8, self.fontInfo().pixelSize())))
             painter.setFont(font)
             painter.setPen(QColor(colours.text))
-            for (i, j), shade in np.ndenumerate(self._shades):
-                cell, colour = (
-                    QRectF(margin + j * side, margin + i * side, side, side),
-                    QColor(colours.series[int(shade > 0)]),
-                )
-                colour.setAlphaF(0.8 * min(1.0, abs(float(shade))))
-                painter.fillRect(cell, colour)
-                if side >= 34:
-                    painter.drawText(
-                        cell, align.AlignCenter, format(self.values[i, j], self._format)
-                    )
-            for i in range(0, len(self.names), int(np.ceil(9 / side))):
-                name = painter.fontMetrics().elidedText(
-                    self.names[i], Qt.TextElideMode.ElideMiddle, margin - 8
-                )
-                middle = margin + (i + 0.5) * side
-                painter.drawText(
-                    QRectF(0, middle - 10, margin - 4, 20),
-                    align.AlignRight | align.AlignVCenter,
-                    name,
-                )
-                painter.rotate(-90)
-                painter.drawText(
-                    QRectF(4 - margin, middle - 10, margin, 20), align.AlignVCenter, name
-                )
-                painter.rotate(90)
+            self._paint_cells(painter, margin, side)
+            self._paint_names(painter, margin, side)
+
+    def _paint_cells(self, painter: QPainter, margin: int, side: float) -> None:
+        blue, orange = theme.current().series[:2]
+        for (row, column), shade in np.ndenumerate(self._shades):
+            cell = QRectF(margin + column * side, margin + row * side, side, side)
+            colour = QColor(orange if shade > 0 else blue)
+            colour.setAlphaF(0.8 * min(1.0, abs(float(shade))))
+            painter.fillRect(cell, colour)
+            if side >= _MIN_SIDE_FOR_NUMBERS:
+                text = format(self.values[row, column], self._number_format)
+                painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, text)
+
+    def _paint_names(self, painter: QPainter, margin: int, side: float) -> None:
+        align = Qt.AlignmentFlag
+        step = int(np.ceil(_MIN_NAME_SPACING / side))
+        for index in range(0, len(self.names), step):
+            name = painter.fontMetrics().elidedText(
+                self.names[index], Qt.TextElideMode.ElideMiddle, margin - 8
+            )
+            middle = margin + (index + 0.5) * side
+            beside_row = QRectF(0, middle - 10, margin - 4, 20)
+            painter.drawText(beside_row, align.AlignRight | align.AlignVCenter, name)
+            painter.rotate(-90)
+            above_column = QRectF(4 - margin, middle - 10, margin, 20)
+            painter.drawText(above_column, align.AlignVCenter, name)
+            painter.rotate(90)
+
+
+def _swatch(colour: str) -> QIcon:
+    pixmap = QPixmap(_SWATCH_SIDE, _SWATCH_SIDE)
+    pixmap.fill(QColor(colour))
+    return QIcon(pixmap)
 
 
 class PlainTable(QTableWidget):
@@ -109,19 +133,18 @@ class PlainTable(QTableWidget):
     def show_rows(self, rows: Sequence[Sequence[str]], colours: Sequence[str] = ()) -> None:
         """`colours` put a swatch before each row, so that the table can be a legend."""
         self.setRowCount(len(rows))
-        for index, cells in enumerate(rows):
-            for place, text in enumerate(cells):
+        for row, cells in enumerate(rows):
+            for column, text in enumerate(cells):
                 item = QTableWidgetItem(text)
                 item.setToolTip(tip(text))
-                if colours and place == 0:
-                    swatch = QPixmap(12, 12)
-                    swatch.fill(QColor(colours[index]))
-                    item.setIcon(QIcon(swatch))
-                self.setItem(index, place, item)
-        for place in range(self.columnCount() - 1):
-            self.resizeColumnToContents(place)
-            self.setColumnWidth(place, min(self.columnWidth(place), 190))
+                if colours and column == 0:
+                    item.setIcon(_swatch(colours[row]))
+                self.setItem(row, column, item)
+        for column in range(self.columnCount() - 1):  # the last one stretches
+            self.resizeColumnToContents(column)
+            self.setColumnWidth(column, min(self.columnWidth(column), _MAX_COLUMN_WIDTH))
 
     def fit_height(self, fewest: int) -> None:
-        rows = self.verticalHeader().defaultSectionSize() * max(fewest, self.rowCount())
-        self.setFixedHeight(rows + self.horizontalHeader().sizeHint().height() + 4)
+        """Be just tall enough for all the rows, and for at least `fewest`."""
+        rows_height = self.verticalHeader().defaultSectionSize() * max(fewest, self.rowCount())
+        self.setFixedHeight(rows_height + self.horizontalHeader().sizeHint().height() + 4)

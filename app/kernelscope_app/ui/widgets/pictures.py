@@ -1,4 +1,4 @@
-"""Between arrays, Qt images and picture files."""
+"""Conversions between arrays, Qt images and picture files."""
 
 from pathlib import Path
 
@@ -10,15 +10,18 @@ from PySide6.QtWidgets import QWidget
 
 from kernelscope.io.writing import replacing
 
+_PNG_QUALITY = 80  # PNG is lossless: a higher value only compresses less, and is quicker
+
 
 def as_qimage(rgbx: NDArray[np.uint8]) -> QImage:
     """A view of a contiguous (H, W, 4) array, which must outlive it."""
-    return QImage(rgbx.data, rgbx.shape[1], rgbx.shape[0], QImage.Format.Format_RGBX8888)
+    height, width = rgbx.shape[:2]
+    return QImage(rgbx.data, width, height, QImage.Format.Format_RGBX8888)
 
 
 def write_png(picture: QImage, path: Path) -> None:
     buffer = QBuffer()
-    picture.save(buffer, "PNG", 80)  # type: ignore[call-overload]
+    picture.save(buffer, "PNG", _PNG_QUALITY)  # type: ignore[call-overload]
     with replacing(path) as file:
         file.write(buffer.data().data())
 

@@ -5,13 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QPen
 
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.pictures import offer_as_picture
 
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_TICK_SPACING = {"left": 22, "bottom": 40}  # the least, in pixels
+_LEGEND_ENTRY_HEIGHT = 16
+# Pens wider than a pixel are many times slower to draw, so curves with more points stay thin.
+_MAX_POINTS_FOR_WIDE_PENS = 2000
 
 
 class Curve(NamedTuple):
@@ -20,25 +25,28 @@ class Curve(NamedTuple):
     colour: Any
     name: str = ""  # unnamed curves stay out of the legend
     dashed: bool = False
-    marked: bool = False
-    joined: bool = True
+    marked: bool = False  # with a dot at each point
+    joined: bool = True  # with a line through the points
 
 
 def level_line(curves: Sequence[Curve], level: float, name: str = "") -> list[Curve]:
     """A dashed line across the curves, if there are any."""
-    xs = [x for curve in curves for x in (np.min(curve.x), np.max(curve.x))]
-    return [Curve([min(xs), max(xs)], [level] * 2, theme.current().text, name, True)] if xs else []
+    if not curves:
+        return []
+    left = min(np.min(curve.x) for curve in curves)
+    right = max(np.max(curve.x) for curve in curves)
+    return [Curve([left, right], [level, level], theme.current().text, name=name, dashed=True)]
 
 
 class _DecadeAxis(pg.AxisItem):
     """For values that are already log10: ticks at whole powers of ten."""
 
     def tickValues(self, low: float, high: float, size: float) -> list:
-        step = max(
-            1,
-            int(np.ceil((high - low) * (22 if self.orientation == "left" else 40) / max(size, 1))),
-        )
-        return [(step, list(range(step * int(np.ceil(low / step)), int(np.floor(high)) + 1, step)))]
+        spacing = _TICK_SPACING[self.orientation]
+        step = max(1, int(np.ceil((high - low) * spacing / max(size, 1))))
+        first = step * int(np.ceil(low / step))
+        last = int(np.floor(high))
+        return [(step, list(range(first, last + 1, step)))]
 
     def tickStrings(self, values: list, _scale: float, _spacing: float) -> list[str]:
         return ["10" + str(int(value)).translate(_SUPERSCRIPT) for value in values]
@@ -57,19 +65,24 @@ class LogPlot(pg.PlotWidget):
         unit: bool = False,
     ) -> None:
         """With `unit`, both axes run from 0 to 1."""
-        sides = ("left",) * log_y + ("bottom",) * log_x
-        super().__init__(axisItems={side: _DecadeAxis(side) for side in sides}, enableMenu=False)
-        self._titles, self._log_x = {"bottom": x_title, "left": y_title}, log_x
-        self._log_y, self._unit = log_y, unit
-        self._empty_x = [0, 3] if log_x else [0, 10]
+        axes = {}
+        if log_y:
+            axes["left"] = _DecadeAxis("left")
+        if log_x:
+            axes["bottom"] = _DecadeAxis("bottom")
+        super().__init__(axisItems=axes, enableMenu=False)
+        self._titles = {"bottom": x_title, "left": y_title}
+        self._log_x = log_x
+        self._log_y = log_y
+        self._unit = unit
         self.lines: list[Any] = []
-        self._entries: list[tuple] = []
+        self._legend_entries: list[tuple[int, str]] | None = None  # None: to be rebuilt
         self._legend = pg.LegendItem(verSpacing=-9, labelTextSize="8pt")
         self.plotItem.layout.removeItem(self.getAxis("right"))
         self.plotItem.layout.addItem(self._legend, 2, 2)  # beside the curves, not over them
         self.plotItem.layout.setAlignment(self._legend, Qt.AlignmentFlag.AlignTop)
         self._legend.setEnabled(False)
-        self.setMouseEnabled(False, False)
+        self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
         self.showGrid(x=log_x, y=True, alpha=0.15)
         self.getAxis("left").setWidth(46 if unit else 58)
@@ -82,7 +95,8 @@ class LogPlot(pg.PlotWidget):
         self.show_curves([])
 
     def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange and "_titles" in vars(self):
+        constructed = "_titles" in vars(self)  # the base class's constructor sends events too
+        if event.type() == QEvent.Type.PaletteChange and constructed:
             self._restyle()
         super().changeEvent(event)
 
@@ -90,7 +104,7 @@ class LogPlot(pg.PlotWidget):
         colours = theme.current()
         self.setBackground(colours.base)
         self._legend.setLabelTextColor(colours.text)
-        self._entries = [()]
+        self._legend_entries = None
         for side, title in self._titles.items():
             axis = self.getAxis(side)
             axis.enableAutoSIPrefix(False)
@@ -99,7 +113,8 @@ class LogPlot(pg.PlotWidget):
             axis.setLabel(title, color=colours.muted)
 
     def set_titles(self, x_title: str, y_title: str) -> None:
-        if self._titles != (titles := {"bottom": x_title, "left": y_title}):
+        titles = {"bottom": x_title, "left": y_title}
+        if titles != self._titles:
             self._titles = titles
             self._restyle()
 
@@ -107,43 +122,56 @@ class LogPlot(pg.PlotWidget):
         while len(self.lines) < len(curves):
             self.lines.append(pg.PlotDataItem(antialias=True))
             self.addItem(self.lines[-1])
-        xs, ys = [], []
-        for line, curve in zip(self.lines, curves, strict=False):
-            xs.append(np.log10(curve.x) if self._log_x else np.asarray(curve.x, float))
-            ys.append(
-                np.log10(np.clip(curve.y, 1e-16, 1e16)) if self._log_y else np.asarray(curve.y)
-            )
-            style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
-            # Pens wider than a pixel are many times slower to draw, so long curves stay thin.
-            thin = self.devicePixelRatio() if len(xs[-1]) * len(curves) < 2000 else 1
-            pen = pg.mkPen(curve.colour, width=2 * thin if curve.marked else thin, style=style)
-            marks = {"symbolSize": 6, "symbolPen": None, "symbolBrush": curve.colour}
+        xs = [self._plotted_x(curve) for curve in curves]
+        ys = [self._plotted_y(curve) for curve in curves]
+        for line, curve, x, y in zip(self.lines, curves, xs, ys, strict=False):
             line.setData(
-                xs[-1],
-                ys[-1],
-                pen=pen if curve.joined else None,
+                x,
+                y,
+                pen=self._pen(curve, point_count=len(x) * len(curves)),
                 symbol="o" if curve.marked else None,
-                **marks,
+                symbolSize=6,
+                symbolPen=None,
+                symbolBrush=curve.colour,
             )
         for index, line in enumerate(self.lines):
             line.setVisible(index < len(curves))
-        x, y = (
-            (np.concatenate(xs), np.concatenate(ys))
-            if curves
-            else (self._empty_x, [-5.5, -0.5] if self._log_y else [0.5, 9])
-        )
-        self.setRange(
-            xRange=(np.min(x), max(np.max(x), np.min(x) + 1)),
-            yRange=(0, 1)
-            if self._unit
-            else (np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05)),
-            padding=0.09 if self._log_x else 0.04,
-        )
+        if curves:
+            self._fit_range(np.concatenate(xs), np.concatenate(ys))
+        else:
+            empty_x = [0, 3] if self._log_x else [0, 10]
+            empty_y = [-5.5, -0.5] if self._log_y else [0.5, 9]
+            self._fit_range(empty_x, empty_y)
+        self._show_legend(curves)
+
+    def _plotted_x(self, curve: Curve) -> NDArray:
+        return np.log10(curve.x) if self._log_x else np.asarray(curve.x, float)
+
+    def _plotted_y(self, curve: Curve) -> NDArray:
+        return np.log10(np.clip(curve.y, 1e-16, 1e16)) if self._log_y else np.asarray(curve.y)
+
+    def _pen(self, curve: Curve, point_count: int) -> QPen | None:
+        if not curve.joined:
+            return None
+        width = self.devicePixelRatio() if point_count < _MAX_POINTS_FOR_WIDE_PENS else 1
+        if curve.marked:
+            width *= 2
+        style = Qt.PenStyle.DashLine if curve.dashed else Qt.PenStyle.SolidLine
+        return pg.mkPen(curve.colour, width=width, style=style)
+
+    def _fit_range(self, x: ArrayLike, y: ArrayLike) -> None:
+        left = np.min(x)
+        right = max(np.max(x), left + 1)
+        whole_range = (np.floor(np.min(y) - 0.05), np.ceil(np.max(y) + 0.05))
+        y_range = (0, 1) if self._unit else whole_range
+        self.setRange(xRange=(left, right), yRange=y_range, padding=0.09 if self._log_x else 0.04)
+
+    def _show_legend(self, curves: Sequence[Curve]) -> None:
         entries = [(index, curve.name) for index, curve in enumerate(curves) if curve.name]
-        if entries != self._entries:
-            self._entries = entries
+        if entries != self._legend_entries:
+            self._legend_entries = entries
             self._legend.clear()
             for index, name in entries:
                 self._legend.addItem(self.lines[index], name)
-            self._legend.setMaximumHeight(16 * len(entries))
+            self._legend.setMaximumHeight(_LEGEND_ENTRY_HEIGHT * len(entries))
         self._legend.setVisible(bool(entries))

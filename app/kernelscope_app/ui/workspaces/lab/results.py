@@ -23,7 +23,8 @@ _CAPTIONS = {
 
 
 def _colour(method: str) -> str:
-    return theme.current().series[list(METHODS).index(method) - 1]
+    position = list(METHODS).index(method) - 1  # "auto" comes first, and needs no colour
+    return theme.current().series[position]
 
 
 def _residual_curve(solve: "Solve") -> Curve:
@@ -31,6 +32,24 @@ def _residual_curve(solve: "Solve") -> Curve:
     products, values = zip(*solve.trace, strict=True)
     residuals = [step.get("measured residual", max(step.values(), default=1)) for step in values]
     return Curve(products, residuals, _colour(solve.method))
+
+
+def _time_curves(timings: "list[Timing]") -> list[Curve]:
+    """One method's measured times, continued by a dashed line through the scaled ones."""
+    colour = _colour(timings[0].method)
+    points = [timing.points for timing in timings]
+    seconds = [timing.seconds for timing in timings]
+    measured = sum(not timing.scaled for timing in timings)
+    curves = [Curve(points[:measured], seconds[:measured], colour, marked=True)]
+    if measured < len(timings):
+        curves.append(Curve(points[measured - 1 :], seconds[measured - 1 :], colour, dashed=True))
+    return curves
+
+
+def _error_curve(timings: "list[Timing]") -> Curve:
+    points = [timing.points for timing in timings]
+    errors = [timing.error for timing in timings]
+    return Curve(points, errors, _colour(timings[0].method), marked=True)
 
 
 class Results(QWidget):
@@ -48,41 +67,40 @@ class Results(QWidget):
 
     def show_findings(self, findings: "ExperimentResults | None") -> None:
         by_method: dict[str, list[Timing]] = {}
-        for timing in findings.timings if findings else ():
-            by_method.setdefault(timing.method, []).append(timing)
-        solves = {solve.method: solve for solve in findings.solves} if findings else {}
-        times, errors = [], []
-        for method, timings in by_method.items():
-            _, points, seconds, scaled, error, *_ = zip(*timings, strict=True)
-            run, colour = scaled.count(False), _colour(method)
-            times.append(Curve(points[:run], seconds[:run], colour, marked=True))
-            if any(scaled):
-                times.append(Curve(points[run - 1 :], seconds[run - 1 :], colour, dashed=True))
-            errors.append(Curve(points, error, colour, marked=True))
+        solves: dict[str, Solve] = {}
+        if findings:
+            for timing in findings.timings:
+                by_method.setdefault(timing.method, []).append(timing)
+            solves = {solve.method: solve for solve in findings.solves}
+
+        times = [curve for timings in by_method.values() for curve in _time_curves(timings)]
+        errors = [_error_curve(timings) for timings in by_method.values()]
         residuals = [_residual_curve(solve) for solve in solves.values()]
         if findings:
-            for curves, level in (
-                (errors, findings.settings.tolerance),
-                (residuals, findings.settings.residual),
-            ):
-                curves += level_line(curves, level)
-        for plot, curves in zip(self.plots.values(), (times, errors, residuals), strict=True):
-            plot.show_curves(curves)
-        cells = [_cells(timings[-1], solves.get(method)) for method, timings in by_method.items()]
-        self.table.show_rows(cells, list(map(_colour, by_method)))
-        self.table.fit_height(3)
+            errors += level_line(errors, findings.settings.tolerance)
+            residuals += level_line(residuals, findings.settings.residual)
+        self.plots["time"].show_curves(times)
+        self.plots["error"].show_curves(errors)
+        self.plots["residuals"].show_curves(residuals)
+
+        rows = [_cells(timings[-1], solves.get(method)) for method, timings in by_method.items()]
+        self.table.show_rows(rows, colours=[_colour(method) for method in by_method])
+        self.table.fit_height(fewest=3)
 
 
-def _cells(last: "Timing", solve: "Solve | None") -> list[str]:
+def _cells(largest: "Timing", solve: "Solve | None") -> list[str]:
+    """A method's row of the table, from its timing on the most points."""
+    time = duration(largest.seconds)
+    if largest.scaled:
+        time += " (scaled)"
     outcome = ""
     if solve:
         outcome = duration(solve.seconds) if solve.status == "converged" else solve.status
-    time = duration(last.seconds) + " (scaled)" * last.scaled
     return [
-        METHODS[last.method],
-        f"{last.points:,}",
+        METHODS[largest.method],
+        f"{largest.points:,}",
         time,
-        f"{last.error:.0e}",
+        f"{largest.error:.0e}",
         outcome,
-        last.description,
+        largest.description,
     ]
