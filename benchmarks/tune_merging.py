@@ -1,4 +1,4 @@
-"""Fit the weights of the merge cost, and print them for segmentation/merging.py.
+"""Fit the weights of the merge cost, and print them for segmentation/regions/merging.py.
 
 CMA-ES raises covering plus half the Rand index at the automatic region count. It sees the
 tuning half of the photos (mirrored, cropped and in grey too) and generated scenes that stand
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kernelscope.core.native import in_parallel, serial_blas
+from kernelscope.data.image import as_image
 from kernelscope.features.colour import pixel_features
-from kernelscope.features.dinov2 import patch_features
+from kernelscope.features.extractors import DEEP
 from kernelscope.segmentation.regions import merging
 from kernelscope.segmentation.regions.graph import region_graph
 from kernelscope.segmentation.regions.spectral import spectrum
@@ -29,6 +30,10 @@ arguments.add_argument("--deep", action="store_true", help="tune for deep featur
 OPTIONS = arguments.parse_args()
 CUES = merging.DEEP_CUES if OPTIONS.deep else merging.CUES
 FLOORS = np.array([floor for floor, _, _ in CUES.values()])
+SHAPE_TERMS = len(merging.SHAPE)  # the last of the parameters; the cues' weights come first
+GAINS = (1, 0.5, -1e-3)  # of covering, the Rand index and the count of regions
+THRESHOLD_SHIFTS = (-0.25, 0, 0.25)  # scoring at each makes the search's landscape smoother
+PENALTY = 0.02  # on the squared distance from the start
 
 
 class Case(NamedTuple):
@@ -37,16 +42,18 @@ class Case(NamedTuple):
 
 
 def prepare(levels: NDArray, truths: NDArray) -> Case:
-    settings, levels = SegmentSettings(), np.ascontiguousarray(np.atleast_3d(levels))
-    features = pixel_features(levels, None, levels.shape[2] == 3)
+    settings = SegmentSettings()
+    levels = np.ascontiguousarray(np.atleast_3d(levels))
+    features = pixel_features(levels, valid=None, is_colour=levels.shape[2] == 3)
     graph = region_graph(features, settings.superpixels)
     if OPTIONS.deep:
-        graph = graph.with_deep(patch_features(np.repeat(levels, 3 // levels.shape[2], axis=2)))
+        graph = graph.with_deep(DEEP.dense(as_image(levels)))
     found = spectrum(features, graph, settings)
     overlaps = []
     for truth in truths:
         ids = np.unique(truth, return_inverse=True)[1].ravel()
-        n, m = len(graph.shares), ids.max() + 1
+        n = len(graph.shares)
+        m = ids.max() + 1
         counts = np.bincount(graph.labels.ravel() * m + ids, minlength=n * m)
         overlaps.append((counts.reshape(n, m) / ids.size).astype(np.float32))
     return Case(merging.merge_problem(graph, found.embedding, found.pieces), overlaps)
@@ -56,8 +63,9 @@ def variants(photo: NDArray, truths: NDArray, random: np.random.Generator) -> li
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
     cases = [prepare(photo, truths), prepare(grey, truths)]
     if not OPTIONS.deep:  # learned features expect things upright
-        turned = photo[::-1, ::-1].swapaxes(0, 1), truths[:, ::-1, ::-1].swapaxes(1, 2)
-        cases.append(prepare(*turned))
+        turned_photo = photo[::-1, ::-1].swapaxes(0, 1)
+        turned_truths = truths[:, ::-1, ::-1].swapaxes(1, 2)
+        cases.append(prepare(turned_photo, turned_truths))
     for _ in range(3):
         top, left, bottom, right = random.integers(1, 50, 4)
         window = np.s_[top:-bottom, left:-right]
@@ -67,12 +75,16 @@ def variants(photo: NDArray, truths: NDArray, random: np.random.Generator) -> li
 
 def generated(random: np.random.Generator) -> Case:
     """Blurred, noisy, unevenly lit shapes on a plain ground."""
-    height, width, channels = 300, 400, random.choice([1, 3])
-    truth, count = np.zeros((height, width), np.uint8), random.choice([0, 1, 2, 4, 8, 16, 30])
+    height, width = 300, 400
+    channels = random.choice([1, 3])
+    count = random.choice([0, 1, 2, 4, 8, 16, 30])
+    truth = np.zeros((height, width), np.uint8)
     for label in range(1, count + 1):
         axes = (random.uniform(50, 110, 2) / count**0.5).astype(int).tolist()
-        centre, shape = random.integers((width, height)).tolist(), np.zeros_like(truth)
-        cv2.ellipse(shape, centre, axes, random.uniform(0, 180), 0, 360, 1, -1)
+        centre = random.integers((width, height)).tolist()
+        angle = random.uniform(0, 180)
+        shape = np.zeros_like(truth)
+        cv2.ellipse(shape, centre, axes, angle, startAngle=0, endAngle=360, color=1, thickness=-1)
         if not truth[cv2.dilate(shape, np.ones((11, 11), np.uint8)) > 0].any():
             truth[shape > 0] = label
     ground = random.uniform(20, 110, channels)
@@ -84,9 +96,12 @@ def generated(random: np.random.Generator) -> Case:
 
 
 def unpack(parameters: NDArray) -> tuple[NDArray, NDArray]:
-    """Weights are never negative. The constant is centred, so the others move it little."""
-    weights = np.abs(parameters[:-4]).reshape(-1, 2)
-    level, small, large, length = parameters[-4:]
+    """The cues' table and the shape terms of a point in the search.
+
+    Weights are never negative. The constant is centred, so that the others move it little.
+    """
+    weights = np.abs(parameters[:-SHAPE_TERMS]).reshape(-1, 2)
+    level, small, large, length = parameters[-SHAPE_TERMS:]
     constant = 4 * level - 1.2 * weights.mean(1).sum() + 3.5 * small + 1.5 * large + 1.5 * length
     return np.column_stack([FLOORS, weights]), np.array([constant, small, large, length])
 
@@ -94,7 +109,8 @@ def unpack(parameters: NDArray) -> tuple[NDArray, NDArray]:
 def score(case: Case, parameters: NDArray, shifts: tuple[float, ...]) -> NDArray:
     """Covering, Rand index and region count, averaged over shifts of the threshold."""
     merges, costs = merging.merge_all(case.problem, *unpack(parameters))
-    tree, results = build_tree(merges, costs, case.problem.shares), []
+    tree = build_tree(merges, costs, case.problem.shares)
+    results = []
     for shift in shifts:
         count = 1 + int((np.maximum.accumulate(costs) > shift).sum())
         member = (tree.cut(count) == np.arange(1, count + 1)[:, None]).astype(np.float32)
@@ -102,9 +118,8 @@ def score(case: Case, parameters: NDArray, shifts: tuple[float, ...]) -> NDArray
             joint = member @ overlap
             found, true = joint.sum(1), joint.sum(0)
             covering = true @ (joint / (found[:, None] + true - joint)).max(0)
-            results.append(
-                (covering, 1 - true @ true - found @ found + 2 * (joint**2).sum(), count)
-            )
+            rand_index = 1 - true @ true - found @ found + 2 * (joint**2).sum()
+            results.append((covering, rand_index, count))
     return np.mean(results, axis=0)
 
 
@@ -118,31 +133,37 @@ def mean_score(cases: list[Case], parameters: NDArray, shifts: tuple[float, ...]
     return scores.mean(0)
 
 
+def starting_point() -> NDArray:
+    """Cues start alike, except that those of learned features start higher."""
+    if OPTIONS.deep:
+        weights = [0.17 if name in merging.CUES else 0.6 for name in CUES]
+    else:
+        weights = [0.25] * len(CUES)
+    return np.concatenate([np.repeat(weights, 2), [0.0, 0.5, 0.1, -0.2]])
+
+
 def main() -> None:
     random = np.random.default_rng(0)
     photos = [(np.asarray(Image.open(path)), truths) for path, truths in bsds(OPTIONS.data)]
     tuning = [variants(photo, truths, random) for photo, truths in photos[::2]]
     held_out = [prepare(photo, truths) for photo, truths in photos[1::2]]
     scenes = [generated(random) for _ in range(24 if OPTIONS.deep else 60)]
-    start = np.array([0.25] * 2 * len(FLOORS) + [0.0, 0.5, 0.1, -0.2])
-    if OPTIONS.deep:
-        start[:-4] = np.repeat([0.6 if "deep" in name else 0.17 for name in CUES], 2)
+    start = starting_point()
     search = cma.CMAEvolutionStrategy(start, 0.1, {"popsize": 20, "seed": 1, "verbose": -9})
     means = []
     for generation in range(OPTIONS.generations):
         batch = [cases[random.integers(len(cases))] for cases in tuning]
         batch += [scenes[i] for i in random.choice(len(scenes), 3 if OPTIONS.deep else 6)]
         candidates = search.ask()
-        gains = [mean_score(batch, x, (-0.25, 0, 0.25)) @ (1, 0.5, -1e-3) for x in candidates]
-        penalties = [0.02 * np.sum((x - start) ** 2) for x in candidates]
+        gains = [mean_score(batch, x, THRESHOLD_SHIFTS) @ GAINS for x in candidates]
+        penalties = [PENALTY * np.sum((x - start) ** 2) for x in candidates]
         search.tell(candidates, list(np.subtract(penalties, gains)))
         means.append(search.mean.copy())
         best = np.mean(means[len(means) // 2 :], axis=0)
         if generation % 10 == 9:
-            groups = [cases[0] for cases in tuning], held_out, scenes
-            print(
-                generation + 1, *(mean_score(group, best).round(3) for group in groups), flush=True
-            )
+            originals = [cases[0] for cases in tuning]
+            scores = [mean_score(group, best).round(3) for group in (originals, held_out, scenes)]
+            print(generation + 1, *scores, flush=True)
     cues, shape = unpack(best)
     for name, weights in zip(CUES, cues, strict=True):
         print(f'    "{name}": {tuple(weights.round(2).tolist())},')

@@ -1,5 +1,6 @@
 """The forward pass of DINOv2-small: twelve plain transformer blocks, in float32 numpy."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,8 +13,13 @@ from kernelscope.core.native import THREADS, compiled, in_parallel, serial_blas,
 from kernelscope.features.dinov2_weights import DIMENSIONS
 
 PATCH = 14  # pixels on a side
-_HEADS, _BLOCKS, _TRAINED_GRID = 6, 12, 37
-_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_HEADS = 6
+_BLOCKS = 12
+_TRAINED_GRID = 37  # patches on a side, for which the position embeddings are stored
+_NORM_EPSILON = 1e-6
+# ImageNet's statistics, by which the model's inputs are standardised.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class _Linear(NamedTuple):
@@ -30,30 +36,37 @@ class _Block(NamedTuple):
     """Each norm's gain and offset, and each residual's scale, are folded into its neighbour."""
 
     query_key_value: _Linear
-    mix: _Linear
-    widen: _Linear
-    narrow: _Linear
+    attention_output: _Linear
+    mlp_input: _Linear
+    mlp_output: _Linear
 
 
 def _block(weights: Mapping[str, NDArray], index: int) -> _Block:
-    def pair(name: str) -> _Linear:
-        return _Linear(*(weights[f"encoder.layer.{index}.{name}.{p}"] for p in _Linear._fields))
+    prefix = f"encoder.layer.{index}"
 
-    def after(norm: _Linear, layer: _Linear) -> _Linear:
+    def stored(name: str) -> _Linear:
+        return _Linear(weights[f"{prefix}.{name}.weight"], weights[f"{prefix}.{name}.bias"])
+
+    def after_norm(norm: _Linear, layer: _Linear) -> _Linear:
         return _Linear(layer.weight * norm.weight, layer(norm.bias))
 
     def scaled(layer: _Linear, name: str) -> _Linear:
-        gain = weights[f"encoder.layer.{index}.{name}.lambda1"]
+        gain = weights[f"{prefix}.{name}.lambda1"]
         return _Linear(layer.weight * gain[:, None], layer.bias * gain)
 
-    query, key, value = (pair(f"attention.attention.{name}") for name in ("query", "key", "value"))
-    query = _Linear(*(part * np.float32((DIMENSIONS / _HEADS) ** -0.5) for part in query))
-    joined = _Linear(*map(np.concatenate, zip(query, key, value, strict=True)))
+    query = stored("attention.attention.query")
+    key = stored("attention.attention.key")
+    value = stored("attention.attention.value")
+    attention_scale = np.float32((DIMENSIONS / _HEADS) ** -0.5)
+    query_key_value = _Linear(
+        np.concatenate([query.weight * attention_scale, key.weight, value.weight]),
+        np.concatenate([query.bias * attention_scale, key.bias, value.bias]),
+    )
     return _Block(
-        after(pair("norm1"), joined),
-        scaled(pair("attention.output.dense"), "layer_scale1"),
-        after(pair("norm2"), pair("mlp.fc1")),
-        scaled(pair("mlp.fc2"), "layer_scale2"),
+        query_key_value=after_norm(stored("norm1"), query_key_value),
+        attention_output=scaled(stored("attention.output.dense"), "layer_scale1"),
+        mlp_input=after_norm(stored("norm2"), stored("mlp.fc1")),
+        mlp_output=scaled(stored("mlp.fc2"), "layer_scale2"),
     )
 
 
@@ -63,23 +76,25 @@ class Transformer:
         stem = "embeddings.patch_embeddings.projection"
         filters = weights[f"{stem}.weight"].transpose(0, 2, 3, 1).reshape(DIMENSIONS, -1)
         self._embed = _Linear(filters, weights[f"{stem}.bias"])
-        places = weights["embeddings.position_embeddings"][0]
-        self._first = weights["embeddings.cls_token"][0] + places[0]
-        self._places = places[1:].reshape(_TRAINED_GRID, -1)
-        self._gain, self._offset = weights["layernorm.weight"], weights["layernorm.bias"]
+        positions = weights["embeddings.position_embeddings"][0]
+        self._class_token = weights["embeddings.cls_token"][0] + positions[0]
+        self._positions = positions[1:].reshape(_TRAINED_GRID, -1)
+        self._gain = weights["layernorm.weight"]
+        self._offset = weights["layernorm.bias"]
 
     def __call__(self, rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
         """The last layer, (rows, columns, DIMENSIONS), for an image of whole patches."""
-        rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
-        pixels = (rgb * np.float32(1 / 255) - _MEAN) / _SPREAD
+        rows = rgb.shape[0] // PATCH
+        columns = rgb.shape[1] // PATCH
+        pixels = (rgb * np.float32(1 / 255) - _MEAN) / _DEVIATION
         patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2)
         with serial_blas():
-            places = _bicubic(rows) @ self._places
-            places = _bicubic(columns) @ places.reshape(rows, _TRAINED_GRID, DIMENSIONS)
-            tokens = self._embed(patches.reshape(rows * columns, -1)) + places.reshape(
+            positions = _bicubic(rows) @ self._positions
+            positions = _bicubic(columns) @ positions.reshape(rows, _TRAINED_GRID, DIMENSIONS)
+            tokens = self._embed(patches.reshape(rows * columns, -1)) + positions.reshape(
                 -1, DIMENSIONS
             )
-            tokens = np.vstack([self._first, tokens])
+            tokens = np.vstack([self._class_token, tokens])
             for index, block in enumerate(self._blocks):
                 _apply(block, tokens)
                 progress.advance((index + 1) / _BLOCKS, "Layers")
@@ -94,32 +109,36 @@ def _bicubic(size: int) -> NDArray:
 
 def _standardised(rows: NDArray) -> NDArray:
     centred = rows - rows.mean(1, keepdims=True)
-    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / DIMENSIONS + 1e-6)[:, None]
+    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / DIMENSIONS + _NORM_EPSILON)[
+        :, None
+    ]
     return centred
 
 
 def _apply(block: _Block, tokens: NDArray) -> None:
-    bands = spans(len(tokens), -(-len(tokens) // THREADS))
+    """Pass the tokens through one block, in place."""
+    bands = spans(len(tokens), math.ceil(len(tokens) / THREADS))
     projected = np.empty((len(tokens), 3, _HEADS, DIMENSIONS // _HEADS), np.float32)
 
     def project(band: slice) -> None:
-        image = block.query_key_value(_standardised(tokens[band]))
-        projected[band] = image.reshape(-1, *projected.shape[1:])
+        joined = block.query_key_value(_standardised(tokens[band]))
+        projected[band] = joined.reshape(-1, *projected.shape[1:])
 
-    def attend_and_mix(band: slice) -> None:
+    def attend_and_feed_forward(band: slice) -> None:
         heads = []
         for query, key, value in projected.transpose(2, 1, 0, 3):
             attention = query[band] @ key.T
             attention -= attention.max(1, keepdims=True)
             np.exp(attention, out=attention)
-            heads.append(attention @ value / (attention @ np.ones((len(key), 1), np.float32)))
-        tokens[band] += block.mix(np.hstack(heads))
-        hidden = block.widen(_standardised(tokens[band]))
+            totals = attention @ np.ones((len(key), 1), np.float32)
+            heads.append(attention @ value / totals)
+        tokens[band] += block.attention_output(np.hstack(heads))
+        hidden = block.mlp_input(_standardised(tokens[band]))
         _gelu(hidden.reshape(-1))
-        tokens[band] += block.narrow(hidden)
+        tokens[band] += block.mlp_output(hidden)
 
     in_parallel(project, bands)
-    in_parallel(attend_and_mix, bands)
+    in_parallel(attend_and_feed_forward, bands)
 
 
 @compiled
@@ -133,5 +152,5 @@ def _gelu(values: NDArray) -> None:
         p = f(1) + t * (f(0.0705230784) + t * (f(0.0422820123) + t * (f(0.0092705272) + t * p)))
         p *= p
         p *= p
-        p *= p
+        p *= p  # the eighth power; erf(t) is 1 - 1 / p² from here
         values[i] = f(0.5) * (values[i] + size - size / (p * p))

@@ -14,19 +14,30 @@ from kernelscope.core.notices import Notice, counted
 from kernelscope.data.image import Image, as_image
 from kernelscope.features.extractors import FeaturePoints
 from kernelscope.features.points import Framing, feature_points
-from kernelscope.localisation.parts import PARTS, Shapes, find_boxes, flipped, spread
+from kernelscope.localisation.parts import PARTS, Shapes, find_boxes, flipped, smooth_maps
 from kernelscope.localisation.settings import DEFAULT_THRESHOLD, LOWEST_SCORE
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
 
+_POSITIVE_SCORE = 0.5  # points that score more look like the object
+_FULL_COVERAGE = 0.25  # where points cover less, the uncertainty is drawn towards 1
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """The result of `Detector.locate`, in the image's own pixels."""
+    """The result of `Detector.locate`, in the image's own pixels.
+
+    Attributes
+    ----------
+    centroid : list of float or None
+        The mean x and y of the points that look like the object, if there are any.
+    notices : tuple of Notice
+        What was noticed about the image.
+    """
 
     notices: tuple[Notice, ...]
     # The rest serves the window and is no part of the public interface.
-    size: tuple[int, int]
+    size: tuple[int, int]  # width, height
     places: NDArray[np.float64] = field(repr=False)
     point_scores: NDArray[np.float64] = field(repr=False)  # near 1 in a box, near 0 outside
     heat: NDArray[np.float32] = field(repr=False)  # those, smoothed over a coarse grid
@@ -35,7 +46,7 @@ class Finding:
 
     @property
     def positive(self) -> NDArray[np.bool_]:
-        return self.point_scores > 0.5
+        return self.point_scores > _POSITIVE_SCORE
 
     @property
     def centroid(self) -> list[float] | None:
@@ -44,7 +55,19 @@ class Finding:
         return places.mean(0).round(2).tolist() if len(places) else None
 
     def objects(self, threshold: float = DEFAULT_THRESHOLD) -> list[dict[str, Any]]:
-        """The `box`, `centre` and `score` of each object, best first."""
+        """The objects that were found, best first.
+
+        Parameters
+        ----------
+        threshold : float, default 0.5
+            From 0 to 1. Boxes that score less are left out.
+
+        Returns
+        -------
+        list of dict
+            For each object, its ``box`` as [x0, y0, x1, y1], its ``centre`` as [x, y] and its
+            ``score``, which is not a probability.
+        """
         kept = self.scores >= check_number("threshold", threshold, low=0.0, high=1.0)
         return [
             {
@@ -58,7 +81,15 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Finds objects of the class `label`."""
+    """Finds objects of one class. `load_detector` gives one.
+
+    Attributes
+    ----------
+    label : str
+        The class that it finds.
+    features : str
+        The kind of features that it was trained on.
+    """
 
     label: str
     features: str
@@ -67,24 +98,56 @@ class Detector:
     shapes: Shapes = field(repr=False)
     descriptors: NDArray[np.float16] = field(repr=False)
     weights: NDArray[np.float32] = field(repr=False)  # a column for each part
-    width: float
+    width: float  # of the Gaussian kernel
     noise: float
-    method: str
+    method: str  # of the kernel sums
     midpoint: float  # the raw box score that is reported as one half
     facts: dict[str, Any]  # about its training, for people
 
     @cached_property
     def _matrix(self) -> KernelOperator:
-        method = "dual-tree" if self.method == "dual-tree" else "direct"
-        tolerance = 1e-6 if method == "dual-tree" else 1e-3  # float32 tiles err by about 1e-6
-        kernel, first = Gaussian(self.width), self.descriptors[:1]
-        return KernelOperator(self.descriptors, kernel, method, tolerance, targets=first)
+        """The kernel from the training points. Each image then brings its own targets."""
+        if self.method == "dual-tree":
+            method, tolerance = "dual-tree", 1e-6
+        else:
+            method, tolerance = "direct", 1e-3  # allows float32 tiles, which err by about 1e-6
+        return KernelOperator(
+            self.descriptors,
+            Gaussian(self.width),
+            method=method,
+            tolerance=tolerance,
+            targets=self.descriptors[:1],
+        )
 
     def summary(self) -> dict[str, Any]:
-        names = "label", "features", "width", "noise", "method"
-        return {n: getattr(self, n) for n in names} | {"points": len(self.weights)} | self.facts
+        return {
+            "label": self.label,
+            "features": self.features,
+            "width": self.width,
+            "noise": self.noise,
+            "method": self.method,
+            "points": len(self.weights),
+            **self.facts,
+        }
 
     def locate(self, image: Image | ArrayLike) -> Finding:
+        """Look for the objects in an image.
+
+        Parameters
+        ----------
+        image : Image or array_like
+            From `read_image`, or an array as `segment` takes it.
+
+        Returns
+        -------
+        Finding
+            Its `objects` method gives the boxes.
+
+        Raises
+        ------
+        InputError
+            If the array is no image, or the detector's features need a model that is missing.
+        """
         image = as_image(image)
         with progress.stage("Feature points") as extracting:
             points = feature_points(image, self.features, self.framing)
@@ -98,32 +161,48 @@ class Detector:
     def locate_among(
         self, points: FeaturePoints, size: tuple[int, int], notices: tuple[Notice, ...] = ()
     ) -> Finding:
+        """As `locate`, from the feature points of an image whose width and height are `size`."""
         scale = self.framing.scale(*size)
         parts: NDArray = np.empty((0, PARTS))
         with progress.stage("Posterior mean"):
             if len(points.places):
-                matrix = self._matrix._with_targets(points.descriptors)
+                matrix = self._matrix.with_targets(points.descriptors)
                 sources = counted(len(self.descriptors), "training point")
                 progress.describe(f"Against {sources}; {matrix.description}")
                 parts = flipped(matrix @ self.weights, points.mirrored)
         with progress.stage("Boxes"), serial_blas():
-            working = np.multiply(size, scale)
-            maps = spread(points.places * scale, parts, working, self.shapes)[0]
-            floor = self.midpoint * LOWEST_SCORE / (1 - LOWEST_SCORE)
-            corners, raw = find_boxes(maps, working, self.shapes, floor)
-        corners, scores = np.minimum(corners / scale, size * 2), raw / (raw + self.midpoint)
-        return Finding(notices, size, points.places, parts.sum(1), maps.sum(2), corners, scores)
+            working_size = np.multiply(size, scale)
+            maps, _ = smooth_maps(points.places * scale, parts, working_size, self.shapes)
+            floor = self.raw_score(LOWEST_SCORE)
+            corners, raw_scores = find_boxes(maps, working_size, self.shapes, floor=floor)
+        width, height = size
+        return Finding(
+            notices=notices,
+            size=size,
+            places=points.places,
+            point_scores=parts.sum(1),
+            heat=maps.sum(2),
+            corners=np.minimum(corners / scale, (width, height, width, height)),
+            scores=raw_scores / (raw_scores + self.midpoint),
+        )
+
+    def raw_score(self, reported: Any) -> Any:
+        """The raw box scores behind reported ones, which run from 0 to 1."""
+        return self.midpoint * reported / (1 - reported)
 
     def uncertainty(self, image: Image) -> NDArray[np.float32]:
-        """A coarse map of the posterior standard deviation; 1 where no point says anything."""
+        """A coarse map of the posterior standard deviation; 1 where there are no points."""
         from kernelscope.numerics.gaussian_process import local_deviations
 
         with progress.stage("Uncertainty", "Lanczos quadrature over each point's neighbours"):
-            places, descriptors, _ = feature_points(image, self.features, self.framing)
-            train, kernel = self.descriptors.astype(np.float32), Gaussian(self.width)
-            deviations = local_deviations(train, descriptors, kernel, self.noise)
+            points = feature_points(image, self.features, self.framing)
+            known = self.descriptors.astype(np.float32)
+            kernel = Gaussian(self.width)
+            deviations = local_deviations(known, points.descriptors, kernel, self.noise)
             scale = self.framing.scale(image.width, image.height)
-            size = np.array([image.width, image.height]) * scale
-            maps, covered = spread(places * scale, deviations[:, None], size, self.shapes)
-            trust = np.minimum(4 * covered, 1)
-            return trust * maps[..., 0] / np.maximum(covered, 1e-9) + 1 - trust
+            working_size = np.array([image.width, image.height]) * scale
+            maps, coverage = smooth_maps(
+                points.places * scale, deviations[:, None], working_size, self.shapes
+            )
+            trust = np.minimum(coverage / _FULL_COVERAGE, 1)
+            return trust * maps[..., 0] / np.maximum(coverage, 1e-9) + 1 - trust

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from kernelscope.data.boxes import Example, contains, overlaps
 from kernelscope.localisation.detector import Finding
 
 _ROC_POINTS = 400
-
+_MATCH_IOU = 0.5
 
 # name: (title, format, explanation)
 _FIGURES = {
@@ -28,10 +28,20 @@ _FIGURES = {
 
 def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
     """Title, value and explanation of each figure that people are shown."""
-    return [
-        (title, "none" if summary[name] is None else format(summary[name], style), about)
-        for name, (title, style, about) in _FIGURES.items()
-    ]
+    shown = []
+    for name, (title, style, explanation) in _FIGURES.items():
+        value = "none" if summary[name] is None else format(summary[name], style)
+        shown.append((title, value, explanation))
+    return shown
+
+
+class _ImageOutcome(NamedTuple):
+    """What was found in an image that holds the object."""
+
+    centroid_hits: bool  # whether the centroid lies in a true box
+    best_score: float  # of the best box; -1 if there is none
+    centre_hits: bool = False  # whether that box's centre lies in a true box
+    box_hits: bool = False  # whether it matches one
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +54,23 @@ class Evaluation:
     roc: NDArray[np.float64]  # (points, 2): false and true positive rate of the feature points
     auc: float | None
     average_precision: float | None  # of all boxes, at IoU 0.5
-    # For each image with the object: whether the centroid lies in a true box; then the best
-    # box's score, whether its centre does, and whether it has an IoU of 0.5 with one.
-    best: NDArray[np.float64]
-    boxes: NDArray[np.float64]  # (boxes, 2): score, and whether it is right
+    outcomes: list[_ImageOutcome]
+    box_scores: NDArray[np.float64]  # of the boxes of all images, best first
+    box_is_right: NDArray[np.float64]  # 1 or 0 for each of them
     objects: int
 
     def summary(self, threshold: float) -> dict[str, Any]:
-        def share(hits: NDArray) -> float | None:
-            return float(hits.mean()) if len(hits) else None
+        def share_of_images(hits: int) -> float | None:
+            return hits / len(self.outcomes) if self.outcomes else None
 
-        shown, right = self.best[:, 1] >= threshold, self.boxes[self.boxes[:, 0] >= threshold, 1]
+        shown = [each for each in self.outcomes if each.best_score >= threshold]
+        right = self.box_is_right[self.box_scores >= threshold]
         return {
             "images": self.images,
             "auc": self.auc,
-            "hit_rate": share(shown * self.best[:, 2]),
-            "box_hit_rate": share(shown * self.best[:, 3]),
-            "centroid_hit_rate": share(self.best[:, 0]),
+            "hit_rate": share_of_images(sum(each.centre_hits for each in shown)),
+            "box_hit_rate": share_of_images(sum(each.box_hits for each in shown)),
+            "centroid_hit_rate": share_of_images(sum(each.centroid_hits for each in self.outcomes)),
             "average_precision": self.average_precision,
             "recall": float(right.sum() / self.objects) if self.objects else None,
             "false_boxes_per_image": float((1 - right).sum() / max(self.images, 1)),
@@ -68,45 +78,86 @@ class Evaluation:
 
 
 def evaluate(pairs: Sequence[tuple[Example, Finding]], label: str) -> Evaluation:
-    inside, point_scores, best, boxes, objects = [np.empty(0, bool)], [np.empty(0)], [], [], 0
+    """Compare findings with the boxes of the class `label`. Difficult boxes count neither way."""
+    in_box = [np.empty(0, bool)]
+    point_scores = [np.empty(0)]
+    outcomes = []
+    verdicts = []
+    objects = 0
     for example, finding in pairs:
-        truth, ignored = example.corners(label), example.corners(label, difficult=True)
+        truth = example.corners(label)
+        ignored = example.corners(label, difficult=True)
         within = contains(truth, finding.places).any(1)
         known = within | ~contains(ignored, finding.places).any(1)
-        inside.append(within[known])
+        in_box.append(within[known])
         point_scores.append(finding.point_scores[known])
-        boxes += _matched(finding, truth, ignored)
+        verdicts += _judge_boxes(finding, truth, ignored)
         objects += len(truth)
         if len(truth):
-            best.append(_best_box(finding, truth))
-    labels, roc, area = np.concatenate(inside), np.empty((0, 2)), None
-    if 0 < labels.sum() < len(labels):
-        roc = np.column_stack(roc_curve(labels, np.concatenate(point_scores))[:2])
-        area = float(auc(*roc.T))
-        roc = roc[np.unique(np.linspace(0, len(roc) - 1, _ROC_POINTS).astype(int))]
-    ranked = np.array(sorted(boxes, key=lambda box: -box[0])).reshape(-1, 2)
-    precision = ranked[:, 1].cumsum() / np.arange(1, len(ranked) + 1)
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]  # as PASCAL VOC has since 2010
-    mean = float(envelope @ ranked[:, 1] / objects) if objects else None
-    return Evaluation(len(pairs), roc, area, mean, np.reshape(best, (-1, 4)), ranked, objects)
+            outcomes.append(_outcome(finding, truth))
+    roc, area = _roc(np.concatenate(in_box), np.concatenate(point_scores))
+    verdicts.sort(key=lambda verdict: -verdict[0])
+    box_scores, box_is_right = np.array(verdicts).reshape(-1, 2).T
+    return Evaluation(
+        images=len(pairs),
+        roc=roc,
+        auc=area,
+        average_precision=_average_precision(box_is_right, objects),
+        outcomes=outcomes,
+        box_scores=box_scores,
+        box_is_right=box_is_right,
+        objects=objects,
+    )
 
 
-def _best_box(finding: Finding, truth: NDArray) -> list[float]:
-    centroid = bool(finding.centroid and contains(truth, np.array([finding.centroid])).any())
+def _roc(in_box: NDArray[np.bool_], scores: NDArray) -> tuple[NDArray, float | None]:
+    """At most `_ROC_POINTS` of the curve, and the area under all of it."""
+    if in_box.all() or not in_box.any():
+        return np.empty((0, 2)), None
+    false_rates, true_rates, _ = roc_curve(in_box, scores)
+    curve = np.column_stack([false_rates, true_rates])
+    kept = np.unique(np.linspace(0, len(curve) - 1, _ROC_POINTS).astype(int))
+    return curve[kept], float(auc(false_rates, true_rates))
+
+
+def _average_precision(is_right: NDArray, objects: int) -> float | None:
+    """Of boxes ranked best first, as PASCAL VOC has defined it since 2010."""
+    if not objects:
+        return None
+    precision = is_right.cumsum() / np.arange(1, len(is_right) + 1)
+    envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(envelope @ is_right / objects)
+
+
+def _outcome(finding: Finding, truth: NDArray) -> _ImageOutcome:
+    def hits(place: Any) -> bool:
+        return bool(contains(truth, np.array([place])).any())
+
+    centroid_hits = finding.centroid is not None and hits(finding.centroid)
     if not len(finding.scores):
-        return [centroid, -1, False, False]
+        return _ImageOutcome(centroid_hits, best_score=-1)
     box = finding.corners[0]
-    centred = bool(contains(truth, (box[None, :2] + box[2:]) / 2).any())
-    return [centroid, finding.scores[0], centred, overlaps(box, truth)[0].max() >= 0.5]
+    ious, _ = overlaps(box, truth)
+    return _ImageOutcome(
+        centroid_hits=centroid_hits,
+        best_score=float(finding.scores[0]),
+        centre_hits=hits((box[:2] + box[2:]) / 2),
+        box_hits=bool(ious.max() >= _MATCH_IOU),
+    )
 
 
-def _matched(finding: Finding, truth: NDArray, ignored: NDArray) -> list[tuple[float, bool]]:
-    """A true box is found once; a second box on it is wrong."""
-    every, taken, verdicts = np.vstack([truth, ignored]), set(), []
+def _judge_boxes(finding: Finding, truth: NDArray, ignored: NDArray) -> list[tuple[float, bool]]:
+    """Each box's score, and whether it is right. A second box on the same object is wrong."""
+    annotated = np.vstack([truth, ignored])
+    taken = set()
+    verdicts = []
     for box, score in zip(finding.corners, finding.scores, strict=True):
-        shared = overlaps(box, every)[0]
-        nearest = int(shared.argmax()) if shared.max(initial=0) >= 0.5 else None
-        if nearest is None or nearest < len(truth):
-            verdicts.append((float(score), nearest is not None and nearest not in taken))
+        ious, _ = overlaps(box, annotated)
+        if ious.max(initial=0) < _MATCH_IOU:
+            verdicts.append((float(score), False))
+            continue
+        nearest = int(ious.argmax())
+        if nearest < len(truth):  # and not an ignored box
+            verdicts.append((float(score), nearest not in taken))
             taken.add(nearest)
     return verdicts

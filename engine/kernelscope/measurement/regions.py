@@ -25,7 +25,9 @@ class Measurements:
 
 
 def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
+    """Measure each id above 0 that occurs in `labels`."""
     count = int(labels.max()) + 1
+    # For each id: its pixels, the sums of their x and y, and the sum of each channel.
     totals = np.zeros((count, 3 + image.pixels.shape[2]))
     for rows in row_bands(image.height, image.pixels[0].size):
         y, x = np.mgrid[rows, : image.width] + 0.5
@@ -34,13 +36,14 @@ def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
         progress.checkpoint()
     ids = np.flatnonzero(totals[1:, 0]) + 1
     means = totals[ids, 1:] / totals[ids, :1]
-    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in filter(None, find_objects(labels))]
+    windows = [window for window in find_objects(labels) if window is not None]
+    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in windows]
     return Measurements(
-        ids,
-        totals[ids, 0].astype(np.int64),
-        means[:, :2],
-        np.array(boxes, int).reshape(-1, 4),
-        means[:, 2:],
+        ids=ids,
+        areas=totals[ids, 0].astype(np.int64),
+        centres=means[:, :2],
+        boxes=np.array(boxes, int).reshape(-1, 4),
+        means=means[:, 2:],
     )
 
 

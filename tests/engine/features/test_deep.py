@@ -41,10 +41,13 @@ def test_odd_shapes(weights, shape):
 
 def test_deep_classes_carry_over_and_are_refused_with_colour(weights, tmp_path):
     pixels, boxes = street(0)
-    strokes, (x, y, *_) = np.zeros(pixels.shape[:2], int), boxes[0]
-    strokes[1:3], strokes[y + 20 : y + 40, x + 5 : x + 25] = 1, 2
+    x, y, *_ = boxes[0]
+    strokes = np.zeros(pixels.shape[:2], int)
+    strokes[1:3] = 1
+    strokes[y + 20 : y + 40, x + 5 : x + 25] = 2
     classes = ks.segment(pixels, strokes=strokes, features="deep", metric="learned").classes
-    ks.save_classes(classes, path := tmp_path / "figures.npz")
+    path = tmp_path / "figures.npz"
+    ks.save_classes(classes, path)
     other, boxes = street(1)
     labels = ks.segment(other, classes=ks.load_classes(path)).labels
     assert all(labels[y + 30, x + 15] == 2 for x, y, *_ in boxes) and (labels == 1).mean() > 0.7
@@ -54,7 +57,7 @@ def test_deep_classes_carry_over_and_are_refused_with_colour(weights, tmp_path):
 
 def test_a_deep_detector(weights, tmp_path):
     examples = list(read_examples(streets(tmp_path, range(2)))[0].values())
-    detector = train(examples, None, TrainSettings("deep"))[0]
+    detector = train(examples, None, TrainSettings(features="deep"))[0]
     pixels, boxes = street(7, 3)
     found = sorted(item["box"] for item in detector.locate(pixels).objects())
     np.testing.assert_allclose(found, sorted(boxes), atol=6)

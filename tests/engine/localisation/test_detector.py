@@ -51,16 +51,16 @@ def test_a_flat_or_tiny_image_gives_a_notice_and_no_box(detector):
 
 
 def test_a_mirrored_descriptor_is_that_of_the_mirror_image():
-    pixels, framing = street(0)[0], Framing(10**6, 18.0)
+    pixels = street(0)[0]
+    framing = Framing(pixels=10**6, object_size=18.0)
     own, other = (feature_points(as_image(p), "sift", framing) for p in (pixels, pixels[:, ::-1]))
     likeness = own.only(own.mirrored).descriptors @ other.only(~other.mirrored).descriptors.T
     assert np.quantile(likeness.max(1), 0.75) > 0.98
 
 
 def test_uncertainty_is_higher_on_the_unfamiliar(detector):
-    board = (np.indices((120, 200)).sum(0) // 9 % 2 * 200 + street(9, 0)[0][..., 0] // 5).astype(
-        "u1"
-    )
+    stripes = np.indices((120, 200)).sum(0) // 9 % 2 * 200
+    board = (stripes + street(9, 0)[0][..., 0] // 5).astype(np.uint8)
     familiar, strange = (detector.uncertainty(as_image(p)).mean() for p in (street(0)[0], board))
     assert strange > familiar + 0.1
 
@@ -89,8 +89,15 @@ def test_figures_on_a_worked_example():
     truth = [Box(0, 0, 10, 10, "a"), Box(20, 0, 30, 10, "a"), Box(50, 0, 60, 10, "a", True)]
     corners = np.array([[0, 0, 10, 10], [1, 0, 10, 10], [50, 0, 60, 10], [20, 0, 30, 9]], float)
     places = np.array([[5, 5], [25, 5], [15, 5], [40, 5], [55, 5]], float)
-    point_scores, scores = np.array([0.9, 0.2, 0.3, 0.1, 0.0]), np.array([0.9, 0.8, 0.7, 0.4])
-    finding = Finding((), (70, 10), places, point_scores, None, corners, scores)
+    finding = Finding(
+        notices=(),
+        size=(70, 10),
+        places=places,
+        point_scores=np.array([0.9, 0.2, 0.3, 0.1, 0.0]),
+        heat=None,
+        corners=corners,
+        scores=np.array([0.9, 0.8, 0.7, 0.4]),
+    )
     summary = evaluate([(Example("", (70, 10), truth, None), finding)], "a").summary(0.5)
     assert summary["average_precision"] == pytest.approx((1 + 2 / 3) / 2)
     assert (summary["auc"], summary["recall"], summary["false_boxes_per_image"]) == (0.75, 0.5, 1)
@@ -98,7 +105,8 @@ def test_figures_on_a_worked_example():
 
 
 def test_a_saved_detector_finds_the_same(detector, tmp_path):
-    save_detector(detector, path := tmp_path / "d.npz")
+    path = tmp_path / "d.npz"
+    save_detector(detector, path)
     pixels = street(40)[0]
     assert ks.load_detector(path).locate(pixels).objects(0) == detector.locate(pixels).objects(0)
     path.write_bytes(path.read_bytes()[:2000])

@@ -81,7 +81,8 @@ def test_no_piece_of_the_graph_is_split_before_the_pieces_are_parted():
     pixels[:, 90:] = 50  # a strong edge inside the large piece
     truth = np.zeros((120, 180), int)
     for piece, colour, x in ((1, (255, 0, 0), 10), (1, (255, 0, 0), 40), (2, (0, 255, 0), 150)):
-        pixels[10:20, x : x + 10], truth[10:20, x : x + 10] = colour, piece
+        pixels[10:20, x : x + 10] = colour
+        truth[10:20, x : x + 10] = piece
     assert agreement(ks.segment(pixels, regions=3).labels, truth) == 1
 
 
@@ -94,7 +95,8 @@ def test_no_island_is_split_before_the_islands_are_parted():
 
 @pytest.mark.parametrize("shape", [(60, 90), (700, 900)])
 def test_hidden_colours_never_matter(shape):
-    random, results = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    results = []
     hidden = np.hypot(*np.indices(shape)) < shape[0] * 0.7
     for _ in range(2):
         pixels = np.dstack([quadrants(shape, noise=5)[0], np.full(shape, 255, np.uint8)])
@@ -106,11 +108,11 @@ def test_hidden_colours_never_matter(shape):
 
 def test_scattered_nan_pixels_are_counted_and_the_rest_is_segmented():
     pixels = halves(0.2, 0.7, np.float32)
-    gaps = np.random.default_rng(0).random(pixels.shape) < 0.2
-    pixels[gaps] = np.resize([np.nan, np.inf, -np.inf], gaps.sum())
+    missing = np.random.default_rng(0).random(pixels.shape) < 0.2
+    pixels[missing] = np.resize([np.nan, np.inf, -np.inf], missing.sum())
     result = ks.segment(pixels)
-    assert agreement(result.labels, np.where(gaps, 2, halves(0, 1))) > 0.99
-    assert str(gaps.sum()) in result.notices[0].text
+    assert agreement(result.labels, np.where(missing, 2, halves(0, 1))) > 0.99
+    assert str(missing.sum()) in result.notices[0].text
 
 
 @pytest.mark.parametrize("channels", [2, 4, 5, 12])

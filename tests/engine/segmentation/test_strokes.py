@@ -25,7 +25,8 @@ def dabs():
 
 def sides(shape=(40, 60)):
     strokes = np.zeros(shape, np.uint8)
-    strokes[5:35, 8], strokes[5:35, 50] = 1, 2
+    strokes[5:35, 8] = 1
+    strokes[5:35, 50] = 2
     return strokes
 
 
@@ -36,12 +37,14 @@ def test_strokes_spread_and_their_ids_are_kept(settings):
 
 
 def test_cg_agrees_with_a_direct_solve():
-    scene = ks.segment(PIXELS).descriptors
-    rows, recipe = scene.rows(), spreading.RECIPES["colour"]
+    descriptors = ks.segment(PIXELS).descriptors
+    rows = descriptors.rows()
+    parameters = spreading.RECIPES["colour"]
     painted = np.zeros((len(rows), 3))
     painted[[5, len(rows) // 2, -5], range(3)] = 1
-    inputs = scene, rows * recipe.weights(scene, rows.shape[1]), painted, recipe
-    exact = spreading.spread(*inputs, lambda a, b, _: spsolve(a.tocsc(), b))
+    points = rows * parameters.weights(descriptors, rows.shape[1])
+    inputs = (descriptors, points, painted, parameters)
+    exact = spreading.spread(*inputs, solve=lambda a, b, _: spsolve(a.tocsc(), b))
     np.testing.assert_allclose(spreading.spread(*inputs), exact, atol=0.03)
 
 
@@ -91,15 +94,16 @@ def test_small_objects_are_counted_here_and_elsewhere(light):
     assert codes(result.notices) == ["by-pixel"] and result.objects("class 2").max() == 40
     other, truth, _ = discs(1, 640, 40, light=light)
     objects = ks.segment(other, classes=result.classes).objects(2)
-    assert (
-        objects.max() == 40 and (truth & (objects > 0)).sum() > 0.85 * (truth | (objects > 0)).sum()
-    )
+    found = objects > 0
+    assert objects.max() == 40
+    assert (truth & found).sum() > 0.85 * (truth | found).sum()
     assert result.objects(2, min_size=250).max() < 30
 
 
 def test_dabs_on_a_large_thing_do_not_switch_to_pixels():
     strokes = np.zeros((200, 300), int)
-    strokes[[20, 150], 40], strokes[[30, 120], 250] = 1, 2
+    strokes[[20, 150], 40] = 1
+    strokes[[30, 120], 250] = 2
     assert not ks.segment(halves(60, 180, shape=(200, 300)), strokes=strokes).notices
 
 

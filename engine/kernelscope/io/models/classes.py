@@ -7,23 +7,53 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelscope.core.checks import check_choice
 from kernelscope.features.extractors import FOR_REGIONS
 from kernelscope.io.archive import Format, finite
-from kernelscope.metric_learning.factor import SubspaceFactor
+from kernelscope.io.models.metric import stored_subspace_factor
 from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses, SuperpixelModel
 from kernelscope.segmentation.classes.pixels import LIGHTINGS, PixelModel
+from kernelscope.segmentation.regions.descriptors import TEXTURE_COLUMNS
 
 _FORMAT = Format(
-    "classes",
-    1,
-    "file of painted classes",
-    "Export one from the Segment workspace, or use 'kernelscope segment --export classes'.",
+    kind="classes",
+    version=1,
+    title="file of painted classes",
+    advice="Export one from the Segment workspace, or use 'kernelscope segment --export classes'.",
 )
+_MOST_SMOOTHING = 8  # pixels
 
 
 def save_classes(classes: PaintedClasses, path: str | os.PathLike[str]) -> None:
+    """Save painted classes, so that they can be applied to other images.
+
+    Parameters
+    ----------
+    classes : PaintedClasses
+        The `classes` of a segmentation from strokes.
+    path : str or path-like
+        The ``.npz`` file to write. One that exists is replaced.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernelscope as ks
+    >>> pixels = np.full((40, 60), 50, np.uint8)
+    >>> pixels[:, 30:] = 200
+    >>> strokes = np.zeros((40, 60), int)
+    >>> strokes[5:35, 10] = 1
+    >>> strokes[5:35, 50] = 2
+    >>> ks.save_classes(ks.segment(pixels, strokes=strokes).classes, "sides.npz")
+    >>> ks.load_classes("sides.npz").names
+    {1: 'Class 1', 2: 'Class 2'}
+    """
     model = classes.model
     metadata: dict[str, Any] = {
         "features": classes.features,
@@ -31,60 +61,127 @@ def save_classes(classes: PaintedClasses, path: str | os.PathLike[str]) -> None:
         "colour": classes.is_colour,
         "classes": [{"id": i, **style._asdict()} for i, style in classes.styles.items()],
     }
-    arrays = {"intensity_range": classes.intensity_range, "examples": model.examples}
-    arrays["example_classes"] = model.classes
+    arrays = {
+        "intensity_range": classes.intensity_range,
+        "examples": model.examples,
+        "example_classes": model.classes,
+    }
     if isinstance(model, PixelModel):
-        metadata["pixels"] = {n: getattr(model, n) for n in ("lighting", "smoothing", "texture")}
-        arrays |= {n: getattr(model, n) for n in ("projection", "prototypes", "owners")}
+        metadata["pixels"] = {
+            "lighting": model.lighting,
+            "smoothing": model.smoothing,
+            "texture": model.texture,
+        }
+        arrays["projection"] = model.projection
+        arrays["prototypes"] = model.prototypes
+        arrays["owners"] = model.owners
     else:
         arrays |= vars(model.metric)
-        arrays |= {} if model.deep_frame is None else {"deep_frame": model.deep_frame}
+        if model.deep_frame is not None:
+            arrays["deep_frame"] = model.deep_frame
     _FORMAT.write(Path(path), metadata, arrays)
 
 
 def load_classes(path: str | os.PathLike[str]) -> PaintedClasses:
-    """Classes saved by the window, a command or `save_classes`. Raises `InputError`."""
-    with _FORMAT.read(path := Path(path)) as (metadata, stored):
+    """Load painted classes that the window, a command or `save_classes` saved.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The classes' ``.npz`` file.
+
+    Returns
+    -------
+    PaintedClasses
+        For the `classes` argument of `segment`. It has the attributes `names` and `features`.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, of another kind or from a newer version.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kernelscope as ks
+    >>> pixels = np.full((40, 60), 50, np.uint8)
+    >>> pixels[:, 30:] = 200
+    >>> strokes = np.zeros((40, 60), int)
+    >>> strokes[5:35, 10] = 1
+    >>> strokes[5:35, 50] = 2
+    >>> ks.save_classes(ks.segment(pixels, strokes=strokes).classes, "sides.npz")
+    >>> mirrored = ks.segment(pixels[:, ::-1], classes=ks.load_classes("sides.npz"))
+    >>> mirrored.labels[20, [10, 50]].tolist()
+    [2, 1]
+    """
+    path = Path(path)
+    with _FORMAT.read(path) as (metadata, stored):
         styles = {
-            int(c["id"]): ClassStyle(str(c["name"]), c["colour"]) for c in metadata["classes"]
+            int(entry["id"]): ClassStyle(str(entry["name"]), entry["colour"])
+            for entry in metadata["classes"]
         }
         channels = tuple(map(str, metadata["channels"]))
-        ranges = finite(stored, "intensity_range", float, len(channels), 2)
-        model = _model(metadata, stored, len(channels))
-        if not (
-            all(
-                0 < i < 2**16 and re.fullmatch("#[0-9a-fA-F]{6}", s.colour)
-                for i, s in styles.items()
-            )
-            and 0 <= model.classes.min() <= model.classes.max() < len(styles)
-            and (ranges[:, 0] < ranges[:, 1]).all()
-        ):
-            raise ValueError("its classes do not fit its examples")
-        features = check_choice("features", metadata["features"], FOR_REGIONS)
-        is_colour = metadata["colour"]
-        return PaintedClasses(features, styles, channels, bool(is_colour), ranges, model, path.name)
+        intensity_range = finite(stored, "intensity_range", float, len(channels), 2)
+        model: SuperpixelModel | PixelModel
+        if metadata.get("pixels"):
+            model = _pixel_model(metadata["pixels"], stored, len(channels))
+        else:
+            model = _superpixel_model(metadata["features"], stored, len(channels))
+        _check_consistent(styles, model.classes, intensity_range)
+        return PaintedClasses(
+            features=check_choice("features", metadata["features"], FOR_REGIONS),
+            styles=styles,
+            channels=channels,
+            is_colour=bool(metadata["colour"]),
+            intensity_range=intensity_range,
+            model=model,
+            source=path.name,
+        )
 
 
-def _model(
-    metadata: dict[str, Any], stored: Mapping[str, Any], channels: int
-) -> SuperpixelModel | PixelModel:
+def _check_consistent(
+    styles: Mapping[int, ClassStyle], example_classes: NDArray, intensity_range: NDArray
+) -> None:
+    ids_fit = all(0 < class_id < 2**16 for class_id in styles)
+    colours_fit = all(re.fullmatch("#[0-9a-fA-F]{6}", style.colour) for style in styles.values())
+    examples_fit = example_classes.min() >= 0 and example_classes.max() < len(styles)
+    low, high = intensity_range.T
+    if not (ids_fit and colours_fit and examples_fit and (low < high).all()):
+        raise ValueError("its classes do not fit its examples")
+
+
+def _pixel_model(options: dict[str, Any], stored: Mapping[str, Any], channels: int) -> PixelModel:
     classes = finite(stored, "example_classes", np.intp, None)
-    if pixels := metadata.get("pixels"):
-        texture, smoothing = bool(pixels["texture"]), float(np.clip(pixels["smoothing"], 0, 8))
-        examples = finite(stored, "examples", float, len(classes), channels * (1 + texture))
-        projection = finite(stored, "projection", float, None, examples.shape[1])
-        prototypes = finite(stored, "prototypes", float, None, len(projection))
-        owners = np.clip(finite(stored, "owners", np.intp, len(prototypes)), 0, classes.max())
-        lighting = LIGHTINGS[LIGHTINGS.index(pixels["lighting"])]
-        fitted = projection, prototypes, owners, examples, classes
-        return PixelModel(lighting, smoothing, texture, *fitted)
-    extractor = FOR_REGIONS[check_choice("features", metadata["features"], FOR_REGIONS)]
-    frame = None
-    if extractor.is_learned:
-        frame = finite(stored, "deep_frame", np.float32, None, extractor.dimensions)
-    columns = channels + 2 + (0 if frame is None else len(frame) - 1)
+    texture = bool(options["texture"])
+    columns = 2 * channels if texture else channels
     examples = finite(stored, "examples", float, len(classes), columns)
-    metric = SubspaceFactor(*(stored[n].astype(float) for n in ("weights", "basis", "factor")))
+    projection = finite(stored, "projection", float, None, columns)
+    prototypes = finite(stored, "prototypes", float, None, len(projection))
+    owners = finite(stored, "owners", np.intp, len(prototypes))
+    if options["lighting"] not in LIGHTINGS:
+        raise ValueError("its lighting is unknown")
+    return PixelModel(
+        lighting=options["lighting"],
+        smoothing=float(np.clip(options["smoothing"], 0, _MOST_SMOOTHING)),
+        texture=texture,
+        projection=projection,
+        prototypes=prototypes,
+        owners=np.clip(owners, 0, classes.max()),
+        examples=examples,
+        classes=classes,
+    )
+
+
+def _superpixel_model(features: Any, stored: Mapping[str, Any], channels: int) -> SuperpixelModel:
+    classes = finite(stored, "example_classes", np.intp, None)
+    columns = channels + TEXTURE_COLUMNS
+    frame = None
+    extractor = FOR_REGIONS.get(str(features))
+    if extractor is not None and extractor.is_learned:
+        frame = finite(stored, "deep_frame", np.float32, None, extractor.dimensions)
+        columns += len(frame) - 1  # its first row is the mean, and the others are axes
+    examples = finite(stored, "examples", float, len(classes), columns)
+    metric = stored_subspace_factor(stored)
     if not np.isfinite(metric.apply(examples)).all():
         raise ValueError("it holds NaN or infinity")
-    return SuperpixelModel(metric, examples, classes, frame)
+    return SuperpixelModel(metric=metric, examples=examples, classes=classes, deep_frame=frame)

@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from kernelscope.segmentation.classes.pixels import PixelModel
 
 # Okabe and Ito's colour-blind-safe colours, then some of Paul Tol's.
-SAFE_COLOURS = (
-    *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"),
-    *("#aa4499", "#44aa99", "#999933", "#332288", "#882255"),
-)
+_OKABE_ITO = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")
+_TOL = ("#aa4499", "#44aa99", "#999933", "#332288", "#882255")
+SAFE_COLOURS = _OKABE_ITO + _TOL
 
 
 class ClassStyle(NamedTuple):
@@ -30,21 +29,31 @@ def default_style(class_id: int) -> ClassStyle:
 
 
 def feature_names(channels: Sequence[str], is_colour: bool, count: int) -> list[str]:
-    """Of the first `count` descriptors of a superpixel."""
-    names = [*(("lightness", "green_red", "blue_yellow") if is_colour else channels), "spread"]
-    return [*names, "activity", *(f"deep_{i}" for i in range(1, count - len(names)))]
+    """The names of a superpixel's `count` descriptors: colour, texture, then learned ones."""
+    colour = ["lightness", "green_red", "blue_yellow"] if is_colour else list(channels)
+    appearance = [*colour, "spread", "activity"]
+    learned = [f"deep_{number}" for number in range(1, count - len(appearance) + 1)]
+    return appearance + learned
 
 
 class SuperpixelModel(NamedTuple):
     metric: "SubspaceFactor"
     examples: NDArray  # descriptors, before the metric
     classes: NDArray  # of each example, as an index
-    deep_frame: NDArray | None
+    deep_frame: NDArray | None  # the mean and axes of the painted image's learned features
 
 
 @dataclass(frozen=True, eq=False)
 class PaintedClasses:
-    """`names` gives each class id's name, and `features` what the classes were painted with."""
+    """Classes learned from strokes, which `segment(classes=...)` applies to other images.
+
+    Attributes
+    ----------
+    names : dict of int to str
+        The name of each class id.
+    features : str
+        The kind of features that the classes were painted with.
+    """
 
     features: str
     # The rest is no part of the public interface.
@@ -60,7 +69,7 @@ class PaintedClasses:
         return {class_id: style.name for class_id, style in self.styles.items()}
 
     def fitted_to(self, image: Image, features: str) -> Image:
-        """The image, seen with the intensity range that was painted on."""
+        """The image with the order of channels and the intensity range of the painted one."""
         if features != self.features:
             raise InputError(
                 "other-features",
@@ -68,11 +77,11 @@ class PaintedClasses:
                 f"ones. Use {self.features} features, or paint the classes again.",
             )
         names = image.channel_names
-        reordered = sorted(names) == sorted(self.channels) and names != self.channels
-        if reordered:
+        is_reordered = sorted(names) == sorted(self.channels) and names != self.channels
+        if is_reordered:
             order = [names.index(name) for name in self.channels]
             image = replace(image, pixels=image.pixels[..., order], channel_names=self.channels)
-        if (len(names), image.is_colour) != (len(self.channels), self.is_colour):
+        if len(names) != len(self.channels) or image.is_colour != self.is_colour:
             raise InputError(
                 "other-features",
                 f"{self.source}: the metric was made for the channels {listed(self.channels)}, "

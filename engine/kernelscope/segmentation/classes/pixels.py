@@ -21,35 +21,73 @@ from kernelscope.features.colour import each_channel
 from kernelscope.segmentation.classes.spreading import balanced_sample
 from kernelscope.segmentation.classes.stroke_metric import discriminants
 
-LIGHTINGS = ("as it is", "subtracted", "divided")
-_SMOOTHINGS = (0.0, 1.0, 1.6, 2.5, 4.0)
-_HALO, _GROUND_SIDE = 24, 96
+# What is done with the slowly varying background. These names are stored in files.
+_AS_IT_IS = "as it is"
+_SUBTRACTED = "subtracted"
+_DIVIDED = "divided"
+LIGHTINGS = (_AS_IT_IS, _SUBTRACTED, _DIVIDED)
+
+_SMOOTHINGS = (0.0, 1.0, 1.6, 2.5, 4.0)  # standard deviations, in pixels
+_ROUGHNESS_DETAIL = 1.5  # roughness is the size of what this blur removes,
+_ROUGHNESS_WINDOW = 4.0  # averaged by this one
+_HALO = 24  # rows beyond a band that those blurs need
+_BAND_VALUES = 500_000
+_LEAST_BAND_ROWS = 128
+_VALUE_LIMITS = (-4, 5)  # in intensity ranges, so that a hot pixel is not blurred far and wide
+
+# The background is a median over a coarse copy of the image.
+_BACKGROUND_SIDE = 96  # cells
+_BACKGROUND_CELL = 4  # samples on the side of a cell
+_BACKGROUND_WINDOW = 11  # cells
+_BACKGROUND_BLUR = 1.2
+_DARKEST_BACKGROUND = 0.02  # as a divisor, in intensity ranges
+
+_PAINTED_SAMPLE = 3000  # pixels that a model is fitted to
+_IMAGE_SAMPLE = 30_000  # pixels that it is judged on
+_SHRINKAGE = 0.1
+_MOST_AMBIGUITY = 0.25  # of a pixel halfway between two classes
+
+# What a model pays on top of its error and its ambiguity.
+_DIMMING_COST = 0.08  # smoothing that dims the painted objects would also swell them
+_SMOOTHING_COST = 1e-4
+_LIGHTING_COST = 0.002  # evening out the light would erase classes that are large areas
+
+# If the simple model errs on the strokes, these are tried: (texture, prototypes of a class).
+_RICHER_MODELS = ((True, 1), (False, 6), (True, 6))
+_NEGLIGIBLE_ERROR = 0.02
+# The classes come out cleanly below both of these.
+_CLEAN_ERROR = 0.1
+_CLEAN_AMBIGUITY = 0.07
 
 
 class PixelModel(NamedTuple):
-    lighting: str  # what is done with the slowly varying background
+    """A nearest-prototype classifier, and how pixels are prepared for it."""
+
+    lighting: str  # one of LIGHTINGS
     smoothing: float
-    texture: bool
+    texture: bool  # whether each channel's roughness is a feature too
     projection: NDArray  # the metric: (axes, features)
     prototypes: NDArray  # typical pixels of each class, already projected
     owners: NDArray  # the class of each, as an index
     examples: NDArray  # painted pixels, before the metric; kept for people to inspect
-    classes: NDArray
+    classes: NDArray  # of each example, as an index
 
     @property
     def description(self) -> str:
         parts = [f"smoothed with σ = {self.smoothing:g}", f"background {self.lighting}"]
-        return ", ".join([*parts, *["with texture"] * self.texture])
+        if self.texture:
+            parts.append("with texture")
+        return ", ".join(parts)
 
     def distances(self, features: NDArray) -> NDArray:
-        """(classes, ...): to the nearest prototype of each."""
+        """From (..., features) to (classes, ...): the distance to a class's nearest prototype."""
         planes = np.tensordot(self.projection.astype(np.float32), features, (1, -1))
         nearest = np.full((self.owners.max() + 1, *features.shape[:-1]), np.inf, np.float32)
-        for example, index in zip(self.prototypes.astype(np.float32), self.owners, strict=True):
-            squared = sum(
-                np.square(plane - value) for plane, value in zip(planes, example, strict=True)
+        for prototype, owner in zip(self.prototypes.astype(np.float32), self.owners, strict=True):
+            squared_distances = sum(
+                np.square(plane - value) for plane, value in zip(planes, prototype, strict=True)
             )
-            np.minimum(nearest[index], squared, out=nearest[index])
+            np.minimum(nearest[owner], squared_distances, out=nearest[owner])
         return np.sqrt(nearest, out=nearest)
 
 
@@ -60,155 +98,241 @@ class _Planes:
         self._image = image
         self._low, high = image.intensity_range.T.astype(np.float32)
         self._span = high - self._low
-        stride = max(1, max(image.height, image.width) // (4 * _GROUND_SIDE))
-        sample = self._values(np.s_[::stride, ::stride], None)
-        sample = np.where(np.isnan(sample), np.nanmedian(sample[::3, ::3], (0, 1)), sample)
-        size = [max(1, side // 4) for side in sample.shape[1::-1]]
-        small = each_channel(lambda x: cv2.resize(x, size, interpolation=cv2.INTER_AREA), sample)
-        ground = median_filter(np.nan_to_num(small), (11, 11, 1), mode="nearest")
-        self._ground = each_channel(lambda x: cv2.GaussianBlur(x, (0, 0), 1.2), ground)
+        self._background = self._coarse_background()
 
-    def _values(self, where: tuple | slice, fill: NDArray | None) -> NDArray:
+    def _coarse_background(self) -> NDArray:
+        longest_side = max(self._image.height, self._image.width)
+        stride = max(1, longest_side // (_BACKGROUND_CELL * _BACKGROUND_SIDE))
+        sample = self._values(np.s_[::stride, ::stride], fill=np.nan)
+        typical = np.nanmedian(sample[::3, ::3], axis=(0, 1))
+        sample = np.where(np.isnan(sample), typical, sample)
+        height, width = sample.shape[:2]
+        size = (max(1, width // _BACKGROUND_CELL), max(1, height // _BACKGROUND_CELL))
+        cells = each_channel(lambda x: cv2.resize(x, size, interpolation=cv2.INTER_AREA), sample)
+        window = (_BACKGROUND_WINDOW, _BACKGROUND_WINDOW, 1)
+        median = median_filter(np.nan_to_num(cells), window, mode="nearest")
+        return _blurred(median, _BACKGROUND_BLUR)
+
+    def _values(self, where: tuple | slice, fill: NDArray | float) -> NDArray:
+        """`fill` stands in for left-out pixels."""
         values = (self._image.pixels[where].astype(np.float32) - self._low) / self._span
-        if (valid := self._image.valid) is not None:
-            values[~valid[where]] = np.nan if fill is None else fill
-        return np.clip(values, -4, 5, out=values)  # a hot pixel must not outshine its neighbours
+        valid = self._image.valid
+        if valid is not None:
+            values[~valid[where]] = fill
+        return np.clip(values, *_VALUE_LIMITS, out=values)
 
     def bands(self) -> list[slice]:
-        return spans(self._image.height, max(128, 500_000 // self._image.pixels[0].size))
+        rows = max(_LEAST_BAND_ROWS, _BAND_VALUES // self._image.pixels[0].size)
+        return spans(self._image.height, rows)
 
-    def ground(self, rows: slice) -> NDArray:
-        step = np.divide(self._ground.shape[1::-1], (self._image.width, self._image.height))
-        across = np.arange(self._image.width) * step[0] + step[0] / 2 - 0.5
-        down = np.arange(rows.start, rows.stop) * step[1] + step[1] / 2 - 0.5
-        wide = np.einsum("xj,ijc->ixc", _hats(across, self._ground.shape[1]), self._ground)
-        return np.tensordot(_hats(down, len(wide)), wide, 1)
+    def background(self, rows: slice) -> NDArray:
+        """The background of a band of rows, interpolated to full size."""
+        cell_rows, cell_columns = self._background.shape[:2]
+        step_x = cell_columns / self._image.width
+        step_y = cell_rows / self._image.height
+        across = np.arange(self._image.width) * step_x + step_x / 2 - 0.5
+        down = np.arange(rows.start, rows.stop) * step_y + step_y / 2 - 0.5
+        wide = np.einsum("xj,ijc->ixc", _linear_weights(across, cell_columns), self._background)
+        return np.tensordot(_linear_weights(down, cell_rows), wide, 1)
 
     def smoothed(
-        self, rows: slice, smoothings: tuple[float, ...], texture: bool
+        self, rows: slice, smoothings: tuple[float, ...], *, texture: bool
     ) -> Iterator[NDArray]:
-        """A plane for each smoothing, and then the local roughness if asked."""
+        """A plane for each smoothing, and then the local roughness if `texture` is asked for."""
         top = max(0, rows.start - _HALO)
-        values = self._values(slice(top, rows.stop + _HALO), self._ground.mean((0, 1)))
+        values = self._values(slice(top, rows.stop + _HALO), fill=self._background.mean((0, 1)))
         inner = slice(rows.start - top, rows.stop - top)
-
-        def blurred(array: NDArray, by: float) -> NDArray:
-            return each_channel(lambda x: cv2.GaussianBlur(x, (0, 0), by), array) if by else array
-
         for smoothing in smoothings:
-            yield blurred(values, smoothing)[inner]
+            yield _blurred(values, smoothing)[inner]
         if texture:
-            yield blurred(np.abs(values - blurred(values, 1.5)), 4.0)[inner]
+            detail = np.abs(values - _blurred(values, _ROUGHNESS_DETAIL))
+            yield _blurred(detail, _ROUGHNESS_WINDOW)[inner]
 
-    def lit(self, values: NDArray, ground: NDArray, lighting: str) -> NDArray:
-        if lighting == "divided":
-            return (values - ground) / np.maximum(ground + self._low / self._span, 0.02)
-        return values - ground if lighting == "subtracted" else values
-
-
-def _hats(positions: NDArray, count: int) -> NDArray:
-    gaps = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
-    return np.maximum(1 - np.abs(gaps), 0).astype(np.float32)
-
-
-def _fitted(rows: NDArray, classes: NDArray, each: int) -> tuple[NDArray, NDArray, NDArray]:
-    """The metric, and up to `each` prototypes of every class."""
-    projection = (
-        discriminants(rows, classes, 0.1).T if each == 1 else np.diag(1 / (rows.std(0) + 1e-3))
-    )
-    groups = [rows[classes == index] @ projection.T for index in range(classes.max() + 1)]
-    typical = [
-        np.median(g, 0)[None] if each == 1 else kmeans(g, min(each, len(g)), 1, 1e-3, rng=0)[0]
-        for g in groups
-    ]
-    return projection, np.vstack(typical), np.repeat(range(len(groups)), [len(t) for t in typical])
+    def evened(self, values: NDArray, background: NDArray, lighting: str) -> NDArray:
+        """The values with their background treated as `lighting` says."""
+        if lighting == _DIVIDED:
+            brightness = background + self._low / self._span  # counted from a raw value of zero
+            return (values - background) / np.maximum(brightness, _DARKEST_BACKGROUND)
+        if lighting == _SUBTRACTED:
+            return values - background
+        return values
 
 
-def _judged(
-    model: PixelModel, rows: NDArray, classes: NDArray, others: NDArray
-) -> tuple[float, float]:
-    """The error on the painted pixels, and how far from clear-cut the rest of the image is."""
-    wrong = model.distances(rows).argmin(0) != classes
-    distances = model.distances(others)
-    first, second = np.sort(distances, 0)[:2]
-    doubt, found = np.square(first / (first + second + 1e-12)), distances.argmin(0)
-    misfit = np.bincount(found, doubt, len(distances)) + 0.25
-    misfit /= np.bincount(found, minlength=len(distances)) + 1
-    return float((np.bincount(classes, wrong) / np.bincount(classes)).mean()), float(misfit.mean())
+def _blurred(array: NDArray, deviation: float) -> NDArray:
+    if not deviation:
+        return array
+    return each_channel(lambda x: cv2.GaussianBlur(x, (0, 0), deviation), array)
+
+
+def _linear_weights(positions: NDArray, count: int) -> NDArray:
+    """The matrix that interpolates `count` values linearly at the positions."""
+    offsets = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
+    return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
+
+
+class _Samples(NamedTuple):
+    """Each array is (pixels, channels): painted pixels first, then some from all over the image."""
+
+    smoothed: dict[float, NDArray]  # by smoothing
+    roughness: NDArray
+    background: NDArray
+    classes: NDArray  # of the painted ones
+
+
+class _Trial(NamedTuple):
+    model: PixelModel
+    error: float  # on the painted pixels, with classes counting alike
+    ambiguity: float  # of the whole image's pixels: 0 if all sit on prototypes
 
 
 def fit_pixels(image: Image, painted: NDArray, classes: NDArray) -> tuple[PixelModel, bool]:
-    """From flat pixel indices and their classes. Also says whether the classes come out cleanly."""
-    planes, kept = _Planes(image), balanced_sample(classes, 3000)
-    anywhere = np.random.default_rng(0).integers(image.height * image.width, size=30_000)
-    anywhere = anywhere if image.valid is None else anywhere[image.valid.ravel()[anywhere]]
-    classes, (y, x) = classes[kept], np.divmod(np.r_[painted[kept], anywhere], image.width)
-    samples = np.empty((len(_SMOOTHINGS) + 2, len(y), image.pixels.shape[2]), np.float32)
+    """The best model for painted pixels, and whether it parts the classes cleanly.
 
-    shown = balanced_sample(classes)
+    `painted` holds flat indices of pixels, and `classes` the class of each, as an index.
+    """
+    planes = _Planes(image)
+    samples = _sample(image, planes, painted, classes)
+    contrasts = _contrasts(samples)
+
+    def cost(trial: _Trial) -> float:
+        smoothing = trial.model.smoothing
+        dimming = max(0, 1 - contrasts[_SMOOTHINGS.index(smoothing)] / contrasts[0])
+        total = trial.error + trial.ambiguity + _DIMMING_COST * dimming
+        total += _SMOOTHING_COST * smoothing
+        if trial.model.lighting != _AS_IT_IS:
+            total += _LIGHTING_COST
+        return total
+
+    simple_trials = (
+        _try_model(planes, samples, lighting, smoothing, texture=False, prototypes_each=1)
+        for lighting, smoothing in itertools.product(LIGHTINGS, _SMOOTHINGS)
+    )
+    best = min(simple_trials, key=cost)
+    if best.error > _NEGLIGIBLE_ERROR:
+        lighting, smoothing = best.model.lighting, best.model.smoothing
+        for texture, count in _RICHER_MODELS:
+            richer = _try_model(
+                planes, samples, lighting, smoothing, texture=texture, prototypes_each=count
+            )
+            if richer.error < min(best.error / 2, best.error - _NEGLIGIBLE_ERROR):
+                best = richer
+    return best.model, best.error < _CLEAN_ERROR and best.ambiguity < _CLEAN_AMBIGUITY
+
+
+def _sample(image: Image, planes: _Planes, painted: NDArray, classes: NDArray) -> _Samples:
+    kept = balanced_sample(classes, _PAINTED_SAMPLE)
+    anywhere = np.random.default_rng(0).integers(image.height * image.width, size=_IMAGE_SAMPLE)
+    if image.valid is not None:
+        anywhere = anywhere[image.valid.ravel()[anywhere]]
+    y, x = np.divmod(np.concatenate([painted[kept], anywhere]), image.width)
+    values = np.empty((len(_SMOOTHINGS) + 2, len(y), image.pixels.shape[2]), np.float32)
 
     def gather(rows: slice) -> None:
         here = np.flatnonzero((y >= rows.start) & (y < rows.stop))
-        every = itertools.chain(planes.smoothed(rows, _SMOOTHINGS, True), [planes.ground(rows)])
-        for index, plane in enumerate(every):
-            samples[index, here] = plane[y[here] - rows.start, x[here]]
-
-    def tried(
-        lighting: str, level: int, texture: bool, each: int
-    ) -> tuple[float, float, PixelModel]:
-        features = np.hstack(
-            [planes.lit(samples[level], samples[-1], lighting), *[samples[-2]] * texture]
-        )
-        rows, others = features[: len(classes)].astype(float), features[len(classes) :]
-        model = PixelModel(
-            lighting,
-            _SMOOTHINGS[level],
-            texture,
-            *_fitted(rows, classes, each),
-            rows[shown],
-            classes[shown],
-        )
-        progress.checkpoint()
-        return *_judged(model, rows, classes, others), model
+        filtered = planes.smoothed(rows, _SMOOTHINGS, texture=True)
+        for index, plane in enumerate(itertools.chain(filtered, [planes.background(rows)])):
+            values[index, here] = plane[y[here] - rows.start, x[here]]
 
     in_parallel(gather, planes.bands())
-    typical = [
-        np.median(samples[:-2, : len(classes)][:, classes == c], 1) for c in np.unique(classes)
-    ]
-    contrasts = np.linalg.norm(np.ptp(typical, axis=0), axis=1) + 1e-9
+    *smoothed, roughness, background = values
+    return _Samples(
+        smoothed=dict(zip(_SMOOTHINGS, smoothed, strict=True)),
+        roughness=roughness,
+        background=background,
+        classes=classes[kept],
+    )
 
-    def cost(trial: tuple[float, float, PixelModel]) -> float:
-        error, misfit, model = trial
-        # Smoothing that dims the painted objects would also swell them.
-        dimming = max(0, 1 - contrasts[_SMOOTHINGS.index(model.smoothing)] / contrasts[0])
-        # Evening out the light must earn its place: it would erase classes that are large areas.
-        evened = model.lighting != LIGHTINGS[0]
-        return error + misfit + 0.08 * dimming + 1e-4 * model.smoothing + 0.002 * evened
 
-    simple = itertools.product(LIGHTINGS, range(len(_SMOOTHINGS)))
-    error, misfit, model = min((tried(*each, False, 1) for each in simple), key=cost)
-    for texture, each in ((True, 1), (False, 6), (True, 6)) if error > 0.02 else ():
-        richer = tried(model.lighting, _SMOOTHINGS.index(model.smoothing), texture, each)
-        if richer[0] < min(0.5 * error, error - 0.02):
-            error, misfit, model = richer
-    return model, error < 0.1 and misfit < 0.07
+def _contrasts(samples: _Samples) -> NDArray:
+    """For each smoothing, how far apart the medians of the painted classes lie."""
+    classes = samples.classes
+    painted = np.array([values[: len(classes)] for values in samples.smoothed.values()])
+    medians = [np.median(painted[:, classes == each], axis=1) for each in np.unique(classes)]
+    return np.linalg.norm(np.ptp(medians, axis=0), axis=1) + 1e-9
+
+
+def _try_model(
+    planes: _Planes,
+    samples: _Samples,
+    lighting: str,
+    smoothing: float,
+    *,
+    texture: bool,
+    prototypes_each: int,
+) -> _Trial:
+    features = planes.evened(samples.smoothed[smoothing], samples.background, lighting)
+    if texture:
+        features = np.hstack([features, samples.roughness])
+    classes = samples.classes
+    painted = features[: len(classes)].astype(float)
+    projection, prototypes = _fit_prototypes(painted, classes, prototypes_each)
+    shown = balanced_sample(classes)
+    model = PixelModel(
+        lighting=lighting,
+        smoothing=smoothing,
+        texture=texture,
+        projection=projection,
+        prototypes=np.vstack(prototypes),
+        owners=np.repeat(range(len(prototypes)), [len(group) for group in prototypes]),
+        examples=painted[shown],
+        classes=classes[shown],
+    )
+    progress.checkpoint()
+    wrong = model.distances(painted).argmin(0) != classes
+    error = float((np.bincount(classes, wrong) / np.bincount(classes)).mean())
+    return _Trial(model, error, _ambiguity(model, features[len(classes) :]))
+
+
+def _fit_prototypes(rows: NDArray, classes: NDArray, most: int) -> tuple[NDArray, list[NDArray]]:
+    """The metric, and up to `most` projected prototypes of every class."""
+    if most == 1:
+        projection = discriminants(rows, classes, shrinkage=_SHRINKAGE).T
+    else:  # a class of several clusters has no one direction, so the columns are only scaled
+        projection = np.diag(1 / (rows.std(0) + 1e-3))
+    prototypes = []
+    for index in range(classes.max() + 1):
+        members = rows[classes == index] @ projection.T
+        if most == 1:
+            prototypes.append(np.median(members, axis=0)[None])
+        else:
+            centres, _ = kmeans(members, min(most, len(members)), iter=1, thresh=1e-3, rng=0)
+            prototypes.append(centres)
+    return projection, prototypes
+
+
+def _ambiguity(model: PixelModel, features: NDArray) -> float:
+    """How near pixels are to their second class, averaged in each class and then over classes."""
+    distances = model.distances(features)
+    nearest, second = np.sort(distances, axis=0)[:2]
+    of_pixels = np.square(nearest / (nearest + second + 1e-12))
+    found = distances.argmin(0)
+    # Each class gets one wholly ambiguous pixel more, so that an empty class does not look clean.
+    of_classes = np.bincount(found, of_pixels, minlength=len(distances)) + _MOST_AMBIGUITY
+    of_classes /= np.bincount(found, minlength=len(distances)) + 1
+    return float(of_classes.mean())
 
 
 def classify_pixels(image: Image, model: PixelModel, ids: NDArray) -> tuple[NDArray, NDArray]:
     """Each pixel's class id, and its doubt from 0 to 255."""
     planes = _Planes(image)
-    labels, doubt = (np.empty(image.pixels.shape[:2], kind) for kind in (ids.dtype, np.uint8))
+    labels = np.empty((image.height, image.width), ids.dtype)
+    doubt = np.empty((image.height, image.width), np.uint8)
 
     def classify(rows: slice) -> None:
-        values, *rough = planes.smoothed(rows, (model.smoothing,), model.texture)
-        if model.lighting != LIGHTINGS[0]:
-            values = planes.lit(values, planes.ground(rows), model.lighting)
-        first, *others = model.distances(np.dstack([values, *rough]) if rough else values)
-        best, second = np.full(first.shape, ids[0]), np.full_like(first, np.inf)
-        for other, class_id in zip(others, ids[1:], strict=True):
-            best[other < first] = class_id
-            second, first = np.minimum(second, np.maximum(first, other)), np.minimum(first, other)
-        labels[rows], doubt[rows] = best, 255 * first / (second + 1e-12)
+        features, *roughness = planes.smoothed(rows, (model.smoothing,), texture=model.texture)
+        if model.lighting != _AS_IT_IS:
+            features = planes.evened(features, planes.background(rows), model.lighting)
+        if model.texture:
+            features = np.dstack([features, *roughness])
+        nearest, *others = model.distances(features)
+        second = np.full_like(nearest, np.inf)
+        best = np.full(nearest.shape, ids[0])
+        for distances, class_id in zip(others, ids[1:], strict=True):
+            best[distances < nearest] = class_id
+            second = np.minimum(second, np.maximum(nearest, distances))
+            nearest = np.minimum(nearest, distances)
+        labels[rows] = best
+        doubt[rows] = 255 * nearest / (second + 1e-12)
 
     in_parallel(classify, planes.bands())
     return labels, doubt

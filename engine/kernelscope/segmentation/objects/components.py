@@ -10,19 +10,20 @@ from kernelscope.core.notices import InputError
 
 
 def class_id(names: Mapping[int, str], asked: str | int) -> int:
-    """By name, or else by id."""
-    known = {str(i): i for i in names} | {name.casefold(): i for i, name in names.items()}
-    if (
-        key := asked if isinstance(asked, int) else known.get(asked.strip().casefold())
-    ) not in names:
+    """The id of the class with this name, in any case, or else with this id."""
+    by_text = {str(i): i for i in names} | {name.casefold(): i for i, name in names.items()}
+    found = asked if isinstance(asked, int) else by_text.get(asked.strip().casefold())
+    if found is None or found not in names:
         offer = ", ".join(f"{i} ({name})" for i, name in names.items())
         raise InputError("no-such-class", f"There is no class '{asked}'. Choose from: {offer}.")
-    return int(key or 0)
+    return int(found)
 
 
 def split_objects(labels: NDArray, chosen: int, min_size: int) -> NDArray[np.int32]:
     """Ids from 1, and 0 elsewhere. Pixels that touch at a corner belong together."""
-    _, parts, facts, _ = cv2.connectedComponentsWithStats((labels == chosen).view(np.uint8))
-    kept = facts[:, cv2.CC_STAT_AREA] >= min_size
-    kept[0] = False
-    return (kept.cumsum() * kept).astype(np.int32).take(parts.astype(np.int32, copy=False))
+    mask = (labels == chosen).view(np.uint8)
+    _, components, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    kept = statistics[:, cv2.CC_STAT_AREA] >= min_size
+    kept[0] = False  # the background
+    object_ids = np.where(kept, kept.cumsum(), 0).astype(np.int32)
+    return object_ids.take(components.astype(np.int32, copy=False))

@@ -14,21 +14,22 @@ from kernelscope.numerics.krylov.steps import EigenStep, follow
 from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
-from kernelscope.segmentation.regions.graph import RegionGraph
+from kernelscope.segmentation.regions.graph import ACTIVITY_FLOOR, RegionGraph
 from kernelscope.segmentation.settings import SegmentSettings
 
-_BLOCK = 4
-_REGULARISATION = 0.1
+_BLOCK = 4  # vectors in a step of block Lanczos
+_REGULARISATION = 0.1  # of the mean degree, added to every degree
 _TEXTURE_WEIGHT = 1.5
-_DIFFUSION_STEPS = 1
-_DEEP_AXES, _DEEP_WIDTH = 24, 0.36
+_DEEP_AXES = 24  # the principal components of learned features that enter the kernel
+_DEEP_WIDTH = 0.36  # the kernel's width along them
+_SEARCH_BATCH = 64  # points whose distances to all unseen ones are taken at once
 _UNLINKED = 5.3  # kernel widths at which the affinity falls below 1e-6
 
 
 @dataclass(frozen=True)
 class Spectrum:
     values: NDArray[np.float64]
-    vectors: NDArray[np.float64]  # (superpixels, values), per pixel rather than per superpixel
+    vectors: NDArray[np.float64]  # (superpixels, values): the value at a superpixel's pixels
     by_pixel: NDArray[np.float32] | None  # (h, w, values), from the pixel graph
     pieces: NDArray[np.int32]  # the connected component of the graph that each node is in
     method: str
@@ -37,43 +38,69 @@ class Spectrum:
     @property
     def embedding(self) -> NDArray[np.float64]:
         """Unit rows, in which eigenvectors count for less as their eigenvalue falls."""
-        rows = self.vectors * (np.maximum(self.values, 0) / self.values[0]) ** _DIFFUSION_STEPS
+        rows = self.vectors * (np.maximum(self.values, 0) / self.values[0])
         return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)
 
 
 def spectrum(features: PixelFeatures, graph: RegionGraph, settings: SegmentSettings) -> Spectrum:
+    """The spectrum of the graph of superpixels or of pixels, as the settings ask."""
     colours = graph.colours / settings.colour_width
-    texture = _TEXTURE_WEIGHT * np.log(graph.activity + 0.5)
-    points = np.column_stack([colours, texture, graph.centres / settings.space_width])
+    texture = _TEXTURE_WEIGHT * np.log(graph.activity + ACTIVITY_FLOOR)
+    places = graph.centres / settings.space_width
+    points = np.column_stack([colours, texture, places])
     pieces = _connected_pieces(points)
     if graph.deep is not None:  # colour and place then count half, and texture is in the features
         learned = graph.deep_components()[:, :_DEEP_AXES] / _DEEP_WIDTH
-        points = np.column_stack([colours / 2, graph.centres / settings.space_width / 2, learned])
+        points = np.column_stack([colours / 2, places / 2, learned])
+
     if settings.graph == "regions":
-        step, method = _solve(points, graph.shares, "superpixel", settings)
+        step, method = _solve(points, masses=graph.shares, node="superpixel", settings=settings)
         vectors = step.vectors / np.sqrt(graph.shares)[:, None]
-        return Spectrum(step.values, vectors, None, pieces, method, step.message)
-    widths = settings.colour_width, settings.space_width
-    points = pixel_points(features.levels, features.valid, features.is_colour, *widths)
-    step, method = _solve(points, None, "pixel", settings)
-    rows = step.vectors * len(points) ** 0.5
-    by_pixel = np.zeros((*features.valid.shape, rows.shape[1]), np.float32)
-    by_pixel[features.valid] = rows
-    sums = sums_by_label(graph.labels[features.valid], rows, len(graph.shares))
-    vectors = sums / (graph.shares[:, None] * len(points))
-    return Spectrum(step.values, vectors, by_pixel, pieces, method, step.message)
+        by_pixel = None
+    else:
+        points = pixel_points(
+            features.levels,
+            features.valid,
+            is_colour=features.is_colour,
+            colour_width=settings.colour_width,
+            space_width=settings.space_width,
+        )
+        step, method = _solve(points, masses=None, node="pixel", settings=settings)
+        vectors, by_pixel = _from_pixel_vectors(step.vectors, features.valid, graph)
+    return Spectrum(
+        values=step.values,
+        vectors=vectors,
+        by_pixel=by_pixel,
+        pieces=pieces,
+        method=method,
+        failure=step.message,
+    )
+
+
+def _from_pixel_vectors(
+    vectors: NDArray, valid: NDArray[np.bool_], graph: RegionGraph
+) -> tuple[NDArray, NDArray[np.float32]]:
+    """Eigenvectors over the valid pixels, as means over each superpixel and as images."""
+    pixels = len(vectors)
+    rows = vectors * pixels**0.5
+    images = np.zeros((*valid.shape, rows.shape[1]), np.float32)
+    images[valid] = rows
+    sums = sums_by_label(graph.labels[valid], rows, len(graph.shares))
+    return sums / (graph.shares[:, None] * pixels), images
 
 
 def _solve(
     points: NDArray, masses: NDArray | None, node: str, settings: SegmentSettings
 ) -> tuple[EigenStep, str]:
-    count, nodes = min(settings.eigenvectors, len(points)), counted(len(points), node)
+    """The last step of Lanczos, and the method of the sums. `node` names a point to people."""
+    count = min(settings.eigenvectors, len(points))
+    nodes = counted(len(points), node)
     progress.describe(f"Preparing the sums over {nodes}")
     affinity = KernelOperator(
         points,
         Gaussian(1.0),
-        settings.method,
-        settings.tolerance,
+        method=settings.method,
+        tolerance=settings.tolerance,
         products=count + 4,
         columns=_BLOCK,
         samples=settings.samples,
@@ -87,13 +114,17 @@ def _solve(
 
 def _connected_pieces(points: NDArray) -> NDArray[np.int32]:
     """Components of the graph that links all points within reach of the kernel."""
-    pieces, unseen, piece = np.zeros(len(points), np.int32), np.arange(len(points)), 0
+    pieces = np.zeros(len(points), np.int32)
+    unseen = np.arange(len(points))
+    piece = 0
     while len(unseen):
-        frontier, unseen = unseen[:1], unseen[1:]
+        frontier = unseen[:1]
+        unseen = unseen[1:]
         while len(frontier):
-            batch, frontier = frontier[-64:], frontier[:-64]
+            batch = frontier[-_SEARCH_BATCH:]
             pieces[batch] = piece
             reached = (cdist(points[batch], points[unseen]) < _UNLINKED).any(0)
-            frontier, unseen = np.concatenate([frontier, unseen[reached]]), unseen[~reached]
+            frontier = np.concatenate([frontier[:-_SEARCH_BATCH], unseen[reached]])
+            unseen = unseen[~reached]
         piece += 1
     return pieces

@@ -25,6 +25,7 @@ class MergeTree:
         return len(self.parents) - 1
 
     def shortfall(self, asked: int | None) -> list[Notice]:
+        """A warning if more regions were asked for than the tree has."""
         if asked is None or asked <= self.most:
             return []
         text = f"This image gives at most {counted(self.most, 'region')}, not {asked:,}."
@@ -40,21 +41,32 @@ class MergeTree:
 
 
 def build_tree(merges: NDArray, costs: NDArray, areas: NDArray) -> MergeTree:
-    """Merge i moved leaf merges[i, 1]'s region into merges[i, 0]'s, at costs[i].
+    """The tree of a sequence of merges.
 
-    The suggested count is reached at the first merge whose cost is positive.
+    Merge i moved leaf merges[i, 1]'s region into merges[i, 0]'s, at costs[i]. The suggested
+    count is the one just before the first merge whose cost is positive.
     """
-    area, name = areas.tolist(), list(range(len(areas)))
-    splits, suggested, past_threshold = [], 1, False
+    area = areas.tolist()
+    namesake = list(range(len(areas)))  # the leaf whose number each region keeps
+    splits = []
+    suggested = 1
+    past_threshold = False
     for (a, b), cost in zip(merges.tolist(), costs.tolist(), strict=True):
         larger, smaller = (a, b) if area[a] >= area[b] else (b, a)
-        past_threshold |= cost > 0
+        if cost > 0:
+            past_threshold = True
         if area[smaller]:
-            splits.append((name[larger], name[smaller]))
-            suggested += past_threshold
-        area[a], name[a] = area[a] + area[b], name[larger]
-    finest, parents = np.zeros(len(areas), np.int32), np.zeros(len(splits) + 2, np.int32)
-    finest[splits[-1][0] if splits else areas.argmax()] = 1
-    for region, (stays, leaves) in enumerate(reversed(splits), start=2):
-        finest[leaves], parents[region] = region, finest[stays]
+            splits.append((namesake[larger], namesake[smaller]))
+            if past_threshold:
+                suggested += 1
+        area[a] += area[b]
+        namesake[a] = namesake[larger]
+
+    finest = np.zeros(len(areas), np.int32)
+    parents = np.zeros(len(splits) + 2, np.int32)
+    root = splits[-1][0] if splits else areas.argmax()
+    finest[root] = 1
+    for region, (staying, leaving) in enumerate(reversed(splits), start=2):
+        finest[leaving] = region
+        parents[region] = finest[staying]
     return MergeTree(finest, parents, suggested)
