@@ -1,19 +1,22 @@
 """What the benchmarks share: the data folder, timing, and the table they print."""
 
 import argparse
-import importlib.util
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+Result = TypeVar("Result")
+
 # Ends a script by printing its process's peak memory in GB.
-PEAK_MEMORY = """
+_PRINT_PEAK_MEMORY = """
 print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e9)
 """
 
@@ -23,15 +26,6 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     default = Path(__file__).resolve().parents[2] / "shared" / "data"
     arguments.add_argument("--data", type=Path, default=default, help="the benchmark data folder")
     return arguments
-
-
-def scoring(data: Path) -> ModuleType:
-    """The scoring module that comes with the data."""
-    spec = importlib.util.spec_from_file_location("scores", data.parent / "tools" / "scores.py")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def bsds(data: Path) -> Iterator[tuple[Path, NDArray]]:
@@ -46,12 +40,16 @@ def bsds(data: Path) -> Iterator[tuple[Path, NDArray]]:
 def scribbles(data: Path) -> Iterator[tuple[Path, dict[str, NDArray], NDArray]]:
     """Each photo with its strokes by kind, and its mask. Even positions are the tuning half."""
     for path in sorted((data / "scribbles" / "images").iterdir()):
-        png = f"{path.stem}.png"
-        sparse, detailed, truth = (
-            np.atleast_3d(np.asarray(Image.open(data / "scribbles" / name / png)))[..., 0]
-            for name in ("strokes", "strokes-detailed", "truth")
-        )
-        yield path, {"sparse": sparse, "detailed": detailed}, truth
+        name = f"{path.stem}.png"
+        strokes = {
+            "sparse": _first_channel(data / "scribbles" / "strokes" / name),
+            "detailed": _first_channel(data / "scribbles" / "strokes-detailed" / name),
+        }
+        yield path, strokes, _first_channel(data / "scribbles" / "truth" / name)
+
+
+def _first_channel(path: Path) -> NDArray:
+    return np.atleast_3d(np.asarray(Image.open(path)))[..., 0]
 
 
 def large_jpeg(data: Path, folder: Path) -> Path:
@@ -59,7 +57,8 @@ def large_jpeg(data: Path, folder: Path) -> Path:
     photo = Image.open(next(bsds(data))[0]).resize((4000, 3000), Image.Resampling.BICUBIC)
     grain = np.random.default_rng(0).integers(-6, 7, (3000, 4000, 3), dtype=np.int16)
     pixels = (np.asarray(photo) + grain).clip(0, 255).astype(np.uint8)
-    Image.fromarray(pixels).save(path := folder / "large.jpg", quality=92)
+    path = folder / "large.jpg"
+    Image.fromarray(pixels).save(path, quality=92)
     return path
 
 
@@ -73,6 +72,32 @@ def seconds(work: Callable[..., object], *arguments: object, repeats: int = 1) -
     return statistics.median(times)
 
 
+def timed(work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
+    """The result of one call, and the seconds it took."""
+    started = time.perf_counter()
+    result = work(*arguments)
+    return result, time.perf_counter() - started
+
+
+def peak_memory(script: str, *arguments: str | Path) -> float:
+    """Run Python source in a process of its own, and give its peak memory in GB. Linux only."""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script + _PRINT_PEAK_MEMORY, *arguments]
+    )
+    return float(printed.split()[-1])
+
+
 def row(what: str, measured: str, target: str = "", met: object = None) -> None:
-    verdict = "" if met is None else "met" if met else "MISSED"
+    """Print a line of a Markdown table. Without `met`, it carries no verdict."""
+    verdict = ""
+    if met is not None:
+        verdict = "met" if met else "MISSED"
     print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)
+
+
+def score_row(what: str, measured: str, score: float, at_least: float | None) -> None:
+    """A row for a score that may have a goal."""
+    if at_least is None:
+        row(what, measured)
+    else:
+        row(what, measured, target=f"≥ {at_least:g}", met=score >= at_least)

@@ -5,10 +5,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import openTSNE
-from common import parser, row, seconds
+from common import parser, row, score_row, seconds
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.datasets import make_s_curve, make_swiss_roll
@@ -21,7 +22,11 @@ from kernelscope.embedding.quality import quality
 from kernelscope.embedding.repulsion import by_grid, by_tree
 from kernelscope.numerics.neighbours import nearest
 
-ALONE = """
+PERPLEXITY = 30
+SNE_KERNEL = ks.Gaussian(0.5**0.5)  # exp(-d²)
+
+# Replaces the rows in a file by their layout. Prints the seconds, and the peak memory in KiB.
+TSNE_SCRIPT = """
 import sys, time, numpy as np, kernelscope as ks
 rows = np.load(sys.argv[1])
 ks.TSNE(max_iter=30).fit(rows[:2000])
@@ -31,52 +36,77 @@ print(time.perf_counter() - started, open("/proc/self/status").read().split("VmH
 """
 
 
-def divergence(rows: NDArray, layouts: list[NDArray]) -> list[float]:
+class PeerRun(NamedTuple):
+    seconds: float
+    method: str
+    layout: NDArray
+
+
+def divergences(rows: NDArray, layouts: list[NDArray]) -> list[float]:
     """KL(P ‖ Q) of each layout, with openTSNE's own P and an exact Z."""
-    p = openTSNE.affinity.PerplexityBasedNN(rows, 30, n_jobs=-1, random_state=0).P.tocoo()
+    affinities = openTSNE.affinity.PerplexityBasedNN(rows, PERPLEXITY, n_jobs=-1, random_state=0)
+    p = affinities.P.tocoo()
     values = []
     for y in layouts:
-        total = (ks.KernelOperator(y, ks.StudentT(1), "direct", 1e-4) @ np.ones(len(y)) - 1).sum()
-        q = 1 / (1 + np.square(y[p.row] - y[p.col]).sum(1)) / total
+        kernel = ks.KernelOperator(y, ks.StudentT(1), method="direct", tolerance=1e-4)
+        z = (kernel @ np.ones(len(y)) - 1).sum()
+        q = 1 / (1 + np.square(y[p.row] - y[p.col]).sum(1)) / z
         values.append(float(p.data @ np.log(np.maximum(p.data, 1e-300) / q)))
     return values
 
 
-def against_open_tsne(rows: NDArray, methods: tuple[str, ...], target: int) -> NDArray:
+def our_tsne(rows: NDArray) -> tuple[NDArray, float, float]:
+    """The layout, the seconds and the peak memory in GB, from a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "rows.npy"), rows)
-        ours, peak = map(
-            float, subprocess.check_output([sys.executable, "-c", ALONE, path]).split()
-        )
-        layout = np.load(path)
-    runs = []
-    for method in methods:
-        started = time.perf_counter()
-        found = openTSNE.TSNE(negative_gradient_method=method, n_jobs=-1, random_state=0).fit(rows)
-        runs.append((time.perf_counter() - started, method, np.array(found)))
-    peer, method, theirs = min(runs)
-    name, trust = (
+        path = Path(folder, "rows.npy")
+        np.save(path, rows)
+        printed = subprocess.check_output([sys.executable, "-c", TSNE_SCRIPT, path])
+        taken, peak_kib = map(float, printed.split())
+        return np.load(path), taken, peak_kib * 1024 / 1e9
+
+
+def open_tsne(rows: NDArray, method: str) -> PeerRun:
+    started = time.perf_counter()
+    layout = openTSNE.TSNE(negative_gradient_method=method, n_jobs=-1, random_state=0).fit(rows)
+    return PeerRun(time.perf_counter() - started, method, np.array(layout))
+
+
+def trustworthiness(rows: NDArray, layout: NDArray, sample: int) -> float:
+    return quality(rows, layout, count=10, sample=sample).trustworthiness
+
+
+def against_open_tsne(rows: NDArray, methods: tuple[str, ...], goal: int) -> NDArray:
+    """Compare with the quickest of openTSNE's `methods`, and return our layout."""
+    layout, our_time, peak_gb = our_tsne(rows)
+    peer = min((open_tsne(rows, method) for method in methods), key=lambda run: run.seconds)
+    speedup = peer.seconds / our_time
+    row(
         f"t-SNE of {len(rows):,} rows",
-        [quality(rows, y, 10, 2500)[0] for y in (layout, theirs)],
+        f"{our_time:.1f} s against {peer.seconds:.1f} s ({peer.method}): {speedup:.1f}×; "
+        f"{peak_gb:.2f} GB",
+        target=f"≥ {goal}×; ≤ 1.5 GB",
+        met=speedup >= goal and peak_gb <= 1.5,
     )
-    measured = (
-        f"{ours:.1f} s against {peer:.1f} s ({method}): {peer / ours:.1f}×; "
-        f"{peak * 1024 / 1e9:.2f} GB"
-    )
-    row(name, measured, f"≥ {target}×; ≤ 1.5 GB", peer >= target * ours and peak * 1024 <= 1.5e9)
+    our_trust = trustworthiness(rows, layout, sample=2500)
+    peer_trust = trustworthiness(rows, peer.layout, sample=2500)
     row(
         "Trustworthiness",
-        "{:.4f} against {:.4f}".format(*trust),
-        "within 0.002",
-        trust[0] >= trust[1] - 0.002,
+        f"{our_trust:.4f} against {peer_trust:.4f}",
+        target="within 0.002",
+        met=our_trust >= peer_trust - 0.002,
     )
-    kl = divergence(rows, [layout, theirs])
-    row("KL divergence", "{:.3f} against {:.3f}".format(*kl), "within 2%", kl[0] <= 1.02 * kl[1])
+    our_kl, peer_kl = divergences(rows, [layout, peer.layout])
+    row(
+        "KL divergence",
+        f"{our_kl:.3f} against {peer_kl:.3f}",
+        target="within 2%",
+        met=our_kl <= 1.02 * peer_kl,
+    )
     return layout
 
 
 def shifted_digits(digits: NDArray, count: int) -> NDArray:
-    """Each moved by up to half a pixel each way, with noise."""
+    """Random 8×8 digits, each moved by up to half a pixel each way, with noise."""
     random = np.random.default_rng(0)
     images = digits[random.integers(len(digits), size=count)].reshape(-1, 8, 8)
     for axis in (1, 2):
@@ -91,60 +121,69 @@ def repulsions(layout: NDArray) -> None:
     weights = np.column_stack([np.ones(len(layout)), layout - layout.mean(0)])
 
     def by_dual_trees(y: NDArray) -> NDArray:
-        sums = (
-            ks.KernelOperator(y * 3**0.5, ks.StudentT(1, 3), "dual-tree", 1e-6, columns=3) @ weights
+        squared_kernel = ks.KernelOperator(  # (1 + d²)⁻²
+            y * 3**0.5, ks.StudentT(1, dof=3), method="dual-tree", tolerance=1e-6, columns=3
         )
+        sums = squared_kernel @ weights
         return sums[:, :1] * weights - sums
 
     for name, method in (("grid", by_grid), ("Barnes–Hut", by_tree), ("dual trees", by_dual_trees)):
         error = np.linalg.norm(method(layout)[:, 1:] - exact) / np.linalg.norm(exact)
-        row(
-            f"Repulsion by {name}",
-            f"{1000 * seconds(method, layout, repeats=5):.1f} ms, error {error:.1e}",
-        )
+        milliseconds = 1000 * seconds(method, layout, repeats=5)
+        row(f"Repulsion by {name}", f"{milliseconds:.1f} ms, error {error:.1e}")
 
 
-def exact_sne_gradient(p: csr_array, y: NDArray, rows: NDArray, totals: NDArray) -> NDArray:
-    w = ks.Gaussian(0.5**0.5)(y[rows], y)
+def exact_sne_gradient(p: csr_array, y: NDArray, rows: NDArray) -> NDArray:
+    kernel = ks.KernelOperator(y, SNE_KERNEL, method="direct", tolerance=1e-12)
+    totals = kernel @ np.ones(len(y)) - 1
+    w = SNE_KERNEL(y[rows], y)
     pull = (p + p.T)[rows].toarray() - w / totals[rows, None] - w / totals
     return 2 * (pull.sum(1)[:, None] * y[rows] - pull @ y)
 
 
-def sne() -> None:
-    points, along = make_swiss_roll(50_000, random_state=0)
-    p = conditional(*nearest(points, 90), 30, len(points))
-    y = np.column_stack([along**2 / 2, points[:, 1]]) * 2.2 + np.random.default_rng(0).normal(
-        0, 0.1, (50_000, 2)
-    )
-    fast, direct = GaussianObjective(p), GaussianObjective(p, "direct")
-    totals = ks.KernelOperator(y, ks.Gaussian(0.5**0.5), "direct", 1e-12) @ np.ones(len(y)) - 1
-    exact = exact_sne_gradient(p, y, np.arange(500), totals)
+def sne_gradient() -> None:
+    points, angles = make_swiss_roll(50_000, random_state=0)
+    neighbours, squared_distances = nearest(points, 3 * PERPLEXITY)
+    p = conditional(neighbours, squared_distances, PERPLEXITY, len(points))
+    unrolled = np.column_stack([angles**2 / 2, points[:, 1]]) * 2.2
+    y = unrolled + np.random.default_rng(0).normal(0, 0.1, unrolled.shape)
+    fast = GaussianObjective(p)
+    direct = GaussianObjective(p, method="direct")
+    exact = exact_sne_gradient(p, y, rows=np.arange(500))
     error = np.linalg.norm(fast(y).gradient[:500] - exact) / np.linalg.norm(exact)
-    ours, slow = seconds(fast, y, 1, False, repeats=5), seconds(direct, y, 1, False)
-    measured = (
-        f"{ours:.3f} s against {slow:.1f} s by our direct sum: {slow / ours:.0f}×, "
-        f"error {error:.0e}"
-    )
+    fast_time = seconds(lambda: fast(y, exaggeration=1, with_value=False), repeats=5)
+    direct_time = seconds(lambda: direct(y, exaggeration=1, with_value=False))
+    speedup = direct_time / fast_time
     row(
         "SNE's gradient, 50,000 points",
-        measured,
-        "≥ 20×, ≤ 1e-3",
-        slow >= 20 * ours and error <= 1e-3,
+        f"{fast_time:.3f} s against {direct_time:.1f} s by our direct sum: {speedup:.0f}×, "
+        f"error {error:.0e}",
+        target="≥ 20×, ≤ 1e-3",
+        met=speedup >= 20 and error <= 1e-3,
     )
+
+
+def sne_unrolling() -> None:
     for make in (make_s_curve, make_swiss_roll):
-        points = make(2000, random_state=0)[0]
-        trust = quality(points, ks.SNE().fit_transform(points), 10, 2000)[0]
-        row(f"SNE, {make.__name__}", f"trustworthiness {trust:.4f}", "≥ 0.99", trust >= 0.99)
+        points, _ = make(2000, random_state=0)
+        trust = trustworthiness(points, ks.SNE().fit_transform(points), sample=2000)
+        score_row(f"SNE, {make.__name__}", f"trustworthiness {trust:.4f}", trust, at_least=0.99)
 
 
-if __name__ == "__main__":
+def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("parts", nargs="*", default=["sne", "usps", "large"])
     options = arguments.parse_args()
-    usps = load(options.data, "usps")[0]
+    usps, _ = load(options.data, "usps")
     if "sne" in options.parts:
-        sne()
+        sne_gradient()
+        sne_unrolling()
     if "usps" in options.parts:
-        repulsions(against_open_tsne(usps, ("bh", "fft"), 4))
+        layout = against_open_tsne(usps, methods=("bh", "fft"), goal=4)
+        repulsions(layout)
     if "large" in options.parts:  # where Barnes-Hut is far behind
-        against_open_tsne(shifted_digits(usps, 100_000), ("fft",), 2)
+        against_open_tsne(shifted_digits(usps, 100_000), methods=("fft",), goal=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ import itertools
 import time
 import tracemalloc
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -18,6 +19,23 @@ from kernelscope.lab.points import generated
 RANDOM = np.random.default_rng(0)
 UNIT = ks.Gaussian(1.0)
 
+TIMED_PAIRS = 3e9  # how many kernel values the direct sum's time is scaled from
+EIGENVALUES = 8
+EIGENVALUE_TOLERANCE = 1e-4
+REGULARISATION = 0.1
+NYSTROM_SAMPLES = (400, 800, 1200, 1600, 2400, 3200, 4800, 6400)
+MAX_ONE_SHOT_SAMPLES = 1600  # beyond that, the closed form's cubic cost loses
+
+# The kernel's widths in colour and in space. Only the wide kernel has goals.
+WIDE = (15, 0.15)
+NARROW = (8, 0.05)
+
+
+class Eigensolve(NamedTuple):
+    values: NDArray
+    products: int
+    seconds: float
+
 
 def clustered(count: int, dimensions: int) -> NDArray:
     """Twenty Gaussian clusters, in widths of 5% of the range."""
@@ -25,135 +43,209 @@ def clustered(count: int, dimensions: int) -> NDArray:
 
 
 def one_sum(points: NDArray, weights: NDArray, method: str, tolerance: float = 1e-6) -> NDArray:
-    return ks.KernelOperator(points, UNIT, method, tolerance) @ weights
+    return ks.KernelOperator(points, UNIT, method=method, tolerance=tolerance) @ weights
 
 
 def direct_seconds(points: NDArray, columns: int = 1) -> float:
     """Our fastest float32 direct sum, scaled from sampled rows."""
-    rows = points[RANDOM.choice(len(points), int(3e9 / len(points)), replace=False)]
-    operator = ks.KernelOperator(points, UNIT, "direct", 1e-3, targets=rows, columns=columns)
+    rows = points[RANDOM.choice(len(points), int(TIMED_PAIRS / len(points)), replace=False)]
+    operator = ks.KernelOperator(
+        points, UNIT, method="direct", tolerance=1e-3, targets=rows, columns=columns
+    )
     assert "float32" in operator.description
     weights = RANDOM.standard_normal((len(points), columns))
     return seconds(operator.matmat, weights, repeats=3) * len(points) / len(rows)
 
 
 def million_points() -> None:
-    for dimensions, target in ((2, 100), (3, 30)):
-        points, weights = clustered(10**6, dimensions), RANDOM.standard_normal(10**6)
-        fast, direct = seconds(one_sum, points, weights, "auto", repeats=3), direct_seconds(points)
-        measured = f"{fast:.2f} s against {direct:.0f} s (scaled): {direct / fast:.0f}×"
+    for dimensions, goal in ((2, 100), (3, 30)):
+        points = clustered(10**6, dimensions)
+        weights = RANDOM.standard_normal(10**6)
+        fast_time = seconds(one_sum, points, weights, "auto", repeats=3)
+        direct_time = direct_seconds(points)
+        speedup = direct_time / fast_time
         row(
-            f"1,000,000 points in {dimensions}-D", measured, f"≥ {target}×", direct >= target * fast
+            f"1,000,000 points in {dimensions}-D",
+            f"{fast_time:.2f} s against {direct_time:.0f} s (scaled): {speedup:.0f}×",
+            target=f"≥ {goal}×",
+            met=speedup >= goal,
         )
 
 
 def against_kernel_density() -> None:
-    points, ones = clustered(100_000, 3), np.ones(100_000)
-    sample, normaliser = points[:2000], len(points) * (2 * np.pi) ** 1.5
-    exact = UNIT(sample[:200], points).sum(1)
-    our_error = np.abs(one_sum(points, ones, "auto")[:200] - exact).max()
-    fast = seconds(one_sum, points, ones, "auto", repeats=3)
+    count = 100_000
+    points = clustered(count, dimensions=3)
+    ones = np.ones(count)
+    timed_rows = points[:2000]
+    checked_rows = points[:200]
+    exact = UNIT(checked_rows, points).sum(1)
+    our_sums = one_sum(points, ones, "auto")[: len(checked_rows)]
+    our_error = np.abs(our_sums - exact).max() / count
+    our_time = seconds(one_sum, points, ones, "auto", repeats=3)
+
+    normaliser = count * (2 * np.pi) ** 1.5  # turns a density into a sum
     # The same promise: an absolute error of 1e-6 times the total weight.
-    peer = KernelDensity(bandwidth=1.0, atol=1e-6 * len(points) / normaliser)
-    slow = seconds(peer.fit, points) + seconds(peer.score_samples, sample) * len(points) / 2000
-    its_error = np.abs(np.exp(peer.score_samples(sample[:200])) * normaliser - exact).max()
-    measured = (
-        f"{fast:.3f} s (error {our_error / len(points):.0e}) against {slow:.0f} s (scaled; error "
-        f"{its_error / len(points):.0e}): {slow / fast:.0f}×"
+    peer = KernelDensity(bandwidth=1.0, atol=1e-6 * count / normaliser)
+    peer_time = seconds(peer.fit, points)
+    peer_time += seconds(peer.score_samples, timed_rows) * count / len(timed_rows)
+    peer_sums = np.exp(peer.score_samples(checked_rows)) * normaliser
+    peer_error = np.abs(peer_sums - exact).max() / count
+
+    speedup = peer_time / our_time
+    row(
+        "100,000 points in 3-D, KernelDensity",
+        f"{our_time:.3f} s (error {our_error:.0e}) against "
+        f"{peer_time:.0f} s (scaled; error {peer_error:.0e}): {speedup:.0f}×",
+        target="≥ 20×",
+        met=speedup >= 20,
     )
-    row("100,000 points in 3-D, KernelDensity", measured, "≥ 20×", slow >= 20 * fast)
 
 
-def photo_points(path: Path, colour: float, space: float) -> NDArray:
+def photo_points(path: Path, widths: tuple[float, float]) -> NDArray:
+    colour_width, space_width = widths
     pixels = ks.read_image(path).pixels
-    return pixel_points(pixels, np.ones(pixels.shape[:2], bool), True, colour, space)
+    valid = np.ones(pixels.shape[:2], bool)
+    return pixel_points(
+        pixels, valid, is_colour=True, colour_width=colour_width, space_width=space_width
+    )
 
 
-def top_eigenvalues(points: NDArray, method: str, tolerance: float, samples: int = 1) -> tuple:
-    """Of the pixel graph as Segment regularises it. Also the products made and their time."""
+def top_eigenvalues(
+    points: NDArray, method: str, tolerance: float = EIGENVALUE_TOLERANCE, samples: int = 1
+) -> Eigensolve:
+    """Solve the pixel graph, regularised as in Segment."""
     started = time.perf_counter()
     affinity = ks.KernelOperator(
-        points, UNIT, method, tolerance, products=20, columns=2, samples=samples
+        points, UNIT, method=method, tolerance=tolerance, products=20, columns=2, samples=samples
     )
+    graph = affinity.normalised(REGULARISATION)
     # An eigenvalue's error is about the square of its residual, over the gap to the rest.
-    step = ks.finish(ks.lanczos(affinity.normalised(0.1), 8, tolerance=20 * tolerance))
-    return step.values, step.products + 1, time.perf_counter() - started
+    step = ks.finish(ks.lanczos(graph, EIGENVALUES, tolerance=20 * tolerance))
+    products = step.products + 1  # one more gave the degrees
+    return Eigensolve(step.values, products, time.perf_counter() - started)
 
 
-def one_shot_nystrom(points: NDArray, samples: int) -> tuple:
-    """The closed form of Fowlkes and others, with no iteration."""
-    started = time.perf_counter()
-    chosen = points[np.random.default_rng(0).choice(len(points), samples, replace=False)]
-    values, vectors = np.linalg.eigh(UNIT(chosen, chosen))
-    root = vectors[:, values > 1e-8 * values[-1]] / np.sqrt(values[values > 1e-8 * values[-1]])
-    across = ks.KernelOperator(chosen, UNIT, "direct", targets=points)
-    degrees = np.maximum(across @ (root @ (root.T @ (across.T @ np.ones(len(points))))), 1)
-    scale, gram = (degrees + 0.1 * degrees.mean()) ** -0.5, np.zeros((samples, samples))
+def one_shot_nystrom(points: NDArray, samples: int) -> NDArray:
+    """The top eigenvalues by the closed form of Fowlkes and others, with no iteration."""
+    landmarks = points[np.random.default_rng(0).choice(len(points), samples, replace=False)]
+    values, vectors = np.linalg.eigh(UNIT(landmarks, landmarks))
+    kept = values > 1e-8 * values[-1]
+    inverse_root = vectors[:, kept] / np.sqrt(values[kept])
+    across = ks.KernelOperator(landmarks, UNIT, method="direct", targets=points)
+    landmark_degrees = across.T @ np.ones(len(points))
+    degrees = np.maximum(across @ (inverse_root @ (inverse_root.T @ landmark_degrees)), 1)
+    scale = (degrees + REGULARISATION * degrees.mean()) ** -0.5
+    gram = np.zeros((samples, samples))
     for start in range(0, len(points), 4096):
-        block = UNIT(points[start : start + 4096], chosen) * scale[start : start + 4096, None]
+        rows = slice(start, start + 4096)
+        block = UNIT(points[rows], landmarks) * scale[rows, None]
         gram += block.T @ block
-    top = scipy.linalg.eigvalsh(root.T @ gram @ root)[:-9:-1]
-    return top, 0, time.perf_counter() - started
+    rising = scipy.linalg.eigvalsh(inverse_root.T @ gram @ inverse_root)
+    return rising[::-1][:EIGENVALUES]
 
 
 def pixel_graphs(data: Path, photos: int) -> None:
     paths = [path for path, _ in bsds(data)][:: 50 // photos][:photos]
-    for widths in ((15, 0.15), (8, 0.05)):
-        for path in paths if widths[0] == 15 else paths[:1]:
-            points, name = photo_points(path, *widths), f"{path.name}, widths {widths}"
-            values, products, ours = top_eigenvalues(points, "auto", 1e-4)
-            # The solve multiplies two columns at a time, which is cheaper for the direct sum too.
-            each, direct = ours / products, direct_seconds(points, 2) / 2
-            measured = f"{each:.3f} s against {direct:.1f} s (scaled): {direct / each:.0f}×"
-            verdict = ("≥ 30×", direct >= 30 * each) if widths[0] == 15 else ("", None)
-            row(f"Mean product over a solve, {name}", measured, *verdict)
-            against_nystrom(points, values, ours, name, widths[0] == 15)
+    cases = [(path, WIDE) for path in paths]
+    cases.append((paths[0], NARROW))
+    for path, widths in cases:
+        points = photo_points(path, widths)
+        name = f"{path.name}, widths {widths}"
+        ours = top_eigenvalues(points, "auto")
+        mean_product(points, ours, name, judged=widths == WIDE)
+        if widths == WIDE:
+            against_best_nystrom(points, ours, name)
+        else:
+            against_fixed_nystrom(points, ours, name)
 
 
-def against_nystrom(points: NDArray, values: NDArray, ours: float, name: str, judged: bool) -> None:
-    exact = top_eigenvalues(points, "separable", 1e-6)[0] if judged else values
-    assert np.abs(values - exact).max() <= 1e-4
-    for samples in (400, 800, 1200, 1600, 2400, 3200, 4800, 6400) if judged else (2400,):
-        found, _, slow = top_eigenvalues(points, "nystrom", 1e-4, samples)
-        if (error := np.abs(found - exact).max()) <= 1e-4:
+def mean_product(points: NDArray, ours: Eigensolve, name: str, judged: bool) -> None:
+    our_time = ours.seconds / ours.products
+    # The solve multiplies two columns at a time, which is cheaper for the direct sum too.
+    direct_time = direct_seconds(points, columns=2) / 2
+    speedup = direct_time / our_time
+    what = f"Mean product over a solve, {name}"
+    measured = f"{our_time:.3f} s against {direct_time:.1f} s (scaled): {speedup:.0f}×"
+    if judged:
+        row(what, measured, target="≥ 30×", met=speedup >= 30)
+    else:
+        row(what, measured)
+
+
+def against_best_nystrom(points: NDArray, ours: Eigensolve, name: str) -> None:
+    """Nyström gets the fewest samples that meet the tolerance, and the quicker of its two forms."""
+    exact = top_eigenvalues(points, "separable", tolerance=1e-6).values
+    our_error = np.abs(ours.values - exact).max()
+    assert our_error <= EIGENVALUE_TOLERANCE
+    for samples in NYSTROM_SAMPLES:
+        peer = top_eigenvalues(points, "nystrom", samples=samples)
+        peer_error = np.abs(peer.values - exact).max()
+        if peer_error <= EIGENVALUE_TOLERANCE:
             break
-    if judged and samples <= 1600:  # beyond that, its cubic cost loses
-        slow = min(slow, one_shot_nystrom(points, samples)[2])
-    own = f"error {np.abs(values - exact).max():.0e}" if judged else "taken as the reference"
-    measured = (
-        f"{ours:.1f} s ({own}) against {slow:.1f} s "
-        f"({samples} samples, error {error:.0e}): {slow / ours:.1f}×"
-    )
+    peer_time = peer.seconds
+    if samples <= MAX_ONE_SHOT_SAMPLES:
+        peer_time = min(peer_time, seconds(one_shot_nystrom, points, samples))
+    speedup = peer_time / ours.seconds
     row(
-        f"Top 8 eigenvalues, {name}",
-        measured,
-        *(("≥ 3×", slow >= 3 * ours) if judged else ("", None)),
+        f"Top {EIGENVALUES} eigenvalues, {name}",
+        f"{ours.seconds:.1f} s (error {our_error:.0e}) against {peer_time:.1f} s "
+        f"({samples} samples, error {peer_error:.0e}): {speedup:.1f}×",
+        target="≥ 3×",
+        met=speedup >= 3,
     )
+
+
+def against_fixed_nystrom(points: NDArray, ours: Eigensolve, name: str) -> None:
+    samples = 2400
+    peer = top_eigenvalues(points, "nystrom", samples=samples)
+    peer_error = np.abs(peer.values - ours.values).max()
+    row(
+        f"Top {EIGENVALUES} eigenvalues, {name}",
+        f"{ours.seconds:.1f} s (taken as the reference) against {peer.seconds:.1f} s "
+        f"({samples} samples, error {peer_error:.0e}): {peer.seconds / ours.seconds:.1f}×",
+    )
+
+
+def time_and_memory(points: NDArray, method: str, repeats: int) -> tuple[float, int]:
+    """The seconds and the peak bytes of one sum. Tracing is slow, so it gets a run of its own."""
+    weights = RANDOM.standard_normal(len(points))
+    taken = seconds(one_sum, points, weights, method, repeats=repeats)
+    tracemalloc.start()
+    one_sum(points, weights, method)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return taken, peak_bytes
 
 
 def growth() -> None:
     cases = ("fgt", 3, 0.05), ("ifgt", 3, 0.2), ("ifgt", 6, 1.0), ("ifgt", 6, 1.5)
     for (method, dimensions, width), kind in itertools.product(cases, ("clusters", "uniform")):
-        figures = []
-        for count in (100_000, 1_000_000):
-            call = generated(kind, count, dimensions) / width, RANDOM.standard_normal(count), method
-            taken = seconds(one_sum, *call, repeats=3 if count < 10**6 else 1)
-            tracemalloc.start()
-            one_sum(*call)
-            figures.append((taken, tracemalloc.get_traced_memory()[1]))
-            tracemalloc.stop()
-        slower, larger = np.divide(figures[1], figures[0])
-        what = f"100,000 to 1,000,000 points, {kind}, {method} in {dimensions}-D, width {width}"
-        measured = f"{slower:.1f}× the time, {larger:.1f}× the memory"
-        row(what, measured, "≤ 13×, ≤ 11×", slower <= 13 and larger <= 11)
+        small = time_and_memory(generated(kind, 100_000, dimensions) / width, method, repeats=3)
+        large = time_and_memory(generated(kind, 1_000_000, dimensions) / width, method, repeats=1)
+        time_ratio, memory_ratio = np.divide(large, small)
+        row(
+            f"100,000 to 1,000,000 points, {kind}, {method} in {dimensions}-D, width {width}",
+            f"{time_ratio:.1f}× the time, {memory_ratio:.1f}× the memory",
+            target="≤ 13×, ≤ 11×",
+            met=time_ratio <= 13 and memory_ratio <= 11,
+        )
 
 
-if __name__ == "__main__":
+def warm_up_eigensolver(data: Path) -> None:
+    path, _ = next(bsds(data))
+    top_eigenvalues(photo_points(path, widths=(30, 0.5)), "separable", tolerance=1e-2)
+
+
+def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--photos", type=int, default=3)
     options = arguments.parse_args()
     million_points()
     against_kernel_density()
     growth()
-    top_eigenvalues(photo_points(next(bsds(options.data))[0], 30, 0.5), "separable", 1e-2)  # warm
+    warm_up_eigensolver(options.data)
     pixel_graphs(options.data, options.photos)
+
+
+if __name__ == "__main__":
+    main()

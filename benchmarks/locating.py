@@ -1,14 +1,11 @@
 """Quality, time and memory of the detector, and of its Gaussian process beside scikit-learn's."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-from common import PEAK_MEMORY, bsds, parser, row, seconds
+from common import bsds, parser, peak_memory, row, score_row, seconds, timed
 from numpy.typing import NDArray
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
@@ -29,95 +26,153 @@ WITH_PEOPLE = {
     *("21077", "65033", "89072", "101085", "119082", "145086", "156065"),
     *("216081", "220075", "271035", "299086", "302008", "376043"),
 }
-TRAIN = "import sys\nfrom kernelscope_app.cli.main import main\nmain(sys.argv[1:])\n" + PEAK_MEMORY
+COMMAND_SCRIPT = "import sys\nfrom kernelscope_app.cli.main import main\nmain(sys.argv[1:])\n"
+
+FEW_IMAGES = 3
+SCORE_TITLES = {
+    "auc": "point AUC",
+    "hit_rate": "best box's centre in a true box",
+    "centroid_hit_rate": "centroid in a true box",
+    "box_hit_rate": "best box at IoU ≥ 0.5",
+    "average_precision": "average precision",
+}
+# The least scores that are aimed for.
+SIFT_GOALS = {"auc": 0.67, "hit_rate": 0.9}
+DEEP_GOALS = {"box_hit_rate": 0.85, "average_precision": 0.7}
+FEW_IMAGES_GOALS = {"box_hit_rate": 0.85}
 
 
 def examples(data: Path, part: str) -> list[Example]:
-    return list(read_examples(data / "objects" / part)[0].values())
+    by_path, _ = read_examples(data / "objects" / part)
+    return list(by_path.values())
 
 
 def trained(data: Path, features: str, path: Path) -> Detector:
-    """By the command, in a process of its own, for its peak memory."""
+    """Train by the command, in a process of its own, and report its peak memory."""
     words = ["train", str(data / "objects" / "train"), "-o", str(path), "--features", features]
-    started = time.perf_counter()
-    peak = float(subprocess.check_output([sys.executable, "-c", TRAIN, *words]).split()[-1])
-    took, detector = time.perf_counter() - started, ks.load_detector(path)
-    measured = f"{peak:.2f} GB, {took:.0f} s, {detector.facts['iterations']} CG steps"
-    target = ("≤ 1 GB", peak <= 1) if features == "sift" else ()
-    row(f"{features}: training on {len(detector.weights):,} points", measured, *target)
+    peak_gb, taken = timed(peak_memory, COMMAND_SCRIPT, *words)
+    detector = ks.load_detector(path)
+    what = f"{features}: training on {len(detector.weights):,} points"
+    measured = f"{peak_gb:.2f} GB, {taken:.0f} s, {detector.facts['iterations']} CG steps"
+    if features == "sift":
+        row(what, measured, target="≤ 1 GB", met=peak_gb <= 1)
+    else:
+        row(what, measured)
     return detector
 
 
-def quality(data: Path, detector: Detector) -> None:
-    name = f"{detector.features}, {detector.facts['images']} images"
+def title(detector: Detector) -> str:
+    return f"{detector.features}, {detector.facts['images']} images"
+
+
+def quality(data: Path, detector: Detector, goals: dict[str, float]) -> None:
     pairs = [(example, detector.locate(example.read())) for example in examples(data, "test")]
-    found = evaluate(pairs, detector.label).summary(DEFAULT_THRESHOLD)
+    scores = evaluate(pairs, detector.label).summary(DEFAULT_THRESHOLD)
+    for key, what in SCORE_TITLES.items():
+        score = scores[key]
+        score_row(f"{title(detector)}: {what}", f"{score:.3f}", score, at_least=goals.get(key))
+
+
+def false_boxes(data: Path, detector: Detector, at_most: float | None) -> None:
     photos = [path for path, _ in bsds(data) if path.stem not in WITH_PEOPLE]
-    found["false"] = np.mean([len(detector.locate(ks.read_image(p)).objects()) for p in photos])
-    sift, full = detector.features == "sift", detector.facts["images"] > 3
-    for key, what, goal in (
-        ("auc", "point AUC", 0.67 * sift),
-        ("hit_rate", "best box's centre in a true box", 0.9 * sift),
-        ("centroid_hit_rate", "centroid in a true box", 0),
-        ("box_hit_rate", "best box at IoU ≥ 0.5", 0.85 * (not sift)),
-        ("average_precision", "average precision", 0.7 * (full and not sift)),
-    ):
-        target = (f"≥ {goal:g}", found[key] >= goal) if goal else ()
-        row(f"{name}: {what}", f"{found[key]:.3f}", *target)
-    goal = 0.5 if sift else 0.1
-    target = (f"≤ {goal:g}", found["false"] <= goal) if full else ()
-    row(
-        f"{name}: false boxes on {len(photos)} photos without people",
-        f"{found['false']:.2f} each",
-        *target,
-    )
+    mean = np.mean([len(detector.locate(ks.read_image(path)).objects()) for path in photos])
+    what = f"{title(detector)}: false boxes on {len(photos)} photos without people"
+    measured = f"{mean:.2f} each"
+    if at_most is None:
+        row(what, measured)
+    else:
+        row(what, measured, target=f"≤ {at_most:g}", met=mean <= at_most)
 
 
 def locating_time(data: Path, detector: Detector) -> None:
-    images, sift = [example.read() for example in examples(data, "test")], cv2.SIFT.create()
+    images = [example.read() for example in examples(data, "test")]
     greys = [cv2.cvtColor(image.pixels, cv2.COLOR_RGB2GRAY) for image in images]
-    ours = float(np.median([seconds(detector.locate, image) for image in images]))
-    peer = float(np.median([seconds(sift.detectAndCompute, grey, None) for grey in greys]))
-    measured = f"{ours:.3f} s against {peer:.3f} s: {ours / peer:.1f}×"
-    row("Locating, against OpenCV's SIFT alone", measured, "≤ 10×", ours <= 10 * peer)
+    sift = cv2.SIFT.create()
+    our_time = float(np.median([seconds(detector.locate, image) for image in images]))
+    peer_time = float(np.median([seconds(sift.detectAndCompute, grey, None) for grey in greys]))
+    ratio = our_time / peer_time
+    row(
+        "Locating, against OpenCV's SIFT alone",
+        f"{our_time:.3f} s against {peer_time:.3f} s: {ratio:.1f}×",
+        target="≤ 10×",
+        met=ratio <= 10,
+    )
 
 
-def _points(data: Path, part: str, detector: Detector) -> tuple[NDArray, NDArray]:
-    found = [(e, feature_points(e.read(), "sift", detector.framing)) for e in examples(data, part)]
-    inside = [contains(e.corners(detector.label), points.places).any(1) for e, points in found]
-    rows = np.vstack([points.descriptors for _, points in found]).astype(float)
-    chosen = np.random.default_rng(0).permutation(len(rows))[:20_000]
-    return rows[chosen], np.concatenate(inside)[chosen].astype(float)
+def sift_sample(data: Path, part: str, detector: Detector, count: int) -> tuple[NDArray, NDArray]:
+    """Random SIFT descriptors, and for each a 1 if it lies in a true box, or else a 0."""
+    descriptors = []
+    in_box = []
+    for example in examples(data, part):
+        points = feature_points(example.read(), "sift", detector.framing)
+        descriptors.append(points.descriptors)
+        in_box.append(contains(example.corners(detector.label), points.places).any(1))
+    rows = np.vstack(descriptors).astype(float)
+    chosen = np.random.default_rng(0).permutation(len(rows))[:count]
+    return rows[chosen], np.concatenate(in_box)[chosen].astype(float)
 
 
 def regression(data: Path, detector: Detector) -> None:
-    (x, y), (tests, truth) = (_points(data, part, detector) for part in ("train", "test"))
-    tests, truth, kernel = tests[:5000], truth[:5000], ks.Gaussian(detector.width)
-    ours = ks.GaussianProcess(kernel, detector.noise).fit(x[:3000], y[:3000])
+    x, y = sift_sample(data, "train", detector, count=20_000)
+    test_x, test_y = sift_sample(data, "test", detector, count=5000)
+    kernel = ks.Gaussian(detector.width)
+    ours = ks.GaussianProcess(kernel, detector.noise)
+    ours.fit(x[:3000], y[:3000])  # to warm up
     peer = GaussianProcessRegressor(RBF(detector.width), alpha=detector.noise, optimizer=None)
-    mine, theirs = seconds(ours.fit, x, y), seconds(peer.fit, x, y - y.mean())
-    measured = f"{mine:.1f} s against {theirs:.0f} s: {theirs / mine:.1f}×"
-    row("Fit on 20,000 points, against scikit-learn", measured, "≥ 8×", theirs >= 8 * mine)
-    a, b = (roc_auc_score(truth, model.predict(tests)) for model in (ours, peer))
-    row("Its AUC", f"{a:.5f} against {b:.5f}", "within 0.002", abs(a - b) <= 0.002)
-    few = tests[:64]
-    exact = peer.predict(few, return_std=True)[1]
-    error = np.abs(ours.predict(few, return_std=True)[1] - exact).max()
-    local = local_deviations(x, few, kernel, detector.noise)
+    our_time = seconds(ours.fit, x, y)
+    peer_time = seconds(peer.fit, x, y - y.mean())
+    speedup = peer_time / our_time
+    row(
+        "Fit on 20,000 points, against scikit-learn",
+        f"{our_time:.1f} s against {peer_time:.0f} s: {speedup:.1f}×",
+        target="≥ 8×",
+        met=speedup >= 8,
+    )
+
+    our_auc = roc_auc_score(test_y, ours.predict(test_x))
+    peer_auc = roc_auc_score(test_y, peer.predict(test_x))
+    row(
+        "Its AUC",
+        f"{our_auc:.5f} against {peer_auc:.5f}",
+        target="within 0.002",
+        met=abs(our_auc - peer_auc) <= 0.002,
+    )
+
+    queries = test_x[:64]
+    exact = peer.predict(queries, return_std=True)[1]
+    error = np.abs(ours.predict(queries, return_std=True)[1] - exact).max()
     row("Its standard deviations, largest error", f"{error:.0e}")
-    measured = f"{np.median(local / exact):.2f}× the exact ones, correlation "
-    row("The uncertainty layer's", measured + f"{np.corrcoef(local, exact)[0, 1]:.2f}")
+    local = local_deviations(x, queries, kernel, detector.noise)
+    correlation = np.corrcoef(local, exact)[0, 1]
+    measured = f"{np.median(local / exact):.2f}× the exact ones, correlation {correlation:.2f}"
+    row("The uncertainty layer's", measured)
+
+
+def sift_detector(data: Path, folder: Path) -> None:
+    detector = trained(data, "sift", folder / "sift.npz")
+    quality(data, detector, SIFT_GOALS)
+    false_boxes(data, detector, at_most=0.5)
+    locating_time(data, detector)
+    regression(data, detector)
+
+
+def deep_detectors(data: Path, folder: Path) -> None:
+    few = examples(data, "train")[:FEW_IMAGES]
+    detector, _ = train(few, label=None, settings=TrainSettings(features="deep"))
+    quality(data, detector, FEW_IMAGES_GOALS)
+    false_boxes(data, detector, at_most=None)
+
+    detector = trained(data, "deep", folder / "deep.npz")
+    quality(data, detector, DEEP_GOALS)
+    false_boxes(data, detector, at_most=0.1)
 
 
 def main(data: Path, parts: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if "sift" in parts:
-            quality(data, detector := trained(data, "sift", Path(folder, "sift.npz")))
-            locating_time(data, detector)
-            regression(data, detector)
+            sift_detector(data, Path(folder))
         if "deep" in parts:
-            quality(data, train(examples(data, "train")[:3], None, TrainSettings("deep"))[0])
-            quality(data, trained(data, "deep", Path(folder, "deep.npz")))
+            deep_detectors(data, Path(folder))
 
 
 if __name__ == "__main__":

@@ -13,9 +13,18 @@ import warnings
 import numpy as np
 from metric_learn import LMNN, ITML_Supervised
 
-name, source, target = sys.argv[1:]
-warnings.simplefilter("ignore")
-with np.load(source) as stored:
-    make = LMNN if name == "LMNN" else ITML_Supervised
-    pairs = zip(stored["rows"], stored["classes"], strict=True)
-    np.save(target, [make(random_state=0).fit(x, y).components_ for x, y in pairs])
+LEARNERS = {"LMNN": LMNN, "ITML": ITML_Supervised}
+
+
+def main(name: str, source: str, target: str) -> None:
+    warnings.simplefilter("ignore")
+    factors = []
+    with np.load(source) as stored:
+        for rows, classes in zip(stored["rows"], stored["classes"], strict=True):
+            learner = LEARNERS[name](random_state=0).fit(rows, classes)
+            factors.append(learner.components_)
+    np.save(target, factors)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

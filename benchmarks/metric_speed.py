@@ -1,14 +1,13 @@
 """Time and memory of the metric learners and of reading tables."""
 
-import subprocess
-import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import PEAK_MEMORY, parser, row, seconds
+from common import parser, peak_memory, row, seconds, timed
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
@@ -17,92 +16,129 @@ from table_data import generated, load, splits
 import kernelscope as ks
 from kernelscope.metric_learning.diffusion import low_rank
 
-PEAK = """
+SIGML_SCRIPT = """
 import sys, numpy as np, kernelscope as ks
 stored = np.load(sys.argv[1])
-ks.SIGML(1, 10).fit(stored["rows"], stored["classes"])
+ks.SIGML(sigma=1, sigma_d=10).fit(stored["rows"], stored["classes"])
 """
 
 
 def dense_sigml(rows: NDArray, classes: NDArray) -> NDArray:
-    """σ = 1 and σ_d = 10, with one `eigh` for each class, which is quicker than one for all."""
-    scatter = np.zeros((rows.shape[1],) * 2)
-    for members in (rows[classes == c] for c in np.unique(classes)):
+    """SIGML's matrix A at σ = 1 and σ_d = 10.
+
+    It takes one `eigh` for each class, which is quicker than one for all.
+    """
+    columns = rows.shape[1]
+    scatter = np.zeros((columns, columns))
+    for label in np.unique(classes):
+        members = rows[classes == label]
         w = np.exp(-cdist(members, members, "sqeuclidean") / 2) - np.eye(len(members))
         values, vectors = np.linalg.eigh(w / np.sqrt(np.outer(w.sum(1), w.sum(1))))
-        along = vectors.T @ members
-        scatter += along.T * np.exp(50 * (1 - values)) @ along
+        projections = vectors.T @ members
+        scatter += projections.T * np.exp(50 * (1 - values)) @ projections  # 50 is σ_d² / 2
     return np.linalg.inv(scatter)
 
 
-def on_twonorm(data: Path, folder: Path) -> None:
-    rows, classes, *_ = next(splits(*load(data, "twonorm"), 5180, 1))
-    ours = seconds(ks.AutoMetric().fit, rows, classes, repeats=3)
-    peer = seconds(NeighborhoodComponentsAnalysis().fit, rows, classes)
+def against_nca(rows: NDArray, classes: NDArray) -> None:
+    our_time = seconds(ks.AutoMetric().fit, rows, classes, repeats=3)
+    peer_time = seconds(NeighborhoodComponentsAnalysis().fit, rows, classes)
+    speedup = peer_time / our_time
     row(
         "AutoMetric and NCA",
-        f"{ours:.2f} s against {peer:.1f} s: {peer / ours:.0f}×",
-        "≥ 10×",
-        peer >= 10 * ours,
+        f"{our_time:.2f} s against {peer_time:.1f} s: {speedup:.0f}×",
+        target="≥ 10×",
+        met=speedup >= 10,
     )
 
-    learner, found = ks.SIGML(1, 10), []
-    ours = seconds(learner.fit, rows, classes, repeats=5)
-    peer = seconds(lambda: found.append(dense_sigml(rows, classes)))
-    gap = np.linalg.norm(learner.components_.T @ learner.components_ - found[0]) / np.linalg.norm(
-        found[0]
-    )
-    measured = f"{ours:.2f} s against {peer:.1f} s: {peer / ours:.0f}×, A equal to {gap:.0e}"
-    row("SIGML-F and dense eigh", measured, "≥ 15×, 1e-4", peer >= 15 * ours and gap <= 1e-4)
 
+def against_dense_sigml(rows: NDArray, classes: NDArray) -> None:
+    learner = ks.SIGML(sigma=1, sigma_d=10)
+    our_time = seconds(learner.fit, rows, classes, repeats=5)
+    exact, peer_time = timed(dense_sigml, rows, classes)
+    matrix = learner.components_.T @ learner.components_
+    error = np.linalg.norm(matrix - exact) / np.linalg.norm(exact)
+    speedup = peer_time / our_time
+    row(
+        "SIGML-F and dense eigh",
+        f"{our_time:.2f} s against {peer_time:.1f} s: {speedup:.0f}×, A equal to {error:.0e}",
+        target="≥ 15×, 1e-4",
+        met=speedup >= 15 and error <= 1e-4,
+    )
+
+
+def low_rank_solvers(rows: NDArray, classes: NDArray) -> None:
     for rank in (30, 100, 200):
-        times = [
-            seconds(low_rank, rows, rows, classes, 1, rank, 0, dense) for dense in (False, True)
-        ]
-        row(f"SIGML-L, rank {rank}", "Lanczos {:.1f} s, dense {:.1f} s".format(*times))
+        solve = partial(low_rank, rows, rows, classes, sigma=1, rank=rank, seed=0)
+        lanczos_time = seconds(partial(solve, dense=False))
+        dense_time = seconds(partial(solve, dense=True))
+        row(f"SIGML-L, rank {rank}", f"Lanczos {lanczos_time:.1f} s, dense {dense_time:.1f} s")
 
-    more = np.tile(rows, (10, 1)) + np.random.default_rng(0).normal(0, 0.05, (51_800, 20))
-    np.savez(folder / "rows.npz", rows=more, classes=np.tile(classes, 10))
-    peak = float(
-        subprocess.check_output([sys.executable, "-c", PEAK + PEAK_MEMORY, folder / "rows.npz"])
-    )
-    row("SIGML-F on 51,800 rows, whole process", f"{peak:.2f} GB", "≤ 1 GB", peak <= 1)
+
+def long_table(rows: NDArray, classes: NDArray, folder: Path) -> None:
+    """SIGML's memory on ten noisy copies of the rows."""
+    copies = np.tile(rows, (10, 1))
+    copies += np.random.default_rng(0).normal(0, 0.05, copies.shape)
+    path = folder / "rows.npz"
+    np.savez(path, rows=copies, classes=np.tile(classes, 10))
+    peak_gb = peak_memory(SIGML_SCRIPT, path)
+    what = f"SIGML-F on {len(copies):,} rows, whole process"
+    row(what, f"{peak_gb:.2f} GB", target="≤ 1 GB", met=peak_gb <= 1)
+
+
+def on_twonorm(data: Path, folder: Path) -> None:
+    rows, classes = load(data, "twonorm")
+    split = next(splits(rows, classes, size=5180, count=1))
+    against_nca(split.rows, split.classes)
+    against_dense_sigml(split.rows, split.classes)
+    low_rank_solvers(split.rows, split.classes)
+    long_table(split.rows, split.classes, folder)
 
 
 def wide_table() -> None:
-    rows, classes = generated("dense", 2000, 20_000)
+    rows, classes = generated("dense", rows=2000, columns=20_000)
     tracemalloc.start()
     taken = seconds(ks.EIGML().fit, rows, classes)
-    share = 1 + tracemalloc.get_traced_memory()[1] / rows.nbytes
+    _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
+    memory_ratio = 1 + peak_bytes / rows.nbytes
     row(
         "EIGML on 2,000 × 20,000, the table included",
-        f"{share:.1f}× in {taken:.1f} s",
-        "≤ 3×",
-        share <= 3,
+        f"{memory_ratio:.1f}× in {taken:.1f} s",
+        target="≤ 3×",
+        met=memory_ratio <= 3,
     )
+
+
+def write_million_rows(path: Path) -> None:
+    rows, classes = generated("dense", rows=50_000, columns=19)
+    frame = pd.DataFrame(rows.round(5)).add_prefix("x").assign(label=classes)
+    header, body = frame.to_csv(index=False).split("\n", 1)
+    path.write_text(header + "\n" + body * 20)
+
+
+def read_features(path: Path) -> NDArray:
+    return ks.read_table(path).features
 
 
 def reading(folder: Path) -> None:
-    rows, classes = generated("dense", 50_000, 19)
-    head, body = (
-        pd.DataFrame(rows.round(5))
-        .add_prefix("x")
-        .assign(label=classes)
-        .to_csv(index=False)
-        .split("\n", 1)
-    )
-    (path := folder / "long.csv").write_text(head + "\n" + body * 20)
-    readers = ks.read_table, lambda file: ks.read_table(file).features, pd.read_csv
-    read, stacked, peer = np.median([[seconds(r, path) for r in readers] for _ in range(5)], axis=0)
-    for what, ours in (("Reading 1,000,000 × 20", read), ("With the feature matrix", stacked)):
-        row(
-            what, f"{ours:.2f} s against {peer:.2f} s: {ours / peer:.2f}×", "≤ 2×", ours <= 2 * peer
-        )
+    path = folder / "long.csv"
+    write_million_rows(path)
+    readers = (ks.read_table, read_features, pd.read_csv)
+    rounds = [[seconds(reader, path) for reader in readers] for _ in range(5)]
+    table_time, features_time, peer_time = np.median(rounds, axis=0)
+    our_times = {"Reading 1,000,000 × 20": table_time, "With the feature matrix": features_time}
+    for what, our_time in our_times.items():
+        ratio = our_time / peer_time
+        measured = f"{our_time:.2f} s against {peer_time:.2f} s: {ratio:.2f}×"
+        row(what, measured, target="≤ 2×", met=ratio <= 2)
+
+
+def main(data: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        reading(Path(scratch))
+        on_twonorm(data, Path(scratch))
+        wide_table()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        reading(Path(scratch))
-        on_twonorm(parser(__doc__).parse_args().data, Path(scratch))
-        wide_table()
+    main(parser(__doc__).parse_args().data)

@@ -14,32 +14,54 @@ from common import parser
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
 BLOCK = re.compile(r"<!-- (\w+)\.py -->\n.*?<!-- end -->", re.DOTALL)
-WITHOUT_DATA, WITH_A_SCREEN = ("chooser", "direct_sum", "solvers"), ("endurance", "window")
+WITHOUT_DATA = ("chooser", "direct_sum", "solvers")
+WITH_A_SCREEN = ("endurance", "window")
+VIRTUAL_SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1280x720x24"]
+ROW_HEADER = "| What | Measured | Goal | |"
+
+
+def cell_count(line: str) -> int:
+    return line.count("|") - 1
 
 
 def tables(output: str) -> str:
     """Lines of four cells come from `common.row`; other tables bring their own header."""
-    lines, parts = [line for line in output.splitlines() if line.startswith("|")], []
-    for bars, group in itertools.groupby(lines, key=lambda line: line.count("|")):
+    lines = [line for line in output.splitlines() if line.startswith("|")]
+    parts = []
+    for cells, group in itertools.groupby(lines, key=cell_count):
         rows = [line.replace("MISSED", "**missed**") for line in group]
-        header = "| What | Measured | Goal | |" if bars == 5 else rows.pop(0)
-        parts.append("\n".join([header, "|---" * (bars - 1) + "|", *rows]))
+        if cells == cell_count(ROW_HEADER):
+            rows.insert(0, ROW_HEADER)
+        header, *body = rows
+        parts.append("\n".join([header, "|---" * cells + "|", *body]))
     return "\n\n".join(parts)
 
 
 def publish(name: str, output: str) -> None:
     block = f"<!-- {name}.py -->\n{tables(output)}\n<!-- end -->"
-    PAGE.write_text(BLOCK.sub(lambda m: block if m[1] == name else m[0], PAGE.read_text()))
+    page = BLOCK.sub(lambda match: block if match[1] == name else match[0], PAGE.read_text())
+    PAGE.write_text(page)
 
 
-if __name__ == "__main__":
-    arguments, names = parser(__doc__), BLOCK.findall(PAGE.read_text())
+def command(name: str, data: Path) -> list[str]:
+    call = [sys.executable, str(FOLDER / f"{name}.py")]
+    if name not in WITHOUT_DATA:
+        call += ["--data", str(data)]
+    if name in WITH_A_SCREEN:
+        call = VIRTUAL_SCREEN + call
+    return call
+
+
+def main() -> None:
+    names = BLOCK.findall(PAGE.read_text())
+    arguments = parser(__doc__)
     arguments.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
     options = arguments.parse_args()
     for name in options.names or names:
-        call = ["xvfb-run", "-a", "-s", "-screen 0 1280x720x24"] * (name in WITH_A_SCREEN)
-        call += [sys.executable, str(FOLDER / f"{name}.py")]
-        call += ["--data", str(options.data)] * (name not in WITHOUT_DATA)
-        printed = subprocess.run(call, check=True, stdout=subprocess.PIPE, text=True).stdout
+        printed = subprocess.check_output(command(name, options.data), text=True)
         print(printed, flush=True)
         publish(name, printed)
+
+
+if __name__ == "__main__":
+    main()

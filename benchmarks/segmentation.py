@@ -5,12 +5,14 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from common import PEAK_MEMORY, bsds, large_jpeg, parser, row, scoring, seconds
+from common import bsds, large_jpeg, parser, peak_memory, row, score_row, seconds
 from numpy.typing import NDArray
 from PIL import Image
+from scores import region_scores
 from skimage.segmentation import felzenszwalb
 from sklearn.cluster import spectral_clustering
 from sklearn.feature_extraction.image import img_to_graph
@@ -22,7 +24,8 @@ from kernelscope_resources import SAMPLES
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scenes import UNTIL_IDLE
 
-PEAK = "import sys, kernelscope as ks\nks.segment(ks.read_image(sys.argv[1])).labels" + PEAK_MEMORY
+SEGMENT_SCRIPT = "import sys, kernelscope as ks\nks.segment(ks.read_image(sys.argv[1])).labels"
+COVERING_GOALS = {"colour": 0.55, "deep": 0.6}
 
 
 def ours(path: Path, features: str = "colour") -> NDArray:
@@ -30,7 +33,7 @@ def ours(path: Path, features: str = "colour") -> NDArray:
 
 
 def deep(path: Path) -> NDArray:
-    return ours(path, "deep")
+    return ours(path, features="deep")
 
 
 def scikit_learn(path: Path) -> NDArray:
@@ -43,59 +46,105 @@ def scikit_learn(path: Path) -> NDArray:
     return np.reshape(labels, grey.shape)
 
 
+def scikit_image(path: Path) -> NDArray:
+    return felzenszwalb(np.asarray(Image.open(path)), scale=600, sigma=0.8, min_size=1000)
+
+
 def first_launch(path: Path, home: str) -> None:
-    """With an empty compile cache."""
+    """Open a photo in the window, with an empty compile cache, and wait for its regions."""
     fresh = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), home)
     env = os.environ | fresh | {"QT_QPA_PLATFORM": "offscreen"}
-    said = subprocess.check_output([sys.executable, "-c", UNTIL_IDLE, path], env=env, text=True)
-    assert said.endswith("regions\n")
+    printed = subprocess.check_output([sys.executable, "-c", UNTIL_IDLE, path], env=env, text=True)
+    assert printed.endswith("regions\n")
 
 
 def quality(data: Path) -> None:
-    score, photos = scoring(data).region_scores, list(bsds(data))
-    methods = {
+    photos = list(bsds(data))
+    methods: dict[str, Callable[[Path], NDArray]] = {
         "colour": ours,
         "deep": deep,
-        "Felzenszwalb": lambda path: felzenszwalb(np.asarray(Image.open(path)), 600, 0.8, 1000),
+        "Felzenszwalb": scikit_image,
     }
     for name, method in methods.items():
-        scores = np.array([score(method(path), truths) for path, truths in photos])
-        rand, variation, covering = scores.mean(0)
+        scores = [region_scores(method(path), truths) for path, truths in photos]
+        rand, variation, covering = np.mean(scores, axis=0)
+        tuning_half = np.mean([score.covering for score in scores[::2]])
+        other_half = np.mean([score.covering for score in scores[1::2]])
         measured = (
-            f"{covering:.3f} (tuning half {scores[::2, 2].mean():.3f}, other half "
-            f"{scores[1::2, 2].mean():.3f}); Rand {rand:.3f}, variation {variation:.2f}"
+            f"{covering:.3f} (tuning half {tuning_half:.3f}, other half {other_half:.3f}); "
+            f"Rand {rand:.3f}, variation {variation:.2f}"
         )
-        goal = {"colour": 0.55, "deep": 0.6}.get(name)
-        row(f"Covering, {name}", measured, *((f"≥ {goal}", covering >= goal) if goal else ()))
+        score_row(f"Covering, {name}", measured, covering, at_least=COVERING_GOALS.get(name))
+
+
+def median_seconds(method: Callable[[Path], NDArray], paths: list[Path]) -> float:
+    return float(np.median([seconds(method, path) for path in paths]))
+
+
+def photo_speed(paths: list[Path]) -> float:
+    """Return scikit-learn's time for a photo, which the other times are set against."""
+    # Warm up. The deep features get another photo, since they are cached.
+    scikit_learn(paths[0])
+    ours(paths[0])
+    deep(SAMPLES["Coffee"])
+    colour_time = median_seconds(ours, paths)
+    deep_time = median_seconds(deep, paths)
+    peer_time = median_seconds(scikit_learn, paths)
+    row(
+        "481×321 photo, file to labels",
+        f"{colour_time:.2f} s against {peer_time:.2f} s: {colour_time / peer_time:.2f}×",
+        target="≤ 0.5×",
+        met=colour_time <= peer_time / 2,
+    )
+    row(
+        "The same with deep features",
+        f"{deep_time:.2f} s: {deep_time / peer_time:.2f}×",
+        target="≤ 1×",
+        met=deep_time <= peer_time,
+    )
+    return peer_time
+
+
+def launch_speed(path: Path, folder: str, peer_time: float) -> None:
+    taken = seconds(first_launch, path, folder)
+    row(
+        "First-ever launch of the window, to the regions",
+        f"{taken:.1f} s: {taken / peer_time:.1f}×",
+        target="≤ 10×",
+        met=taken <= 10 * peer_time,
+    )
+
+
+def large_photo_cost(path: Path, peer_time: float) -> None:
+    ours(path)  # to warm up
+    taken = seconds(ours, path, repeats=3)
+    peak_gb = peak_memory(SEGMENT_SCRIPT, path)
+    row(
+        "12-megapixel JPEG",
+        f"{taken:.2f} s: {taken / peer_time:.2f}×",
+        target="≤ 3×",
+        met=taken <= 3 * peer_time,
+    )
+    row(
+        "Its peak memory, whole process", f"{peak_gb:.2f} GB", target="≤ 1.2 GB", met=peak_gb <= 1.2
+    )
 
 
 def speed(data: Path) -> None:
     paths = [path for path, _ in bsds(data)][::5]
-    scikit_learn(paths[0]), ours(paths[0]), deep(SAMPLES["Coffee"])
-    mine, learned, peer = (
-        float(np.median([seconds(method, path) for path in paths]))
-        for method in (ours, deep, scikit_learn)
-    )
-    measured = f"{mine:.2f} s against {peer:.2f} s: {mine / peer:.2f}×"
-    row("481×321 photo, file to labels", measured, "≤ 0.5×", mine <= peer / 2)
-    measured = f"{learned:.2f} s: {learned / peer:.2f}×"
-    row("The same with deep features", measured, "≤ 1×", learned <= peer)
+    peer_time = photo_speed(paths)
     with tempfile.TemporaryDirectory() as folder:
-        time = seconds(first_launch, paths[0], folder)
-        measured = f"{time:.1f} s: {time / peer:.1f}×"
-        row("First-ever launch of the window, to the regions", measured, "≤ 10×", time <= 10 * peer)
-        large = large_jpeg(data, Path(folder))
-        ours(large)
-        time = seconds(ours, large, repeats=3)
-        peak = float(subprocess.check_output([sys.executable, "-c", PEAK, large]))
-    row("12-megapixel JPEG", f"{time:.2f} s: {time / peer:.2f}×", "≤ 3×", time <= 3 * peer)
-    row("Its peak memory, whole process", f"{peak:.2f} GB", "≤ 1.2 GB", peak <= 1.2)
+        launch_speed(paths[0], folder, peer_time)
+        large_photo_cost(large_jpeg(data, Path(folder)), peer_time)
+
+
+def main(data: Path) -> None:
+    model = str(find_weights())
+    with tempfile.TemporaryDirectory() as cache:  # so that no features are kept from before
+        os.environ.update(KERNELSCOPE_MODEL=model, XDG_CACHE_HOME=cache)
+        speed(data)
+        quality(data)
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__).parse_args().data
-    model = str(find_weights())
-    with tempfile.TemporaryDirectory() as cache:  # so that no features are kept from before
-        os.environ |= {"KERNELSCOPE_MODEL": model, "XDG_CACHE_HOME": cache}
-        speed(folder)
-        quality(folder)
+    main(parser(__doc__).parse_args().data)

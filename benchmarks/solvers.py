@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from common import row
@@ -13,45 +13,66 @@ from kernelscope.numerics.krylov.steps import follow
 
 POINTS = generated("clusters", 100_000, 3)
 B = np.sin(6 * POINTS).sum(1) + 0.1 * np.random.default_rng(0).standard_normal(len(POINTS))
+FIXED_TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
 
 
-def solve(solver: Callable, tolerance: float, rank: int = 0, **options: Any) -> tuple[Any, float]:
-    """To a true residual of 1e-6, set-up and the certifying product included."""
+class Solve(NamedTuple):
+    converged: bool
+    steps: int
+    seconds: float
+
+
+def solve(solver: Callable, sum_tolerance: float, rank: int = 0, **options: Any) -> Solve:
+    """Solve to a true residual of 1e-6. The time includes set-up and the certifying product."""
     started = time.perf_counter()
     system = ks.KernelOperator(
-        POINTS, ks.Gaussian(0.05), "auto", tolerance, products=100
+        POINTS, ks.Gaussian(0.05), method="auto", tolerance=sum_tolerance, products=100
     ).plus_noise(1.0)
     preconditioner = system.preconditioner(rank) if rank else None
     step = follow(solver(system, B, preconditioner=preconditioner, **options))
-    return step, time.perf_counter() - started
+    return Solve(step.converged, step.iteration, time.perf_counter() - started)
 
 
 def adaptive_gmres(restart: int) -> None:
-    def run(tolerance: float, sums: str) -> tuple[Any, float]:
-        return solve(ks.gmres, tolerance, sums=sums, restart=restart)
+    """Adaptive sums against the loosest fixed tolerance with which GMRES converges."""
 
-    loosest = next(t for t in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9) if run(t, "fixed")[0].converged)
-    runs = [(run(loosest, "fixed"), run(1e-6, "adaptive")) for _ in range(3)]
-    fixed, adaptive = np.median([[a[1], b[1]] for a, b in runs], axis=0)
-    (fixed_step, _), (step, _) = runs[0]
-    assert step.converged
-    measured = (
-        f"{adaptive:.1f} s ({step.iteration} steps) against {fixed:.1f} s ({fixed_step.iteration} "
-        f"steps at {loosest:g}): {fixed / adaptive:.2f}×"
+    def run(sum_tolerance: float, sums: str) -> Solve:
+        return solve(ks.gmres, sum_tolerance, sums=sums, restart=restart)
+
+    loosest = next(tolerance for tolerance in FIXED_TOLERANCES if run(tolerance, "fixed").converged)
+    fixed = []
+    adaptive = []
+    for _ in range(3):
+        fixed.append(run(loosest, "fixed"))
+        adaptive.append(run(1e-6, "adaptive"))
+    assert adaptive[0].converged
+    fixed_time = np.median([result.seconds for result in fixed])
+    adaptive_time = np.median([result.seconds for result in adaptive])
+    speedup = fixed_time / adaptive_time
+    row(
+        f"Adaptive GMRES({restart})",
+        f"{adaptive_time:.1f} s ({adaptive[0].steps} steps) against "
+        f"{fixed_time:.1f} s ({fixed[0].steps} steps at {loosest:g}): {speedup:.2f}×",
+        target="≥ 1.5×",
+        met=speedup >= 1.5,
     )
-    row(f"Adaptive GMRES({restart})", measured, "≥ 1.5×", fixed >= 1.5 * adaptive)
 
 
 def preconditioned_cg() -> None:
-    (plain, slow), (helped, fast) = solve(ks.cg, 1e-6), solve(ks.cg, 1e-6, rank=300)
-    assert plain.converged and helped.converged
-    measured = f"{helped.iteration} steps in {fast:.1f} s against {plain.iteration} in {slow:.1f} s"
-    met = 3 * helped.iteration <= plain.iteration and fast < slow
-    row("Preconditioned CG, rank 300", measured, "≤ a third, and less time", met)
+    plain = solve(ks.cg, sum_tolerance=1e-6)
+    preconditioned = solve(ks.cg, sum_tolerance=1e-6, rank=300)
+    assert plain.converged and preconditioned.converged
+    row(
+        "Preconditioned CG, rank 300",
+        f"{preconditioned.steps} steps in {preconditioned.seconds:.1f} s "
+        f"against {plain.steps} in {plain.seconds:.1f} s",
+        target="≤ a third, and less time",
+        met=3 * preconditioned.steps <= plain.steps and preconditioned.seconds < plain.seconds,
+    )
 
 
 if __name__ == "__main__":
-    solve(ks.cg, 1e-2, rank=10, sums="adaptive", max_iterations=3)  # warm
-    adaptive_gmres(100)
-    adaptive_gmres(40)
+    solve(ks.cg, sum_tolerance=1e-2, rank=10, sums="adaptive", max_iterations=3)  # to warm up
+    adaptive_gmres(restart=100)
+    adaptive_gmres(restart=40)
     preconditioned_cg()
