@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scores import object_iou
 
 import kernelscope as ks
-from kernelscope.segmentation.pipeline import with_classes
-from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.segmentation.classes.labelling import checked_strokes, label
+from kernelscope.segmentation.settings import ClassSettings, RegionSettings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scenes import discs
@@ -64,9 +64,14 @@ def photos(data: Path) -> None:
             automatic = ks.segment(image, features=features)
             for kind, strokes in strokes_by_kind.items():
                 for metric in ("plain", "learned"):
-                    settings = SegmentSettings(features=features, metric=metric)
                     update = partial(
-                        with_classes, image, automatic, strokes, classes=None, settings=settings
+                        label,
+                        image,
+                        automatic,
+                        strokes=checked_strokes(strokes, image),
+                        saved=None,
+                        region_settings=RegionSettings(features=features),
+                        settings=ClassSettings(metric=metric),
                     )
                     mask = update().labels == OBJECT_CLASS
                     ious[our_variant(features, metric, kind)].append(object_iou(mask, truth))

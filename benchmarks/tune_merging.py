@@ -22,7 +22,7 @@ from kernelscope.segmentation.regions import merging
 from kernelscope.segmentation.regions.graph import region_graph
 from kernelscope.segmentation.regions.spectral import spectrum
 from kernelscope.segmentation.regions.tree import build_tree
-from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.segmentation.settings import RegionSettings
 
 arguments = parser(__doc__)
 arguments.add_argument("--generations", type=int, default=100)
@@ -42,12 +42,12 @@ class Case(NamedTuple):
 
 
 def prepare(levels: NDArray, truths: NDArray) -> Case:
-    settings = SegmentSettings()
+    settings = RegionSettings()
     levels = np.ascontiguousarray(np.atleast_3d(levels))
     features = pixel_features(levels, valid=None, is_colour=levels.shape[2] == 3)
     graph = region_graph(features, settings.superpixels)
     if OPTIONS.deep:
-        graph = graph.with_deep(DEEP.dense(as_image(levels)))
+        graph = graph.with_learned(DEEP.dense(as_image(levels)))
     found = spectrum(features, graph, settings)
     overlaps = []
     for truth in truths:

@@ -17,7 +17,7 @@ import kernelscope as ks
 from kernelscope.core.native import serial_blas
 from kernelscope.features.extractors import COLOUR, FOR_REGIONS
 from kernelscope.segmentation.classes import spreading
-from kernelscope.segmentation.classes.labelling import _painted_shares
+from kernelscope.segmentation.classes.labelling import PaintedPixels, painted_shares
 from kernelscope.segmentation.classes.spreading import SpreadParameters
 from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 
@@ -66,13 +66,16 @@ def cases(result: ks.Segmentation, strokes: dict[str, NDArray], truth: NDArray) 
     ids = result.superpixels.astype(int) - 1
     inside = np.bincount(ids[truth == 255], minlength=len(result.areas))
     outside = np.bincount(ids[truth == 0], minlength=len(result.areas))
+    assert result.descriptors
     found = []
     for marks in strokes.values():
         classes = marks[marks > 0].astype(int) - 1
         case = Case(
             descriptors=result.descriptors,
             rows=result.descriptors.rows(),
-            painted=_painted_shares(result, np.flatnonzero(marks), classes, 2),
+            painted=painted_shares(
+                result, PaintedPixels(np.flatnonzero(marks), classes), class_count=2
+            ),
             inside=inside,
             outside=outside,
         )

@@ -73,7 +73,7 @@ def longest_stall(window: Any, action: Callable[[], object]) -> float:
 
 
 def responsiveness(paths: list[Path], label: str) -> None:
-    from driver import Driver  # type: ignore[import-not-found]
+    from driver import Driver
     from PySide6.QtCore import Qt
     from PySide6.QtTest import QTest
     from PySide6.QtWidgets import QApplication, QSlider

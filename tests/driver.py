@@ -285,7 +285,7 @@ class Driver:
 
     def new_stages(self):
         """Those of the runs since the last call, oldest first."""
-        jobs = list(self.window.jobs.jobs)
+        jobs = [job for job in self.window.jobs.jobs if job.title != "start-up"]
         new = [job for job in jobs if job not in self._known_jobs]
         self._known_jobs = jobs
         return [stage for job in new for stage in job.stages]
@@ -303,4 +303,4 @@ class Driver:
         self.window.projects.offer_recovery()
 
     def keep_only_the_shown_image_in_memory(self, monkeypatch):
-        monkeypatch.setattr("kernelscope_app.ui.workspaces.segment.runs.MEMORY_BUDGET", 0)
+        monkeypatch.setattr("kernelscope_app.state.store.MEMORY_BUDGET", 0)

@@ -63,7 +63,7 @@ class Exported:
 
     def found_boxes(self):
         """Corners, by the name of each image in which something was found."""
-        rows = self.table("Found in all open images (CSV)…")
+        rows = self.table("Found objects (CSV)…")
         return {
             Path(image).name: own[["x0", "y0", "x1", "y1"]].to_numpy()
             for image, own in rows.groupby("image")

@@ -19,7 +19,7 @@ def look():
     (window,) = [w for w in application.topLevelWidgets() if hasattr(w, "jobs")]
     if not window.jobs.busy:
         assert not window.windowIcon().pixmap(32).isNull()
-        print(window.file_list.item(0).text())
+        print(window.file_list.model().index(0, 0).data())
         window.close()
         application.quit()
 

@@ -34,5 +34,5 @@ from .numerics.sums.kernels import Sigmoid as Sigmoid
 from .numerics.sums.kernels import StudentT as StudentT
 from .numerics.sums.log_graph import LogAffinity as LogAffinity
 from .numerics.sums.operator import KernelOperator as KernelOperator
-from .segmentation.pipeline import segment as segment
 from .segmentation.result import Segmentation as Segmentation
+from .workflows.segment import segment as segment

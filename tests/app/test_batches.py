@@ -1,11 +1,12 @@
 import csv
+import os
 from pathlib import Path
 
 import pytest
-from gestures import click, drop, switch_to
 from scenes import Fatal, halves, quadrants, save, streets
 
-from kernelscope_app.ui.shell.export_dialog import BatchDialog
+from kernelscope.batch.running import Batch
+from kernelscope.batch.task import items_of
 
 DETECTOR = Path(__file__).parents[1] / "formats" / "detector-v1.npz"
 
@@ -31,7 +32,7 @@ def test_processes_give_what_one_does_and_a_rerun_skips(command, folder, tmp_pat
     rows = rows_of(table)
     assert len(rows) == 18 and rows[0]["mean_grey"] == "" and rows[-1]["mean_red"] == ""
     (tmp_path / "out" / "0.labels.png").unlink()
-    save(folder / "1.png", quadrants(noise=1)[0])
+    save(folder / "1.png", quadrants(noise=1)[0], compress_level=0)
     _, again, said = command(*call, "--skip-done")
     assert "2 done, 3 skipped as done before, 1 failed" in said and rows_of(table) == rows
     assert [r["image"] for r in again] == [r["image"] for r in records]
@@ -39,10 +40,6 @@ def test_processes_give_what_one_does_and_a_rerun_skips(command, folder, tmp_pat
 
 
 def test_a_dying_worker_costs_only_its_image(folder):
-
-    from kernelscope.batch.running import Batch
-    from kernelscope.batch.tasks import items_of
-
     with Batch(Fatal("1.png"), items_of(sorted(folder.iterdir())[:3]), None) as batch:
         assert [records[0].ok for records in batch.run(None, 2)] == [True, False, True]
 
@@ -61,35 +58,50 @@ def test_on_a_local_dask_cluster(command, folder, tmp_path, monkeypatch):
     assert len(rows_of(tmp_path / "out" / "all-regions.csv")) == 18
 
 
-def start_batch(window, source, output):
-    window.menus.batch.trigger()
-    dialog = window.findChild(BatchDialog)
-    dialog.source.setText(str(source))
-    dialog.folder.setText(str(output))
-    click(dialog.confirm)
+def test_a_rerun_skips_nothing_that_another_version_did(command, photo, tmp_path, monkeypatch):
+    call = "segment", photo, "-o", tmp_path / "out", "--skip-done"
+    command(*call)
+    assert command(*call)[1][0]["skipped"]
+    monkeypatch.setattr("kernelscope.batch.journal.program_digest", lambda: "another")
+    assert "skipped" not in command(*call)[1][0]
 
 
-def test_the_window_runs_stops_and_resumes_a_batch(window, photo, settle, qtbot, folder, tmp_path):
+def test_a_rerun_sees_an_edit_that_keeps_the_size_and_the_date(command, tmp_path):
+    path = save(tmp_path / "a.bmp", halves(20, 200))
+    call = "segment", path, "-o", tmp_path / "out", "--skip-done"
+    command(*call)
+    before = path.stat()
+    save(path, halves(200, 200))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert command(*call)[1][0]["regions"] == 1
+
+
+def start_batch(user, source, output):
+    user.choose("Run", "Apply to a Folder")
+    user.set("The images in", source)
+    user.set("Into the folder", output)
+    user.press("Run")
+
+
+def test_the_window_runs_stops_and_resumes_a_batch(user, photo, folder, tmp_path):
     for number in range(10, 40):
         save(folder / f"{number}.png", quadrants()[0])
-    drop(window, photo)
-    settle()
-    start_batch(window, folder, out := tmp_path / "out")
-    qtbot.waitUntil((out / "3.labels.png").exists, timeout=120_000)
-    click(window.monitor.stop_button)
-    settle()
-    assert "not finished" in window.notices.notices[0].text
-    start_batch(window, folder, out)
-    settle()
-    said = " ".join(notice.text for notice in window.notices.notices)
+    out = tmp_path / "out"
+    user.open(photo)
+    start_batch(user, folder, out)
+    user.wait_until(lambda: user.texts_with(" of 36, "))
+    user.press("Stop")
+    user.settle()
+    assert "not finished" in user.notices[0].text
+    start_batch(user, folder, out)
+    user.settle()
+    said = " ".join(notice.text for notice in user.notices)
     assert "skipped as done before" in said and "2-bad.png is not" in said
     assert len({row["image"] for row in rows_of(out / "all-regions.csv")}) == 35
 
 
-def test_the_window_applies_a_detector(window, photo, settle, tmp_path):
-    drop(window, photo, DETECTOR)
-    switch_to(window, "Locate")
-    settle()
-    start_batch(window, streets(tmp_path / "streets", [50, 51]), tmp_path / "out")
-    settle()
+def test_the_window_applies_a_detector(user, photo, tmp_path):
+    user.open(photo, DETECTOR)
+    start_batch(user, streets(tmp_path / "streets", [50, 51]), tmp_path / "out")
+    user.settle()
     assert len(rows_of(tmp_path / "out" / "detections.csv")) == 4

@@ -107,7 +107,7 @@ def test_version_and_desktop_entry(command, capsys):
 
 
 def test_an_unexpected_error_points_to_the_log(command, photo, tmp_path, monkeypatch):
-    monkeypatch.setattr(ks, "segment", lambda *_, **__: 1 / 0, raising=False)
+    monkeypatch.setattr("kernelscope.segmentation.pipeline.find_regions", lambda *_: 1 / 0)
     status, _, said = command("segment", photo, "-o", tmp_path)
     log = Path(said.partition("the details are in ")[2].strip().removesuffix("."))
     assert status == 1 and "Traceback" not in said and "ZeroDivisionError" in log.read_text()

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
 from kernelscope_app.cli.reporting import Reporter
 
@@ -22,24 +23,28 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the files")
 
 
-def prepare_paths(options: argparse.Namespace) -> None:
+def make_paths_absolute_for_cluster(options: argparse.Namespace) -> None:
     """A cluster's workers have working folders of their own."""
-    for name, value in vars(options).items() if options.scheduler else ():
+    if not options.scheduler:
+        return
+    options.inputs = [Path(os.path.abspath(path)) for path in options.inputs]
+    for name, value in vars(options).items():
         if isinstance(value, Path):
             setattr(options, name, Path(os.path.abspath(value)))
-        elif name == "inputs":
-            options.inputs = [Path(os.path.abspath(path)) for path in value]
 
 
 def run_batch(
-    batch: Batch, options: argparse.Namespace, reporter: Reporter, write: Callable[[], None]
-) -> None:
-    """What was done is written even if the batch is stopped."""
+    batch: Batch, options: argparse.Namespace, reporter: Reporter, write_tables: Callable[[], None]
+) -> list[Record]:
+    """Gives the records that hold a result. What was done is written even after a stop."""
+    with_results = []
     with batch, reporter.watcher(""):
         try:
             for records in batch.run(reporter.watcher, options.workers, options.scheduler):
                 reporter.report(*records)
+                with_results += [record for record in records if record.result is not None]
         finally:
-            write()
+            write_tables()
             if len(batch.items) > 1:
                 reporter.say(batch.summary)
+    return with_results

@@ -1,19 +1,17 @@
 """Map a table's rows to two or three dimensions."""
 
 import argparse
-from collections import deque
-from dataclasses import replace
 from pathlib import Path
 
-import kernelscope as ks
 from kernelscope.core.notices import counted
-from kernelscope.data.tables.settings import SCALING
-from kernelscope.embedding.settings import DESCRIBED, METHODS, EmbedSettings
+from kernelscope.embedding.settings import METHODS
 from kernelscope.io.writing import refuse_inputs
-from kernelscope.workflows.embed import TABLE_NAMES, read_embed_settings
-from kernelscope_app.cli.options import add_settings
+from kernelscope.workflows import embed, learn
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.tables import table_of
+from kernelscope_app.cli.flags import add_settings
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,54 +21,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--metric", type=Path, metavar="FILE", help="a saved metric, in place of plain distance")
     add("--plot", type=Path, metavar="FILE", help="also draw the map, as .png or .svg")
     add("--colour", metavar="COLUMN", help="what the plot is coloured by (default: the label)")
-    add(
-        "--scaling",
-        choices=list(SCALING.options),
-        default=argparse.SUPPRESS,
-        help=SCALING.explanation,
-    )
-    add_table_arguments(parser)
-    add_settings(parser, EmbedSettings, DESCRIBED)
+    add_role_flags(parser)
+    add_settings(parser, embed.EmbedSpec)
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.embedding.table_map import TableMap
-    from kernelscope.io.exports import maps as map_export
-    from kernelscope.render.colouring import colour_by
+    from kernelscope.io.exports.maps import check_plot_name
 
-    settings, stored = (
-        read_embed_settings(options.settings) if options.settings else (EmbedSettings(), {})
+    spec = table_spec_from(options, embed.EmbedSpec, embed.COMMAND)
+    table = table_of(Source(options.table), spec.table)
+    metric = None
+    if options.metric:
+        metric = learn.load_metric.node(table=table, source=Source(options.metric))
+    mapping = embed.map_of(table, spec, metric)
+    plan = embed.MapPlan(
+        table=table,
+        maps={METHODS[spec.mapping.method]: mapping},
+        colouring=embed.colour_rows.node(table=table, column=options.colour or None),
     )
-    settings = replace(settings, **{k: v for k, v in vars(options).items() if k in DESCRIBED})
-    request, reporter = table_request(options, stored, TABLE_NAMES), Reporter(options.json)
+    reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:
-        inputs = options.table, options.metric, options.settings
+        inputs = [options.table, options.metric, options.settings]
         refuse_inputs(filter(None, [options.output, options.plot]), filter(None, inputs))
         if options.plot:
-            map_export.check_plot_name(options.plot)
-        table, metric = (
-            request.read(options.table),
-            options.metric and ks.load_metric(options.metric),
-        )
-        colours = (
-            table.columns[table.find([options.colour])[0]] if options.colour else table.label_column
-        )
-        record.notices += metric.notices_on(table) if metric else table.notices
-        made = TableMap(table, settings, request.settings.scaling, metric)
-        record.notices += made.notices
-        deque(made.frames(), maxlen=0)
-        map_export.write_coordinates(options.output, table, [made.coordinates])
+            check_plot_name(options.plot)
+        get = Evaluator()
+        if options.colour:
+            get(plan.colouring)  # so that a wrong name is refused before the long run
+        record.notices += get(metric).notices if metric else get(table).notices
+        layout = get(mapping)
+        record.notices += layout.notices
+        embed.EXPORTS["coordinates"].run(options.output, plan, get)
         if options.plot:
-            maps = [(METHODS[settings.method], made.coordinates)]
-            map_export.write_plot(options.plot, maps, colour_by(colours, len(table)))
-        assert made.quality
-        record.fields |= made.quality._asdict() | {
-            "rows": len(table),
-            "method": settings.method,
-            "perplexity": made.embedder.perplexity_,
-            "kl_divergence": getattr(made.embedder, "kl_divergence_", None),
+            embed.EXPORTS["plot"].run(options.plot, plan, get)
+        assert layout.quality and layout.run
+        trustworthiness, recall = layout.quality
+        record.fields |= {
+            "trustworthiness": trustworthiness,
+            "recall": recall,
+            "rows": len(layout.points),
+            "method": spec.mapping.method,
+            "perplexity": layout.run.embedder.perplexity_,
+            "kl_divergence": getattr(layout.run.embedder, "kl_divergence_", None),
             "output": str(options.output),
         }
-        scores = "trustworthiness {:.3f}, recall {:.0%}".format(*made.quality)
-        record.text = f"{options.table}: {counted(len(table), 'row')}, {scores} -> {options.output}"
+        rows = counted(len(layout.points), "row")
+        scores = f"trustworthiness {trustworthiness:.3f}, recall {recall:.0%}"
+        record.text = f"{options.table}: {rows}, {scores} -> {options.output}"
     return reporter.finish()

@@ -10,44 +10,56 @@ from kernelscope.batch.records import Record
 from kernelscope.core.notices import listed
 from kernelscope.data.tables.settings import ROLES
 from kernelscope.io.kinds import kind_of
-from kernelscope_app.cli.options import comma_list, page_number
+from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.tables import TableSpec, table_of
+from kernelscope_app.cli.flags import add_flags, spec_from
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    parser.add_argument("--page", type=page_number, default=1, metavar="N", help="page of a stack")
-    parser.add_argument("--channels", type=comma_list(), metavar="LIST", help="channels to read")
-    add_table_arguments(parser)
+    add_flags(parser, ImageReading)
+    add_flags(parser, TableSpec)
+    add_role_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    reporter = Reporter(options.json, len(options.files))
+    reporter = Reporter(options.json, inputs=len(options.files))
     for path in options.files:
         with reporter.record("file", path) as record:
-            if (kind := kind_of(path)) == "image":
-                lines = _describe_image(ks.read_image(path, options.page, options.channels), record)
-            elif kind == "metric":
-                lines = _describe_metric(path, record)
-            elif kind == "detector":
-                lines = _listing(kind, ks.load_detector(path).summary(), record)
-            elif kind == "classes":
-                classes = ks.load_classes(path)
-                facts = {"features": classes.features, "channels": classes.channels}
-                lines = _listing(kind, facts | {"classes": classes.names}, record)
-            elif kind == "project":
-                lines = _describe_project(path, record)
-            elif kind == "boxes":
-                lines = _describe_boxes(path, record)
-            else:
-                lines = _describe_table(table_request(options).read(path), record)
-            record.text = "\n".join([str(path), *(f"  {k:<12} {v}" for k, v in lines.items())])
+            facts = _describe(path, options, record)
+            lines = [f"  {name:<12} {fact}" for name, fact in facts.items()]
+            record.text = "\n".join([str(path), *lines])
     return reporter.finish()
 
 
+def _describe(path: Path, options: argparse.Namespace, record: Record) -> dict[str, str]:
+    """Fills the record's fields, and gives the lines for people."""
+    match kind_of(path):
+        case "image":
+            image = image_of(Source(path), spec_from(options, ImageReading))
+            return _describe_image(Evaluator()(image), record)
+        case "metric":
+            return _describe_metric(path, record)
+        case "detector":
+            return _listing("detector", ks.load_detector(path).summary(), record)
+        case "classes":
+            classes = ks.load_classes(path)
+            facts = {"features": classes.features, "channels": classes.channels}
+            return _listing("classes", facts | {"classes": classes.names}, record)
+        case "project":
+            return _describe_project(path, record)
+        case "boxes":
+            return _describe_boxes(path, record)
+    table = table_of(Source(path), table_spec_from(options, TableSpec))
+    return _describe_table(Evaluator()(table), record)
+
+
 def _describe_image(image: "ks.Image", record: Record) -> dict[str, str]:
-    size, ranges = image.pixel_size, image.intensity_range.tolist()
+    size = image.pixel_size
+    ranges = image.intensity_range.tolist()
     record.notices += image.notices
     record.fields |= {
         "kind": "image",
@@ -60,7 +72,7 @@ def _describe_image(image: "ks.Image", record: Record) -> dict[str, str]:
         "intensity_range": ranges,
         "page": image.page,
         "pages": image.pages,
-        "pixel_size": size and size._asdict(),
+        "pixel_size": size._asdict() if size else None,
         "left_out_pixels": 0 if image.valid is None else int(image.valid.size - image.valid.sum()),
     }
     return {
@@ -91,7 +103,7 @@ def _describe_table(table: "ks.Table", record: Record) -> dict[str, str]:
         "rows": len(table),
         "columns": columns,
         "feature_names": features,
-        "label": table.label_column and table.label_column.name,
+        "label": table.label_column.name if table.label_column else None,
         "classes": table.class_names[:1000],
     }
     by_role = {role: [column.name for column in table.having(role)] for role in ROLES}
@@ -120,10 +132,15 @@ def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
 
 
 def _describe_project(path: Path, record: Record) -> dict[str, str]:
-    from kernelscope_app.state.project import read_project
+    from kernelscope_app.state.project_file import read_project
 
     project = read_project(path)
     record.notices += project.notices
-    files = {file["id"]: file["path"] for file in project.document["files"]}
-    facts = {"files": [*files.values()], "missing": [files[key] for key in project.missing]}
-    return _listing("project", facts | {"results": len(project.results)}, record)
+    facts = {
+        "files": [str(item.path) for item in project.contents.items],
+        "missing": [
+            str(item.path) for item in project.contents.items if item.path in project.missing
+        ],
+        "results": len(project.results),
+    }
+    return _listing("project", facts, record)

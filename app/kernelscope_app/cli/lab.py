@@ -2,50 +2,66 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import duration
-from kernelscope.io.settings_file import read_settings
+from kernelscope.io.kinds import kind_of
 from kernelscope.io.writing import refuse_inputs
-from kernelscope.lab.settings import DESCRIBED, LabSettings
-from kernelscope.workflows.lab import experiment
-from kernelscope_app.cli.options import add_settings
+from kernelscope.workflows import lab
+from kernelscope.workflows.images import image_of
+from kernelscope.workflows.steps import Evaluator, Node, Source
+from kernelscope.workflows.tables import table_of
+from kernelscope_app.cli.flags import add_settings
 from kernelscope_app.cli.reporting import Reporter
+from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
+
+if TYPE_CHECKING:
+    from kernelscope.lab.experiment import ExperimentResults, Solve, Timing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, help="take the points from this file")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="write the figures")
-    add_settings(parser, LabSettings, DESCRIBED)
+    add_settings(parser, lab.LabSpec)
+    add_role_flags(parser)
+
+
+def _time_taken(run: "Timing | Solve") -> str:
+    return f"{run.method:<10} {run.points:>10,} points {duration(run.seconds):>9}"
+
+
+def _lines(results: "ExperimentResults") -> list[str]:
+    lines = []
+    for timing in results.timings:
+        note = "  (time scaled from sampled rows)" if timing.scaled else ""
+        lines.append(f"{_time_taken(timing)}  error {timing.error:.0e}{note}")
+    for solve in results.solves:
+        lines.append(f"{_time_taken(solve)}  {results.settings.solver}: {solve.status}")
+    return lines
 
 
 def run(options: argparse.Namespace) -> int:
-    values = read_settings(options.settings, "lab", DESCRIBED) if options.settings else {}
-    values |= {name: value for name, value in vars(options).items() if name in DESCRIBED}
+    spec = table_spec_from(options, lab.LabSpec, lab.COMMAND)
+    data: Node | None = None
     if options.file:
-        values["points"] = "file"
-    settings, reporter = LabSettings(**values), Reporter(options.json)
+        spec = spec.with_values({"points": "file"})
+        source = Source(options.file)
+        is_table = kind_of(options.file) == "table"
+        data = table_of(source, spec.table) if is_table else image_of(source)
     refuse_inputs(filter(None, [options.output]), filter(None, [options.file, options.settings]))
-    with reporter.record("points", options.file or Path(settings.points)) as record:
-        *_, findings = experiment(settings, options.file)
-        record.notices += findings.notices
-        record.fields["sums"] = [timing._asdict() for timing in findings.timings]
+    reporter = Reporter(options.json)
+    with reporter.record("points", options.file or Path(spec.experiment.points)) as record:
+        results = Evaluator()(lab.experiment_on(data, spec.experiment))
+        record.notices += results.notices
+        record.fields["sums"] = [timing._asdict() for timing in results.timings]
         record.fields["solves"] = [
-            {"method": s.method, "points": s.points, "seconds": s.seconds, "status": s.status}
-            for s in findings.solves
+            {name: getattr(solve, name) for name in ("method", "points", "seconds", "status")}
+            for solve in results.solves
         ]
-        lines = [
-            f"{t.method:<10} {t.points:>10,} points {duration(t.seconds):>9}  error {t.error:.0e}"
-            + "  (time scaled from sampled rows)" * t.scaled
-            for t in findings.timings
-        ]
-        lines += [
-            f"{s.method:<10} {s.points:>10,} points {duration(s.seconds):>9}  "
-            f"{settings.solver}: {s.status}"
-            for s in findings.solves
-        ]
-        record.text = "\n".join(lines)
+        record.text = "\n".join(_lines(results))
         if options.output:
             from kernelscope.io.exports.lab import write_experiment
 
-            record.fields["outputs"] = list(map(str, write_experiment(findings, options.output)))
-    return reporter.finish() or int(not record.fields["sums"])
+            record.fields["outputs"] = list(map(str, write_experiment(results, options.output)))
+    nothing_ran = not record.fields.get("sums")
+    return reporter.finish() or int(nothing_ran)

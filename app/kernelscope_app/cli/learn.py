@@ -1,51 +1,50 @@
 """Learn a distance metric from a table's labels, and save it."""
 
 import argparse
-from collections import deque
 from pathlib import Path
 
 from kernelscope.core.notices import counted
 from kernelscope.io.writing import refuse_inputs
-from kernelscope.metric_learning.settings import DESCRIBED, LearnSettings
-from kernelscope.workflows.learn import TableRequest
-from kernelscope_app.cli.options import add_settings
+from kernelscope.workflows import learn
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.tables import table_of
+from kernelscope_app.cli.flags import add_settings
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
+
+_OPTIONAL_EXPORTS = [export for export in learn.EXPORTS.values() if not export.default]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", type=Path, metavar="TABLE")
     add("-o", "--output", type=Path, required=True, metavar="FILE.npz", help="where to save it")
-    add("--matrix", type=Path, metavar="FILE.csv", help="also write the metric with column names")
-    add("--compare", type=Path, metavar="FILE.csv", help="also compare methods on held-out rows")
-    add("--sweep", type=Path, metavar="FILE.csv", help="also sweep basis size and kernel rank")
-    add_table_arguments(parser)
-    add_settings(parser, LearnSettings, DESCRIBED)
+    for export in _OPTIONAL_EXPORTS:
+        metavar = f"FILE{Path(export.suffix).suffix}"
+        add(f"--{export.id}", dest=export.id, type=Path, metavar=metavar, help=export.help)
+    add_role_flags(parser)
+    add_settings(parser, learn.LearnSpec)
 
 
 def run(options: argparse.Namespace) -> int:
-    from kernelscope.io.exports import tables as table_export
-    from kernelscope.io.models import metric as metric_file
-    from kernelscope.metric_learning import evaluation, learning
-
-    stored = TableRequest.from_file(options.settings).values() if options.settings else {}
-    request, reporter = table_request(options, stored), Reporter(options.json)
+    spec = table_spec_from(options, learn.LearnSpec, learn.COMMAND)
+    outputs = {"metric": options.output}
+    for export in _OPTIONAL_EXPORTS:
+        if path := getattr(options, export.id):
+            outputs[export.id] = path
+    reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:
-        outputs = options.output, options.matrix, options.compare, options.sweep
-        refuse_inputs(filter(None, outputs), filter(None, [options.table, options.settings]))
-        table = request.read(options.table)
+        refuse_inputs(outputs.values(), filter(None, [options.table, options.settings]))
+        plan = learn.plan(table_of(Source(options.table), spec.table), spec.learning)
+        get = Evaluator()
+        table = get(plan.table)
         record.notices += table.notices
-        metric, notices = learning.learn_metric(table, request.settings)
+        metric, notices = get(plan.metric)
         record.notices += notices
-        metric_file.save_metric(metric, options.output)
-        if options.matrix:
-            record.notices += table_export.write_matrix(options.matrix, metric)
-        for name, study in (("compare", evaluation.compare), ("sweep", evaluation.sweep)):
-            if path := getattr(options, name):
-                (scores,) = deque(study(learning.training_rows(table), request.settings), maxlen=1)
-                record.fields[name] = [score.summary() for score in scores]
-                table_export.write_scores(path, record.fields[name])
+        for kind, path in outputs.items():
+            record.notices += learn.EXPORTS[kind].run(path, plan, get)
+        for study in outputs.keys() & {"compare", "sweep"}:
+            record.fields[study] = get(getattr(plan, study)).summaries()
         record.fields |= {
             "rows": len(table),
             "features": metric.feature_names,

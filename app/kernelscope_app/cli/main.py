@@ -68,7 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     failures.start_log()
     parser = _parser()
-    if not words or not (words[0] in COMMANDS or any(word.startswith("-") for word in words)):
+    names_a_command = bool(words) and words[0] in COMMANDS
+    if not names_a_command and not any(word.startswith("-") for word in words):
         return _open_window(parser, words)
     options = parser.parse_args(words)
     if "run" not in options:

@@ -11,7 +11,7 @@ from typing import Any
 from kernelscope.batch.records import Record, recorded
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.progress import Watcher
-from kernelscope.io.paths import images_in
+from kernelscope.workflows.segment_exports import images_in
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -45,7 +45,8 @@ class Reporter:
     def report(self, *records: Record) -> None:
         """Those of one input."""
         for record in records:
-            self.status |= not record.ok
+            if not record.ok:
+                self.status = 1
             for notice in record.notices:
                 if notice.level == "error" or not self._as_json:
                     self.say(f"{notice.level}: {record.named(notice).text}")
@@ -95,7 +96,7 @@ class Reporter:
 
     def finish(self) -> int:
         self.bar.close()
-        return int(self.status)
+        return self.status
 
     def say(self, text: str, stream: Any = None) -> None:
         stream = stream or sys.stderr
@@ -107,11 +108,14 @@ class Reporter:
 class _BarWatcher(Watcher):
     def __init__(self, reporter: Reporter, name: str) -> None:
         super().__init__()
-        self._reporter, self._name = reporter, name
+        self._reporter = reporter
+        self._name = name
 
     def on_step(self) -> None:
         if self.stages:
-            self._reporter.bar.set_description(f"{self._name}: {self.stages[-1].name}", False)
+            self._reporter.bar.set_description(
+                f"{self._name}: {self.stages[-1].name}", refresh=False
+            )
             done = self._reporter.finished + (self.stages[-1].done or 0)
             self._reporter.bar.update(max(0, done - self._reporter.bar.n))
 

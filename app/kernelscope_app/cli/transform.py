@@ -3,18 +3,22 @@
 import argparse
 from pathlib import Path
 
-import kernelscope as ks
 from kernelscope.core.notices import counted
 from kernelscope.io.writing import refuse_inputs
+from kernelscope.workflows import learn
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.tables import TableSpec, table_of
+from kernelscope_app.cli.flags import add_flags
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.tables import add_table_arguments, table_request
+from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("metric", type=Path, metavar="METRIC")
     parser.add_argument("table", type=Path, metavar="TABLE")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.csv")
-    add_table_arguments(parser)
+    add_flags(parser, TableSpec)
+    add_role_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -23,8 +27,11 @@ def run(options: argparse.Namespace) -> int:
     reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:
         refuse_inputs([options.output], [options.table, options.metric])
-        metric, table = ks.load_metric(options.metric), table_request(options).read(options.table)
-        record.notices += metric.notices_on(table)
+        reading = table_of(Source(options.table), table_spec_from(options, TableSpec))
+        get = Evaluator()
+        metric, notices = get(learn.load_metric.node(table=reading, source=Source(options.metric)))
+        record.notices += notices
+        table = get(reading)
         axes = write_transformed(options.output, table, metric)
         record.fields |= {"rows": len(table), "dimensions": axes, "output": str(options.output)}
         record.text = f"{options.table}: {counted(len(table), 'row')} -> {options.output}"

@@ -1,1 +1,1 @@
-"""What is open and set, with undo. No Qt."""
+"""What is open, set and worked out. No Qt."""

@@ -1,58 +1,67 @@
-"""A batch as a job of the window. Its work is done in other processes. No Qt."""
+"""A batch as a job of the window. Its work is done in other processes."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core import progress
 from kernelscope.core.notices import Notice
-from kernelscope.io.paths import images_in
+from kernelscope.workflows.segment_exports import images_in
+from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.jobs import Job, State
+from kernelscope_app.state.session import Session, with_unchanged_sources
 
 if TYPE_CHECKING:
     from kernelscope.batch.running import Batch
-    from kernelscope.batch.tasks import Task
+    from kernelscope.batch.task import Task
 
 _NAMED = 20  # failures that get a notice each; the summary counts them all
 
 
-def batch_job(
-    source: Path,
-    output: Path,
-    skip_done: bool,
-    prepare: Callable[[list[Path]], "Task"],
-    write: Callable[["Batch"], None],
-    post: Callable[[Notice], None],
-) -> Job:
-    """`write` makes the combined table, of whatever was done."""
-    summary: list[Notice] = []
+class BatchChoice(NamedTuple):
+    source: Path  # the folder of images
+    output: Path
+    kinds: list[str]
+    skip_done: bool
+
+
+def start_batch(
+    session: Session,
+    choice: BatchChoice,
+    prepare: Callable[[list[Path], Evaluator], "Task"],
+    write_tables: Callable[["Batch", Evaluator], None],
+) -> None:
+    """`write_tables` is called with whatever was done, even after a stop."""
+    get = session.store.evaluator()
+    summaries: list[str] = []
 
     def work(job: Job) -> None:
         from kernelscope.batch.running import Batch
-        from kernelscope.batch.tasks import items_of
+        from kernelscope.batch.task import items_of
 
-        paths = images_in(source)
-        task = prepare(paths)
-        with (
-            Batch(task, items_of(paths), output, skip_done) as batch,
-            progress.stage("Batch") as stage,
-        ):
+        paths = images_in(choice.source)
+        task = with_unchanged_sources(lambda get: prepare(paths, get), get)
+        batch = Batch(task, items_of(paths), output=choice.output, skip_done=choice.skip_done)
+        with batch, progress.stage("Batch") as stage:
             try:
-                for number, records in enumerate(batch.run(None), 1):
+                for number, records in enumerate(batch.run(watch=None), start=1):
                     stage.detail = f"{number:,} of {len(paths):,}, {records[0].name}"
-                    for record in records if len(batch.failed) <= _NAMED else ():
-                        for notice in filter(lambda n: n.level == "error", record.notices):
-                            job.publish(record.named(notice))
+                    if len(batch.failed) <= _NAMED:
+                        for record in records:
+                            for error in record.errors:
+                                job.publish(record.named(error))
                     progress.advance(number / len(paths), "Images")
             finally:
-                write(batch)
+                write_tables(batch, get)
                 stage.detail = batch.summary
-                summary.append(Notice("info", "batch", f"{batch.summary} Results are in {output}."))
+                summaries.append(f"{batch.summary} Results are in {choice.output}.")
 
-    def on_end(job: Job, _: object) -> None:
+    def on_end(job: Job, _result: object) -> None:
         if job.error:
-            post(job.error)
-        for notice in summary:
-            post(notice._replace(text="Stopped. " * (job.state is State.STOPPED) + notice.text))
+            session.post(job.error)
+        for summary in summaries:
+            text = f"Stopped. {summary}" if job.state is State.STOPPED else summary
+            session.post(Notice("info", "batch", text))
 
-    return Job(object(), f"Batch of {source.name}", work, on_end=on_end, on_partial=post)
+    title = f"Batch of {choice.source.name}"
+    session.jobs.submit(Job(object(), title, work, on_end=on_end, on_partial=session.post))

@@ -1,133 +1,204 @@
-"""The open files and their settings, with undo and redo.
+"""The open items and what is set for them, with undo and redo.
 
-A state is never changed, only replaced, so undo keeps old states and a job can hold one
-safely. Everything in it is plain JSON data. Results are not part of it: each remembers the
-settings it was made from, and is out of date when they differ.
+`Contents` are never changed, only replaced, so undo keeps old ones and a job can hold them safely.
+Results are no part of them: those are in the store.
 """
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+import enum
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from kernelscope.core.notices import counted
+from kernelscope.core.setting_kinds import File
+from kernelscope.core.settings import Settings
+
+S = TypeVar("S", bound=Settings)
 
 _UNDO_DEPTH = 200
-NO_FILE = 0  # the id under which settings that belong to no file are kept
+NO_ITEM = 0  # the id under which settings that belong to no item are kept
 
 
-class OpenFile(NamedTuple):
-    id: int
-    path: Path
-    kind: str = "image"
+class Kind(enum.StrEnum):
+    IMAGE = "image"
+    TABLE = "table"
+
+
+class Derivation(enum.StrEnum):
+    """How a table is made of an image."""
+
+    PARTS = "parts"
+    EXAMPLES = "examples"
 
 
 @dataclass(frozen=True)
-class _State:
-    files: tuple[OpenFile, ...] = ()
-    settings: Mapping[tuple[int, str], Mapping[str, Any]] = field(default_factory=dict)
+class Item:
+    """An open file, or a table that is made of another item. Then `path` only names it."""
+
+    path: Path
+    kind: Kind
+    id: int = NO_ITEM  # given when it is opened
+    made_of: int | None = None
+    derivation: Derivation | None = None
+
+
+@dataclass(frozen=True)
+class Section(Generic[S]):
+    """A class of settings that an item can have. Projects store the id, so it never changes."""
+
+    id: str
+    default: S
+
+
+Sections = Mapping[tuple[int, str], Settings]  # by item id and section id
+
+
+@dataclass(frozen=True)
+class Contents:
+    items: tuple[Item, ...] = ()
+    sections: Sections = field(default_factory=dict)
+
+    @cached_property
+    def by_id(self) -> dict[int, Item]:
+        return {item.id: item for item in self.items}
+
+    def get(self, item_id: int, section: Section[S]) -> S:
+        return cast(S, self.sections.get((item_id, section.id), section.default))
+
+    @property
+    def sources(self) -> list[Path]:
+        return [item.path for item in self.items if item.made_of is None]
+
+    def attachments(self) -> Iterator[Path]:
+        """The files that settings name, such as saved models."""
+        for settings in self.sections.values():
+            yield from _files_named_by(settings).values()
+
+    def moved(self, new_paths: Mapping[Path, Path]) -> "Contents":
+        """With some sources and attachments in other places."""
+        items = [replace(item, path=new_paths.get(item.path, item.path)) for item in self.items]
+        sections = {}
+        for key, settings in self.sections.items():
+            files = _files_named_by(settings).items()
+            moved = {name: new_paths.get(path, path) for name, path in files}
+            sections[key] = settings.with_values(moved)
+        return Contents(tuple(items), sections)
+
+
+def _files_named_by(settings: Settings) -> dict[str, Path]:
+    return {
+        each.name: path for each, path in settings.items() if isinstance(each.kind, File) and path
+    }
 
 
 class _Edit(NamedTuple):
     label: str
-    before: _State
-    after: _State
-    file_id: int  # shown when the edit is undone or redone
+    before: Contents
+    after: Contents
+    item_id: int  # shown when the edit is undone or redone
 
 
 class Document:
     def __init__(self) -> None:
-        self._state = _State()
-        self._current = NO_FILE
-        self._last_id = NO_FILE
+        self.contents = Contents()
+        self.listeners: list[Callable[[], None]] = []
+        self._current_id = NO_ITEM
+        self._last_id = NO_ITEM
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
         self._gesture: object = None
-        self._changed = False
-        self.listeners: list[Callable[[], None]] = []
+        self._anything_set = False
 
     @property
-    def files(self) -> tuple[OpenFile, ...]:
-        return self._state.files
+    def items(self) -> tuple[Item, ...]:
+        return self.contents.items
+
+    def items_of(self, kind: Kind) -> list[Item]:
+        return [item for item in self.items if item.kind is kind]
 
     @property
-    def state(self) -> object:
-        """Compares equal for as long as nothing is changed."""
-        return self._state
+    def current(self) -> Item | None:
+        return self.contents.by_id.get(self._current_id)
 
     @property
     def edited(self) -> bool:
-        """Beyond what files start with."""
-        return self._changed and bool(self._state.settings)
+        """Whether the user has set anything. What items are given on opening does not count."""
+        return self._anything_set and bool(self.contents.sections)
 
-    @property
-    def current(self) -> OpenFile | None:
-        return next((file for file in self.files if file.id == self._current), None)
-
-    def select(self, file_id: int) -> None:
-        self._show(self._state, file_id)
+    def select(self, item_id: int) -> None:
+        self._show(self.contents, item_id)
 
     def open(
-        self,
-        paths: Iterable[Path],
-        kind_of: Callable[[Path], str] = lambda _: "image",
-        first_settings: Callable[[str], Mapping[str, Mapping[str, Any]]] = lambda _: {},
-    ) -> list[OpenFile]:
-        """Add the paths that are not open yet, and show the first path.
-
-        `first_settings` gives the sections that a new file of some kind starts with.
-        """
-        settings = dict(self._state.settings)
-        known = {file.path: file for file in self.files}
-        wanted = [Path(os.path.abspath(path)) for path in paths]
-        for path in wanted:
-            if path not in known:
+        self, wanted: Sequence[Item], first_sections: Callable[[Item], Sections] | None = None
+    ) -> list[Item]:
+        """Add the items that are not open yet, and show the first of `wanted`."""
+        known = {replace(item, id=NO_ITEM): item for item in self.items}
+        sections = dict(self.contents.sections)
+        for item in wanted:
+            if item not in known:
                 self._last_id += 1
-                known[path] = OpenFile(self._last_id, path, kind := kind_of(path))
-                settings |= {(self._last_id, s): v for s, v in first_settings(kind).items() if v}
-        if added := len(known) - len(self.files):
-            state = _State(tuple(known.values()), settings)
-            self._edit(f"Open {counted(added, 'File')}", state, known[wanted[0]].id)
-        elif wanted:
-            self.select(known[wanted[0]].id)
-        return [known[path] for path in wanted]
+                known[item] = replace(item, id=self._last_id)
+                sections |= first_sections(known[item]) if first_sections else {}
+        opened = [known[item] for item in wanted]
+        if added := len(known) - len(self.items):
+            contents = Contents(tuple(known.values()), sections)
+            self._edit(f"Open {counted(added, 'File')}", contents, opened[0].id)
+        elif opened:
+            self.select(opened[0].id)
+        return opened
 
-    def close(self, file_ids: Iterable[int]) -> None:
-        closed = set(file_ids) & {file.id for file in self.files}
-        if closed:
-            files = tuple(file for file in self.files if file.id not in closed)
-            kept = {
-                key: value for key, value in self._state.settings.items() if key[0] not in closed
-            }
-            self._edit(f"Close {counted(len(closed), 'File')}", _State(files, kept), self._current)
+    def close(self, item_ids: Iterable[int]) -> None:
+        """Tables that are made of a closed image are closed with it."""
+        asked = set(item_ids)
+        closed = {item.id for item in self.items if item.id in asked or item.made_of in asked}
+        if not closed:
+            return
+        contents = Contents(
+            items=tuple(item for item in self.items if item.id not in closed),
+            sections={k: each for k, each in self.contents.sections.items() if k[0] not in closed},
+        )
+        self._edit(f"Close {counted(len(closed), 'File')}", contents, self._current_id)
 
-    def settings(self, file_id: int, section: str) -> Mapping[str, Any]:
-        """What was set in a section, such as a workspace, for one file."""
-        return self._state.settings.get((file_id, section), {})
+    def get(self, item_id: int, section: Section[S]) -> S:
+        return self.contents.get(item_id, section)
 
     def change(
         self,
-        file_id: int,
-        section: str,
+        item_id: int,
+        section: Section,
         values: Mapping[str, Any],
         label: str,
         gesture: object = None,
     ) -> None:
-        """Set values. Successive changes of one `gesture`, such as a drag, undo as one."""
-        before = self.settings(file_id, section)
-        if (after := {**before, **values}) != before:
-            settings, self._changed = {**self._state.settings, (file_id, section): after}, True
-            self._edit(label, replace(self._state, settings=settings), file_id, gesture)
+        """Set values by their flat names. Successive changes of one `gesture` undo as one."""
+        if contents := self._with_values(section, {item_id: values}):
+            self._edit(label, contents, item_id, gesture)
 
     def change_many(
-        self, section: str, values: Mapping[int, Mapping[str, Any]], label: str
+        self, section: Section, values: Mapping[int, Mapping[str, Any]], label: str
     ) -> None:
-        """Set values for several files, as one step to undo."""
-        changed = {(i, section): {**self.settings(i, section), **v} for i, v in values.items()}
-        if (settings := {**self._state.settings, **changed}) != self._state.settings:
-            self._changed = True
-            self._edit(label, replace(self._state, settings=settings), self._current)
+        """Set values for several items, as one step to undo."""
+        if contents := self._with_values(section, values):
+            self._edit(label, contents, self._current_id)
+
+    def _with_values(
+        self, section: Section, values: Mapping[int, Mapping[str, Any]]
+    ) -> Contents | None:
+        """None if nothing would change. An item that has been closed meanwhile is passed over."""
+        changed = {}
+        for item_id, own_values in values.items():
+            if item_id == NO_ITEM or item_id in self.contents.by_id:
+                before = self.get(item_id, section)
+                after = before.with_values(own_values)
+                if after != before:
+                    changed[item_id, section.id] = after
+        if not changed:
+            return None
+        self._anything_set = True
+        return replace(self.contents, sections={**self.contents.sections, **changed})
 
     @property
     def undo_label(self) -> str | None:
@@ -139,47 +210,54 @@ class Document:
 
     def undo(self) -> None:
         if self._done:
-            self._undone.append(edit := self._done.pop())
-            self._show(edit.before, edit.file_id)
+            edit = self._done.pop()
+            self._undone.append(edit)
+            self._show(edit.before, edit.item_id)
 
     def redo(self) -> None:
         if self._undone:
-            self._done.append(edit := self._undone.pop())
-            self._show(edit.after, edit.file_id)
+            edit = self._undone.pop()
+            self._done.append(edit)
+            self._show(edit.after, edit.item_id)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "current": self._current,
-            "files": [file._asdict() | {"path": str(file.path)} for file in self.files],
-            "settings": [
-                {"file": file_id, "section": section, "values": dict(values)}
-                for (file_id, section), values in self._state.settings.items()
-            ],
-        }
+    def load(self, contents: Contents, current_id: int = NO_ITEM) -> None:
+        """Replace everything. This cannot be undone."""
+        self._last_id = max([self._last_id, *contents.by_id])
+        self._done = []
+        self._undone = []
+        self._anything_set = bool(contents.sections)
+        self._show(contents, current_id)
 
-    def load(self, content: Mapping[str, Any] | None) -> None:
-        """Replace everything with what `to_json` gave, or with nothing. Cannot be undone."""
-        content = content or {"files": [], "settings": [], "current": NO_FILE}
-        files = tuple(OpenFile(f["id"], Path(f["path"]), f["kind"]) for f in content["files"])
-        settings = {(s["file"], s["section"]): s["values"] for s in content["settings"]}
-        self._last_id = max([self._last_id, *(file.id for file in files)])
-        self._done, self._undone, self._changed = [], [], bool(settings)
-        self._show(_State(files, settings), content["current"])
-
-    def _edit(self, label: str, state: _State, file_id: int, gesture: object = None) -> None:
+    def _edit(self, label: str, contents: Contents, item_id: int, gesture: object = None) -> None:
         continued = gesture is not None and gesture == self._gesture
-        before = self._done.pop().before if continued else self._state
-        self._done = [*self._done[1 - _UNDO_DEPTH :], _Edit(label, before, state, file_id)]
+        before = self._done.pop().before if continued else self.contents
+        self._done = [*self._done[1 - _UNDO_DEPTH :], _Edit(label, before, contents, item_id)]
         self._undone.clear()
-        self._show(state, file_id, gesture)
+        self._show(contents, item_id, gesture)
 
-    def _show(self, state: _State, file_id: int, gesture: object = None) -> None:
-        ids = [file.id for file in state.files]
-        if file_id in ids:
-            self._current = file_id
-        elif self._current not in ids:  # the neighbour of a closed file
-            place = self.files.index(self.current) if self.current else 0
-            self._current = ids[min(place, len(ids) - 1)] if ids else NO_FILE
-        self._state, self._gesture = state, gesture
+    def _show(self, contents: Contents, item_id: int, gesture: object = None) -> None:
+        if item_id in contents.by_id:
+            self._current_id = item_id
+        elif not contents.items:
+            self._current_id = NO_ITEM
+        elif self._current_id not in contents.by_id:  # the neighbour of a closed item
+            place = self.items.index(self.current) if self.current else 0
+            self._current_id = contents.items[min(place, len(contents.items) - 1)].id
+        self.contents = contents
+        self._gesture = gesture
+        self._announce()
+
+    def _announce(self) -> None:
         for listener in self.listeners:
             listener()
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """The listeners hear of the changes inside only at the end."""
+        listeners = self.listeners
+        self.listeners = []
+        try:
+            yield
+        finally:
+            self.listeners = listeners
+            self._announce()

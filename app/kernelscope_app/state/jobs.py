@@ -1,4 +1,4 @@
-"""The job runner: all computation, on one thread. No Qt; the window polls it.
+"""The job runner: all computation, on one thread. The window polls it.
 
 A Python thread rather than a QThread, whose stack is too small for LLVM and OpenBLAS on macOS.
 """
@@ -8,13 +8,14 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelscope.core.failures import explain
 from kernelscope.core.notices import Notice
 from kernelscope.core.progress import Stopped, Watcher
 
 _FINISHED_KEPT = 50
+_STACK_BYTES = 16 << 20
 
 
 class State(enum.Enum):
@@ -23,6 +24,12 @@ class State(enum.Enum):
     DONE = "done"
     STOPPED = "stopped"
     FAILED = "failed"
+
+
+class Calls(NamedTuple):
+    work: Callable[["Job"], Any]
+    on_end: Callable[["Job", Any], None] | None
+    on_partial: Callable[[Any], None] | None
 
 
 class Job(Watcher):
@@ -41,7 +48,8 @@ class Job(Watcher):
         listed: bool = True,
     ) -> None:
         super().__init__()
-        self.key, self.title = key, title
+        self.key = key
+        self.title = title
         self.interactive = interactive  # goes ahead, even between the steps of another job
         self.saves = saves  # writes the user's files, so closing the window waits for it
         self.listed = listed  # shown in the monitor
@@ -50,7 +58,8 @@ class Job(Watcher):
         self.announcement: Notice | None = None
         self.compiling: Notice | None = None
         self.replaced = False
-        self._calls: tuple[Any, Any, Any] = work, on_end, on_partial
+        # Dropped once the end is delivered, so that the history keeps no image alive.
+        self._calls: Calls | None = Calls(work, on_end, on_partial)
         self._runner: JobRunner
 
     @property
@@ -59,7 +68,7 @@ class Job(Watcher):
 
     def publish(self, partial: Any) -> None:
         """Hand over a result so far."""
-        self._runner._outbox.put((self, False, partial))
+        self._runner._outbox.put(_Message(self, partial, is_end=False))
 
     def on_announcement(self, notice: Notice) -> None:
         if notice.code == "compiling":
@@ -73,19 +82,26 @@ class Job(Watcher):
             self._runner._let_interactive_ahead(self)
 
 
+class _Message(NamedTuple):
+    job: Job
+    value: Any
+    is_end: bool
+
+
 class JobRunner:
     def __init__(self) -> None:
         self.jobs: list[Job] = []  # oldest first; touched only by the submitting thread
-        self._waiting: list[Job] = []
+        self._latest: dict[Hashable, Job] = {}  # by key, until its end is delivered
+        self._waiting: dict[Job, None] = {}  # an ordered set
         self._undelivered = 0
         self._depth = 0
         self._closed = False
         self._wake = threading.Condition()
-        self._outbox: queue.SimpleQueue[tuple[Job, bool, Any]] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="compute", daemon=True)
-        previous = threading.stack_size(16 << 20)
+        usual_stack = threading.stack_size(_STACK_BYTES)
         self._thread.start()
-        threading.stack_size(previous)
+        threading.stack_size(usual_stack)
 
     @property
     def busy(self) -> bool:
@@ -96,63 +112,74 @@ class JobRunner:
         self.cancel(job.key)
         job._runner = self
         self.jobs.append(job)
+        self._latest[job.key] = job
         self._undelivered += 1
         with self._wake:
-            self._waiting.append(job)
+            self._waiting[job] = None
             self._wake.notify()
         return job
 
     def cancel(self, key: Hashable) -> None:
-        """Stop the jobs with this key, and never deliver anything from them."""
-        for job in self.jobs:
-            if job.key == key and job._calls[0]:
-                job.replaced = True
-                self.stop(job)
+        """Stop the job with this key, and never deliver anything from it."""
+        if job := self._latest.pop(key, None):
+            job.replaced = True
+            self.stop(job)
 
     def stop(self, job: Job) -> None:
         job.stop()
         with self._wake:
             if job in self._waiting:
-                self._waiting.remove(job)
+                del self._waiting[job]
                 self._end(job, State.STOPPED)
 
     def stop_all(self) -> None:
-        for job in self.jobs:
-            if job.active and job.listed:
-                self.stop(job)
+        with self._wake:  # or the thread would begin each next job just before it is stopped
+            for job in self.jobs:
+                if job.active and job.listed:
+                    self.stop(job)
 
     def deliver(self) -> None:
         """Run the callbacks that are due, on the calling thread."""
         for _ in range(self._outbox.qsize()):
-            job, ended, value = self._outbox.get()
-            _, on_end, on_partial = job._calls
-            if ended:
-                self._undelivered -= 1
-                job._calls = None, None, None  # the history must not keep images alive
-                if on_end and not job.replaced:
-                    on_end(job, value)
-            elif on_partial and not job.replaced:
-                on_partial(value)
-        finished = [job for job in self.jobs if not job._calls[0]]
-        dropped = {*finished[:-_FINISHED_KEPT], *(job for job in finished if not job.stages)}
+            self._deliver(self._outbox.get())
+        finished = [job for job in self.jobs if job._calls is None]
+        worth_keeping = [job for job in finished if job.stages][-_FINISHED_KEPT:]
+        dropped = set(finished).difference(worth_keeping)
         self.jobs = [job for job in self.jobs if job not in dropped]
+
+    def _deliver(self, message: _Message) -> None:
+        job = message.job
+        calls = job._calls
+        assert calls
+        if message.is_end:
+            self._undelivered -= 1
+            job._calls = None
+        if job.replaced:
+            return
+        if message.is_end:
+            del self._latest[job.key]
+            if calls.on_end:
+                calls.on_end(job, message.value)
+        elif calls.on_partial:
+            calls.on_partial(message.value)
 
     def close(self) -> None:
         """Stop everything but the saving of files, and wait for the thread."""
-        for job in self.jobs:
-            if not job.saves:
-                self.stop(job)
         with self._wake:
+            for job in self.jobs:
+                if not job.saves:
+                    self.stop(job)
             self._closed = True
             self._wake.notify()
         self._thread.join()
 
     def _take(self, only_interactive: bool) -> Job | None:
         with self._wake:
-            urgent = [job for job in self._waiting if job.interactive]
-            job = next(iter(urgent or ([] if only_interactive else self._waiting)), None)
+            job = next((each for each in self._waiting if each.interactive), None)
+            if job is None and not only_interactive:
+                job = next(iter(self._waiting), None)
             if job:
-                self._waiting.remove(job)
+                del self._waiting[job]
             return job
 
     def _serve(self) -> None:
@@ -173,11 +200,12 @@ class JobRunner:
                     stage.started += time.perf_counter() - started
 
     def _run(self, job: Job) -> None:
+        assert job._calls
         job.state = State.RUNNING
         self._depth += 1
         try:
             with job:
-                result = job._calls[0](job)
+                result = job._calls.work(job)
         except Stopped:
             self._end(job, State.STOPPED)
         except Exception as error:
@@ -190,4 +218,4 @@ class JobRunner:
 
     def _end(self, job: Job, state: State, result: Any = None) -> None:
         job.state = state
-        self._outbox.put((job, True, result))
+        self._outbox.put(_Message(job, result, is_end=True))

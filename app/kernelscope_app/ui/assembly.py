@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QSettings
 
+from kernelscope_app.state.document import Kind
 from kernelscope_app.ui.shell.main_window import MainWindow
 from kernelscope_app.ui.workspaces.embed.workspace import EmbedWorkspace
 from kernelscope_app.ui.workspaces.lab.workspace import LabWorkspace
@@ -13,5 +14,6 @@ from kernelscope_app.ui.workspaces.segment.workspace import SegmentWorkspace
 def build_window(preferences: QSettings | None = None) -> MainWindow:
     return MainWindow(
         [SegmentWorkspace, LocateWorkspace, EmbedWorkspace, LearnWorkspace, LabWorkspace],
-        preferences or QSettings("Kernelscope", "Kernelscope"),
+        first_for_kind={Kind.IMAGE: SegmentWorkspace.id, Kind.TABLE: LearnWorkspace.id},
+        preferences=preferences or QSettings("Kernelscope", "Kernelscope"),
     )

@@ -1,1 +1,1 @@
-"""One task on many images: here, in worker processes, or on a Dask cluster. No Qt."""
+"""A workflow over many images: here, in worker processes, or on a Dask cluster."""

@@ -1,93 +1,109 @@
 """What a batch has done, so that a rerun can skip it and still write the whole table."""
 
-import hashlib
 import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from kernelscope.batch.records import Record
-from kernelscope.batch.tasks import Item, Task, stamp
-from kernelscope.core.folders import cache_folder
+from kernelscope.batch.task import Item, Task
+from kernelscope.core import cache
+from kernelscope.core.digests import digest, file_digest, program_digest
+from kernelscope.core.failures import version
 from kernelscope.core.notices import Notice
 
-_KEPT, _LARGEST = 50, 500_000_000  # journals, and the bytes of one
+_LARGEST_BYTES = 500_000_000  # past this, a journal starts anew
+_KEY_LENGTH = len(digest(None))
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:32]
+def _open(output: Path | None) -> IO[bytes]:
+    if output:
+        with suppress(OSError):
+            cache.trim()
+            path = cache.path_of("batches", f"{digest(output.resolve())}.log")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists() and path.stat().st_size > _LARGEST_BYTES:
+                path.unlink()
+            return path.open("a+b")
+    return tempfile.TemporaryFile()
 
 
-def _content(path: Path | None) -> str:
-    with suppress(OSError), open(path or os.devnull, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return ""
+def _output_stamps(records: list[Record]) -> list[Any]:
+    """These change when an output does."""
+    stamps: list[Any] = []
+    for record in records:
+        for path in record.fields.get("outputs", {}).values():
+            try:
+                status = os.stat(path)
+                stamps.append([os.path.abspath(path), status.st_size, status.st_mtime_ns])
+            except OSError:
+                stamps.append(None)
+    return stamps
 
 
 class Journal:
-    """A line for each image, in the user's cache. Only the lines' places are held in memory."""
+    """A line for each image, in the user's cache. Only the lines' offsets are held in memory."""
 
-    def __init__(self, task: Task, output: Path | None, resume: bool) -> None:
-        self._task = _digest((task, [_content(path) for path in task.files]))
-        self._file, self._places = self._open(output), dict[str, int]()
+    def __init__(self, task: Task, output: Path | None) -> None:
+        models = [file_digest(path) for path in task.files]
+        self._task_digest = digest([version(), program_digest(), task, models])
+        self._file = _open(output)
+        self._offsets: dict[str, int] = {}  # of the latest line with each key
+        self._this_run: list[int] = []
         self._file.seek(0)
-        place = 0
+        offset = 0
         while (line := self._file.readline()).endswith(b"\n"):  # a kill may have cut the last
-            self._places[line[:32].decode(errors="replace")], place = place, place + len(line)
-        self._file.truncate(place)
-        self._resume, self._order = resume, list[int]()
+            self._offsets[line[:_KEY_LENGTH].decode(errors="replace")] = offset
+            offset += len(line)
+        self._file.truncate(offset)
 
-    @staticmethod
-    def _open(output: Path | None) -> IO[bytes]:
-        with suppress(OSError):
-            if output:
-                (folder := cache_folder() / "batches").mkdir(parents=True, exist_ok=True)
-                for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_KEPT]:
-                    old.unlink()
-                path = folder / f"{_digest(output.resolve())}.log"
-                if path.exists() and path.stat().st_size > _LARGEST:
-                    path.unlink()
-                return path.open("a+b")
-        return tempfile.TemporaryFile()
+    def _key(self, item: Item) -> str:
+        return digest([self._task_digest, os.path.abspath(item.path), item])
 
-    def key(self, item: Item) -> str:
-        return _digest((self._task, stamp(item.path), item))
+    def _read(self, offset: int) -> tuple[dict[str, Any], list[Record]]:
+        self._file.seek(offset + _KEY_LENGTH)
+        entry = json.loads(self._file.readline())
+        records = [Record(**fields) for fields in entry["records"]]
+        for record in records:
+            record.notices = [Notice(*notice) for notice in record.notices]
+        return entry, records
 
-    def _read(self, place: int) -> list[Record]:
-        self._file.seek(place + 32)
-        stored = json.loads(self._file.readline())
-        return [Record(**r | {"notices": [Notice(*n) for n in r["notices"]]}) for r in stored]
+    def is_done(self, item: Item) -> bool:
+        """Whether it succeeded before, and neither the image nor its outputs have changed."""
+        try:
+            entry, records = self._read(self._offsets[self._key(item)])
+        except (KeyError, ValueError, TypeError, OSError):
+            return False
+        return (
+            all(record.ok for record in records)
+            and entry["outputs"] == _output_stamps(records)
+            and entry["content"] == file_digest(item.path)
+        )
 
-    def has(self, key: str) -> bool:
-        """Whether it succeeded before, and what it wrote has not changed since."""
-        with suppress(KeyError, ValueError, TypeError, OSError):
-            return self._resume and all(
-                record.ok and record.stamps == _stamps(record)
-                for record in self._read(self._places[key])
-            )
-        return False
+    def replay(self, item: Item) -> list[Record]:
+        offset = self._offsets[self._key(item)]
+        self._this_run.append(offset)
+        _, records = self._read(offset)
+        return records
 
-    def replay(self, key: str) -> list[Record]:
-        self._order.append(self._places[key])
-        return self._read(self._places[key])
-
-    def add(self, key: str, records: list[Record]) -> None:
-        self._order.append(self._file.seek(0, os.SEEK_END))
-        stored = [asdict(record) | {"stamps": _stamps(record)} for record in records]
-        self._file.write(f"{key}{json.dumps(stored)}\n".encode())
+    def add(self, item: Item, records: list[Record]) -> None:
+        entry = {
+            "content": records[0].content,
+            "outputs": _output_stamps(records),
+            "records": [vars(record) | {"result": None} for record in records],
+        }
+        self._this_run.append(self._file.seek(0, os.SEEK_END))
+        self._file.write(f"{self._key(item)}{json.dumps(entry)}\n".encode())
         self._file.flush()
 
-    def records(self) -> Iterator[Record]:
-        """The successes of this run, skipped ones included."""
-        return (record for place in self._order for record in self._read(place) if record.ok)
+    def successes(self) -> Iterator[Record]:
+        """Of this run, the skipped ones included."""
+        for offset in self._this_run:
+            _, records = self._read(offset)
+            yield from (record for record in records if record.ok)
 
     def close(self) -> None:
         self._file.close()
-
-
-def _stamps(record: Record) -> list[list]:
-    return [list(stamp(Path(path))) for path in record.fields.get("outputs", {}).values()]

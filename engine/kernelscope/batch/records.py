@@ -19,15 +19,21 @@ class Record:
     text: str = ""
     timings: dict[str, float] = field(default_factory=dict)
     table: dict[str, list] = field(default_factory=dict)  # its part of a batch's, by column
-    stamps: list[list] = field(default_factory=list)  # of its outputs, when they were written
+    content: str | None = None  # the digest of a batch's image, as it was read
+    result: Any = None  # for the caller, if it asked for one; a rerun cannot replay it
+
+    @property
+    def errors(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.level == "error"]
 
     @property
     def ok(self) -> bool:
-        return all(notice.level != "error" for notice in self.notices)
+        return not self.errors
 
     def named(self, notice: Notice) -> Notice:
-        where = "" if self.name in notice.text else f"{self.name}: "
-        return notice._replace(text=where + notice.text)
+        if self.name in notice.text:
+            return notice
+        return notice._replace(text=f"{self.name}: {notice.text}")
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Self
@@ -10,7 +10,7 @@ from typing import Self
 from kernelscope.batch import workers
 from kernelscope.batch.journal import Journal
 from kernelscope.batch.records import Record
-from kernelscope.batch.tasks import Item, Task, Watch, forget_models
+from kernelscope.batch.task import Item, Task, Watch, forget_models
 from kernelscope.core.notices import counted, duration, listed
 from kernelscope.io.writing import write_csv
 
@@ -23,9 +23,13 @@ class Batch:
     def __init__(
         self, task: Task, items: Sequence[Item], output: Path | None, skip_done: bool = False
     ) -> None:
-        self._task, self.items, self._started = task, items, time.perf_counter()
-        self._journal = Journal(task, output, skip_done)
-        self.counts, self.failed = Counter[str](), list[str]()
+        self.items = items
+        self.counts = Counter[str]()
+        self.failed: list[str] = []
+        self._task = task
+        self._skip_done = skip_done
+        self._started = time.perf_counter()
+        self._journal = Journal(task, output)
 
     def __enter__(self) -> Self:
         return self
@@ -34,62 +38,71 @@ class Batch:
         self._journal.close()
         forget_models()
 
+    def _start(
+        self, items: list[Item], watch: Watch | None, processes: int | None, scheduler: str | None
+    ) -> workers.Results:
+        if scheduler:
+            return workers.on_cluster(self._task, items, scheduler)
+        if processes is None:
+            few = watch is not None and len(items) < _WORTH_PROCESSES
+            processes = 1 if few else workers.cores()
+        if watch and processes == 1:
+            return (workers.work_on(self._task, item, watch) for item in items)
+        return workers.in_processes(self._task, items, processes)
+
     def run(
         self, watch: Watch | None, processes: int | None = None, scheduler: str | None = None
     ) -> Iterator[list[Record]]:
         """Each item's records, in order. With `watch`, a few images are done in this process."""
-        keys = [self._journal.key(item) for item in self.items]
-        done = [self._journal.has(key) for key in keys]
-        todo = [item for item, skipped in zip(self.items, done, strict=True) if not skipped]
-        count = processes or (workers.cores() if len(todo) >= _WORTH_PROCESSES or not watch else 1)
-        if scheduler:
-            results = workers.on_cluster(self._task, todo, scheduler)
-        elif count > 1 or not watch:
-            results = workers.in_processes(self._task, todo, count)
-        else:
-            results = (self._task(item, watch) for item in todo)
-        with closing(results):
-            for key, skipped in zip(keys, done, strict=True):
-                if skipped:
-                    records = self._journal.replay(key)
-                    for record in records:
-                        record.fields["skipped"], record.timings = True, {}
+        done = {item for item in self.items if self._skip_done and self._journal.is_done(item)}
+        to_do = [item for item in self.items if item not in done]
+        with closing(self._start(to_do, watch, processes, scheduler)) as results:
+            for item in self.items:
+                if item in done:
+                    yield self._skip(item)
                 else:
-                    self._journal.add(key, records := next(results))
-                ok = all(record.ok for record in records)
-                self.counts["skipped" if skipped else "done" if ok else "failed"] += 1
-                self.failed += [] if ok else [records[0].name]
-                yield records
+                    yield self._note(item, next(results))
+
+    def _skip(self, item: Item) -> list[Record]:
+        records = self._journal.replay(item)
+        for record in records:
+            record.fields["skipped"] = True
+            record.timings = {}
+        self.counts["skipped"] += 1
+        return records
+
+    def _note(self, item: Item, records: list[Record]) -> list[Record]:
+        self._journal.add(item, records)
+        if all(record.ok for record in records):
+            self.counts["done"] += 1
+        else:
+            self.counts["failed"] += 1
+            self.failed.append(records[0].name)
+        return records
 
     @property
     def summary(self) -> str:
         parts = [f"{self.counts['done']:,} done"]
-        parts += [f"{self.counts['skipped']:,} skipped as done before"] * bool(
-            self.counts["skipped"]
-        )
-        parts += [f"{len(self.failed):,} failed ({listed(self.failed)})"] * bool(self.failed)
-        left = len(self.items) - self.counts.total()
-        parts += [f"{left:,} not finished"] * bool(left)
+        if self.counts["skipped"]:
+            parts.append(f"{self.counts['skipped']:,} skipped as done before")
+        if self.failed:
+            parts.append(f"{len(self.failed):,} failed ({listed(self.failed)})")
+        if left := len(self.items) - self.counts.total():
+            parts.append(f"{left:,} not finished")
         took = duration(time.perf_counter() - self._started)
         return f"{counted(len(self.items), 'image')} in {took}: {', '.join(parts)}."
 
+    def successes(self) -> Iterator[Record]:
+        return self._journal.successes()
+
     def write_table(self, path: Path) -> None:
         """Images may differ in their channels; a column that one lacks is left blank."""
-        records: Callable[[], Iterator[Record]] = self._journal.records
-        if header := list(dict.fromkeys(name for record in records() for name in record.table)):
-            rows = (
-                [record.table[name][index] if name in record.table else "" for name in header]
-                for record in records()
-                for index in range(len(record.table["image"]))
-            )
-            write_csv(path, header, rows)
-
-    def write_detections(self, path: Path, label: str) -> None:
-        from kernelscope.io.exports.boxes import Detections, write_detections
-
-        fields = (record.fields for record in self._journal.records())
-        found = [
-            Detections(Path(f["image"]), (f["width"], f["height"]), f["objects"]) for f in fields
-        ]
-        if found:
-            write_detections(path, label, found)
+        header = list(dict.fromkeys(name for record in self.successes() for name in record.table))
+        if not header:
+            return
+        rows = (
+            [record.table[name][index] if name in record.table else "" for name in header]
+            for record in self.successes()
+            for index in range(len(record.table["image"]))
+        )
+        write_csv(path, header, rows)

@@ -11,8 +11,9 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 
 from kernelscope.batch.records import Record
-from kernelscope.batch.tasks import Item, Task
+from kernelscope.batch.task import Item, Task, Watch
 from kernelscope.core import failures, progress
+from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import InputError, Notice
 
 Results = Generator[list[Record], None, None]
@@ -21,11 +22,20 @@ Results = Generator[list[Record], None, None]
 def cores() -> int:
     if (limit := os.environ.get("NUMBA_NUM_THREADS", "")).isdecimal():
         return max(1, int(limit))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def _work(task: Task, item: Item) -> list[Record]:
-    return task(item, lambda _: progress.Watcher())
+def _unwatched(_name: str) -> progress.Watcher:
+    return progress.Watcher()
+
+
+def work_on(task: Task, item: Item, watch: Watch = _unwatched) -> list[Record]:
+    content = file_digest(item.path)  # first, so that a change during the work is seen later
+    records = task(item, watch)
+    records[0].content = content
+    return records
 
 
 def _prepare_worker() -> None:
@@ -47,33 +57,35 @@ def _in_order(
 ) -> Iterator[Future]:
     """Finished futures. Few are in flight, so that memory does not grow with the batch."""
     rest = iter(items)
-    flying = deque(map(submit, itertools.islice(rest, ahead)))
+    pending = deque(map(submit, itertools.islice(rest, ahead)))
     try:
-        while flying:
-            while not wait([flying[0]], 0.05).done:
+        while pending:
+            while not wait([pending[0]], timeout=0.05).done:
                 progress.checkpoint()
-            yield flying.popleft()
-            flying.extend(map(submit, itertools.islice(rest, 1)))
+            yield pending.popleft()
+            pending.extend(map(submit, itertools.islice(rest, 1)))
     finally:
-        for future in flying:
+        for future in pending:
             future.cancel()
 
 
 def _lost(item: Item, cause: str) -> list[Record]:
     text = f"The worker on {item.path.name} ended suddenly ({cause}). Try it alone."
-    return [
-        Record(item.path.name, {"image": str(item.path)}, [Notice("error", "worker-lost", text)])
-    ]
+    notice = Notice("error", "worker-lost", text)
+    return [Record(item.path.name, fields={"image": str(item.path)}, notices=[notice])]
 
 
 def in_processes(task: Task, items: Sequence[Item], count: int) -> Results:
     """After a worker dies, the next image is tried alone, to learn whether it was the cause."""
-    done, suspect = 0, False
+    done = 0
+    suspect = False
     while done < len(items):
         batch = items[done : done + 1] if suspect else items[done:]
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _prepare_worker)
+        pool = ProcessPoolExecutor(
+            count, mp_context=multiprocessing.get_context("spawn"), initializer=_prepare_worker
+        )
         try:
-            for future in _submitted(pool, task, batch, 3 * count):
+            for future in _submitted(pool, task, batch, ahead=3 * count):
                 yield future.result()
                 done += 1
             suspect = False
@@ -87,7 +99,7 @@ def in_processes(task: Task, items: Sequence[Item], count: int) -> Results:
 
 
 def _submitted(pool: Executor, task: Task, items: Sequence[Item], ahead: int) -> Iterator[Future]:
-    return _in_order(lambda item: pool.submit(_work, task, item), items, ahead)
+    return _in_order(lambda item: pool.submit(work_on, task, item), items, ahead)
 
 
 def on_cluster(task: Task, items: Sequence[Item], address: str) -> Results:
@@ -106,7 +118,8 @@ def on_cluster(task: Task, items: Sequence[Item], address: str) -> Results:
     with client:
         if not (threads := sum(client.nthreads().values())):
             progress.announce(Notice("info", "no-workers", "Waiting for the cluster's workers."))
-        futures = _submitted(client.get_executor(pure=False), task, items, max(64, 3 * threads))
+        executor = client.get_executor(pure=False)
+        futures = _submitted(executor, task, items, ahead=max(64, 3 * threads))
         for item, future in zip(items, futures, strict=True):
             try:
                 records = future.result()

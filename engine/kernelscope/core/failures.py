@@ -26,13 +26,20 @@ def start_log() -> None:
         logging.basicConfig()
 
 
+def _temporary_folder() -> Path:
+    return Path(tempfile.mkdtemp(prefix="kernelscope-"))
+
+
 def _write_log(error: Exception, subject: str) -> Path | None:
-    """Opened only now, so that a run without errors writes nothing."""
-    for place in (log_folder, lambda: Path(tempfile.mkdtemp(prefix="kernelscope-"))):
+    """The log is opened only now, so that a run without errors writes nothing."""
+    for find_folder in (log_folder, _temporary_folder):
         with suppress(OSError):
-            (folder := place()).mkdir(parents=True, exist_ok=True)
+            folder = find_folder()
+            folder.mkdir(parents=True, exist_ok=True)
             path = folder / "kernelscope.log"
-            handler = RotatingFileHandler(path, "a", 1_000_000, 1, "utf-8", errors="replace")
+            handler = RotatingFileHandler(
+                path, maxBytes=1_000_000, backupCount=1, encoding="utf-8", errors="replace"
+            )
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
             log.addHandler(handler)
             system = f"Kernelscope {version()}, Python {platform.python_version()}"

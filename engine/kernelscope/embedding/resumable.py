@@ -20,6 +20,7 @@ from kernelscope.embedding.objectives import (
     StudentObjective,
     attraction,
 )
+from kernelscope.embedding.settings import MAX_PERPLEXITY
 from kernelscope.embedding.starts import eigenmaps, principal_layout
 from kernelscope.numerics.neighbours import nearest
 
@@ -60,7 +61,7 @@ class NeighbourGraph:
                     "identical-rows",
                     "All rows are identical, so there is nothing to map. Add columns that vary.",
                 )
-            asked = check_number("perplexity", perplexity, low=1.0, high=1000.0)
+            asked = check_number("perplexity", perplexity, low=1.0, high=MAX_PERPLEXITY)
             perplexity, notices = usable_perplexity(asked, n)
             if n < len(all_rows):
                 duplicates = counted(len(all_rows) - n, "duplicate row")

@@ -1,39 +1,32 @@
 """What can be set for a map of a table."""
 
-from dataclasses import dataclass
-
-from kernelscope.core.settings import SEED, Choice, Described, Number, check_fields
+from kernelscope.core.setting_kinds import Choice, Number
+from kernelscope.core.settings import MAIN, Settings, seed_setting, setting
 
 METHODS = {"tsne": "t-SNE", "sne": "SNE", "eigenmaps": "Eigenmaps"}
-PERPLEXITY = Number(
-    "Perplexity",
-    "About how many neighbours each row attends to; auto is 30, or 15 for SNE.",
-    1.0,
-    1000.0,
-)
-MAIN: Described = {
-    "method": Choice(
-        "Method", "t-SNE parts clusters. SNE and eigenmaps keep more of a smooth shape.", METHODS
-    ),
-    "perplexity": PERPLEXITY,
-}
-ADVANCED: Described = {
-    "dimensions": Number("Dimensions", "Of the map.", 2, 3),
-    "iterations": Number(
-        "Iterations", "Steps of descent; auto is 750 for t-SNE and 500 for SNE.", 1, 100_000
-    ),
-    "seed": SEED,
-}
-DESCRIBED = {**MAIN, **ADVANCED}
+MAX_PERPLEXITY = 1000.0
 
 
-@dataclass(frozen=True)
-class EmbedSettings:
-    method: str = "tsne"
-    perplexity: float | None = None
-    dimensions: int = 2
-    iterations: int | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_fields(self, DESCRIBED)
+class EmbedSettings(Settings):
+    method: str = setting(
+        "tsne",
+        Choice(METHODS),
+        title="Method",
+        help="t-SNE parts clusters. SNE and eigenmaps keep more of a smooth shape.",
+        group=MAIN,
+    )
+    perplexity: float | None = setting(
+        None,
+        Number(1.0, MAX_PERPLEXITY),
+        title="Perplexity",
+        help="About how many neighbours each row attends to; auto is 30, or 15 for SNE.",
+        group=MAIN,
+    )
+    dimensions: int = setting(2, Number(2, 3), title="Dimensions", help="Of the map.")
+    iterations: int | None = setting(
+        None,
+        Number(1, 100_000),
+        title="Iterations",
+        help="Steps of descent; auto is 750 for t-SNE and 500 for SNE.",
+    )
+    seed: int = seed_setting()

@@ -29,13 +29,10 @@ class Format(NamedTuple):
     title: str
     advice: str  # how to get such a file
 
-    def write(
-        self, path: Path, metadata: Mapping[str, Any], arrays: Mapping[str, Any], pack: bool = False
-    ) -> None:
+    def write(self, path: Path, metadata: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         header = {"format": _PREFIX + self.kind, "version": self.version, **metadata}
         with replacing(path) as file:
-            save = np.savez_compressed if pack else np.savez
-            save(file, allow_pickle=False, metadata=np.array(json.dumps(header)), **arrays)
+            np.savez(file, allow_pickle=False, metadata=np.array(json.dumps(header)), **arrays)
 
     @contextmanager
     def read(self, path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
@@ -54,8 +51,9 @@ class Format(NamedTuple):
                     raise InputError("too-large", f"{text} {self.advice}")
                 metadata = json.loads(str(stored["metadata"])) if "metadata" in stored else {}
                 if (found := str(metadata.get("format"))) != _PREFIX + self.kind:
-                    ours = found.startswith(_PREFIX)
-                    raise foreign(f" but a {found.removeprefix(_PREFIX)} file" * ours)
+                    if found.startswith(_PREFIX):
+                        raise foreign(f" but a {found.removeprefix(_PREFIX)} file")
+                    raise foreign()
                 if (version := metadata["version"]) not in range(1, self.version + 1):
                     text = f"{path.name} has format version {version}, not {self.version}."
                     raise InputError("newer-format", text + " Update Kernelscope.")

@@ -14,7 +14,6 @@ IMAGE_SUFFIXES = (
 IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
 PROJECT_SUFFIX = ".kscope"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
-_OUR_OUTPUT = re.compile(r"\.((labels|objects)\.tif|(labels|overlay|cutout|strokes)\.png)$")
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:
@@ -38,31 +37,39 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def images_in(path: Path) -> list[Path]:
-    """A file as it is; a folder's images in natural order, without hidden files or our own."""
+def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
+    """A file as it is, or a folder's images in natural order, without hidden files."""
+
+    def is_image(file: Path) -> bool:
+        if file.name.startswith(".") or file.name.endswith(ignored_endings):
+            return False
+        # HEIC is listed so that the reader refuses it by name.
+        return file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic") and not file.is_dir()
+
     try:
         if not path.is_dir():
             return [path]
-        inner = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
-        found = [
-            file
-            for file in path.iterdir()
-            if file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic")  # named, not passed over
-            and not (file.name.startswith(".") or _OUR_OUTPUT.search(file.name) or file.is_dir())
-        ]
+        image_folders = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
+        found = list(filter(is_image, path.iterdir()))
     except OSError as error:
         raise _unreadable(path, error) from error
-    if not found and inner:
-        return images_in(inner[0])
+    if not found and image_folders:
+        return images_in(image_folders[0], ignored_endings)
     if not found:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+    return sorted(found, key=_natural_order)
+
+
+def _natural_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name)
 
 
 def output_stems(paths: Sequence[Path]) -> list[str]:
     """A different stem for each path, even where the file system ignores case."""
-    reserved, used, stems = {path.stem.casefold() for path in paths}, set(), []
+    reserved = {path.stem.casefold() for path in paths}
+    used = set()
+    stems = []
     for path in paths:
         stem = path.stem
         if stem.casefold() in used:

@@ -9,7 +9,8 @@ from kernelscope.core.notices import InputError
 from kernelscope.io.paths import first_bytes
 from kernelscope.io.writing import replacing
 
-_FORMAT, _VERSION = "kernelscope-settings", 1
+_FORMAT = "kernelscope-settings"
+_VERSION = 1
 _LARGEST = 10_000_000
 
 
@@ -26,7 +27,7 @@ def read_settings(path: Path, command: str, known: Collection[str]) -> dict[str,
         return InputError("bad-settings", f"{path.name} {cause}")
 
     advice = "Export one from the window with File > Export Settings."
-    first_bytes(path)
+    first_bytes(path)  # refuses a file that is missing or empty
     try:
         content = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST else None
     except json.JSONDecodeError as error:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.lab import points as sources
-from kernelscope.lab.settings import LabSettings
+from kernelscope.lab.settings import SOLVERS, LabSettings
 from kernelscope.numerics.krylov.arnoldi import arnoldi
 from kernelscope.numerics.krylov.functions import apply_function
 from kernelscope.numerics.krylov.lanczos import lanczos
@@ -28,14 +28,6 @@ _CHECKED_COLUMNS = 3
 _FEWEST_SAMPLED_ROWS = 256
 _EIGENPAIRS = 8
 _SOLVE_TIME_FACTOR = 5  # a solve may take this many times the limit for one sum
-_SOLVER_TITLES = {
-    "cg": "CG",
-    "minres": "MINRES",
-    "gmres": "GMRES",
-    "lanczos": "Lanczos",
-    "arnoldi": "Arnoldi",
-    "function": "f(A)B",
-}
 
 
 class Timing(NamedTuple):
@@ -225,7 +217,7 @@ def _time_solve(points: NDArray, method: str, settings: LabSettings) -> tuple[So
     trace = []
     with progress.stage("Solves") as solving:
         operator = _operator(points, method, settings, products=100)
-        solver = _SOLVER_TITLES[settings.solver]
+        solver = SOLVERS[settings.solver]
         detail = f"{solver} on {len(points):,} points; {operator.description}"
         progress.describe(detail, tolerance=settings.residual)
         for step, values in traced(_solver_steps(points, operator, settings)):

@@ -1,104 +1,120 @@
 """What can be set for an experiment."""
 
-from dataclasses import dataclass
+from kernelscope.core.setting_kinds import Choice, Number, Several
+from kernelscope.core.settings import MAIN, Settings, seed_setting, setting
+from kernelscope.numerics.sums.names import METHODS, TIGHTEST_TOLERANCE, samples_setting
 
-from kernelscope.core.settings import (
-    SEED,
-    SUM_CONTROL,
-    Choice,
-    Described,
-    Number,
-    Several,
-    check_fields,
-)
-from kernelscope.numerics.sums.names import METHODS, SAMPLES, TIGHTEST_TOLERANCE
+POINTS = {
+    "clusters": "Clusters",
+    "uniform": "Uniform",
+    "sheet": "Curved sheet",
+    "file": "Open file",
+}
+KERNELS = {
+    "gaussian": "Gaussian",
+    "laplacian": "Laplacian",
+    "matern": "Matérn 3/2",
+    "student-t": "Student-t",
+    "polynomial": "Polynomial",
+    "sigmoid": "Sigmoid",
+}
+SOLVERS = {
+    "none": "None",
+    "cg": "CG",
+    "minres": "MINRES",
+    "gmres": "GMRES",
+    "lanczos": "Lanczos",
+    "arnoldi": "Arnoldi",
+    "function": "f(A)B",
+}
 
-POINTS: Described = {
-    "points": Choice(
-        "Points",
-        "Generated points, or those of a file: a table's rows, or an image's pixels.",
-        {
-            "clusters": "Clusters",
-            "uniform": "Uniform",
-            "sheet": "Curved sheet",
-            "file": "Open file",
-        },
-    ),
-    "dimensions": Number("Dimensions", "Of generated points.", 1, 256),
-    "count": Number("Up to", "The largest number of points to time.", 100, 10_000_000),
-}
-SUMS: Described = {
-    "kernel": Choice(
-        "Kernel",
-        "The function that is summed. The last two take no width.",
-        {
-            "gaussian": "Gaussian",
-            "laplacian": "Laplacian",
-            "matern": "Matérn 3/2",
-            "student-t": "Student-t",
-            "polynomial": "Polynomial",
-            "sigmoid": "Sigmoid",
-        },
-    ),
-    "width": Number("Width", "Of the kernel, as a share of the points' range.", 1e-3, 20.0),
-    "tolerance": Number(
-        "Tolerance", "The error that every method but Nyström promises.", TIGHTEST_TOLERANCE, 0.1
-    ),
-    "methods": Several("Methods", "The ways to sum that are compared.", METHODS),
-}
-SOLVER: Described = {
-    "solver": Choice(
-        "Solver",
-        "CG, MINRES and GMRES solve (W + noise·I) x = b. Lanczos and Arnoldi find eight "
+
+class LabSettings(Settings):
+    points: str = setting(
+        "clusters",
+        Choice(POINTS),
+        title="Points",
+        help="Generated points, or those of a file: a table's rows, or an image's pixels.",
+        group=MAIN,
+    )
+    dimensions: int = setting(
+        3, Number(1, 256), title="Dimensions", help="Of generated points.", group=MAIN
+    )
+    count: int = setting(
+        100_000,
+        Number(100, 10_000_000),
+        title="Up to",
+        help="The largest number of points to time.",
+        group=MAIN,
+    )
+    kernel: str = setting(
+        "gaussian",
+        Choice(KERNELS),
+        title="Kernel",
+        help="The function that is summed. The last two take no width.",
+        group=MAIN,
+    )
+    width: float = setting(
+        0.05,
+        Number(1e-3, 20.0),
+        title="Width",
+        help="Of the kernel, as a share of the points' range.",
+        group=MAIN,
+    )
+    tolerance: float = setting(
+        1e-6,
+        Number(TIGHTEST_TOLERANCE, 0.1),
+        title="Tolerance",
+        help="The error that every method but Nyström promises.",
+        group=MAIN,
+    )
+    methods: tuple[str, ...] = setting(
+        ("direct", "fgt", "dual-tree"),
+        Several(METHODS),
+        title="Methods",
+        help="The ways to sum that are compared.",
+        group=MAIN,
+    )
+    solver: str = setting(
+        "gmres",
+        Choice(SOLVERS),
+        title="Solver",
+        help="CG, MINRES and GMRES solve (W + noise·I) x = b. Lanczos and Arnoldi find eight "
         "eigenpairs of the graph. f(A)B spreads heat over it.",
-        {
-            "none": "None",
-            "cg": "CG",
-            "minres": "MINRES",
-            "gmres": "GMRES",
-            "lanczos": "Lanczos",
-            "arnoldi": "Arnoldi",
-            "function": "f(A)B",
-        },
-    ),
-    "sums": SUM_CONTROL,
-}
-ADVANCED: Described = {
-    "solver_points": Number("Solve on", "How many points the solver runs on.", 10, 10_000_000),
-    "residual": Number("Residual", "Where the solver stops.", 1e-12, 0.1),
-    "noise": Number("Noise", "Added to the diagonal. Less makes the system harder.", 1e-8, 1e6),
-    "rank": Number("Precond. rank", "Of the low-rank preconditioner; 0 for none.", 0, 2000),
-    "samples": SAMPLES,
-    "time_limit": Number(
-        "Time limit",
-        "Seconds for one sum; a solve gets five times that. Past it, the direct sum's time is "
+        group=MAIN,
+    )
+    sums: str = setting(
+        "adaptive",
+        Choice({"fixed": "Fixed", "refined": "Refined", "adaptive": "Adaptive"}),
+        title="Sums",
+        help="Fixed: all at the tolerance, checked at the end. Refined: corrected by accurate sums "
+        "at each restart. Adaptive: each as loose as the stability bounds allow.",
+        group=MAIN,
+    )
+    solver_points: int = setting(
+        5000, Number(10, 10_000_000), title="Solve on", help="How many points the solver runs on."
+    )
+    residual: float = setting(
+        1e-6, Number(1e-12, 0.1), title="Residual", help="Where the solver stops."
+    )
+    noise: float = setting(
+        1.0,
+        Number(1e-8, 1e6),
+        title="Noise",
+        help="Added to the diagonal. Less makes the system harder.",
+    )
+    rank: int = setting(
+        0,
+        Number(0, 2000),
+        title="Precond. rank",
+        help="Of the low-rank preconditioner; 0 for none.",
+    )
+    samples: int = samples_setting()
+    time_limit: float = setting(
+        2.0,
+        Number(0.01, 900.0),
+        title="Time limit",
+        help="Seconds for one sum; a solve gets five times that. Past it, the direct sum's time is "
         "scaled from a sample of rows, and other methods stop.",
-        0.01,
-        900.0,
-    ),
-    "seed": SEED,
-}
-DESCRIBED = {**POINTS, **SUMS, **SOLVER, **ADVANCED}
-
-
-@dataclass(frozen=True)
-class LabSettings:
-    points: str = "clusters"
-    dimensions: int = 3
-    count: int = 100_000
-    kernel: str = "gaussian"
-    width: float = 0.05
-    tolerance: float = 1e-6
-    methods: tuple[str, ...] = ("direct", "fgt", "dual-tree")
-    solver: str = "gmres"
-    sums: str = "adaptive"
-    solver_points: int = 5000
-    residual: float = 1e-6
-    noise: float = 1.0
-    rank: int = 0
-    samples: int = 1000
-    time_limit: float = 2.0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_fields(self, DESCRIBED)
+    )
+    seed: int = seed_setting()

@@ -1,42 +1,85 @@
 """A finished segmentation, readable at any number of regions."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError, Notice
+from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.segmentation.objects.components import class_id, split_objects
 from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 from kernelscope.segmentation.regions.tree import MergeTree
-from kernelscope.segmentation.settings import DEFAULT_MIN_SIZE, MIN_SIZE
+from kernelscope.segmentation.settings import DEFAULT_MIN_SIZE
 
-if TYPE_CHECKING:
-    from kernelscope.segmentation.classes.labelling import Labelling
-    from kernelscope.segmentation.classes.model import PaintedClasses
+
+@dataclass(frozen=True, eq=False)
+class ClassMap:
+    """A painted class for every pixel."""
+
+    labels: NDArray[np.uint16] = field(repr=False)  # class ids, at full size
+    doubt: Callable[[], NDArray[np.uint8]] = field(repr=False)  # 0 to 255, at full size
+    classes: PaintedClasses
+    notices: tuple[Notice, ...] = ()
+
+    def objects(self, which: int | str, min_size: int) -> NDArray[np.int32]:
+        chosen = class_id(self.classes.names, which)
+        return split_objects(self.labels, chosen, check_integer("min_size", min_size))
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """The result of `segment`. Label ids run from 1; 0 marks transparent or NaN pixels."""
+    """The result of `segment`.
+
+    Attributes
+    ----------
+    labels : ndarray of int32, (height, width)
+        Regions or painted classes, with ids from 1. Transparent and NaN pixels are 0.
+    regions : int
+        How many regions or classes `labels` has.
+    max_regions : int
+        The most that `cut` can give.
+    classes : PaintedClasses or None
+        The painted classes, to apply to other images or to save.
+    uncertainty : ndarray, (height, width), or None
+        Of painted classes: 0 where one is sure, and 1 where two are equally likely.
+    eigenvalues : ndarray
+        The leading ones of the image's graph.
+    method : str
+        How the kernel sums were done.
+    timings : dict of str to float
+        Seconds for each stage.
+    notices : tuple of Notice
+        Lesser problems.
+
+    Examples
+    --------
+    >>> import kernelscope as ks, numpy as np
+    >>> bands = np.repeat([20, 120, 240], 20) * np.ones((40, 1))
+    >>> result = ks.segment(bands, regions=3)
+    >>> result.labels.shape, result.regions
+    ((40, 60), 3)
+    >>> np.unique(result.cut(2)).tolist()
+    [1, 2]
+    """
 
     regions: int
     eigenvalues: NDArray[np.float64] = field(repr=False)
     method: str
     notices: tuple[Notice, ...]
     timings: dict[str, float] = field(repr=False)
-    # The rest serves the window and is no part of the public interface.
+    # The rest is no part of the public interface.
     superpixels: NDArray[np.uint16] = field(repr=False)  # (H, W), from 1
     areas: NDArray[np.int64] = field(repr=False)  # of each superpixel
     tree: MergeTree = field(repr=False)
     eigenvectors: NDArray[np.float64] = field(repr=False)  # a row for each superpixel
     pixel_eigenvectors: NDArray[np.float32] | None = field(repr=False)  # at the working size
-    descriptors: SuperpixelDescriptors = field(repr=False)  # None in one that a project restored
-    painted: "Labelling | None" = field(default=None, repr=False)
+    descriptors: SuperpixelDescriptors | None = field(repr=False)  # a project keeps none
+    painted: ClassMap | None = field(default=None, repr=False)
     joins: Sequence[Sequence[int]] = ()  # x, y, x, y of two pixels whose regions are one
 
     @property
@@ -45,31 +88,50 @@ class Segmentation:
 
     @cached_property
     def labels(self) -> NDArray[np.int32]:
-        """The label image (H, W): painted classes, or else `regions` regions."""
-        return self.painted.labels.astype(np.int32) if self.painted else self.cut(self.regions)
+        if self.painted:
+            return self.painted.labels.astype(np.int32)
+        return self.cut(self.regions)
 
     @property
-    def classes(self) -> "PaintedClasses | None":
-        """The painted classes, to apply to other images."""
+    def classes(self) -> PaintedClasses | None:
         return self.painted.classes if self.painted else None
 
     @property
     def uncertainty(self) -> NDArray | None:
-        """Of painted classes, (H, W): 0 where one is sure, 1 where two are equally likely."""
         return self.painted.doubt() / np.float32(255) if self.painted else None
 
     def objects(self, which: int | str, min_size: int = DEFAULT_MIN_SIZE) -> NDArray[np.int32]:
-        """The connected objects of a painted class, given by name or id; 0 elsewhere."""
+        """Split a painted class into its connected objects.
+
+        Parameters
+        ----------
+        which : int or str
+            The class's id or name.
+        min_size : int, default 10
+            Objects of fewer pixels are left out.
+
+        Returns
+        -------
+        ndarray of int32, (height, width)
+            Each object's id, from 1, and 0 elsewhere.
+        """
         if not self.painted:
             text = "Objects are parts of a painted class. Give strokes or classes."
             raise InputError("paint-more", text)
-        chosen = class_id(self.painted.classes.names, which)
-        return split_objects(
-            self.painted.labels, chosen, int(MIN_SIZE.checked("min_size", min_size))
-        )
+        return self.painted.objects(which, min_size)
 
     def cut(self, regions: int) -> NDArray[np.int32]:
-        """The label image at another number of regions (at most `max_regions`), with no solve."""
+        """Label the automatic regions at another count, with no new solve.
+
+        Parameters
+        ----------
+        regions : int
+            How many; more than `max_regions` gives that many.
+
+        Returns
+        -------
+        ndarray of int32, (height, width)
+        """
         return self.lookup(regions)[self.superpixels]
 
     def lookup(self, regions: int) -> NDArray[np.int32]:
@@ -79,8 +141,10 @@ class Segmentation:
         lookup = np.concatenate([np.zeros(1, np.int32), self.tree.cut(regions)])
         height, width = self.superpixels.shape
         for x0, y0, x1, y1 in self.joins:
-            if max(x0, x1) < width and max(y0, y1) < height:
-                kept, gone = sorted(lookup[self.superpixels[[y0, y1], [x0, x1]]])
-                if 0 < kept < gone:
-                    lookup = np.where(lookup == gone, kept, lookup - (lookup > gone))
+            if max(x0, x1) >= width or max(y0, y1) >= height:
+                continue
+            kept, merged = sorted(lookup[self.superpixels[[y0, y1], [x0, x1]]])
+            if 0 < kept < merged:
+                renumbered = lookup - (lookup > merged)
+                lookup = np.where(lookup == merged, kept, renumbered)
         return lookup

@@ -1,102 +1,158 @@
-"""What can be set for a segmentation, with the defaults that every front end shares."""
+"""What can be set for a segmentation: one class for each of its steps."""
 
-from dataclasses import dataclass
+import re
+from typing import Any
 
-from kernelscope.core.settings import SEED, Choice, Described, Number, check_fields
-from kernelscope.numerics.sums.names import METHODS, SAMPLES
+from kernelscope.core.checks import check_integer
+from kernelscope.core.setting_kinds import Choice, NameOrNumber, Number, Records
+from kernelscope.core.settings import OWN_CONTROL, Settings, seed_setting, setting
+from kernelscope.features.extractors import COLOUR, EXTRACTORS, FOR_REGIONS
+from kernelscope.numerics.sums.names import METHODS, samples_setting
 
 MAX_REGIONS = 5000
 MAX_CLASSES = 255
 DEFAULT_OPACITY = 0.45
-
-REGIONS = Number("Regions", "How many regions to show.", 1, MAX_REGIONS)
-FEATURES = Choice(
-    "Features",
-    "Colour is instant. Deep features know objects and textures, and need a downloaded model.",
-    {"colour": "Colour", "deep": "Deep"},
-)
-PAINTING: Described = {
-    "classify": Choice(
-        "Classify",
-        "Superpixels suit things in photos. Pixels, at full size, suit many small objects.",
-        {"auto": "Automatic", "superpixels": "Superpixels", "pixels": "Pixels"},
-    ),
-    "metric": Choice(
-        "Metric",
-        "A learned metric stresses the features that tell the painted classes apart.",
-        {"auto": "Learned, with deep features", "plain": "Plain", "learned": "Learned"},
-    ),
-}
-MIN_SIZE = Number("Least size", "Objects of fewer pixels are left out.", 1, 10**9)
 DEFAULT_MIN_SIZE = 10
-SOLVER: Described = {
-    "graph": Choice(
-        "Graph",
-        "Superpixels are quick. With pixels, every pixel is a node, with its colour and position.",
-        {"regions": "Superpixels", "pixels": "Pixels"},
-    ),
-    "method": Choice("Method", "How the kernel sums are done.", METHODS),
-}
-ADVANCED: Described = {
-    "superpixels": Number(
-        "Superpixels",
-        "How many small patches the regions are built from. More keep finer detail, slowly.",
-        50,
-        2 * MAX_REGIONS,
-    ),
-    "colour_width": Number(
-        "Colour width",
-        "How different two colours may be and still count as alike; black to white is 100.",
-        1.0,
-        200.0,
-    ),
-    "space_width": Number(
-        "Space width",
-        "How far apart two places may be and still count as near, as a share of the diagonal.",
-        0.01,
-        10.0,
-    ),
-    "eigenvectors": Number(
-        "Eigenvectors", "How many eigenvectors describe the image's large shapes.", 2, 64
-    ),
-    "tolerance": Number(
-        "Tolerance",
-        "The error allowed in kernel sums and eigenvectors. Smaller is slower.",
-        1e-10,
-        1e-2,
-    ),
-    "samples": SAMPLES,
-    "seed": SEED,
-}
-DESCRIBED: Described = {"regions": REGIONS, "features": FEATURES, **PAINTING, **SOLVER, **ADVANCED}
+
+# Groups of the side panel.
+SOLVER = "solver"
+PAINTING = "painting"
+COUNTING = "counting"
 
 
-@dataclass(frozen=True)
-class SegmentSettings:
-    regions: int | None = None  # None: chosen from the image
-    graph: str = "regions"
-    method: str = "auto"
-    superpixels: int = 1400
-    colour_width: float = 15.0  # in CIE Lab units
-    space_width: float = 0.15  # in image diagonals
-    eigenvectors: int = 16
-    tolerance: float = 1e-4
-    samples: int = 1000
-    seed: int = 0
-    features: str = "colour"
-    classify: str = "auto"
-    metric: str = "auto"
+class RegionSettings(Settings):
+    """These decide the merge tree, so a change means a new solve."""
 
-    def __post_init__(self) -> None:
-        check_fields(self, DESCRIBED)
+    features: str = setting(
+        COLOUR.id,
+        Choice({name: extractor.title for name, extractor in FOR_REGIONS.items()}),
+        title="Features",
+        help="Colour is instant. Deep features know objects and textures, and need a downloaded "
+        "model.",
+        group=OWN_CONTROL,
+    )
+    graph: str = setting(
+        "regions",
+        Choice({"regions": "Superpixels", "pixels": "Pixels"}),
+        title="Graph",
+        help="Superpixels are quick. With pixels, every pixel is a node, with its colour and "
+        "position.",
+        group=SOLVER,
+    )
+    method: str = setting(
+        "auto", Choice(METHODS), title="Method", help="How the kernel sums are done.", group=SOLVER
+    )
+    superpixels: int = setting(
+        1400,
+        Number(50, 2 * MAX_REGIONS),
+        title="Superpixels",
+        help="How many small patches the regions are built from. More keep finer detail, slowly.",
+    )
+    colour_width: float = setting(
+        15.0,
+        Number(1.0, 200.0),
+        title="Colour width",
+        help="How different two colours may be and still count as alike; black to white is 100.",
+    )
+    space_width: float = setting(
+        0.15,
+        Number(0.01, 10.0),
+        title="Space width",
+        help="How far apart two places may be and still count as near, as a share of the diagonal.",
+    )
+    eigenvectors: int = setting(
+        16,
+        Number(2, 64),
+        title="Eigenvectors",
+        help="How many eigenvectors describe the image's large shapes.",
+    )
+    tolerance: float = setting(
+        1e-4,
+        Number(1e-10, 1e-2),
+        title="Tolerance",
+        help="The error allowed in kernel sums and eigenvectors. Smaller is slower.",
+    )
+    samples: int = samples_setting()
+    seed: int = seed_setting()
 
-    @property
-    def superpixels_needed(self) -> int:
-        """More than were set, where the region count would leave nothing to merge."""
-        regions = self.regions or 0
-        return self.superpixels if 2 * regions <= self.superpixels else 2 * regions
 
-    @property
-    def learns_metric(self) -> bool:
-        """With colour alone, it was measured to add nothing."""
-        return self.metric == "learned" or (self.metric, self.features) == ("auto", "deep")
+def _join(item: Any) -> tuple[int, ...]:
+    x0, y0, x1, y1 = item
+    return tuple(check_integer("joins", number, low=0) for number in (x0, y0, x1, y1))
+
+
+class CutSettings(Settings):
+    """Where the merge tree is read. A change needs no solve."""
+
+    regions: int | None = setting(
+        None,
+        Number(1, MAX_REGIONS),
+        title="Regions",
+        help="How many regions to show.",
+        group=OWN_CONTROL,
+    )
+    joins: tuple[tuple[int, ...], ...] = setting(
+        (),
+        Records("[x, y, x, y]", load=_join),
+        title="Merges",
+        help="Pairs of pixels whose regions are one.",
+        group=OWN_CONTROL,
+    )
+
+
+def _style(item: Any) -> tuple[int, str, str]:
+    class_id, name, colour = item
+    if not 0 < int(class_id) < 2**16 or not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+        raise ValueError("not a class's id and colour")
+    return int(class_id), str(name), colour
+
+
+class ClassSettings(Settings):
+    """How strokes become a class for every pixel."""
+
+    classify: str = setting(
+        "auto",
+        Choice({"auto": "Automatic", "superpixels": "Superpixels", "pixels": "Pixels"}),
+        title="Classify",
+        help="Superpixels suit things in photos. Pixels, at full size, suit many small objects.",
+        group=PAINTING,
+    )
+    metric: str = setting(
+        "auto",
+        Choice({"auto": "Learned, with deep features", "plain": "Plain", "learned": "Learned"}),
+        title="Metric",
+        help="A learned metric stresses the features that tell the painted classes apart.",
+        group=OWN_CONTROL,
+    )
+    styles: tuple[tuple[int, str, str], ...] = setting(
+        (),
+        Records("[id, name, '#rrggbb']", load=_style),
+        title="Classes",
+        help="The name and colour of each painted class.",
+        group=OWN_CONTROL,
+    )
+
+    def learns_metric(self, features: str) -> bool:
+        """With colour alone, a learned metric was measured to add nothing."""
+        if self.metric == "auto":
+            return EXTRACTORS[features].is_learned
+        return self.metric == "learned"
+
+
+class ObjectSettings(Settings):
+    """Which class is split into objects."""
+
+    objects: int | str | None = setting(
+        None,
+        NameOrNumber(),
+        title="Objects",
+        help="Split this class into connected objects, and measure each.",
+        group=OWN_CONTROL,
+    )
+    min_size: int = setting(
+        DEFAULT_MIN_SIZE,
+        Number(1, 10**9),
+        title="Least size",
+        help="Objects of fewer pixels are left out.",
+        group=COUNTING,
+    )

@@ -1,18 +1,146 @@
-"""The settings file of a map, which the window writes and the command reads."""
+"""Mapping a table's rows, under plain distance or a metric."""
 
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from kernelscope.embedding.settings import DESCRIBED, EmbedSettings
-from kernelscope.io.settings_file import read_settings
-from kernelscope.workflows.learn import TableRequest
+from numpy.typing import NDArray
 
-TABLE_NAMES = ("roles", "sheet", "header", "decimal", "scaling")
+from kernelscope.core.notices import Notice
+from kernelscope.core.settings import ADVANCED, Settings
+from kernelscope.data.tables.settings import scaling_setting
+from kernelscope.embedding.settings import EmbedSettings
+from kernelscope.io import packing
+from kernelscope.workflows.exports import Export, by_id
+from kernelscope.workflows.learn import Metric
+from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, step
+from kernelscope.workflows.tables import TableSpec
+
+if TYPE_CHECKING:
+    from kernelscope.data.tables.table import Table
+    from kernelscope.embedding.table_map import TableMap
+    from kernelscope.render.colouring import Colouring
+
+COMMAND = "embed"
+_FRAME_SECONDS = 0.05
 
 
-def read_embed_settings(path: Path) -> tuple[EmbedSettings, dict[str, Any]]:
-    """The map's own settings, and the checked values that say how to read the table."""
-    values = read_settings(path, "embed", (*DESCRIBED, *TABLE_NAMES))
-    table_values = {name: values.pop(name) for name in TABLE_NAMES if name in values}
-    TableRequest.from_values(table_values)
-    return EmbedSettings(**values), table_values
+class EmbedSpec(Settings):
+    table: TableSpec = TableSpec()
+    scaling: str = scaling_setting(group=ADVANCED)
+    mapping: EmbedSettings = EmbedSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A place for each row, at one moment of a run."""
+
+    points: NDArray
+    quality: tuple[float, float] | None = None  # trustworthiness and recall, once it has ended
+    notices: tuple[Notice, ...] = ()
+    run: TableMap | None = None  # to go on from; it belongs to the computing thread
+
+
+def _pack(layout: Layout) -> bytes:
+    return packing.pack({"quality": layout.quality}, points=layout.points)
+
+
+def _unpack(packed: bytes) -> Layout:
+    facts, arrays = packing.unpack(packed)
+    quality = facts["quality"]
+    return Layout(arrays["points"], quality=tuple(quality) if quality else None)
+
+
+def _layouts(run: TableMap) -> Iterator[Layout]:
+    notices = tuple(run.notices)
+    next_frame = 0.0
+    for points_now in run.frames():
+        if time.monotonic() > next_frame:
+            yield Layout(points_now(), notices=notices, run=run)
+            next_frame = time.monotonic() + _FRAME_SECONDS
+    yield Layout(run.coordinates, quality=run.quality, notices=notices, run=run)
+
+
+def _resume(layout: Layout) -> Iterator[Layout]:
+    assert layout.run
+    return _layouts(layout.run)
+
+
+@step("map", codec=Codec(_pack, _unpack), resume=_resume, asked=True)
+def _map_rows(
+    table: Table, metric: Metric | None, scaling: str, settings: EmbedSettings
+) -> Iterator[Layout]:
+    from kernelscope.embedding.table_map import TableMap
+
+    return _layouts(TableMap(table, settings, scaling, metric.metric if metric else None))
+
+
+def map_of(table: Node[Table], spec: EmbedSpec, metric: Node[Metric] | None) -> Node[Layout]:
+    return _map_rows.node(
+        table=table,
+        metric=metric,
+        scaling=spec.scaling,
+        settings=spec.mapping,
+        variant="learned" if metric else "",
+    )
+
+
+def colouring(table: Table, column: str | None) -> Colouring:
+    """By the named column; by the label for None, and by nothing for an empty name."""
+    from kernelscope.render.colouring import colour_by
+
+    if column is None:
+        return colour_by(table.label_column, len(table))
+    return colour_by(table.columns[table.find([column])[0]] if column else None, len(table))
+
+
+colour_rows = step("colouring")(colouring)
+
+
+@dataclass(frozen=True)
+class MapPlan:
+    """What the exports write."""
+
+    table: Input[Table]
+    maps: Mapping[str, Input[Layout]]  # by title
+    colouring: Input[Colouring]
+    selection: NDArray | None = None  # rows
+    as_seen: Mapping[str, NDArray] | None = None  # the maps' points, as turned on a screen
+
+
+def _write_coordinates(path: Path, plan: MapPlan, get: Evaluator) -> None:
+    from kernelscope.io.exports.maps import write_coordinates
+
+    write_coordinates(path, get(plan.table), [get(each).points for each in plan.maps.values()])
+
+
+def _write_selection(path: Path, plan: MapPlan, get: Evaluator) -> None:
+    from kernelscope.io.exports.maps import write_coordinates
+
+    maps = [get(each).points for each in plan.maps.values()]
+    write_coordinates(path, get(plan.table), maps, plan.selection)
+
+
+def _write_plot(path: Path, plan: MapPlan, get: Evaluator) -> None:
+    from kernelscope.io.exports.maps import write_plot
+
+    maps = plan.as_seen or {title: get(each).points for title, each in plan.maps.items()}
+    write_plot(path, list(maps.items()), get(plan.colouring))
+
+
+EXPORTS = by_id(
+    Export("coordinates", _write_coordinates, suffix=".map.csv", title="Coordinates (CSV)"),
+    Export(
+        "selection",
+        _write_selection,
+        suffix=".selection.csv",
+        title="Selected rows (CSV)",
+        needs="selection",
+    ),
+    Export("plot", _write_plot, suffix=".map.png", title="Plot (PNG)"),
+    Export("svg", _write_plot, suffix=".map.svg", title="Plot (SVG)"),
+)

@@ -1,66 +1,205 @@
-"""Reading a table and learning from it, as the window and the commands both ask for it."""
+"""Learning a metric from a table's labels, and scoring the methods on held-out rows."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, NamedTuple
 
-import kernelscope as ks
-from kernelscope.core.notices import InputError, Notice
-from kernelscope.data.tables.settings import READING
-from kernelscope.io.settings_file import read_settings
-from kernelscope.metric_learning.settings import DESCRIBED, LearnSettings
+import numpy as np
+
+from kernelscope.core.notices import Notice
+from kernelscope.core.settings import Settings
+from kernelscope.io import packing
+from kernelscope.metric_learning.settings import LearnSettings
+from kernelscope.workflows.exports import Export, by_id
+from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, Source, step
+from kernelscope.workflows.tables import TableSpec
 
 if TYPE_CHECKING:
+    from kernelscope.data.tables.table import Table
+    from kernelscope.metric_learning.evaluation import Score
     from kernelscope.metric_learning.table_metric import TableMetric
 
-NAMES = ("roles", "sheet", *READING, *DESCRIBED)
+COMMAND = "learn"
+
+
+class LearnSpec(Settings):
+    table: TableSpec = TableSpec()
+    learning: LearnSettings = LearnSettings()
+
+
+class Metric(NamedTuple):
+    metric: TableMetric
+    notices: tuple[Notice, ...]
+
+
+class Scores(NamedTuple):
+    scores: list[Score]
+    class_names: list[str]
+
+    def summaries(self) -> list[dict]:
+        return [score.summary() for score in self.scores]
+
+
+def _pack_metric(learned: Metric) -> bytes:
+    from kernelscope.io.models.metric import save_metric
+
+    metric = packing.model_as_array(save_metric, learned.metric)
+    return packing.pack({"notices": learned.notices}, metric=metric)
+
+
+def _unpack_metric(packed: bytes) -> Metric:
+    from kernelscope.io.models.metric import load_metric
+
+    facts, arrays = packing.unpack(packed)
+    return Metric(packing.model_from_array(load_metric, arrays["metric"]), facts["notices"])
+
+
+def _pack_scores(study: Scores) -> bytes:
+    scores = [asdict(score) for score in study.scores]
+    return packing.pack({"scores": scores, "classes": study.class_names})
+
+
+def _unpack_scores(packed: bytes) -> Scores:
+    from kernelscope.metric_learning.evaluation import Score
+
+    facts, _ = packing.unpack(packed)
+    scores = [Score(**row | {"confusion": np.array(row["confusion"])}) for row in facts["scores"]]
+    return Scores(scores, facts["classes"])
+
+
+@step("metric", codec=Codec(_pack_metric, _unpack_metric), asked=True)
+def _learn(table: Table, settings: LearnSettings) -> Metric:
+    from kernelscope.metric_learning.learning import learn_metric
+
+    metric, notices = learn_metric(table, settings)
+    return Metric(metric, tuple(notices))
+
+
+@step("saved metric")
+def load_metric(table: Table, source: Source) -> Metric:
+    """With what applying it to this table glosses over."""
+    from kernelscope.io.models.metric import load_metric
+
+    metric = load_metric(source.path)
+    return Metric(metric, tuple(metric.notices_on(table)))
+
+
+@step("comparison", codec=Codec(_pack_scores, _unpack_scores), asked=True)
+def _compare(table: Table, settings: LearnSettings) -> Iterator[Scores]:
+    from kernelscope.metric_learning.evaluation import compare
+    from kernelscope.metric_learning.learning import training_rows
+
+    for scores in compare(training_rows(table), settings):
+        yield Scores(scores, table.class_names)
+
+
+@step("sweep", codec=Codec(_pack_scores, _unpack_scores), asked=True)
+def _sweep(table: Table, settings: LearnSettings) -> Iterator[Scores]:
+    from kernelscope.metric_learning.evaluation import sweep
+    from kernelscope.metric_learning.learning import training_rows
+
+    for scores in sweep(training_rows(table), settings):
+        yield Scores(scores, table.class_names)
 
 
 @dataclass(frozen=True)
-class TableRequest:
-    header: str = "auto"
-    decimal: str = "auto"
-    sheet: str | None = None
-    roles: Mapping[str, str] = field(default_factory=dict)  # those that overrule the guesses
-    settings: LearnSettings = field(default_factory=LearnSettings)
+class LearnOutputs:
+    """What the exports write. A field is None where there is no such result."""
 
-    @classmethod
-    def from_values(cls, values: Mapping[str, Any]) -> Self:
-        if not isinstance(values.get("roles", {}), Mapping):
-            raise InputError("bad-setting", "roles must give a role for each column's name.")
-        own = {name: values[name] for name in ("sheet", "roles") if name in values}
-        own |= {
-            name: about.checked(name, values[name])
-            for name, about in READING.items()
-            if name in values
-        }
-        return cls(
-            **own, settings=LearnSettings(**{k: v for k, v in values.items() if k in DESCRIBED})
-        )
-
-    @classmethod
-    def from_file(cls, path: Path) -> Self:
-        return cls.from_values(read_settings(path, "learn", NAMES))
-
-    def values(self) -> dict[str, Any]:
-        own = asdict(self)
-        return own.pop("settings") | own
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        return {"header": self.header, "decimal": self.decimal, "sheet": self.sheet}
-
-    def read(self, path: Path) -> "ks.Table":
-        return ks.read_table(path, roles=self.roles, **self.reading)
+    table: Node[Table]
+    metric: Input[Metric] | None
+    compare: Input[Scores] | None
+    sweep: Input[Scores] | None
 
 
-def metric_for(
-    table: "ks.Table", source: LearnSettings | Path
-) -> tuple["TableMetric", list[Notice]]:
-    """A saved metric, or one learned with these settings."""
-    from kernelscope.metric_learning.learning import learn_metric
+@dataclass(frozen=True)
+class LearnPlan(LearnOutputs):
+    metric: Node[Metric]
+    compare: Node[Scores]
+    sweep: Node[Scores]
 
-    if isinstance(source, Path):
-        return (metric := ks.load_metric(source)), metric.notices_on(table)
-    return learn_metric(table, source)
+
+def plan(table: Node[Table], settings: LearnSettings) -> LearnPlan:
+    return LearnPlan(
+        table=table,
+        metric=_learn.node(table=table, settings=settings),
+        compare=_compare.node(table=table, settings=settings),
+        sweep=_sweep.node(table=table, settings=settings),
+    )
+
+
+def _write_metric(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
+    from kernelscope.io.models.metric import save_metric
+
+    save_metric(get(plan.metric).metric, path)
+
+
+def _write_matrix(path: Path, plan: LearnOutputs, get: Evaluator) -> list[Notice]:
+    from kernelscope.io.exports.tables import write_matrix
+
+    return write_matrix(path, get(plan.metric).metric)
+
+
+def _write_rows(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
+    from kernelscope.io.exports.tables import write_transformed
+
+    write_transformed(path, get(plan.table), get(plan.metric).metric)
+
+
+def _write_comparison(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
+    from kernelscope.io.exports.tables import write_scores
+
+    write_scores(path, get(plan.compare).summaries())
+
+
+def _write_sweep(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
+    from kernelscope.io.exports.tables import write_scores
+
+    write_scores(path, get(plan.sweep).summaries())
+
+
+EXPORTS = by_id(
+    Export(
+        "metric",
+        _write_metric,
+        suffix=".metric.npz",
+        title="Metric, to apply later (.npz)",
+        needs="metric",
+        default=True,
+    ),
+    Export(
+        "matrix",
+        _write_matrix,
+        suffix=".metric.csv",
+        title="Metric with column names (CSV)",
+        help="also write the metric with column names",
+        needs="metric",
+    ),
+    Export(
+        "rows",
+        _write_rows,
+        suffix=".transformed.csv",
+        title="Transformed rows (CSV)",
+        help="also write the rows in the learned space",
+        needs="metric",
+    ),
+    Export(
+        "compare",
+        _write_comparison,
+        suffix=".comparison.csv",
+        title="Comparison (CSV)",
+        help="also compare methods on held-out rows",
+        needs="compare",
+    ),
+    Export(
+        "sweep",
+        _write_sweep,
+        suffix=".sweep.csv",
+        title="Sweep (CSV)",
+        help="also sweep basis size and kernel rank",
+        needs="sweep",
+    ),
+)

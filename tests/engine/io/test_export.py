@@ -7,12 +7,12 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from kernelscope.io.exports.segmentation_kinds import EXPORT_KINDS
 from scenes import halves, save
 
 import kernelscope as ks
 from kernelscope.data.image import PixelSize, as_image
 from kernelscope.io.exports.segmentation import Exportable, export_segmentation
-from kernelscope.io.exports.segmentation_kinds import EXPORT_KINDS
 from kernelscope.io.paths import images_in, output_stems
 from kernelscope.io.writing import replacing, write_csv
 

@@ -39,7 +39,7 @@ def test_strokes_spread_and_their_ids_are_kept(settings):
 def test_cg_agrees_with_a_direct_solve():
     descriptors = ks.segment(PIXELS).descriptors
     rows = descriptors.rows()
-    parameters = spreading.RECIPES["colour"]
+    parameters = spreading.PARAMETERS["colour"]
     painted = np.zeros((len(rows), 3))
     painted[[5, len(rows) // 2, -5], range(3)] = 1
     points = rows * parameters.weights(descriptors, rows.shape[1])

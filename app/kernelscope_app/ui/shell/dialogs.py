@@ -1,6 +1,7 @@
 """File dialogs that remember their folder and leave the event loop running."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -12,6 +13,8 @@ from kernelscope.io.writing import refuse_inputs
 from kernelscope_app.state.document import Document
 from kernelscope_resources import SAMPLES
 
+_RECENT_KEPT = 10
+
 
 class Dialogs:
     def __init__(
@@ -21,26 +24,41 @@ class Dialogs:
         document: Document,
         post: Callable[[Notice], None],
     ) -> None:
-        self._window, self._document, self._post = window, document, post
+        self._window = window
+        self._document = document
+        self._post = post
         self.preferences = preferences
 
     def folder(self, purpose: str) -> Path:
         """The one used last; at first that of the shown file, if the user brought it."""
-        file = self._document.current
-        own = file and not (is_made(file.path) or file.path in SAMPLES.values())
-        first = file.path.parent if file and own else Path.home()
+        first = Path.home()
+        item = self._document.current
+        if item and not is_made(item.path) and item.path not in SAMPLES.values():
+            first = item.path.parent
         return Path(str(self.preferences.value(f"folders/{purpose}", first)))
 
     def remember(self, purpose: str, folder: Path) -> None:
         self.preferences.setValue(f"folders/{purpose}", str(folder))
 
+    @property
+    def recent_files(self) -> list[str]:
+        stored = self.preferences.value("recent") or []
+        return [stored] if isinstance(stored, str) else list(stored)
+
+    def remember_recent(self, paths: Sequence[Path]) -> None:
+        names = [os.path.abspath(path) for path in paths[:_RECENT_KEPT]] + self.recent_files
+        self.preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
+
     def open_files(
-        self, title: str, patterns: str, then: Callable[[list[Path]], object], many: bool = True
+        self, title: str, patterns: str, then: Callable[[list[Path]], object], *, many: bool = True
     ) -> None:
         dialog = QFileDialog(self._window, title, str(self.folder("open")), patterns)
         modes = QFileDialog.FileMode
         dialog.setFileMode(modes.ExistingFiles if many else modes.ExistingFile)
         self._show(dialog, "open", then)
+
+    def open_file(self, title: str, patterns: str, then: Callable[[Path], object]) -> None:
+        self.open_files(title, patterns, lambda paths: then(paths[0]), many=False)
 
     def choose_folder(
         self, title: str, purpose: str, then: Callable[[Path], object], over: QWidget | None = None
@@ -50,7 +68,7 @@ class Dialogs:
         self._show(dialog, purpose, lambda paths: then(paths[0]))
 
     def save_file(
-        self, title: str, name: str, write: Callable[[Path], object], announce: bool = True
+        self, title: str, name: str, write: Callable[[Path], object], *, announce: bool = True
     ) -> None:
         """Ask where to save, refuse an open input, write, and say so."""
         suffix = Path(name).suffix
@@ -61,7 +79,7 @@ class Dialogs:
 
         def save(paths: list[Path]) -> None:
             path = paths[0]
-            refuse_inputs([path], (file.path for file in self._document.files))
+            refuse_inputs([path], self._document.contents.sources)
             write(path)
             if announce:
                 self._post(Notice("info", "saved", f"Saved {path}."))

@@ -8,11 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QDialogButtonBox, QLineEdit, QWidget
 
 from kernelscope.core.notices import counted
-from kernelscope.io.exports.segmentation_kinds import ExportKind
+from kernelscope.workflows.exports import Export
+from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.ui.shell.dialogs import Dialogs
 from kernelscope_app.ui.widgets.basic import STRETCH, Part, button, column, label, row, tip
-
-_FIRST_CHOICE = "labels,overlay,table,cutout,objects,csv"
 
 
 def _path(field: QLineEdit) -> Path:
@@ -21,14 +20,14 @@ def _path(field: QLineEdit) -> Path:
 
 class _WritingDialog(QDialog):
     def __init__(
-        self, parent: QWidget, dialogs: Dialogs, title: str, offered: Mapping[str, ExportKind]
+        self, parent: QWidget, dialogs: Dialogs, title: str, offered: Mapping[str, Export]
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(480)
-        self._dialogs, self._offered = dialogs, offered
-        self._remembered = str(dialogs.preferences.value("export/kinds", _FIRST_CHOICE)).split(",")
+        self._dialogs = dialogs
+        self._offered = offered
         self.kinds = {kind: QCheckBox(about.title) for kind, about in offered.items()}
         self.caution = label(role="caution", wrap=True)
         self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -48,12 +47,19 @@ class _WritingDialog(QDialog):
         browse.setAutoDefault(False)
         return field, column(label(title, "heading"), row((field, 1), browse))
 
+    def _was_ticked(self, export: Export) -> bool:
+        preferences = self._dialogs.preferences
+        ticked = export.suggested
+        if earlier := preferences.value("export/kinds"):  # as the first release kept the choice
+            ticked = export.id in str(earlier).split(",")
+        return bool(preferences.value(f"export/{export.id}", ticked, type=bool))
+
     def _lay_out(self, first: Sequence[Part], option: QCheckBox, folder: Path) -> None:
         lines = []
         for kind, box in self.kinds.items():
             about = self._offered[kind]
-            box.setChecked(kind in self._remembered)
-            box.setToolTip(tip(about.explanation))
+            box.setChecked(self._was_ticked(about))
+            box.setToolTip(tip(about.help))
             name = f"name{about.suffix}" if about.suffix.startswith(".") else about.suffix
             lines.append(row(box, STRETCH, label(name, "muted")))
         self.folder, where = self._folder_field("Into the folder", "export", folder)
@@ -72,8 +78,8 @@ class _WritingDialog(QDialog):
         raise NotImplementedError
 
     def accept(self) -> None:
-        others = [kind for kind in self._remembered if kind not in self.kinds]
-        self._dialogs.preferences.setValue("export/kinds", ",".join([*others, *self._chosen]))
+        for kind, box in self.kinds.items():
+            self._dialogs.preferences.setValue(f"export/{kind}", box.isChecked())
         self._dialogs.remember("export", _path(self.folder))
         super().accept()
 
@@ -85,12 +91,13 @@ class ExportDialog(_WritingDialog):
         self,
         parent: QWidget,
         dialogs: Dialogs,
-        offered: Mapping[str, ExportKind],
+        offered: Mapping[str, Export],
         stems: Sequence[str],
         then: Callable[[Path, list[str], int], None],
     ) -> None:
         super().__init__(parent, dialogs, "Export", offered)
-        self._stems, self.every = stems, QCheckBox(f"For all {len(stems):,} open images")
+        self._stems = stems
+        self.every = QCheckBox(f"For all {len(stems):,} open images")
         self._lay_out([], self.every, dialogs.folder("export"))
         self.every.setVisible(len(stems) > 1)
         self.accepted.connect(lambda: then(_path(self.folder), self._chosen, self._count))
@@ -100,27 +107,25 @@ class ExportDialog(_WritingDialog):
         return len(self._stems) if self.every.isChecked() else 1
 
     def _check(self) -> None:
-        stems, folder = self._stems[: self._count], _path(self.folder)
+        stems = self._stems[: self._count]
+        folder = _path(self.folder)
         names = (stem + self._offered[kind].suffix for stem in stems for kind in self._chosen)
         existing = sum(os.path.exists(folder / name) for name in names)
-        self.caution.setText(
-            f"This replaces {counted(existing, 'earlier export')}." * bool(existing)
-        )
+        caution = f"This replaces {counted(existing, 'earlier export')}."
+        self.caution.setText(caution if existing else "")
         self.confirm.setText("Replace" if existing else "Export")
         self.confirm.setEnabled(bool(self._chosen and self.folder.text().strip()))
 
 
 class BatchDialog(_WritingDialog):
-    """`then` gets the folder of images, the one to write into, the kinds, and whether to skip."""
-
     def __init__(
         self,
         parent: QWidget,
         dialogs: Dialogs,
-        offered: Mapping[str, ExportKind],
+        offered: Mapping[str, Export],
         about: str,
         near: Path,
-        then: Callable[[Path, Path, list[str], bool], None],
+        then: Callable[[BatchChoice], None],
     ) -> None:
         super().__init__(parent, dialogs, "Apply to a Folder", offered)
         self.source, where = self._folder_field("The images in", "open", near)
@@ -128,16 +133,22 @@ class BatchDialog(_WritingDialog):
         self.skip.setChecked(True)
         self._lay_out([label(about, wrap=True), where], self.skip, near / "results")
         self.confirm.setText("Run")
-        self.accepted.connect(
-            lambda: then(
-                _path(self.source), _path(self.folder), self._chosen, self.skip.isChecked()
-            )
+        self.accepted.connect(lambda: then(self._choice()))
+
+    def _choice(self) -> BatchChoice:
+        return BatchChoice(
+            source=_path(self.source),
+            output=_path(self.folder),
+            kinds=self._chosen,
+            skip_done=self.skip.isChecked(),
         )
 
     def _check(self) -> None:
         found = bool(self.source.text().strip()) and os.path.isdir(_path(self.source))
-        replacing = "Earlier results of the same names are replaced." * os.path.isdir(
-            _path(self.folder)
-        )
-        self.caution.setText(replacing if found else "There is no such folder of images.")
+        caution = ""
+        if not found:
+            caution = "There is no such folder of images."
+        elif os.path.isdir(_path(self.folder)):
+            caution = "Earlier results of the same names are replaced."
+        self.caution.setText(caution)
         self.confirm.setEnabled(found and bool(self._chosen and self.folder.text().strip()))

@@ -1,6 +1,5 @@
-"""The main window: files on the left, a workspace and its settings, the monitor below."""
+"""The main window: items on the left, a workspace and its settings, the monitor below."""
 
-import functools
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSettings, Qt, QTimer
@@ -8,97 +7,123 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplicat
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, QWidget
 
 from kernelscope.core.failures import explain
-from kernelscope.core.folders import made_folder
-from kernelscope.core.notices import Notice
-from kernelscope.workflows.command_line import joined
-from kernelscope_app.state.document import Document, OpenFile
-from kernelscope_app.state.jobs import Job, JobRunner
+from kernelscope.core.notices import Notice, listed
+from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state.jobs import Job
+from kernelscope_app.state.operations.segment import warm_up
+from kernelscope_app.state.session import Session
 from kernelscope_app.ui.shell.dialogs import Dialogs
 from kernelscope_app.ui.shell.file_list import FileList
 from kernelscope_app.ui.shell.garbage import Collector
-from kernelscope_app.ui.shell.menus import Menus
+from kernelscope_app.ui.shell.menus import Menus, chosen_theme
 from kernelscope_app.ui.shell.monitor import Monitor
 from kernelscope_app.ui.shell.notice_bar import NoticeBar
 from kernelscope_app.ui.shell.opening import Opener
 from kernelscope_app.ui.shell.projects import Projects
+from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.welcome import Welcome
-from kernelscope_app.ui.shell.workspace import FileStatus, Services, Workspace
+from kernelscope_app.ui.shell.workspace import FileStatus, Workspace
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import STRETCH, ElidedLabel, column, label, panel, row
 from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_resources import ICON
 
 _POLL_MS = 25
+_WARM_UP_DELAY_MS = 100
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, workspaces: Sequence[type[Workspace]], preferences: QSettings) -> None:
+    def __init__(
+        self,
+        workspaces: Sequence[type[Workspace]],
+        first_for_kind: dict[Kind, str],
+        preferences: QSettings,
+    ) -> None:
+        """`first_for_kind` names the workspace in which each kind of item opens at first."""
         super().__init__()
         self._preferences = preferences
+        self._last_for_kind = dict(first_for_kind)
+        self._standing: list[Notice] = []
+        self._monitored: object = None
+        self._shown_item: Item | None = None
+        self._shown_changes = 0
+        self._refreshes_due = 0
+        self._quitting = False
         self._apply_theme()
-        self.document, self.jobs, self.notices = Document(), JobRunner(), NoticeBar()
+
+        self.notices = NoticeBar()
+        self.session = Session(post=self.notices.post)
+        self.document = self.session.document
+        self.jobs = self.session.jobs
         self.dialogs = Dialogs(self, preferences, self.document, self.notices.post)
-        self.status, self._preparing = ElidedLabel("muted"), label(role="muted")
-        self.opener, self.projects, self._quitting = Opener(self), Projects(self), False
+        self.status = ElidedLabel(role="muted")
         services = Services(
-            self.document, self.jobs, self.notices, self.dialogs, self.status.setText,
-            lambda: self.workspace, self.switch_to, self.projects.is_missing,
-        )  # fmt: skip
+            session=self.session,
+            notices=self.notices,
+            dialogs=self.dialogs,
+            show_status=self.status.setText,
+            switch_to=self.switch_to,
+            present=self._present,
+            refresh=self.refresh,
+        )
         self.workspaces = [make(services) for make in workspaces]
-        self.tabs = QTabBar(drawBase=False, expanding=False)
-        self.file_list, self.monitor = FileList(self.document), Monitor(self.jobs)
-        self.welcome = Welcome(self.opener.browse, self.opener.open_paths)
+        self.projects = Projects(self, services, front_id=lambda: self.front().id)
+        self.opener = Opener(
+            services,
+            self.projects,
+            self.workspaces,
+            front=self.front,
+            show_current=self._show_current,
+        )
         self._lay_out()
-        self.menus = Menus(self)
-        self.file_list.addActions([self.menus.close, self.menus.close_all])
+        self.menus = Menus(
+            self,
+            services,
+            opener=self.opener,
+            projects=self.projects,
+            workspaces=self.workspaces,
+            front=self.front,
+            monitor=self.monitor,
+            save_view=lambda: self.save_picture(self.front(), self.front().title.lower()),
+            restyle=self._restyle,
+        )
+        self.file_list.addActions(self.menus.closing_entries)
         self.setWindowIcon(QIcon(str(ICON)))
         self.setAcceptDrops(True)
 
         self._collector = Collector(self, lambda: self.jobs.busy)
-        # For each kind of file, the workspace last used on it.
-        self._tab_for_kind = {
-            kind: i for i, each in enumerate(self.workspaces) for kind in each.kinds
-        } | {"image": 0}
-        self._standing: list[Notice] = []
-        self._followed: object = None
-        self._shown_file: OpenFile | None = None
         self.document.listeners.append(self._on_document)
         self.tabs.currentChanged.connect(self._on_tab)
-        for workspace in self.workspaces:
-            workspace.changed.connect(self._refresh)
-            workspace.wanted.connect(
-                lambda w=workspace: self.tabs.setCurrentIndex(self.workspaces.index(w))
-            )
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._restyle)
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
         self._timer.start()
-        self._warm_up = Job("warm-up", "start-up", self.workspaces[0].warm_up, listed=False)
-        QTimer.singleShot(100, self, self._start_warm_up)
-        self._on_document()
+        self._warm_up = Job("warm-up", "start-up", lambda _job: warm_up(), listed=False)
+        QTimer.singleShot(_WARM_UP_DELAY_MS, self, self._start_warm_up)
+        self.refresh()
         self.setFocus()
         self.projects.offer_recovery()
 
     def _lay_out(self) -> None:
-        self._middle, self._sides = QStackedWidget(), QStackedWidget()
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self.file_list = FileList(self.document, self._file_status)
+        self.monitor = Monitor(self.jobs)
+        self.welcome = Welcome(self.opener.browse, self.opener.open_paths)
+        self._preparing = label(role="muted")
+        self._middle = QStackedWidget()
+        self._sides = QStackedWidget()
         self._middle.addWidget(self.welcome)
         self._middle.setMinimumWidth(480)  # or the row of samples would squeeze the side panels
         for workspace in self.workspaces:
             self.tabs.addTab(workspace.title)
             self._middle.addWidget(workspace)
             self._sides.addWidget(workspace.side_panel)
-        self._files = panel(column(label("Files", "heading"), self.file_list, margin=6))
+        self._files = panel(column(label("Files", role="heading"), self.file_list, margin=6))
         centre = panel(column(row(self.tabs, STRETCH), self.notices, (self._middle, 1), spacing=0))
-        self._across = QSplitter(childrenCollapsible=False, handleWidth=1)
-        self._down = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
-        for splitter, parts, sizes, growing in (
-            (self._across, (self._files, centre, self._sides), [205, 805, 270], 1),
-            (self._down, (self._across, self.monitor), [475, 195], 0),
-        ):
-            for part in parts:
-                splitter.addWidget(part)
-            splitter.setStretchFactor(growing, 1)
-            splitter.setSizes(sizes)
+        across = _splitter(
+            Qt.Orientation.Horizontal, {self._files: 205, centre: 805, self._sides: 270}, centre
+        )
+        self._down = _splitter(Qt.Orientation.Vertical, {across: 475, self.monitor: 195}, across)
         self.setCentralWidget(self._down)
         self.statusBar().addWidget(self.status, 1)
         self.statusBar().addPermanentWidget(self._preparing)
@@ -109,86 +134,129 @@ class MainWindow(QMainWindow):
             self.restoreGeometry(geometry)
             self._down.restoreState(self._preferences.value("monitor") or b"")
 
-    @property
-    def workspace(self) -> Workspace:
+    # Which workspace is in front
+
+    def front(self) -> Workspace:
         return self.workspaces[self.tabs.currentIndex()]
 
-    def switch_to(self, title: str) -> Workspace:
-        for index, each in enumerate(self.workspaces):
-            if each.title == title:
+    def switch_to(self, workspace_id: str) -> None:
+        for index, workspace in enumerate(self.workspaces):
+            if workspace.id == workspace_id:
                 self.tabs.setCurrentIndex(index)
-                if each.usable and (view := each.image_view()):
-                    view.setFocus()
-        return self.workspace
+                if workspace.usable and (viewer := workspace.viewer()):
+                    viewer.setFocus()
 
-    def show_title(self) -> None:
-        file, project = self.document.current, self.projects.path
-        names = [path.name for path in (file and file.path, project) if path]
-        self.setWindowTitle("• " * self.projects.unsaved + " – ".join([*names, "Kernelscope"]))
+    def _present(self, workspace_id: str) -> None:
+        self.switch_to(workspace_id)
+        self.front().present()
+
+    def _on_tab(self) -> None:
+        workspace = self.front()
+        self._last_for_kind |= dict.fromkeys(workspace.kinds, workspace.id)
+        suitable = [item for item in self.document.items if item.kind in workspace.kinds]
+        if suitable and not workspace.usable:
+            self.document.select(suitable[0].id)
+        else:
+            self.refresh()
+
+    def _on_document(self) -> None:
+        if self.document.current != self._shown_item:
+            self._shown_item = self.document.current
+            self._show_current()
+        self.refresh()
+
+    def _show_current(self) -> None:
+        """Go to a workspace that suits the shown item."""
+        if (item := self.document.current) and not self.front().usable:
+            ids = [workspace.id for workspace in self.workspaces]
+            self.tabs.setCurrentIndex(ids.index(self._last_for_kind[item.kind]))
+
+    # Keeping up with the session
 
     def _start_warm_up(self) -> None:
-        if self._timer.isActive() and not self.document.files:
+        if self._timer.isActive() and not self.document.items:
             self.jobs.submit(self._warm_up)
 
     def _poll(self) -> None:
+        """However many jobs have ended, the window is refreshed once."""
+        if not self.jobs.busy:
+            return
+        self.jobs.deliver()
+        if changed := self.session.store.take_changed_files():
+            names = listed([path.name for path in changed])
+            text = f"Changed on disk, and read again: {names}. Check any strokes and boxes."
+            self.notices.post(Notice("info", "source-changed", text))
+        if self.session.store.changes != self._shown_changes:
+            self.refresh()
         if self.jobs.busy:
-            self.jobs.deliver()
-            if self.jobs.busy:
-                self.monitor.refresh()
-            else:
-                self.monitor.follow(self.workspace.job_key())
-            news = self._warm_up.compiling if self._warm_up.active else None
-            self._preparing.setText(news.text if news else "")
-            self._show_notices()
-
-    def _on_tab(self) -> None:
-        self._tab_for_kind |= dict.fromkeys(self.workspace.kinds, self.tabs.currentIndex())
-        suitable = [file for file in self.document.files if file.kind in self.workspace.kinds]
-        if suitable and not self.workspace.usable:
-            self.document.select(suitable[0].id)
+            self.monitor.refresh()
         else:
-            self._on_document()
+            self.monitor.follow(self._monitored)
+        news = self._warm_up.compiling if self._warm_up.active else None
+        self._preparing.setText(news.text if news else "")
+        self._show_notices()
 
-    def _on_document(self) -> None:
-        file, before = self.document.current, self._shown_file
-        self._shown_file = file
-        if file and file != before and not self.workspace.usable:
-            self.tabs.setCurrentIndex(self._tab_for_kind[file.kind])
-        workspace, usable = self.workspace, self.workspace.usable
-        self._middle.setCurrentWidget(workspace if usable else self.welcome)
-        self._sides.setCurrentWidget(workspace.side_panel)
-        self._sides.setVisible(usable)
-        self._files.setVisible(file is not None)
-        for each in self.workspaces:
-            each.refresh()
-        if self._followed != (key := workspace.job_key()):
-            self._followed = key
-            self.monitor.follow(key)
-        self._refresh()
+    def refresh(self) -> None:
+        """A call from within a refresh is put off until that one has ended."""
+        self._refreshes_due += 1
+        if self._refreshes_due > 1:
+            return
+        try:
+            while self._refreshes_due:
+                self._refreshes_due = 1
+                self._refresh()
+                self._refreshes_due -= 1
+        finally:
+            self._refreshes_due = 0
 
     def _refresh(self) -> None:
-        self.file_list.refresh(self._file_status)
-        self._standing = self.workspace.standing_notices()
+        store = self.session.store
+        workspace = self.front()
+        item = self.document.current
+        self._shown_changes = store.changes
+        store.sync(request for each in self.workspaces for request in each.requests(workspace))
+        self._middle.setCurrentWidget(workspace if workspace.usable else self.welcome)
+        self._sides.setCurrentWidget(workspace.side_panel)
+        self._sides.setVisible(workspace.usable)
+        self._files.setVisible(item is not None)
+        self._standing = []
+        if workspace.usable:
+            workspace.refresh()
+            workspace.offered.refresh()
+            if not (workspace.kinds and item and self.session.is_missing(item)):
+                self._standing = workspace.standing_notices()
+            if self._monitored != workspace.monitored_key():
+                self._monitored = workspace.monitored_key()
+                self.monitor.follow(self._monitored)
+        for notice in self._standing:  # posted while its item was not the shown one
+            if notice.level == "error":
+                self.notices.withdraw(notice)
         self._show_notices()
+        self.file_list.refresh()
         self.menus.refresh()
-        self.show_title()
+        self._show_title()
 
     def _show_notices(self) -> None:
         news = [job.announcement for job in self.jobs.jobs if job.active and job.announcement]
         self.notices.set_standing([*news, *self._standing])
 
-    def _file_status(self, file: OpenFile) -> FileStatus:
-        if self.projects.is_missing(file):
-            return FileStatus("Missing", True)
-        statuses = [s for w in (self.workspace, *self.workspaces) if (s := w.file_status(file))]
-        thumbnail = next((s.thumbnail for s in statuses if s.thumbnail is not None), None)
-        return statuses[0]._replace(thumbnail=thumbnail)
+    def _show_title(self) -> None:
+        item = self.document.current
+        names = [path.name for path in (item.path if item else None, self.projects.path) if path]
+        title = " – ".join([*names, "Kernelscope"])
+        self.setWindowTitle(f"• {title}" if self.projects.unsaved else title)
 
-    def show_current(self) -> None:
-        """Go to a workspace that suits the shown file, even if it was the shown one already."""
-        if not self.workspace.usable:
-            self._shown_file = None
-            self._on_document()
+    def _file_status(self, item: Item) -> FileStatus:
+        if item.id not in self.document.contents.by_id:
+            return FileStatus()
+        if self.session.is_missing(item):
+            return FileStatus("Missing", failed=True)
+        for workspace in (self.front(), *self.workspaces):
+            if item.kind in workspace.kinds and (status := workspace.file_status(item)):
+                return status
+        return FileStatus()
+
+    # The rest
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if event.mimeData().hasUrls() or event.mimeData().hasImage():
@@ -200,60 +268,20 @@ class MainWindow(QMainWindow):
         event.accept()
         self.opener.receive(event.mimeData())
 
-    def step_file(self, step: int) -> None:
-        if current := self.document.current:
-            files = self.document.files
-            self.document.select(files[(files.index(current) + step) % len(files)].id)
-
-    def close_current(self) -> None:
-        if current := self.document.current:
-            self.document.close([current.id])
-
-    def close_all(self) -> None:
-        self.document.close(file.id for file in self.document.files)
-
     def save_picture(self, view: QWidget, name: str) -> None:
         picture = view.grab().toImage()
-        self.dialogs.save_file("Save as Picture", f"{name}.png", lambda p: write_png(picture, p))
-
-    def save_view(self) -> None:
-        self.save_picture(self.workspace, self.workspace.title.lower())
-
-    def export_settings(self) -> None:
-        self.dialogs.save_file("Export Settings", "settings.json", self.workspace.write_settings)
-
-    def load_settings(self) -> None:
-        load = self.workspace.load_settings
-        self.dialogs.open_files("Load Settings", "*.json", lambda paths: load(paths[0]), many=False)
-
-    def copy_command(self) -> None:
-        def copy(line: str) -> None:
-            QGuiApplication.clipboard().setText(line)
-            self.notices.post(Notice("info", "command", f"Copied: {line}"))
-
-        if words := self.workspace.command():
-            folder = functools.cache(made_folder)
-            self.workspace.in_background("the command", lambda: joined(words(folder)), copy)
-
-    def toggle_monitor(self) -> None:
-        self.monitor.setVisible(self.monitor.isHidden())
-
-    @property
-    def theme_choice(self) -> str:
-        return str(self._preferences.value("theme", theme.CHOICES[0]))
-
-    def set_theme(self, choice: str) -> None:
-        self._preferences.setValue("theme", choice)
-        self._restyle()
+        self.dialogs.save_file(
+            "Save as Picture", f"{name}.png", lambda path: write_png(picture, path)
+        )
 
     def _apply_theme(self) -> None:
-        theme.apply(self.theme_choice)
+        theme.apply(chosen_theme(self._preferences))
         self.setStyleSheet(theme.style_sheet())
 
     def _restyle(self) -> None:
         self._apply_theme()
         self.monitor.refresh()
-        self._on_document()
+        self.refresh()
 
     def report_unexpected(self, error: BaseException) -> None:
         if isinstance(error, Exception):
@@ -276,3 +304,14 @@ class MainWindow(QMainWindow):
         self.projects.close()
         self._collector.close()
         event.accept()
+
+
+def _splitter(
+    orientation: Qt.Orientation, sizes: dict[QWidget, int], growing: QWidget
+) -> QSplitter:
+    splitter = QSplitter(orientation, childrenCollapsible=False, handleWidth=1)
+    for part in sizes:
+        splitter.addWidget(part)
+    splitter.setStretchFactor(splitter.indexOf(growing), 1)
+    splitter.setSizes(list(sizes.values()))
+    return splitter

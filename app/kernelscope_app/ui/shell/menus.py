@@ -1,138 +1,258 @@
 """The menu bar and its shortcuts."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QSettings
 from PySide6.QtGui import QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QWidget
 
 from kernelscope.core.failures import version
-from kernelscope_app.ui.viewer.image_view import ImageView
+from kernelscope_app.ui.shell.opening import Opener
+from kernelscope_app.ui.shell.projects import Projects
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.shell.workspace import BATCH, EXPORT, RUN, Workspace
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets import theme
+from kernelscope_app.ui.widgets.actions import Action, Actions
 from kernelscope_app.ui.widgets.basic import add_action, no_mnemonic
 from kernelscope_resources import SAMPLES
 
-if TYPE_CHECKING:
-    from kernelscope_app.ui.shell.main_window import MainWindow
-
 Key = QKeySequence.StandardKey
+_ZOOM_STEP = 1.5
+
+
+def chosen_theme(preferences: QSettings) -> str:
+    return str(preferences.value("theme", theme.CHOICES[0]))
 
 
 class Menus:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        services: Services,
+        *,
+        opener: Opener,
+        projects: Projects,
+        workspaces: Sequence[Workspace],
+        front: Callable[[], Workspace],
+        monitor: QWidget,
+        save_view: Callable[[], None],
+        restyle: Callable[[], None],
+    ) -> None:
         self._window = window
-        self._file_menu(window.menuBar().addMenu("&File"))
-        edit = window.menuBar().addMenu("&Edit")
-        self.undo = add_action(edit, "&Undo", window.document.undo, Key.Undo)
-        self.redo = add_action(edit, "&Redo", window.document.redo, "Ctrl+Shift+Z", "Ctrl+Y")
-        edit.addSeparator()
-        self.paste = add_action(edit, "&Paste", window.opener.paste, Key.Paste)
-        self._view_menu(window.menuBar().addMenu("&View"))
-        run = window.menuBar().addMenu("&Run")
-        self.run = add_action(run, "&Run Again", lambda: window.workspace.run(), "Ctrl+R", "F5")
-        self.stop = add_action(run, "&Stop", window.jobs.stop_all, "Esc")
-        run.addSeparator()
-        self.batch = add_action(
-            run, "Apply to a &Folder…", lambda: window.workspace.batch(), "Ctrl+B"
-        )
-        self.command = add_action(run, "Copy &Command Line", window.copy_command, "Ctrl+Shift+C")
-        add_action(window.menuBar().addMenu("&Help"), "&About Kernelscope", self._about)
+        self._services = services
+        self._document = services.session.document
+        self._opener = opener
+        self._projects = projects
+        self._front = front
+        self._actions = Actions()
+        bar = window.menuBar()
+        self._fill_file_menu(bar.addMenu("&File"), save_view)
+        self._fill_edit_menu(bar.addMenu("&Edit"))
+        view_menu = bar.addMenu("&View")
+        self._fill_view_menu(view_menu, workspaces, monitor)
+        self._fill_theme_menu(view_menu.addMenu("&Theme"), restyle)
+        self._fill_run_menu(bar.addMenu("&Run"))
+        add_action(bar.addMenu("&Help"), "&About Kernelscope", self._about)
 
-    def _file_menu(self, menu: QMenu) -> None:
-        window = self._window
-        add_action(menu, "&New Project", window.projects.new, Key.New)
-        self.open = add_action(menu, "&Open…", window.opener.browse, Key.Open)
-        add_action(menu, "Open &Folder…", window.opener.browse_folder, "Ctrl+Shift+O")
-        self.recent = menu.addMenu("Open &Recent")
-        self.recent.aboutToShow.connect(self._list_recent)
+    def _usable(self) -> bool:
+        return self._front().usable
+
+    def _has_items(self) -> bool:
+        return bool(self._document.items)
+
+    def _of_workspace(self, action_id: str, title: str, *keys: str) -> Action:
+        """Stands for the action with this id in whichever workspace is in front."""
+        return Action(
+            action_id,
+            title,
+            run=lambda: self._front().offered.run(action_id),
+            enabled=lambda: self._usable() and self._front().offered.is_enabled(action_id),
+            keys=keys,
+        )
+
+    def _fill_file_menu(self, menu: QMenu, save_view: Callable[[], None]) -> None:
+        projects = self._projects
+        add = functools.partial(self._actions.add_to_menu, menu)
+        add(
+            [
+                Action("new", "&New Project", projects.new, keys=(Key.New,)),
+                Action("open", "&Open…", self._opener.browse, keys=(Key.Open,)),
+                Action(
+                    "folder", "Open &Folder…", self._opener.browse_folder, keys=("Ctrl+Shift+O",)
+                ),
+            ]
+        )
+        self._recent = menu.addMenu("Open &Recent")
+        self._recent.aboutToShow.connect(self._list_recent)
         samples = menu.addMenu("Open &Sample")
         for name, path in SAMPLES.items():
             self._add_opener(samples, name, path)
-        menu.addSeparator()
-        self.save = add_action(menu, "Save Pro&ject", window.projects.save, Key.Save)
-        self.save_as = add_action(
-            menu, "Sa&ve Project As…", window.projects.save_as, "Ctrl+Shift+S"
+        *_, self._find = add(
+            [
+                None,
+                Action("save", "Save Pro&ject", projects.save, keys=(Key.Save,)),
+                Action("save as", "Sa&ve Project As…", projects.save_as, keys=("Ctrl+Shift+S",)),
+                Action("find", "Find &Missing Files…", projects.find_missing),
+            ]
         )
-        self.find = add_action(menu, "Find &Missing Files…", window.projects.find_missing)
-        menu.addSeparator()
-        self.export = add_action(menu, "&Export…", lambda: window.workspace.export(), "Ctrl+E")
-        self.picture = add_action(menu, "Save View as &Picture…", window.save_view)
-        self.export_settings = add_action(menu, "Export Se&ttings…", window.export_settings)
-        self.load_settings = add_action(menu, "&Load Settings…", window.load_settings)
-        menu.addSeparator()
-        self.close = add_action(menu, "&Close File", window.close_current, "Ctrl+W")
-        self.close_all = add_action(menu, "Close &All", window.close_all, "Ctrl+Shift+W")
-        add_action(menu, "&Quit", window.close, "Ctrl+Q")
+        add(
+            [
+                None,
+                self._of_workspace(EXPORT, "&Export…", "Ctrl+E"),
+                Action("picture", "Save View as &Picture…", save_view, self._usable),
+                Action("export settings", "Export Se&ttings…", self._export_settings, self._usable),
+                Action("load settings", "&Load Settings…", self._load_settings, self._usable),
+                None,
+            ]
+        )
+        self.closing_entries = add(
+            [
+                Action("close", "&Close File", self._close, self._has_items, ("Ctrl+W",)),
+                Action(
+                    "close all", "Close &All", self._close_all, self._has_items, ("Ctrl+Shift+W",)
+                ),
+            ]
+        )
+        add([Action("quit", "&Quit", self._window.close, keys=("Ctrl+Q",))])
 
-    def _view_menu(self, menu: QMenu) -> None:
-        window = self._window
+    def _fill_edit_menu(self, menu: QMenu) -> None:
+        document = self._document
+        undo = Action(
+            "undo",
+            "&Undo",
+            document.undo,
+            enabled=lambda: document.undo_label is not None,
+            keys=(Key.Undo,),
+        )
+        redo = Action(
+            "redo",
+            "&Redo",
+            document.redo,
+            enabled=lambda: document.redo_label is not None,
+            keys=("Ctrl+Shift+Z", "Ctrl+Y"),
+        )
+        paste = Action("paste", "&Paste", self._opener.paste, keys=(Key.Paste,))
+        self._undo, self._redo, _ = self._actions.add_to_menu(menu, [undo, redo, None, paste])
 
-        def on_view(action: Callable[[ImageView], None]) -> Callable[[], object]:
-            return lambda: action(view) if (view := window.workspace.image_view()) else None
+    def _on_viewer(
+        self, action_id: str, title: str, act: Callable[[ImageViewer], None], *keys: str
+    ) -> Action:
+        def viewer() -> ImageViewer | None:
+            return self._front().viewer() if self._usable() else None
 
-        self.zooms = [
-            add_action(menu, "Zoom &In", on_view(lambda view: view.zoom(1.5)), "Ctrl++", "Ctrl+="),
-            add_action(menu, "Zoom &Out", on_view(lambda view: view.zoom(1 / 1.5)), "Ctrl+-"),
-            add_action(menu, "&Fit", on_view(ImageView.fit), "Ctrl+0"),
-            add_action(menu, "&Actual Size", on_view(ImageView.actual_size), "Ctrl+1"),
-        ]
-        menu.addSeparator()
-        for number, each in enumerate(window.workspaces, 1):
-            add_action(
-                menu, each.title, functools.partial(window.switch_to, each.title), f"Alt+{number}"
+        def run() -> None:
+            if shown := viewer():
+                act(shown)
+
+        return Action(action_id, title, run, enabled=lambda: viewer() is not None, keys=keys)
+
+    def _fill_view_menu(
+        self, menu: QMenu, workspaces: Sequence[Workspace], monitor: QWidget
+    ) -> None:
+        zoom_in = functools.partial(ImageViewer.zoom, factor=_ZOOM_STEP)
+        zoom_out = functools.partial(ImageViewer.zoom, factor=1 / _ZOOM_STEP)
+        tabs = [
+            Action(
+                f"show {workspace.id}",
+                workspace.title,
+                run=functools.partial(self._services.switch_to, workspace.id),
+                keys=(f"Alt+{number}",),
             )
-        menu.addSeparator()
-        add_action(menu, "&Next File", lambda: window.step_file(1), "Ctrl+PgDown")
-        add_action(menu, "&Previous File", lambda: window.step_file(-1), "Ctrl+PgUp")
-        menu.addSeparator()
-        self.monitor = add_action(menu, "&Monitor", window.toggle_monitor, "Ctrl+Shift+M")
-        self.monitor.setCheckable(True)
-        self.monitor.setChecked(True)
-        themes = menu.addMenu("&Theme")
-        group = QActionGroup(themes)
+            for number, workspace in enumerate(workspaces, start=1)
+        ]
+        *_, monitor_entry = self._actions.add_to_menu(
+            menu,
+            [
+                self._on_viewer("zoom in", "Zoom &In", zoom_in, "Ctrl++", "Ctrl+="),
+                self._on_viewer("zoom out", "Zoom &Out", zoom_out, "Ctrl+-"),
+                self._on_viewer("fit", "&Fit", ImageViewer.fit, "Ctrl+0"),
+                self._on_viewer("actual size", "&Actual Size", ImageViewer.actual_size, "Ctrl+1"),
+                None,
+                *tabs,
+                None,
+                Action("next", "&Next File", lambda: self._step(1), keys=("Ctrl+PgDown",)),
+                Action("previous", "&Previous File", lambda: self._step(-1), keys=("Ctrl+PgUp",)),
+                None,
+                Action(
+                    "monitor",
+                    "&Monitor",
+                    run=lambda: monitor.setVisible(monitor.isHidden()),
+                    keys=("Ctrl+Shift+M",),
+                ),
+            ],
+        )
+        monitor_entry.setCheckable(True)
+        monitor_entry.setChecked(True)
+
+    def _fill_theme_menu(self, menu: QMenu, restyle: Callable[[], None]) -> None:
+        preferences = self._services.dialogs.preferences
+
+        def choose(choice: str) -> None:
+            preferences.setValue("theme", choice)
+            restyle()
+
+        group = QActionGroup(menu)
         for choice in theme.CHOICES:
-            item = add_action(themes, choice, functools.partial(window.set_theme, choice))
-            item.setCheckable(True)
-            item.setChecked(choice == window.theme_choice)
-            group.addAction(item)
+            entry = add_action(menu, choice, functools.partial(choose, choice))
+            entry.setCheckable(True)
+            entry.setChecked(choice == chosen_theme(preferences))
+            group.addAction(entry)
+
+    def _fill_run_menu(self, menu: QMenu) -> None:
+        self._actions.add_to_menu(
+            menu,
+            [
+                self._of_workspace(RUN, "&Run Again", "Ctrl+R", "F5"),
+                Action("stop", "&Stop", self._services.session.jobs.stop_all, keys=("Esc",)),
+                None,
+                self._of_workspace(BATCH, "Apply to a &Folder…", "Ctrl+B"),
+                Action(
+                    "command",
+                    "Copy &Command Line",
+                    run=lambda: self._front().copy_command(),
+                    enabled=self._usable,
+                    keys=("Ctrl+Shift+C",),
+                ),
+            ],
+        )
+
+    def _export_settings(self) -> None:
+        self._front().export_settings()
+
+    def _load_settings(self) -> None:
+        self._services.dialogs.open_file("Load Settings", "*.json", self._front().load_settings)
+
+    def _step(self, step: int) -> None:
+        if current := self._document.current:
+            items = self._document.items
+            self._document.select(items[(items.index(current) + step) % len(items)].id)
+
+    def _close(self) -> None:
+        if current := self._document.current:
+            self._document.close([current.id])
+
+    def _close_all(self) -> None:
+        self._document.close(item.id for item in self._document.items)
 
     def _add_opener(self, menu: QMenu, text: str, path: Path) -> None:
-        add_action(menu, no_mnemonic(text), lambda: self._window.opener.open_paths([path]))
+        add_action(menu, no_mnemonic(text), lambda: self._opener.open_paths([path]))
 
     def _list_recent(self) -> None:
-        self.recent.clear()
-        for name in self._window.opener.recent_files:
-            self._add_opener(self.recent, name, Path(name))
-        if self.recent.isEmpty():
-            self.recent.addAction("No recent files").setEnabled(False)
+        self._recent.clear()
+        for name in self._services.dialogs.recent_files:
+            self._add_opener(self._recent, name, Path(name))
+        if self._recent.isEmpty():
+            self._recent.addAction("No recent files").setEnabled(False)
 
     def _about(self) -> None:
         text = "Krylov solvers on fast kernel sums, for images and tables."
         QMessageBox.about(self._window, "Kernelscope", f"Kernelscope {version()}\n\n{text}")
 
     def refresh(self) -> None:
-        document, workspace = self._window.document, self._window.workspace
-        for action, verb, edit in (
-            (self.undo, "&Undo", document.undo_label),
-            (self.redo, "&Redo", document.redo_label),
-        ):
-            action.setText(f"{verb} {edit or ''}".strip())
-            action.setEnabled(edit is not None)
-        usable = workspace.usable
-        for action in (
-            self.run,
-            self.command,
-            self.picture,
-            self.export_settings,
-            self.load_settings,
-        ):
-            action.setEnabled(usable)
-        for action in (self.close, self.close_all):
-            action.setEnabled(bool(document.files))
-        for action in self.zooms:
-            action.setEnabled(usable and workspace.image_view() is not None)
-        self.export.setEnabled(workspace.can_export())
-        self.batch.setEnabled(usable and workspace.can_batch())
-        self.find.setVisible(bool(self._window.projects.missing))
+        self._actions.refresh()
+        self._undo.setText(f"&Undo {self._document.undo_label or ''}".strip())
+        self._redo.setText(f"&Redo {self._document.redo_label or ''}".strip())
+        self._find.setVisible(bool(self._projects.missing))

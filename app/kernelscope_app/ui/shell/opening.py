@@ -1,106 +1,115 @@
 """Opening what is chosen, dropped or pasted, each by its kind."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QGuiApplication
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.io.kinds import kind_of
-from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES, images_in
-from kernelscope_app.ui.shell import clipboard as arrivals
-
-if TYPE_CHECKING:
-    from kernelscope_app.ui.shell.main_window import MainWindow
-
-_RECENT_KEPT = 10
+from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES
+from kernelscope.workflows.segment_exports import images_in
+from kernelscope_app.state.document import Item, Kind, Sections
+from kernelscope_app.ui.shell import clipboard
+from kernelscope_app.ui.shell.projects import Projects
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.shell.workspace import Workspace
 
 
 class Opener:
-    def __init__(self, window: "MainWindow") -> None:
-        self._window, self._preferences = window, window.dialogs.preferences
+    def __init__(
+        self,
+        services: Services,
+        projects: Projects,
+        workspaces: Sequence[Workspace],
+        *,
+        front: Callable[[], Workspace],
+        show_current: Callable[[], None],
+    ) -> None:
+        self._session = services.session
+        self._dialogs = services.dialogs
+        self._projects = projects
+        self._workspaces = workspaces
+        self._front = front
+        self._show_current = show_current
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        found = []
+        files = []
         for path in paths:
             try:
-                found += images_in(path)
+                files += images_in(path)
             except InputError as error:
-                self._window.notices.post(error.notice)
-        kinds = {Path(os.path.abspath(path)): kind_of(path) for path in found}
-        if opened := self._window.document.open(
-            [p for p in kinds if kinds[p] in ("image", "table")],
-            kinds.__getitem__,
-            lambda kind: {
-                each.title: each.first_settings(kind) for each in self._window.workspaces
-            },
-        ):
-            self._window.show_current()
-            self.remember([file.path for file in opened])
-            for each in self._window.workspaces:
-                each.opened(opened, all(path.is_dir() for path in paths))
-        for kind in {*kinds.values()} - {"image", "table"}:
-            others = [path for path in kinds if kinds[path] == kind]
-            if kind == "settings":
-                self._apply_settings(others[-1])
-            elif kind == "project":
-                self._window.projects.open(others[0])
+                self._session.post(error.notice)
+        items = []
+        others: dict[str, list[Path]] = {}
+        for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):
+            kind = kind_of(file)
+            if kind in list(Kind):
+                items.append(Item(file, Kind(kind)))
             else:
-                any(
-                    each.take(kind, others)
-                    for each in (self._window.workspace, *self._window.workspaces)
-                )
+                others.setdefault(kind, []).append(file)
+        if items:
+            self._open_items(items, whole_folders=all(path.is_dir() for path in paths))
+        for kind, of_kind in others.items():
+            self._use(kind, of_kind)
 
-    def _apply_settings(self, path: Path) -> None:
+    def _first_sections(self, item: Item) -> Sections:
+        return {
+            key: settings
+            for workspace in self._workspaces
+            if item.kind in workspace.kinds
+            for key, settings in workspace.first_sections(item).items()
+        }
+
+    def _open_items(self, items: list[Item], whole_folders: bool) -> None:
+        opened = self._session.document.open(items, self._first_sections)
+        self._show_current()
+        self._dialogs.remember_recent([item.path for item in opened])
+        for workspace in self._workspaces:
+            workspace.opened(opened, whole_folders)
+
+    def _use(self, kind: str, paths: list[Path]) -> None:
+        front = self._front()
+        if kind == "project":
+            self._projects.open(paths[0])
+        elif kind == "settings":
+            self._apply_settings(front, paths[-1])
+        else:
+            for workspace in dict.fromkeys([front, *self._workspaces]):
+                if workspace.take(kind, paths, in_front=workspace is front and front.usable):
+                    break
+
+    def _apply_settings(self, workspace: Workspace, path: Path) -> None:
         try:
-            if not self._window.workspace.usable:
-                raise InputError(
-                    "no-file", f"{path.name} looks like settings. Open an image or a table first."
-                )
-            self._window.workspace.load_settings(path)
+            if not workspace.usable:
+                text = f"{path.name} looks like settings. Open an image or a table first."
+                raise InputError("no-file", text)
+            workspace.load_settings(path)
         except InputError as error:
-            self._window.notices.post(error.notice)
-
-    def remember(self, paths: Sequence[Path]) -> None:
-        names = [os.path.abspath(path) for path in paths[:_RECENT_KEPT]] + self.recent_files
-        self._preferences.setValue("recent", list(dict.fromkeys(names))[:_RECENT_KEPT])
-
-    @property
-    def recent_files(self) -> list[str]:
-        stored = self._preferences.value("recent") or []
-        return [stored] if isinstance(stored, str) else list(stored)
+            self._session.post(error.notice)
 
     def browse(self) -> None:
-        patterns = " ".join(
-            f"*{suffix} *{suffix.upper()}"
-            for suffix in (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz", PROJECT_SUFFIX)
-        )
-        self._window.dialogs.open_files(
-            "Open",
-            f"Images, tables, models and projects ({patterns});;All files (*)",
-            self.open_paths,
-        )
+        suffixes = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz", PROJECT_SUFFIX)
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
+        filters = f"Images, tables, models and projects ({patterns});;All files (*)"
+        self._dialogs.open_files("Open", filters, self.open_paths)
 
     def browse_folder(self) -> None:
-        self._window.dialogs.choose_folder(
-            "Open Folder", "open", lambda path: self.open_paths([path])
-        )
+        self._dialogs.choose_folder("Open Folder", "open", lambda path: self.open_paths([path]))
 
     def paste(self) -> None:
         self.receive(QGuiApplication.clipboard().mimeData())
 
     def receive(self, data: QMimeData | None) -> None:
-        if data and (paths := arrivals.paths_in(data)):
+        if data and (paths := clipboard.paths_in(data)):
             self.open_paths(paths)
-        elif data and (content := arrivals.pasted_content(data)):
+        elif data and (content := clipboard.pasted_content(data)):
             path, write = content
-
-            self._window.workspace.in_background(
-                path.name, write, lambda _: self.open_paths([path])
+            self._session.in_background(
+                path.name, lambda _get: write(), lambda _: self.open_paths([path])
             )
         else:
             text = "There is no image, table or local file in that. Copy one, or save it first."
-            self._window.notices.post(Notice("warning", "nothing-to-open", text))
+            self._session.post(Notice("warning", "nothing-to-open", text))

@@ -1,139 +1,140 @@
 """Saving, opening and recovering projects, and asking before work is lost."""
 
-import copy
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QMessageBox, QWidget
 
+from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import Notice, listed
 from kernelscope.io.paths import PROJECT_SUFFIX
-from kernelscope_app.state import project as files
-from kernelscope_app.state.document import OpenFile
+from kernelscope.workflows.steps import Evaluator
+from kernelscope_app.state import sources
 from kernelscope_app.state.jobs import Job, State
-from kernelscope_app.state.project import Project
+from kernelscope_app.state.project import adopt, snapshot
+from kernelscope_app.state.project_file import Home, Project, read_project, write_project
 from kernelscope_app.ui.shell.autosave import Autosave, remove
-
-if TYPE_CHECKING:
-    from kernelscope_app.ui.shell.main_window import MainWindow
+from kernelscope_app.ui.shell.services import Services
 
 AUTOSAVE_MS = 5000
 Button = QMessageBox.StandardButton
+Then = Callable[[], object] | None
 
 
 class Projects:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: QWidget, services: Services, front_id: Callable[[], str]) -> None:
         self._window = window
-        self.path: Path | None = None
-        self._missing: dict[int, str] = {}
-        self._waiting: dict[str, bytes] = {}  # the results of the missing sources
-        self._about_missing: Notice | None = None
+        self._services = services
+        self._session = services.session
+        self._front_id = front_id
+        self._home: Home | None = None
+        self._saved_version: object = None
+        self._question: Notice | None = None  # about this project; it leaves with it
         self._autosave = Autosave()
-        self._saved: object = None
         self._timer = QTimer(window, interval=AUTOSAVE_MS)
         self._timer.timeout.connect(self.autosave)
         self._timer.start()
 
+    @property
+    def path(self) -> Path | None:
+        return self._home.path if self._home else None
+
     def _version(self) -> object:
-        return self._window.document.state, [w.revision for w in self._window.workspaces]
+        return self._session.document.contents, self._session.store.revision
 
     @property
     def unsaved(self) -> bool:
         """Files that were only opened and looked at are no work."""
-        window = self._window
-        worked = window.document.edited or any(each.revision for each in window.workspaces)
-        return (
-            bool(self.path or worked or self._autosave.recovered) and self._version() != self._saved
+        session = self._session
+        is_project = self._home is not None or self._autosave.recovered is not None
+        has_work = session.document.edited or session.store.revision > 0
+        return (is_project or has_work) and self._version() != self._saved_version
+
+    def _ask(self, notice: Notice | None, answers: dict | None = None) -> None:
+        if self._question:
+            self._services.notices.withdraw(self._question)
+        self._question = notice
+        if notice:
+            self._services.notices.post(notice, answers)
+
+    # Saving
+
+    def save(self, then: Then = None) -> None:
+        if self._home:
+            self._write(self._home.path, then)
+        else:
+            self.save_as(then)
+
+    def save_as(self, then: Then = None) -> None:
+        name = self._home.path.name if self._home else f"project{PROJECT_SUFFIX}"
+        self._services.dialogs.save_file(
+            "Save Project", name, lambda path: self._write(path, then), announce=False
         )
 
-    def _snapshot(self, whole: bool = True) -> Callable[[], Project]:
-        """Takes the state now; the slow part is left for the compute thread."""
-        window, waiting = self._window, self._waiting
-        document, title = window.document.to_json(), window.workspace.title
-        makers = {
-            f"{w.title}/{name}": m
-            for w in window.workspaces
-            if whole or not w.quick_to_redo
-            for name, m in w.results().items()
-        }
-        open_ids = {file.id for file in window.document.files}
-        missing, origin = (
-            {k: v for k, v in self._missing.items() if k in open_ids},
-            str(self.path or ""),
-        )
+    def _write(self, path: Path, then: Then, overwrite: bool = False) -> None:
+        pack = snapshot(self._session, workspace=self._front_id())
+        version = self._version()
 
-        def complete() -> Project:
-            results = {name: make() for name, make in makers.items()}
-            results |= {
-                name: blob for name, blob in waiting.items() if files.owner(name) in missing
-            }
-            return Project(copy.deepcopy(document), results, title, origin, missing)
+        def write(_get: Evaluator) -> bool:
+            project = pack()
+            home = self._home
+            if home and not overwrite and _was_saved_elsewhere(home, path):
+                return False
+            write_project(path, project)
+            self._home = Home(path, file_digest(path))  # here, since the next save may be queued
+            return True
 
-        return complete
-
-    def _run(
-        self, title: str, work: Callable[[], Any], then: Callable[[Any], object], **how: bool
-    ) -> None:
-        self._window.workspace.in_background(title, work, then, **how)
-
-    def save(self, then: Callable[[], object] = tuple) -> None:
-        self._write(self.path, then) if self.path else self.save_as(then)
-
-    def save_as(self, then: Callable[[], object] = tuple) -> None:
-        name = self.path.name if self.path else f"project{PROJECT_SUFFIX}"
-        self._window.dialogs.save_file("Save Project", name, lambda p: self._write(p, then), False)
-
-    def _write(self, path: Path, then: Callable[[], object]) -> None:
-        complete, version = self._snapshot(), self._version()
-
-        def saved(_: object) -> None:
-            self.path, self._saved = path, version
+        def on_end(written: bool) -> None:
+            if not written:
+                self._ask_about_other_save(path, then)
+                return
+            self._saved_version = version
             self._autosave.forget()
-            self._window.opener.remember([path])
-            self._window.status.setText(f"Saved {path}.")
-            self._window.show_title()
-            then()
+            if not self.missing:
+                self._ask(None)
+            self._services.dialogs.remember_recent([path])
+            self._services.refresh()
+            self._services.show_status(f"Saved {path}.")
+            if then:
+                then()
 
-        self._run(path.name, lambda: files.write_project(path, complete()), saved, saves=True)
+        self._session.in_background(path.name, write, on_end, saves=True)
+
+    def _ask_about_other_save(self, path: Path, then: Then) -> None:
+        text = (
+            f"Not saved: {path.name} was changed by another window or program since this one "
+            "read it. Save under another name to keep both."
+        )
+        answers = {
+            "Save As…": lambda: self.save_as(then),
+            "Replace Theirs": lambda: self._write(path, then, overwrite=True),
+        }
+        self._ask(Notice("warning", "project-changed", text), answers)
 
     def autosave(self) -> None:
         if not self.unsaved:
             self._autosave.forget()
-        elif self._autosave.version != (version := self._version()):
-            self._autosave.claim(version)
-            complete = self._snapshot(whole=False)
-
-            def on_end(job: Job, _: object) -> None:
-                if job.error:
-                    self._timer.stop()
-                    text = f"Autosave is off, so save your work yourself. {job.error.text}"
-                    self._window.notices.post(Notice("warning", "no-autosave", text))
-                elif job.state is State.DONE:
-                    remove(self._autosave.recovered)
-
-            def work(_job: Job) -> None:
-                files.write_project(self._autosave.path, complete())
-
-            job = Job("autosave", "autosave", work, on_end=on_end, interactive=True, listed=False)
-            self._window.jobs.submit(job)
-
-    def offer_recovery(self) -> None:
-        if (path := self._autosave.abandoned()) is None:
             return
+        version = self._version()
+        if version == self._autosave.version:
+            return
+        self._autosave.claim(version)
+        pack = snapshot(self._session, self._front_id(), origin=self._home, with_quick=False)
 
-        def answer(recover: bool) -> None:
-            self._window.notices.withdraw(offer)
-            if recover:
-                self.open(path, recovering=True)
-            else:
-                remove(path)
-                self.offer_recovery()
+        def on_end(job: Job, _result: object) -> None:
+            if job.error:
+                self._timer.stop()
+                text = f"Autosave is off, so save your work yourself. {job.error.text}"
+                self._session.post(Notice("warning", "no-autosave", text))
+            elif job.state is State.DONE:
+                remove(self._autosave.recovered)
 
-        text = "Kernelscope ended last time with unsaved work, which was kept."
-        actions = {"Recover": lambda: answer(True), "Discard": lambda: answer(False)}
-        self._window.notices.post(offer := Notice("warning", "recovery", text), actions)
+        def write(_job: Job) -> None:
+            write_project(self._autosave.path, pack())
+
+        job = Job("autosave", "autosave", write, on_end=on_end, interactive=True, listed=False)
+        self._session.jobs.submit(job)
 
     def ask_first(self, then: Callable[[], object]) -> None:
         if not self.unsaved:
@@ -148,86 +149,106 @@ class Projects:
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
 
+    # Opening
+
     def new(self) -> None:
-        self.ask_first(lambda: self._adopt(None, None))
+        self.ask_first(lambda: self._adopt(Project(), home=None))
 
-    def open(self, path: Path, recovering: bool = False) -> None:
-        def adopt(project: Project) -> None:
-            home = (Path(project.origin) if project.origin else None) if recovering else path
-            self._adopt(project, home)
-            if recovering:
-                self._saved, self._autosave.recovered = None, path
-                self._window.show_title()
-            else:
-                self._window.opener.remember([path])
+    def open(self, path: Path) -> None:
+        def read(_get: Evaluator) -> tuple[Home, Project]:
+            return Home(path, file_digest(path)), read_project(path)
 
-        def on_read(project: Project) -> None:
-            self.ask_first(lambda: adopt(project))
+        def on_read(found: tuple[Home, Project]) -> None:
+            home, project = found
+            self._services.dialogs.remember_recent([path])
+            self.ask_first(lambda: self._adopt(project, home))
 
-        self._run(path.name, lambda: files.read_project(path), on_read)
+        self._session.in_background(path.name, read, on_read)
 
-    def _adopt(self, project: Project | None, path: Path | None) -> None:
-        window, results = self._window, project.results if project else {}
+    def offer_recovery(self) -> None:
+        path = self._autosave.abandoned()
+        if path is None:
+            return
+        text = "Kernelscope ended last time with unsaved work, which was kept."
+        offer = Notice("warning", "recovery", text)
+
+        def take(project: Project) -> None:
+            self._adopt(project, project.origin, saved=False)
+            self._autosave.recovered = path
+            self._services.refresh()
+
+        def recover() -> None:
+            self._services.notices.withdraw(offer)
+            self._session.in_background(
+                path.name,
+                lambda _get: read_project(path),
+                lambda project: self.ask_first(lambda: take(project)),
+            )
+
+        def discard() -> None:
+            self._services.notices.withdraw(offer)
+            remove(path)
+            self.offer_recovery()
+
+        self._services.notices.post(offer, {"Recover": recover, "Discard": discard})
+
+    def _adopt(self, project: Project, home: Home | None, saved: bool = True) -> None:
         self._autosave.forget()
-        self.path, self._missing = path, project.missing if project else {}
-        self._waiting = {n: blob for n, blob in results.items() if files.owner(n) in self._missing}
-        window.notices.clear()
-        window.document.load(None)
-        for each in window.workspaces:
-            each.revision = 0
-            own = (n for n in results if n.startswith(f"{each.title}/") and n not in self._waiting)
-            each.restore({name.partition("/")[2]: results[name] for name in own})
-        if self._about_missing:
-            window.notices.withdraw(self._about_missing)
-        if project:
-            window.document.load(project.document)
-            window.switch_to(project.workspace)
-            for notice in project.notices:
-                window.notices.post(notice)
-        if names := [file.path.name for file in window.document.files if file.id in self._missing]:
+        self._home = home
+        self._ask(None)
+        self._services.notices.clear()
+        adopt(self._session, project)
+        self._saved_version = self._version() if saved else None
+        self._services.switch_to(project.workspace)
+        for notice in project.notices:
+            self._session.post(notice)
+        if names := [path.name for path in self.missing]:
             text = (
                 f"Not where they were: {listed(names)}. Their work is kept. Choose where to look."
             )
-            self._about_missing = Notice("warning", "source-missing", text)
-            window.notices.post(self._about_missing, {"Find…": self.find_missing})
-        self._saved = self._version()
-        window.show_title()
-
-    def is_missing(self, file: OpenFile) -> bool:
-        return file.id in self._missing
+            self._ask(Notice("warning", "source-missing", text), {"Find…": self.find_missing})
+        self._services.refresh()
 
     @property
-    def missing(self) -> list[int]:
-        return [file.id for file in self._window.document.files if file.id in self._missing]
+    def missing(self) -> dict[Path, str]:
+        """The marks of the open items' files that were not found."""
+        marks = self._session.missing
+        if not marks:
+            return {}
+        return {
+            path: marks[path] for path in self._session.document.contents.sources if path in marks
+        }
 
     def find_missing(self) -> None:
-        self._window.dialogs.choose_folder("Where Are the Files Now?", "open", self._search)
+        self._services.dialogs.choose_folder("Where Are the Files Now?", "open", self._search)
 
     def _search(self, folder: Path) -> None:
-        found = Project(self._window.document.to_json(), {}, missing=dict(self._missing))
-        found.missing = {key: found.missing[key] for key in self.missing}
+        missing = self.missing
 
-        def relink(project: Project) -> None:
-            moved = {
-                f["id"]: f["path"] for f in found.document["files"] if f["id"] in project.missing
-            }
-            for file in project.document["files"]:
-                file["path"] = moved.get(file["id"], file["path"])
-            project.missing = found.missing
-            self._adopt(project, self.path)
-            self._saved = None
-            self._window.show_title()
-
-        def searched(count: int) -> None:
-            if count:
-                self._run("the project", self._snapshot(), relink)
-            else:
+        def on_searched(new_paths: dict[Path, Path]) -> None:
+            if not new_paths:
                 text = f"None of the missing files is in {folder}. Choose another folder."
-                self._window.notices.post(Notice("warning", "not-found", text))
+                self._session.post(Notice("warning", "not-found", text))
+                return
+            pack = snapshot(self._session, self._front_id())
+            self._session.in_background(
+                "the project",
+                lambda _get: pack().moved(new_paths),
+                lambda project: self._adopt(project, self._home, saved=False),
+            )
 
-        self._run("Find files", lambda: files.search(found, folder), searched, listed=True)
+        self._session.in_background(
+            "Find files", lambda _get: sources.search(missing, folder), on_searched, listed=True
+        )
 
     def close(self) -> None:
         """After the compute thread has ended."""
         self._timer.stop()
         self._autosave.close()
+
+
+def _was_saved_elsewhere(home: Home, path: Path) -> bool:
+    """Whether writing to `path` would erase a save that this window has not seen."""
+    if path.resolve() != home.path.resolve():
+        return False
+    return file_digest(path) not in (None, home.content)

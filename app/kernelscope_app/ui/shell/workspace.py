@@ -1,39 +1,34 @@
-"""What a workspace is given, and what the window asks of it."""
+"""A workspace is a view of the session, and some actions. It keeps no result of its own."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from kernelscope.core.folders import made_folder
 from kernelscope.core.notices import Notice
-from kernelscope.workflows.command_line import Folder
-from kernelscope_app.state.document import Document, OpenFile
-from kernelscope_app.state.jobs import Job, JobRunner, State
-from kernelscope_app.ui.shell.dialogs import Dialogs
-from kernelscope_app.ui.shell.notice_bar import NoticeBar
-from kernelscope_app.ui.viewer.image_view import ImageView
-from kernelscope_app.ui.widgets.basic import add_action
+from kernelscope.core.settings import Settings
+from kernelscope.io.settings_file import read_settings, write_settings
+from kernelscope.workflows.command_line import Folder, joined
+from kernelscope.workflows.exports import Export
+from kernelscope.workflows.steps import Evaluator, Node
+from kernelscope_app.state.document import Item, Kind, Sections
+from kernelscope_app.state.results import Request
+from kernelscope_app.state.store import Status
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
+from kernelscope_app.ui.widgets.actions import Action, Actions
 
-T = TypeVar("T")
+# The ids of the actions that the menu bar offers, for any workspace that has them.
+RUN = "run"
+EXPORT = "export"
+BATCH = "batch"
 
-
-@dataclass(frozen=True)
-class Services:
-    document: Document
-    jobs: JobRunner
-    notices: NoticeBar
-    dialogs: Dialogs
-    show_status: Callable[[str], None]
-    in_front: Callable[[], "Workspace"]
-    switch_to: Callable[[str], "Workspace"]
-    is_missing: Callable[[OpenFile], bool]  # a project's source that was not found
-    shared: dict[type, Any] = field(default_factory=dict)  # what several workspaces use
+Command = Callable[[Evaluator, Folder], list[object]]  # gives its words, on the compute thread
 
 
 class FileStatus(NamedTuple):
@@ -45,137 +40,182 @@ class FileStatus(NamedTuple):
 class Workspace(QWidget):
     """One tab. The widget itself fills the middle; `side_panel` goes on the right."""
 
+    id: str  # projects store it, so it never changes
     title: str
+    kinds: tuple[Kind, ...] = ()  # of the items that it shows; none if it needs no item
+    settings_name: str  # under which its settings files keep their values
     side_panel: QWidget
-    export_button: QPushButton
-    kinds: tuple[str, ...] = ()  # of the files that it shows; none if it needs no file
-    revision = 0  # counts the results that took the user's time, and so are worth saving
-    quick_to_redo = False  # its results are left out of autosaves
-    wanted = Signal()  # asks to be shown
-    changed = Signal()  # notices, file statuses or what can be done
 
     def __init__(self, services: Services) -> None:
         super().__init__()
         self.services = services
+        self.session = services.session
+        self.document = services.session.document
+        self.store = services.session.store
+        self.offered = Actions()
 
     @property
     def usable(self) -> bool:
-        file = self.services.document.current
-        return not self.kinds or (file is not None and file.kind in self.kinds)
+        item = self.document.current
+        return not self.kinds or (item is not None and item.kind in self.kinds)
 
     @property
-    def shown(self) -> bool:
-        """Views are built and kept current only while this holds, so that the start is quick."""
-        return self.services.in_front() is self and self.usable
+    def item(self) -> Item:
+        """The shown one. For use while the workspace is in front and usable."""
+        item = self.document.current
+        assert item
+        return item
 
-    def take(self, kind: str, paths: Sequence[Path]) -> bool:
-        """Use dropped files that are not opened as such, like a metric, if this workspace can."""
-        return False
-
-    def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
-        """Called after the user has opened files."""
-
-    def offer_exports(
-        self, titles: Mapping[str, str], export: Callable[[str], None]
-    ) -> dict[str, QAction]:
-        """Fill the menu of `export_button`."""
-        menu = self.export_button.menu()
-        return {n: add_action(menu, t, functools.partial(export, n)) for n, t in titles.items()}
-
-    def first_settings(self, kind: str) -> Mapping[str, Any]:
-        """What a new file starts with in this workspace's section."""
-        return {}
-
-    def present(self) -> None:
-        """Show at once what the user came for, with a file that another workspace made."""
-
-    def in_background(
-        self,
-        title: str,
-        work: Callable[[], T],
-        then: Callable[[T], object],
-        *,
-        listed: bool = False,
-        saves: bool = False,
-        interactive: bool = True,
-    ) -> None:
-        """Run `work` on the compute thread, and `then` here. A failure becomes a notice."""
-
-        def on_end(job: Job, result: T) -> None:
-            if job.error:
-                self.services.notices.post(job.error)
-            elif job.state is State.DONE:
-                then(result)
-
-        how = {"listed": listed, "saves": saves, "interactive": interactive}
-        self.services.jobs.submit(Job(object(), title, lambda _: work(), on_end=on_end, **how))  # type: ignore[arg-type]
-
-    def save_in_background(self, name: str, write: Callable[[Path], list[Notice]]) -> None:
-        """Ask where to save, then write on the compute thread."""
-
-        def submit(path: Path) -> None:
-            def tell(notices: list[Notice]) -> None:
-                text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
-                self.services.notices.post(Notice("info", "saved", text))
-
-            work = functools.partial(write, path)
-            self.in_background(path.name, work, tell, listed=True, saves=True, interactive=False)
-
-        self.services.dialogs.save_file("Export", name, submit, announce=False)
-
-    def job_key(self) -> object:
-        """The key of the runs that belong to what is shown."""
-        file = self.services.document.current
-        return self.title, file and file.id
+    # Every workspace has these.
 
     def refresh(self) -> None:
-        """Catch up with the document."""
+        """Show the session as it is now. Called only while in front and usable."""
+        raise NotImplementedError
 
-    def warm_up(self, job: Job) -> None:
-        """Import and compile on the compute thread, before the user asks for anything."""
+    def spec(self) -> Settings:
+        """What a settings file holds."""
+        raise NotImplementedError
+
+    def edit(self, values: Mapping[str, Any], label: str) -> None:
+        """Change settings in the document."""
+        raise NotImplementedError
+
+    def command(self) -> Command:
+        """What repeats the shown run."""
+        raise NotImplementedError
+
+    # These are optional.
+
+    def requests(self, front: "Workspace") -> Iterable[Request]:
+        """What the store should work out unasked, while `front` is the workspace in front."""
+        return ()
 
     def standing_notices(self) -> list[Notice]:
         return []
 
-    def file_status(self, file: OpenFile) -> FileStatus | None:
+    def file_status(self, item: Item) -> FileStatus | None:
+        """Asked only about items of its kinds."""
         return None
 
-    def image_view(self) -> ImageView | None:
+    def monitored_key(self) -> Hashable:
+        """The key of the requests that the monitor should follow."""
+        return self.id, self.item.id
+
+    def viewer(self) -> ImageViewer | None:
         """The target of the zoom commands."""
         return None
 
-    def can_export(self) -> bool:
+    def first_sections(self, item: Item) -> Sections:
+        """What is set as an item is opened."""
+        return {}
+
+    def opened(self, items: Sequence[Item], whole_folders: bool) -> None:
+        """Called after the user has opened items."""
+
+    def take(self, kind: str, paths: Sequence[Path], in_front: bool) -> bool:
+        """Use dropped files that are no items, like a metric, if this workspace can."""
         return False
 
-    def run(self) -> None:
-        raise NotImplementedError
+    def present(self) -> None:
+        """Show at once what the user came for, with an item that another workspace made."""
 
-    def export(self) -> None:
-        """By default, open the menu of `export_button`."""
-        button = self.export_button
-        if menu := button.menu():
-            menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
+    def settings_to_keep(self, loaded: Settings) -> Iterable[str]:
+        """The names of those that a settings file does not replace."""
+        return ()
 
-    def can_batch(self) -> bool:
-        return False
+    # What follows from those.
 
-    def batch(self) -> None:
-        """Ask for a folder of images, and apply what is shown to all of them."""
+    def export_settings(self) -> None:
+        spec = self.spec()
 
-    def command(self) -> Callable[[Folder], list[object]] | None:
-        """What gives, on the compute thread, the words of the command that repeats this run."""
-        raise NotImplementedError
+        def write(path: Path) -> None:
+            write_settings(path, self.settings_name, spec.values())
 
-    def results(self) -> dict[str, Callable[[], bytes]]:
-        """For a project, by "file id/name". They are packed on the compute thread."""
-        raise NotImplementedError
-
-    def restore(self, results: Mapping[str, bytes]) -> None:
-        """Forget all results, and take these for the document that is about to be loaded."""
-        raise NotImplementedError
-
-    def write_settings(self, path: Path) -> None:
-        raise NotImplementedError
+        self.services.dialogs.save_file("Export Settings", "settings.json", write)
 
     def load_settings(self, path: Path) -> None:
-        raise NotImplementedError
+        defaults = type(self.spec())()
+        loaded = defaults.with_values(read_settings(path, self.settings_name, defaults.declared()))
+        values = loaded.values()
+        for name in self.settings_to_keep(loaded):
+            del values[name]
+        self.edit(values, "Load Settings")
+
+    def copy_command(self) -> None:
+        words = self.command()
+        folder = functools.cache(made_folder)
+
+        def copy(line: str) -> None:
+            QGuiApplication.clipboard().setText(line)
+            self.session.post(Notice("info", "command", f"Copied: {line}"))
+
+        self.session.in_background("the command", lambda get: joined(words(get, folder)), copy)
+
+    def offer_exports(
+        self, button: QPushButton, exports: Mapping[str, Export], plan: Callable[[], object | None]
+    ) -> None:
+        """Fill a button's menu. `plan` gives what there is to write now."""
+
+        def is_possible(export: Export) -> bool:
+            now = plan()
+            return now is not None and export.is_possible(now)
+
+        actions = [
+            Action(
+                f"{EXPORT} {export.id}",
+                f"{export.title}…",
+                run=functools.partial(self._export, export, plan),
+                enabled=functools.partial(is_possible, export),
+            )
+            for export in exports.values()
+        ]
+        self.offered.add_to_menu(button.menu(), actions)
+        opening = Action(
+            EXPORT,
+            "Export",
+            run=lambda: button.menu().popup(button.mapToGlobal(button.rect().bottomLeft())),
+            enabled=lambda: any(action.enabled() for action in actions),
+        )
+        self.offered.add(opening, button)
+
+    def _export(self, export: Export, plan: Callable[[], object]) -> None:
+        now = plan()
+        name = export.suffix
+        if name.startswith("."):
+            name = self.item.path.name.split(".")[0] + name
+
+        def write(path: Path) -> None:
+            def tell(notices: list[Notice]) -> None:
+                text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
+                self.session.post(Notice("info", "saved", text))
+
+            work = functools.partial(export.run, path, now)
+            self.session.in_background(
+                path.name, work, tell, listed=True, saves=True, interactive=False
+            )
+
+        self.services.dialogs.save_file("Export", name, write, announce=False)
+
+    def start(self, key: Hashable, title: str, *nodes: Node, resume: bool = False) -> None:
+        """Run what the user asked for."""
+        self.store.start(Request(key=key, title=title, nodes=nodes), resume=resume)
+        self.services.refresh()
+
+    def post_if_not_shown(self, item: Item, error: Notice) -> None:
+        """The shown item's failure is a standing notice; another's would go unseen."""
+        is_open = item.id in self.document.contents.by_id
+        if is_open and item != self.document.current and not self.session.is_missing(item):
+            self.session.post(error)
+
+    def notices_on(self, node: Node, button: str) -> list[Notice]:
+        """That a result has failed, was stopped or is stale, and which button mends it."""
+        match self.store.status(node):
+            case Status.FAILED if failure := self.store.failure(node):
+                return [failure]
+            case Status.STOPPED:
+                text = f"Stopped. Press {button} to run again."
+                return [Notice("warning", "stopped", text)]
+            case Status.STALE:
+                text = f"The settings or the data have changed since. Press {button} again."
+                return [Notice("warning", "out-of-date", text)]
+        return []

@@ -149,9 +149,11 @@ def _widget_rules(theme: Theme) -> str:
             border-color: {theme.line}; color: {theme.muted}; }}
         QPushButton:checked {{ background: {tint(theme.accent, 56)};
             border: 1px solid {theme.accent}; border-radius: 3px; padding: 3px; }}
-        QListWidget {{ border: none; background: {theme.window}; }}
-        QListWidget::item {{ padding: 3px 4px; border-radius: 4px; }}
-        QListWidget::item:selected {{ background: {tint(theme.accent, 56)}; color: {theme.text}; }}
+        QListWidget, QListView[role="files"] {{ border: none; background: {theme.window}; }}
+        QListWidget::item, QListView[role="files"]::item {{
+            padding: 3px 4px; border-radius: 4px; }}
+        QListWidget::item:selected, QListView[role="files"]::item:selected {{
+            background: {tint(theme.accent, 56)}; color: {theme.text}; }}
         QSplitter::handle {{ background: {theme.line}; }}
         QScrollArea {{ border: none; }}
         QTabBar::tab {{ padding: 7px 16px; border: none; border-bottom: 2px solid transparent;

@@ -1,6 +1,9 @@
 """How a table is read and scaled. Importing this loads no parser."""
 
-from kernelscope.core.settings import Choice, Described
+from typing import Any
+
+from kernelscope.core.setting_kinds import Choice, Text
+from kernelscope.core.settings import Settings, setting
 
 MAX_CELLS = 200_000_000
 ROLES = {
@@ -10,20 +13,40 @@ ROLES = {
     "group": "Rows of one group stay on one side of a split",
     "ignored": "Left out",
 }
-SCALING = Choice(
-    "Scaling",
-    "How the columns are brought to a like size before distances are taken.",
-    {"range": "To −1 … 1", "standard": "Mean 0, spread 1", "none": "None"},
-)
-READING: Described = {
-    "header": Choice(
-        "Header",
-        "Whether the first row names the columns.",
-        {"auto": "Guess", "yes": "Yes", "no": "No"},
-    ),
-    "decimal": Choice(
-        "Decimals",
-        "The mark between a number's whole part and its fraction.",
-        {"auto": "Guess", "point": "Point", "comma": "Comma"},
-    ),
-}
+HEADERS = {"auto": "Guess", "yes": "Yes", "no": "No"}
+DECIMALS = {"auto": "Guess", "point": "Point", "comma": "Comma"}
+READING = "reading"  # a group of the side panel
+
+
+class TableReading(Settings):
+    header: str = setting(
+        "auto",
+        Choice(HEADERS),
+        title="Header",
+        help="Whether the first row names the columns.",
+        group=READING,
+    )
+    decimal: str = setting(
+        "auto",
+        Choice(DECIMALS),
+        title="Decimals",
+        help="The mark between a number's whole part and its fraction.",
+        group=READING,
+    )
+    sheet: str | None = setting(
+        None,
+        Text(),
+        title="Sheet",
+        help="Of an Excel file; auto is the first with data.",
+        group=READING,
+    )
+
+
+def scaling_setting(group: str) -> Any:
+    return setting(
+        "range",
+        Choice({"range": "To −1 … 1", "standard": "Mean 0, spread 1", "none": "None"}),
+        title="Scaling",
+        help="How the columns are brought to a like size before distances are taken.",
+        group=group,
+    )

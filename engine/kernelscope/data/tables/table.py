@@ -14,6 +14,7 @@ from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
+from kernelscope.data.tables.origins import Origins
 from kernelscope.data.tables.preparation import Encoding, medians
 from kernelscope.data.tables.settings import ROLES
 
@@ -56,6 +57,7 @@ class Table:
     path: Path
     format: str
     reading_notices: tuple[Notice, ...] = ()
+    origins: Origins | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)

@@ -101,13 +101,13 @@ def find_examples(
 
 
 def read_examples(
-    *folders: Path, sources: Sequence[Path] = ()
+    *folders: Path, sources: Sequence[Path] = (), ignored_endings: tuple[str, ...] = ()
 ) -> tuple[dict[Path, Example], list[Notice]]:
     """The annotated images of folders. Raises `InputError` if there are none."""
     for folder in folders:
         if not folder.exists():
             raise InputError("missing", f"{folder} does not exist. Check its name.")
-    images = [image for folder in folders for image in images_in(folder)]
+    images = [image for folder in folders for image in images_in(folder, ignored_endings)]
     whole = all(folder.is_dir() for folder in folders)
     examples, notices = find_examples(images, sources, whole=whole)
     if not any(example.boxes for example in examples.values()):

@@ -17,6 +17,7 @@ from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.roles import guess_roles
+from kernelscope.data.tables.settings import DECIMALS, HEADERS
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import first_bytes
 from kernelscope.io.tables import sources
@@ -80,8 +81,8 @@ def read_table(
     (['early', 'late', 'early'], [0, 0, 1])
     """
     path = Path(path)
-    check_choice("header", header, ("auto", "yes", "no"))
-    check_choice("decimal", decimal, ("auto", "point", "comma"))
+    check_choice("header", header, HEADERS)
+    check_choice("decimal", decimal, DECIMALS)
     with progress.stage("Read") as reading:
         cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
         columns = _columns(cells)

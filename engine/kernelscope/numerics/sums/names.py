@@ -1,9 +1,11 @@
 """The methods by name. Importing this loads none of them."""
 
-from kernelscope.core.settings import Number
+from typing import Any
+
+from kernelscope.core.setting_kinds import Number
+from kernelscope.core.settings import setting
 
 TIGHTEST_TOLERANCE = 1e-12
-SAMPLES = Number("Samples", "How many points Nyström samples. Other methods ignore it.", 1, 20_000)
 
 METHODS = {
     "auto": "Automatic",
@@ -14,3 +16,12 @@ METHODS = {
     "separable": "Separable",
     "nystrom": "Nyström baseline",
 }
+
+
+def samples_setting() -> Any:
+    return setting(
+        1000,
+        Number(1, 20_000),
+        title="Samples",
+        help="How many points Nyström samples. Other methods ignore it.",
+    )

@@ -209,8 +209,6 @@ class KernelOperator(LinearOperator):
         problem = replace(self._problem, targets=_as_targets(targets, self.points))
         return self._sibling(problem, self._requested_method, self.tolerance)
 
-    _with_targets = with_targets
-
     def _sibling(
         self, problem: Problem, method: str, tolerance: float, usage: Usage | None = None
     ) -> Self:
@@ -269,10 +267,6 @@ class KernelOperator(LinearOperator):
         largest_product = math.prod(np.linalg.norm(points, axis=1).max() for points in point_sets)
         extremes = self.kernel.of_inner_products(np.array([-largest_product, largest_product]))
         return float(np.abs(extremes).max())
-
-    @property
-    def _largest_entry(self) -> float:
-        return self.largest_entry
 
     def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray:
         """`(self @ vector)[rows]`, summed directly in float64."""

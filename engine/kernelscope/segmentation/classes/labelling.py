@@ -2,8 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -23,20 +22,22 @@ from kernelscope.segmentation.classes.model import (
 )
 from kernelscope.segmentation.classes.pixels import PixelModel, classify_pixels, fit_pixels
 from kernelscope.segmentation.classes.stroke_metric import stroke_metric
-from kernelscope.segmentation.settings import MAX_CLASSES, SegmentSettings
+from kernelscope.segmentation.result import ClassMap, Segmentation
+from kernelscope.segmentation.settings import MAX_CLASSES, ClassSettings, RegionSettings
 
-if TYPE_CHECKING:
-    from kernelscope.segmentation.result import Segmentation
+_SMALL_OBJECT = 0.005  # of the image's area
+# Pixels are classified unasked if these shares of the dots and of the class lie on small objects.
+_DOTS_ON_SMALL_OBJECTS = 0.6
+_AREA_IN_SMALL_OBJECTS = 0.7
+# A class claims a superpixel by covering this share of it, or of the class's best-covered one.
+_CLAIM_OF_AREA = 0.03
+_CLAIM_OF_BEST = 0.2
+_SURE = 0.7  # the score from which a superpixel is kept as an example of its class
 
-_SMALL_OBJECT = 0.005  # of the image
 
-
-@dataclass(frozen=True, eq=False)
-class Labelling:
-    labels: NDArray[np.uint16] = field(repr=False)  # class ids, at full size
-    doubt: Callable[[], NDArray[np.uint8]] = field(repr=False)  # 0 to 255, at full size
-    classes: PaintedClasses
-    notices: tuple[Notice, ...] = ()
+class PaintedPixels(NamedTuple):
+    pixels: NDArray[np.intp]  # flat indices
+    classes: NDArray[np.intp]  # of each, as an index
 
 
 def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> NDArray[np.uint16]:
@@ -55,156 +56,200 @@ def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> ND
     return array.astype(np.uint16, copy=False)
 
 
+@serial_blas()
 def label(
     image: Image,
-    regions: "Segmentation",
+    regions: Segmentation,
+    *,
     strokes: NDArray[np.uint16] | None,
     saved: PaintedClasses | None,
-    settings: SegmentSettings,
-    styles: Mapping[int, ClassStyle] | None = None,
-) -> Labelling:
+    region_settings: RegionSettings,
+    settings: ClassSettings,
+) -> ClassMap:
     """`regions` is the image's automatic segmentation. Painted pixels keep their class."""
-    flat = np.empty(0, np.uint16) if strokes is None else strokes.ravel()
-    marked = np.flatnonzero(flat)
+    flat_strokes = np.empty(0, np.uint16) if strokes is None else strokes.ravel()
+    painted = np.flatnonzero(flat_strokes)
     if image.valid is not None:
-        marked = marked[image.valid.ravel()[marked]]
-    painted_ids, known = (
-        np.flatnonzero(np.bincount(flat[marked])),
-        dict(saved.styles if saved else {}),
-    )
-    ids = np.array([*known, *np.setdiff1d(painted_ids, list(known))], np.uint16)
-    known |= styles or {}
-    named = {i: known.get(i) or default_style(i) for i in ids.tolist()}
-    _check_classes(named, complete=len(marked) == regions.areas.sum())
-    index = np.zeros(2**16, np.intp)
-    index[ids] = range(len(ids))
-    marks, model, notices = index[flat[marked]], saved.model if saved else None, list[Notice]()
-    with serial_blas():
-        if model is None and len(ids) > 1:
-            model = _pixel_model(image, regions, strokes, marked, marks, settings, notices)
-        if isinstance(model, PixelModel):
-            with progress.stage("Classify pixels", model.description.capitalize()):
-                labels, doubt = classify_pixels(image, model, ids[: model.owners.max() + 1])
-            labels *= True if image.valid is None else image.valid
-            doubt_of: Callable[[], NDArray] = doubt.view
+        painted = painted[image.valid.ravel()[painted]]
+    painted_ids = flat_strokes[painted]
+    styles = _styles(painted_ids, saved, settings)
+    _check_classes(styles, all_painted=len(painted) == regions.areas.sum())
+    ids = np.array(list(styles), np.uint16)
+    index_of_id = np.zeros(2**16, np.intp)
+    index_of_id[ids] = range(len(ids))
+    marks = PaintedPixels(pixels=painted, classes=index_of_id[painted_ids])
+
+    model = saved.model if saved else None
+    notices = []
+    if model is None and strokes is not None and len(ids) > 1:
+        automatic = settings.classify == "auto"
+        if settings.classify == "pixels" or (automatic and region_settings.graph == "pixels"):
+            with progress.stage("Pixel model"):
+                model, _ = fit_pixels(image, marks.pixels, marks.classes)
+        elif automatic and (model := _model_of_small_objects(image, regions, strokes, marks)):
+            text = "The strokes mark small objects, so pixels are classified one by one."
+            notices.append(Notice("info", "by-pixel", text))
+
+    doubt: Callable[[], NDArray]
+    if isinstance(model, PixelModel):
+        with progress.stage("Classify pixels", model.description.capitalize()):
+            labels, pixel_doubt = classify_pixels(image, model, ids[: model.owners.max() + 1])
+        if image.valid is not None:
+            labels *= image.valid
+        doubt = pixel_doubt.view
+    else:
+        shares = painted_shares(regions, marks, class_count=len(ids))
+        if model:
+            scores, model = _apply_saved(regions, shares, model, region_settings.features)
         else:
-            shares = _painted_shares(regions, marked, marks, len(ids))
-            found, model = _spread(regions, shares, model, settings)
-            top = np.sort(np.pad(found, ((1, 0), (1, 0))), axis=1)
-            doubts = (255 * top[:, -2] / np.maximum(top[:, -1], 1e-9)).astype(np.uint8)
-            labels = np.pad(ids[found.argmax(1)], (1, 0)).take(regions.superpixels)
-            doubt_of = functools.partial(doubts.take, regions.superpixels)
+            scores, model = _spread(regions, shares, region_settings.features, settings)
+        # Superpixel ids start from 1, hence the padding.
+        labels = np.pad(ids[scores.argmax(1)], (1, 0)).take(regions.superpixels)
+        ranked = np.sort(np.pad(scores, ((1, 0), (1, 0))), axis=1)
+        runner_up_share = 255 * ranked[:, -2] / np.maximum(ranked[:, -1], 1e-9)
+        doubt = functools.partial(runner_up_share.astype(np.uint8).take, regions.superpixels)
 
-    labels.ravel()[marked] = flat[marked]
-    source = image.channel_names, image.is_colour, image.intensity_range
-    classes = PaintedClasses(settings.features, named, *source, model)
-    return Labelling(labels, doubt_of, classes, tuple(notices))
+    labels.ravel()[painted] = painted_ids
+    classes = PaintedClasses(
+        features=region_settings.features,
+        styles=styles,
+        channels=image.channel_names,
+        is_colour=image.is_colour,
+        intensity_range=image.intensity_range,
+        model=model,
+    )
+    return ClassMap(labels=labels, doubt=doubt, classes=classes, notices=tuple(notices))
 
 
-def _check_classes(styles: Mapping[int, ClassStyle], complete: bool) -> None:
+def _styles(
+    painted_ids: NDArray, saved: PaintedClasses | None, settings: ClassSettings
+) -> dict[int, ClassStyle]:
+    """Of the saved classes, in their model's order, and then of the newly painted ones."""
+    styles = dict(saved.styles) if saved else {}
+    for class_id in np.flatnonzero(np.bincount(painted_ids)).tolist():
+        styles.setdefault(class_id, default_style(class_id))
+    for class_id, name, colour in settings.styles:
+        if class_id in styles:
+            styles[class_id] = ClassStyle(name, colour)
+    return styles
+
+
+def _check_classes(styles: Mapping[int, ClassStyle], all_painted: bool) -> None:
     if not styles:
         text = "Nothing is painted yet. Paint a stroke on the object, and one on the background."
         raise InputError("paint-more", text)
-    if len(styles) == 1 and not complete:
+    if len(styles) == 1 and not all_painted:
         (only,) = styles.values()
-        text = f"Only '{only.name}' is painted. Paint a stroke of another class, such as what is"
-        raise InputError("paint-more", f"{text} around it.")
+        raise InputError(
+            "paint-more",
+            f"Only '{only.name}' is painted. "
+            "Paint a stroke of another class, such as what is around it.",
+        )
     if len(styles) > MAX_CLASSES:
-        text = f"The strokes have {len(styles):,} classes; the limit is {MAX_CLASSES}."
-        raise InputError("bad-strokes", f"{text} Paint with a hard brush, in a few flat values.")
+        raise InputError(
+            "bad-strokes",
+            f"The strokes have {len(styles):,} classes; the limit is {MAX_CLASSES}. "
+            "Paint with a hard brush, in a few flat values.",
+        )
 
 
-def _pixel_model(
-    image: Image,
-    regions: "Segmentation",
-    strokes: Any,
-    marked: NDArray,
-    marks: NDArray,
-    settings: SegmentSettings,
-    notices: list[Notice],
+def _model_of_small_objects(
+    image: Image, regions: Segmentation, strokes: NDArray, marks: PaintedPixels
 ) -> PixelModel | None:
-    """Unasked, only where a class is dabbed on and comes out cleanly as many small objects."""
-    asked = settings.classify == "pixels" or (settings.classify, settings.graph) == (
-        "auto",
-        "pixels",
-    )
-    automatic = settings.classify == "auto" and not asked
-    dabbed = _dabbed(regions, strokes, marked, marks) if automatic else []
-    if not (asked or dabbed):
+    """A pixel model, if some class is painted as dots and comes out as many small objects."""
+    dotted = _dotted_classes(regions, strokes, marks)
+    if not dotted:
         return None
     with progress.stage("Pixel model"):
-        model, clean = fit_pixels(image, marked, marks)
-        if asked or not clean:
-            return model if asked else None
-        found = classify_pixels(image, model, np.arange(marks.max() + 1, dtype=np.uint8))[0]
-        if not any(_scattered(found == index, marked[marks == index]) for index in dabbed):
+        model, separable = fit_pixels(image, marks.pixels, marks.classes)
+        if not separable:
             return None
-    text = "The strokes mark small objects, so pixels are classified one by one."
-    notices.append(Notice("info", "by-pixel", text))
-    return model
+        indices = np.arange(marks.classes.max() + 1, dtype=np.uint8)
+        predicted, _ = classify_pixels(image, model, indices)
+        for index in dotted:
+            if _is_small_objects(predicted == index, dots=marks.pixels[marks.classes == index]):
+                return model
+    return None
 
 
-def _dabbed(
-    regions: "Segmentation", strokes: NDArray, marked: NDArray, marks: NDArray
-) -> list[int]:
-    """The classes that are painted as separate spots, hardly wider than a superpixel."""
-    _, parts, boxes, _ = cv2.connectedComponentsWithStats((strokes > 0).view(np.uint8))
-    extents, part_of = boxes[:, 2:4].max(1), parts.ravel()[marked]
-    side = (strokes.size / len(regions.areas)) ** 0.5
-    dabs = (extents[np.unique(part_of[marks == index])] for index in range(marks.max() + 1))
-    return [i for i, each in enumerate(dabs) if len(each) >= 2 and np.median(each) < 2 * side]
+def _dotted_classes(regions: Segmentation, strokes: NDArray, marks: PaintedPixels) -> list[int]:
+    """The classes that are painted as separate dots, hardly wider than a superpixel."""
+    _, spots, statistics, _ = cv2.connectedComponentsWithStats((strokes > 0).view(np.uint8))
+    extents = statistics[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
+    spot_of_mark = spots.ravel()[marks.pixels]
+    superpixel_side = (strokes.size / len(regions.areas)) ** 0.5
+    dotted = []
+    for index in range(marks.classes.max() + 1):
+        own_extents = extents[np.unique(spot_of_mark[marks.classes == index])]
+        if len(own_extents) >= 2 and np.median(own_extents) < 2 * superpixel_side:
+            dotted.append(index)
+    return dotted
 
 
-def _scattered(mask: NDArray[np.bool_], dabs: NDArray) -> bool:
-    """Whether the dabs lie on small objects, and most of the class is such objects."""
-    _, parts, facts, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    areas = facts[:, cv2.CC_STAT_AREA]
-    small = areas < _SMALL_OBJECT * mask.size
-    return bool(small[parts.ravel()[dabs]].mean() > 0.6 and areas[small].sum() > 0.7 * mask.sum())
+def _is_small_objects(mask: NDArray[np.bool_], dots: NDArray) -> bool:
+    _, objects, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    is_small = areas < _SMALL_OBJECT * mask.size
+    dots_on_small = is_small[objects.ravel()[dots]].mean() > _DOTS_ON_SMALL_OBJECTS
+    mostly_small = areas[is_small].sum() > _AREA_IN_SMALL_OBJECTS * mask.sum()
+    return bool(dots_on_small and mostly_small)
 
 
-def _painted_shares(
-    regions: "Segmentation", marked: NDArray, marks: NDArray, count: int
-) -> NDArray:
+def painted_shares(regions: Segmentation, marks: PaintedPixels, class_count: int) -> NDArray:
     """(superpixels, classes). A stroke that only grazes a superpixel does not claim it."""
-    owners = regions.superpixels.ravel()[marked].astype(np.intp) - 1
-    counts = np.bincount(owners * count + marks, minlength=len(regions.areas) * count)
-    counts = counts.reshape(-1, count)
-    counts = counts * (counts >= np.minimum(0.03 * regions.areas[:, None], 0.2 * counts.max(0)))
+    owners = regions.superpixels.ravel()[marks.pixels].astype(np.intp) - 1
+    cells = owners * class_count + marks.classes
+    counts = np.bincount(cells, minlength=len(regions.areas) * class_count)
+    counts = counts.reshape(-1, class_count)
+    enough = np.minimum(_CLAIM_OF_AREA * regions.areas[:, None], _CLAIM_OF_BEST * counts.max(0))
+    counts = np.where(counts >= enough, counts, 0)
     return counts / np.maximum(counts.sum(1, keepdims=True), 1)
 
 
-def _spread(
-    regions: "Segmentation",
-    shares: NDArray,
-    saved: SuperpixelModel | None,
-    settings: SegmentSettings,
+def _apply_saved(
+    regions: Segmentation, shares: NDArray, saved: SuperpixelModel, features: str
 ) -> tuple[NDArray, SuperpixelModel]:
-    scene, recipe, seeds = regions.descriptors, spreading.RECIPES[settings.features], shares.any(1)
-    frame = saved.deep_frame if saved else scene.graph.deep_frame
-    rows = scene.rows(frame)
-    if saved:
-        metric = saved.metric
-        examples = metric.apply(saved.examples)
-        found = spreading.transfer(
-            scene, metric.apply(rows), shares, examples, saved.classes, recipe
-        )
-        merged = (
-            np.vstack([saved.examples, rows[seeds]]),
-            np.r_[saved.classes, shares[seeds].argmax(1)],
-        )
-        return found, SuperpixelModel(metric, *merged, frame)
-    metric = SubspaceFactor.diagonal_only(weights := recipe.weights(scene, rows.shape[1]))
-    if settings.learns_metric:
-        with progress.stage("Metric", "IGML's discriminants, shrunk"):
-            metric = stroke_metric(rows[seeds], shares[seeds].argmax(1), weights)
-    single = shares.shape[1] == 1
-    found = (
-        np.ones_like(shares)
-        if single
-        else spreading.spread(scene, metric.apply(rows), shares, recipe)
+    """Each superpixel's score for each class, and the model with this image's strokes added."""
+    assert regions.descriptors
+    rows = regions.descriptors.rows(saved.deep_frame)
+    scores = spreading.transfer(
+        regions.descriptors,
+        saved.metric.apply(rows),
+        shares,
+        saved.metric.apply(saved.examples),
+        saved.classes,
+        spreading.PARAMETERS[features],
     )
+    is_painted = shares.any(1)
+    return scores, saved._replace(
+        examples=np.vstack([saved.examples, rows[is_painted]]),
+        classes=np.r_[saved.classes, shares[is_painted].argmax(1)],
+    )
+
+
+def _spread(
+    regions: Segmentation, shares: NDArray, features: str, settings: ClassSettings
+) -> tuple[NDArray, SuperpixelModel]:
+    """Each superpixel's score for each class, and a model that carries them to other images."""
+    descriptors = regions.descriptors
+    assert descriptors
+    parameters = spreading.PARAMETERS[features]
+    frame = descriptors.graph.deep_frame
+    rows = descriptors.rows(frame)
+    is_painted = shares.any(1)
+    weights = parameters.weights(descriptors, rows.shape[1])
+    metric = SubspaceFactor.diagonal_only(weights)
+    if settings.learns_metric(features):
+        with progress.stage("Metric", "IGML's discriminants, shrunk"):
+            metric = stroke_metric(rows[is_painted], shares[is_painted].argmax(1), weights)
+    if shares.shape[1] == 1:
+        scores = np.ones_like(shares)
+    else:
+        scores = spreading.spread(descriptors, metric.apply(rows), shares, parameters)
     # What the user saw and accepted says more than the strokes alone.
-    sure = np.flatnonzero(seeds | (found.max(1) > 0.7))
-    sure = sure[spreading.balanced_sample(found[sure].argmax(1))]
-    return found, SuperpixelModel(metric, rows[sure], found[sure].argmax(1), frame)
+    sure = np.flatnonzero(is_painted | (scores.max(1) > _SURE))
+    sure = sure[spreading.balanced_sample(scores[sure].argmax(1))]
+    model = SuperpixelModel(
+        metric=metric, examples=rows[sure], classes=scores[sure].argmax(1), deep_frame=frame
+    )
+    return scores, model

@@ -137,7 +137,7 @@ _FOR_LEARNED = SpreadParameters(
     first_prior_weight=0.45,
 )
 # By the extractor's id.
-RECIPES = {
+PARAMETERS = {
     kind: _FOR_LEARNED if extractor.is_learned else _FOR_COLOUR
     for kind, extractor in FOR_REGIONS.items()
 }

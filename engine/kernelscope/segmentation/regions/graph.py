@@ -38,14 +38,14 @@ class RegionGraph:
     pairs: NDArray[np.int64]  # (edges, 2) neighbours
     lengths: NDArray[np.float64]  # (edges,) in units of sqrt(valid area)
     steps: NDArray[np.float64]  # (edges, 3): fine, coarse and activity-relative colour step
-    deep: NDArray[np.float32] | None = None  # (n, dimensions) learned features, if they are used
+    learned: NDArray[np.float32] | None = None  # (n, dimensions) learned features, if they are used
     deep_frame: NDArray[np.float32] | None = None  # their mean and leading axes
 
-    def with_deep(self, grid: NDArray[np.float32]) -> "RegionGraph":
+    def with_learned(self, grid: NDArray[np.float32]) -> "RegionGraph":
         """With a grid of learned features, sampled at each superpixel's centre."""
         shape = np.array(self.labels.shape)
         deep = sample_grid(grid, (self.centres * np.hypot(*shape) + 0.5) / shape)
-        return replace(self, deep=deep, deep_frame=principal_frame(deep))
+        return replace(self, learned=deep, deep_frame=principal_frame(deep))
 
     def deep_components(self, frame: NDArray | None = None) -> NDArray[np.float32]:
         """The learned features along their principal axes, or along another image's `frame`.
@@ -54,10 +54,10 @@ class RegionGraph:
         """
         if frame is None:
             frame = self.deep_frame
-        if self.deep is None or frame is None:
+        if self.learned is None or frame is None:
             return np.empty((len(self.shares), 0), np.float32)
         mean, axes = frame[0], frame[1:]
-        return (self.deep - mean) @ axes.T
+        return (self.learned - mean) @ axes.T
 
 
 class _Members:

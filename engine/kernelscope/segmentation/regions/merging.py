@@ -83,7 +83,7 @@ def merge_problem(graph: RegionGraph, embedding: NDArray, pieces: NDArray) -> Me
         graph.colours,
         embedding,
     ]
-    if graph.deep is not None:
+    if graph.learned is not None:
         groups.append(graph.deep_components())
     groups = [group.astype(np.float32) for group in groups]
     a, b = graph.pairs.T

@@ -15,7 +15,7 @@ from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
 from kernelscope.segmentation.regions.graph import ACTIVITY_FLOOR, RegionGraph
-from kernelscope.segmentation.settings import SegmentSettings
+from kernelscope.segmentation.settings import RegionSettings
 
 _BLOCK = 4  # vectors in a step of block Lanczos
 _REGULARISATION = 0.1  # of the mean degree, added to every degree
@@ -42,14 +42,16 @@ class Spectrum:
         return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)
 
 
-def spectrum(features: PixelFeatures, graph: RegionGraph, settings: SegmentSettings) -> Spectrum:
+def spectrum(features: PixelFeatures, graph: RegionGraph, settings: RegionSettings) -> Spectrum:
     """The spectrum of the graph of superpixels or of pixels, as the settings ask."""
     colours = graph.colours / settings.colour_width
     texture = _TEXTURE_WEIGHT * np.log(graph.activity + ACTIVITY_FLOOR)
     places = graph.centres / settings.space_width
     points = np.column_stack([colours, texture, places])
     pieces = _connected_pieces(points)
-    if graph.deep is not None:  # colour and place then count half, and texture is in the features
+    if (
+        graph.learned is not None
+    ):  # colour and place then count half, and texture is in the features
         learned = graph.deep_components()[:, :_DEEP_AXES] / _DEEP_WIDTH
         points = np.column_stack([colours / 2, places / 2, learned])
 
@@ -90,7 +92,7 @@ def _from_pixel_vectors(
 
 
 def _solve(
-    points: NDArray, masses: NDArray | None, node: str, settings: SegmentSettings
+    points: NDArray, masses: NDArray | None, node: str, settings: RegionSettings
 ) -> tuple[EigenStep, str]:
     """The last step of Lanczos, and the method of the sums. `node` names a point to people."""
     count = min(settings.eigenvectors, len(points))

@@ -1,164 +1,122 @@
 """The Lab workspace: compare the methods of summing, and watch solvers run on them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+import functools
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kernelscope.core.notices import Notice
-from kernelscope.io import packing
-from kernelscope.io.settings_file import read_settings, write_settings
-from kernelscope.lab.settings import ADVANCED, DESCRIBED, POINTS, SOLVER, SUMS, LabSettings
-from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.lab import experiment
-from kernelscope.workflows.learn import TableRequest
-from kernelscope_app.state.document import NO_FILE
-from kernelscope_app.state.jobs import Job, State
-from kernelscope_app.ui.shell.workspace import Services, Workspace
+from kernelscope.core.settings import ADVANCED, MAIN
+from kernelscope.lab.settings import LabSettings
+from kernelscope.workflows.lab import COMMAND, LabSpec
+from kernelscope.workflows.steps import Node
+from kernelscope.workflows.tables import TableSpec
+from kernelscope_app.state.document import NO_ITEM
+from kernelscope_app.state.operations import lab
+from kernelscope_app.state.results import Request
+from kernelscope_app.state.sections import LAB
+from kernelscope_app.state.store import Status
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.shell.workspace import EXPORT, RUN, Command, Workspace
+from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import Fold, SideFrame, button, column
-from kernelscope_app.ui.widgets.fields import SettingsForm
+from kernelscope_app.ui.widgets.fields import SettingsForm, in_group
 from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_app.ui.workspaces.lab.results import Results
 
 if TYPE_CHECKING:
     from kernelscope.lab.experiment import ExperimentResults
 
-_FINDINGS = f"{NO_FILE}/findings"
 _INVITATION = "Choose points, a kernel and methods on the right, then press Run."
 
 
 class LabWorkspace(Workspace):
+    id = "Lab"
     title = "Lab"
+    settings_name = COMMAND
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.findings: ExperimentResults | None = None
-        self._ran: tuple | None = None
-        self._job: Job | None = None
-        self.forms = [SettingsForm({**POINTS, **SUMS, **SOLVER}), SettingsForm(ADVANCED)]
-        for form in self.forms:
-            form.edited.connect(self._edit)
-        self.run_button = button("Run", self.run, "Run the experiment (Ctrl+R)", "primary")
-        self.export_button = button("Export…", self.export, "Figures as CSV, plots as PNG (Ctrl+E)")
+        self._main = SettingsForm(in_group(MAIN, LabSettings))
+        self._advanced = SettingsForm(in_group(ADVANCED, LabSettings))
+        for form in (self._main, self._advanced):
+            form.edited.connect(self.edit)
+        run = button("Run", about="Run the experiment (Ctrl+R)", role="primary")
+        export = button("Export…", about="Figures as CSV, plots as PNG (Ctrl+E)")
+        self.offered.add(Action(RUN, "Run", self._run), run)
+        self.offered.add(Action(EXPORT, "Export", self._export_figures, self._has_figures), export)
         self.side_panel = frame = SideFrame()
-        sections = self.forms[0], Fold("Advanced", column(self.forms[1]))
-        frame.fill(sections, self.run_button, self.export_button)
+        frame.fill([self._main, Fold("Advanced", column(self._advanced))], run, export)
 
     @cached_property
-    def view(self) -> Results:
-        self.setLayout(column(results := Results()))
-        return results
+    def _view(self) -> Results:
+        """Built when first shown, so that the window starts quickly."""
+        view = Results()
+        self.setLayout(column(view))
+        return view
 
     @property
-    def settings(self) -> LabSettings:
-        return LabSettings(**self.services.document.settings(NO_FILE, self.title))
+    def _experiment(self) -> Node["ExperimentResults"]:
+        return lab.current_work(self.session).experiment
 
-    def _inputs(self) -> tuple[LabSettings, Path | None, TableRequest | None]:
-        settings, document = self.settings, self.services.document
-        if settings.points != "file" or (file := document.current) is None:
-            return settings, None, None
-        return settings, file.path, TableRequest.from_values(document.settings(file.id, "Learn"))
+    def spec(self) -> LabSpec:
+        work = lab.current_work(self.session)
+        table = work.table.section.spec.table if work.table else TableSpec()
+        return LabSpec(experiment=work.settings, table=table)
 
-    def _edit(self, values: dict[str, Any], title: str) -> None:
-        self.services.document.change(NO_FILE, self.title, values, title)
+    def settings_to_keep(self, loaded: object) -> Iterable[str]:
+        return TableSpec.declared()  # these belong to each table, and are set in Learn
 
-    def job_key(self) -> object:
-        return self.title
+    def edit(self, values: Mapping[str, Any], label: str) -> None:
+        self.document.change(NO_ITEM, LAB, values, label)
+
+    def command(self) -> Command:
+        return functools.partial(lab.command, lab.current_work(self.session))
+
+    def monitored_key(self) -> Hashable:
+        return self.id
+
+    def requests(self, front: Workspace) -> Iterable[Request]:
+        if front is self:
+            nodes = (self._experiment,)
+            yield Request(key="shown figures", title="Lab", nodes=nodes, shown=True, listed=False)
 
     def refresh(self) -> None:
-        if not self.shown:
-            return
-        settings, fields = self.settings, self.forms[0].fields
-        for form in self.forms:
-            form.show_values(asdict(settings))
+        settings = self.document.get(NO_ITEM, LAB)
+        for form in (self._main, self._advanced):
+            form.show_settings(settings)
+        fields = self._main.fields
         fields["dimensions"].setEnabled(settings.points != "file")
         fields["width"].setEnabled(settings.kernel not in ("polynomial", "sigmoid"))
         fields["sums"].setEnabled(settings.solver in ("cg", "minres", "gmres"))
-        self.export_button.setEnabled(self.can_export())
-        self.view.show_findings(self.findings)
-
-    def run(self) -> None:
-        self._ran = inputs = self._inputs()
-
-        def work(job: Job) -> None:
-            for findings in experiment(*inputs):
-                job.publish(findings)
-
-        job = Job(self.title, "Lab", work, on_partial=self._show, on_end=self._on_end)
-        self._job = self.services.jobs.submit(job)
-        self._show(None)
-
-    def _show(self, findings: "ExperimentResults | None") -> None:
-        self.findings = findings
-        self.refresh()
-        self.changed.emit()
-
-    def _on_end(self, _job: Job, _result: object) -> None:
-        self.revision += 1
-        self._show(self.findings)
+        self._view.show_findings(self.store.latest(self._experiment))
 
     def standing_notices(self) -> list[Notice]:
-        if self._job is None and self.findings is None:
+        experiment = self._experiment
+        if self.store.status(experiment) is Status.ABSENT:
             return [Notice("info", "invitation", _INVITATION)]
-        notices = [self._job.error] if self._job and self._job.error else []
-        if (self._ran or (self.findings and self.findings.settings)) not in (
-            self._inputs(),
-            self.settings,
-        ):
-            text = "The settings have changed since this run. Press Run to bring it up to date."
-            return [Notice("info", "out-of-date", text)]
-        if self._job and self._job.state is State.STOPPED:
-            notices.append(Notice("warning", "stopped", "Stopped. The plots show what was done."))
-        return notices + list(self.findings.notices if self.findings else ())
+        results = self.store.current(experiment)
+        return [*self.notices_on(experiment, button="Run"), *(results.notices if results else ())]
 
-    def can_export(self) -> bool:
-        return bool(self.findings and self.findings.timings)
+    def _run(self) -> None:
+        self.store.forget([self._experiment])
+        self.start(self.id, "Lab", self._experiment)
 
-    def export(self) -> None:
+    def _has_figures(self) -> bool:
+        results = self.store.latest(self._experiment)
+        return bool(results and results.timings)
+
+    def _export_figures(self) -> None:
         from kernelscope.io.exports.lab import write_experiment
 
-        findings = self.findings
-        pictures = {name: plot.grab().toImage() for name, plot in self.view.plots.items()}
+        results = self.store.latest(self._experiment)
+        pictures = {name: plot.grab().toImage() for name, plot in self._view.plots.items()}
 
         def write(path: Path) -> None:
-            assert findings
-            write_experiment(findings, path)
+            assert results
+            write_experiment(results, path)
             for name, picture in pictures.items():
                 write_png(picture, path.with_name(f"{path.stem}.{name}.png"))
 
         self.services.dialogs.save_file("Export Figures, With Plots Beside Them", "lab.csv", write)
-
-    def command(self) -> Callable[[Folder], list[object]]:
-        settings, path, _ = self._inputs()
-        values, defaults = asdict(settings), asdict(LabSettings())
-        return lambda folder: [
-            "lab",
-            *filter(None, [path]),
-            *flags("lab", values, defaults, folder),
-        ]
-
-    def results(self) -> dict[str, Callable[[], bytes]]:
-        findings = self.findings
-        return {_FINDINGS: lambda: packing.pack(asdict(findings))} if findings else {}
-
-    def restore(self, results: Mapping[str, bytes]) -> None:
-        self.services.jobs.cancel(self.title)
-        self.findings = self._ran = self._job = None
-        if _FINDINGS in results:
-            from kernelscope.lab.experiment import ExperimentResults, Solve, Timing
-
-            facts = packing.unpack(results[_FINDINGS])[0]
-            rows = {"timings": Timing, "solves": Solve}
-            parts: Any = {
-                name: tuple(kind(*row) for row in facts[name]) for name, kind in rows.items()
-            }
-            self.findings = ExperimentResults(
-                LabSettings(**facts["settings"]), notices=facts["notices"], **parts
-            )
-
-    def write_settings(self, path: Path) -> None:
-        write_settings(path, "lab", asdict(self.settings))
-
-    def load_settings(self, path: Path) -> None:
-        self._edit(asdict(LabSettings(**read_settings(path, "lab", DESCRIBED))), "Load Settings")

@@ -9,6 +9,8 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from kernelscope.core.notices import counted, duration
+from kernelscope.workflows.learn import Scores
+from kernelscope_app.state.operations.learn import ShownMetric
 from kernelscope_app.ui.tables.scatter import Legend, Scatter
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import ElidedLabel, captioned, column, row
@@ -17,10 +19,29 @@ from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
 
 if TYPE_CHECKING:
     from kernelscope.metric_learning.evaluation import Score
-    from kernelscope_app.ui.workspaces.learn.products import Learned
 
 _MATRIX_CLASSES = 40
+_BAR_BLOCKS = 12  # in the bar of the heaviest column
 _HINT = "Click a point to see its neighbours, or drag a lasso around several."
+_NO_ROWS = np.empty(0, int)
+
+
+class _Side:
+    """The rows before, or after, the metric."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.caption = ElidedLabel(role="muted")
+        self.scatter = Scatter(title.lower())
+        self.nearest = PlainTable(f"neighbours-{title.lower()}", ["Nearest rows", "Class"])
+        self.nearest.setMaximumHeight(112)
+        self.layout = column(self.caption, (self.scatter, 1), self.nearest, spacing=2)
+
+    def plot(self, points: NDArray, rgb: NDArray, stretch: float) -> None:
+        note = f"height stretched {stretch:,.0f} times" if stretch > 1 else "two principal axes"
+        self.caption.setText(f"{self.title}: {note}")
+        self.scatter.show_points(points, rgb)
+        self.scatter.fit()
 
 
 class MapPage(QWidget):
@@ -28,152 +49,145 @@ class MapPage(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._learned: Learned | None = None
-        self._rows = np.empty(0, int)
-        self.scatters = Scatter("before"), Scatter("after")
-        self.lists = [
-            PlainTable(f"neighbours-{when}", ["Nearest rows", "Class"])
-            for when in ("before", "after")
-        ]
-        self.hint, self._legend = ElidedLabel("muted"), Legend()
-        self._captions, sides = (ElidedLabel("muted"), ElidedLabel("muted")), []
-        for caption, scatter, nearest in zip(
-            self._captions, self.scatters, self.lists, strict=True
-        ):
-            scatter.selected.connect(self._select)
-            nearest.setMaximumHeight(112)
-            sides.append((column(caption, (scatter, 1), nearest, spacing=2), 1))
-        self.setLayout(column(self._legend, (row(*sides), 1), self.hint, margin=6, spacing=3))
+        self._metric: ShownMetric | None = None
+        self._rows = _NO_ROWS  # those that are plotted
+        self._sides = (_Side("Before"), _Side("After"))
+        self._hint = ElidedLabel(role="muted")
+        self._legend = Legend()
+        for side in self._sides:
+            side.scatter.selected.connect(self._select)
+        sides = row(*((side.layout, 1) for side in self._sides))
+        self.setLayout(column(self._legend, (sides, 1), self._hint, margin=6, spacing=3))
 
-    def show_learned(self, learned: "Learned | None") -> None:
-        if learned is self._learned:
+    def show_metric(self, metric: ShownMetric | None) -> None:
+        if metric is self._metric:
             return
-        self._learned = learned
-        self._plot(learned.plotted if learned else np.empty(0, int))
-        self._legend.show_entries(learned.colouring.legend if learned else [])
-        self._select(np.empty(0, int))
+        self._metric = metric
+        self._plot(metric.plotted if metric else _NO_ROWS)
+        self._legend.show_entries(metric.colouring.legend if metric else [])
+        self._select(_NO_ROWS)
 
     def _plot(self, rows: NDArray) -> None:
-        learned, self._rows = self._learned, rows
-        for side, scatter in enumerate(self.scatters):
-            points = learned.map(side, rows) if learned else np.empty((0, 2))
-            stretch = learned.stretches[side] if learned else 1
-            note = f"height stretched {stretch:,.0f} times" if stretch > 1 else "two principal axes"
-            self._captions[side].setText(f"{('Before', 'After')[side]}: {note}")
-            scatter.show_points(
-                points, learned.colouring.rgb[rows] if learned else np.empty((0, 3))
-            )
-            scatter.fit()
+        self._rows = rows
+        for index, side in enumerate(self._sides):
+            if self._metric is None:
+                side.plot(np.empty((0, 2)), np.empty((0, 3)), stretch=1)
+            else:
+                space = self._metric.spaces[index]
+                side.plot(space.places(rows), self._metric.colouring.rgb[rows], space.stretch)
 
-    def choose_row(self, index: int) -> None:
-        if self._learned:
-            if index not in self._rows:
-                self._plot(np.append(self._rows, index))
-            self._select(np.flatnonzero(self._rows == index))
+    def choose_row(self, table_row: int) -> None:
+        if self._metric:
+            if table_row not in self._rows:
+                self._plot(np.append(self._rows, table_row))
+            self._select(np.flatnonzero(self._rows == table_row))
 
     def _select(self, points: NDArray) -> None:
-        for scatter, nearest in zip(self.scatters, self.lists, strict=True):
-            scatter.mark(points)
-            nearest.hide()
-        total = len(self._learned.table) if self._learned else 0
-        sampled = f"A sample of {len(self._rows):,} of {total:,} rows. " * (len(self._rows) < total)
-        self.hint.setText(
-            f"{counted(len(points), 'row')} selected." if len(points) else sampled + _HINT
-        )
+        for side in self._sides:
+            side.scatter.mark(points)
+            side.nearest.hide()
+        total = len(self._metric.table) if self._metric else 0
+        if len(points):
+            self._hint.setText(f"{counted(len(points), 'row')} selected.")
+        elif len(self._rows) < total:
+            self._hint.setText(f"A sample of {len(self._rows):,} of {total:,} rows. {_HINT}")
+        else:
+            self._hint.setText(_HINT)
         if len(points) == 1:
             self.row_chosen.emit(int(self._rows[points[0]]))
 
-    def show_neighbours(self, learned: "Learned", index: int, found: list[NDArray]) -> None:
-        if learned is not self._learned or len(self.scatters[0].marked) != 1:
+    def show_neighbours(self, metric: ShownMetric, table_row: int, found: list[NDArray]) -> None:
+        if metric is not self._metric or len(self._sides[0].scatter.marked) != 1:
             return
         from kernelscope.render.colouring import hex_colour  # loads pandas, so not at start-up
 
-        table, names = learned.table, [*learned.table.class_names, "no label"]
-        own, alike = table.class_codes[index], []
-        for rows, nearest in zip(found, self.lists, strict=True):
+        table = metric.table
+        class_names = [*table.class_names, "no label"]  # the code of no label is -1
+        own_class = table.class_codes[table_row]
+        alike = []
+        for rows, side in zip(found, self._sides, strict=True):
             codes = table.class_codes[rows].tolist()
             cells = [
-                (table.row_name(r), names[code])
-                for r, code in zip(rows.tolist(), codes, strict=True)
+                (table.row_name(neighbour), class_names[code])
+                for neighbour, code in zip(rows.tolist(), codes, strict=True)
             ]
-            nearest.show_rows(cells, list(map(hex_colour, learned.colouring.rgb[rows])))
-            nearest.show()
-            alike.append(codes.count(own))
-        verdict = (
-            f": {alike[0]} of its {len(found[0])} nearest share its class before, {alike[1]} after."
-        )
-        self.hint.setText(f"{table.row_name(index)} ({names[own]})" + verdict * bool(own >= 0))
+            side.nearest.show_rows(cells, list(map(hex_colour, metric.colouring.rgb[rows])))
+            side.nearest.show()
+            alike.append(codes.count(own_class))
+        text = f"{table.row_name(table_row)} ({class_names[own_class]})"
+        if own_class >= 0:
+            before, after = alike
+            text += (
+                f": {before} of its {len(found[0])} nearest share its class before, {after} after."
+            )
+        self._hint.setText(text)
 
 
 class MetricPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._learned: Learned | None = None
-        self.heat_map, self.weights = (
-            HeatMap("metric"),
-            PlainTable("weights", ["Column", "Weight", ""]),
-        )
-        left = captioned("The metric over the heaviest columns (orange +, blue −)", self.heat_map)
-        self.setLayout(
-            row((left, 1), (captioned("How much each column counts", self.weights), 1), margin=6)
-        )
+        self._metric: ShownMetric | None = None
+        self._heat_map = HeatMap("metric")
+        self._weights = PlainTable("weights", ["Column", "Weight", ""])
+        left = captioned("The metric over the heaviest columns (orange +, blue −)", self._heat_map)
+        right = captioned("How much each column counts", self._weights)
+        self.setLayout(row((left, 1), (right, 1), margin=6))
 
-    def show_learned(self, learned: "Learned | None") -> None:
-        if learned is self._learned:
+    def show_metric(self, metric: ShownMetric | None) -> None:
+        if metric is self._metric:
             return
-        self._learned = learned
-        names, block = learned.block if learned else ([], np.empty((0, 0)))
-        self.heat_map.show_matrix(names, block, block / np.abs(block).max(initial=1e-300), ".2g")
-        weights = learned.weights if learned else []
-        self.weights.show_rows(
-            [(name, f"{share:.2f}", "█" * round(12 * share)) for name, share in weights]
+        self._metric = metric
+        names, block = metric.block if metric else ([], np.empty((0, 0)))
+        self._heat_map.show_matrix(names, block, block / np.abs(block).max(initial=1e-300), ".2g")
+        weights = metric.weights if metric else []
+        self._weights.show_rows(
+            [(name, f"{share:.2f}", "█" * round(_BAR_BLOCKS * share)) for name, share in weights]
         )
         for index in range(len(weights)):
-            if bar := self.weights.item(index, 2):
+            if bar := self._weights.item(index, 2):
                 bar.setForeground(QColor(theme.current().accent))
 
 
 def _cells(score: "Score") -> list[str]:
-    found = score.summary()
-    if found["error"] is None:
+    summary = score.summary()
+    if summary["error"] is None:
         return [score.name, "", "", score.note]
-    spread = "" if found["spread"] is None else f" ± {100 * found['spread']:.1f}"
-    notes = [counted(found["splits"], "split"), score.note]
-    return [
-        score.name,
-        f"{100 * found['error']:.1f}{spread}",
-        duration(found["seconds"]),
-        "; ".join(filter(None, notes)),
-    ]
+    error = f"{100 * summary['error']:.1f}"
+    if summary["spread"] is not None:
+        error += f" ± {100 * summary['spread']:.1f}"
+    notes = "; ".join(filter(None, [counted(summary["splits"], "split"), score.note]))
+    return [score.name, error, duration(summary["seconds"]), notes]
 
 
 class ComparePage(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._scores: list[Score] = []
-        self._classes: list[str] = []
-        self.table = PlainTable("comparison", ["Method", "Error, %", "Fit", "Notes"])
-        self.confusion = HeatMap("confusion")
-        self.table.itemSelectionChanged.connect(self._show_confusion)
-        left = captioned("Nearest-neighbour error on held-out rows, ± its spread", self.table)
-        right = captioned("Confusion, %: true class down, found across", self.confusion)
+        self._study = Scores([], class_names=[])
+        self._table = PlainTable("comparison", ["Method", "Error, %", "Fit", "Notes"])
+        self._confusion = HeatMap("confusion")
+        self._table.itemSelectionChanged.connect(self._show_confusion)
+        left = captioned("Nearest-neighbour error on held-out rows, ± its spread", self._table)
+        right = captioned("Confusion, %: true class down, found across", self._confusion)
         self.setLayout(row((left, 3), (right, 2), margin=6))
 
-    def show_scores(self, scores: "list[Score]", classes: list[str]) -> None:
-        self._scores, self._classes = scores, classes
-        self.table.show_rows([_cells(score) for score in scores])
-        if scores and not self.table.selectedItems():
-            self.table.selectRow([score.name for score in scores].index("Automatic"))
+    def show_scores(self, study: Scores | None) -> None:
+        self._study = study or Scores([], class_names=[])
+        scores = self._study.scores
+        self._table.show_rows([_cells(score) for score in scores])
+        if scores and not self._table.selectedItems():
+            self._table.selectRow([score.name for score in scores].index("Automatic"))
         self._show_confusion()
 
     def _show_confusion(self) -> None:
-        chosen = self._scores[max(0, self.table.currentRow()) :][:1]
-        counts = chosen[0].confusion if chosen and chosen[0].errors else np.empty((0, 0))
-        shares = (counts / np.maximum(counts.sum(1, keepdims=True), 1))[
-            :_MATRIX_CLASSES, :_MATRIX_CLASSES
-        ]
-        self.confusion.show_matrix(
-            self._classes[: len(shares)], 100 * shares, np.sqrt(shares), ".0f"
+        scores, class_names = self._study
+        chosen = max(0, self._table.currentRow())
+        counts = np.empty((0, 0))
+        if chosen < len(scores) and scores[chosen].errors:
+            counts = scores[chosen].confusion
+        shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+        shares = shares[:_MATRIX_CLASSES, :_MATRIX_CLASSES]
+        self._confusion.show_matrix(
+            class_names[: len(shares)], 100 * shares, np.sqrt(shares), ".0f"
         )
 
 
@@ -181,26 +195,27 @@ class SweepPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         size = "Basis size, or SIGML's kernel rank"
-        self.errors = LogPlot("sweep-error", size, "Error, %", log_x=True, log_y=False)
-        self.times = LogPlot("sweep-time", size, "Seconds to fit", log_x=True)
-        self.setLayout(row((self.errors, 5), (self.times, 4), margin=6))
+        self._errors = LogPlot("sweep-error", size, "Error, %", log_x=True, log_y=False)
+        self._times = LogPlot("sweep-time", size, "Seconds to fit", log_x=True)
+        self.setLayout(row((self._errors, 5), (self._times, 4), margin=6))
 
-    def show_scores(self, scores: "list[Score]", _classes: list[str]) -> None:
-        found = [score.summary() for score in scores if score.errors]
-        errors, times = [], []
-        for name, colour in zip(("EIGML", "PCA", "SIGML"), theme.current().series, strict=False):
-            if own := [each for each in found if each["method"] == name]:
+    def show_scores(self, study: Scores | None) -> None:
+        summaries = [score.summary() for score in study.scores if score.errors] if study else []
+        colours = dict(zip(("EIGML", "PCA", "SIGML"), theme.current().series, strict=False))
+        errors = []
+        times = []
+        for method, colour in colours.items():
+            if own := [each for each in summaries if each["method"] == method]:
                 sizes = [each["size"] for each in own]
-                errors.append(
-                    Curve(sizes, [100 * each["error"] for each in own], colour, name, marked=True)
-                )
+                percents = [100 * each["error"] for each in own]
+                errors.append(Curve(sizes, percents, colour, name=method, marked=True))
                 times.append(Curve(sizes, [each["seconds"] for each in own], colour, marked=True))
-        for each in (each for each in found if each["size"] is None):
-            line = level_line(errors, 100 * each["error"], each["method"].removeprefix("SIGML, "))
-            errors += (
-                line
-                if each["method"] == "Euclidean"
-                else [c._replace(colour=theme.current().series[2]) for c in line]
-            )
-        self.errors.show_curves(errors)
-        self.times.show_curves(times)
+        baselines = [each for each in summaries if each["size"] is None]
+        for baseline in baselines:
+            name = baseline["method"].removeprefix("SIGML, ")
+            lines = level_line(errors, 100 * baseline["error"], name)
+            if name != baseline["method"]:
+                lines = [line._replace(colour=colours["SIGML"]) for line in lines]
+            errors += lines
+        self._errors.show_curves(errors)
+        self._times.show_curves(times)

@@ -1,25 +1,32 @@
 """The Learn workspace: preview a table, learn a metric, and explore it."""
 
+import enum
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from PySide6.QtWidgets import QTabWidget
 
-from kernelscope.core.notices import Notice, counted
-from kernelscope.io.settings_file import write_settings
-from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.learn import TableRequest
-from kernelscope_app.state.document import OpenFile
-from kernelscope_app.state.jobs import Job, State
-from kernelscope_app.ui.shell.workspace import FileStatus, Services, Workspace
+from kernelscope.core.notices import Notice
+from kernelscope.workflows.learn import COMMAND, EXPORTS, LearnOutputs, LearnSpec
+from kernelscope.workflows.steps import Given, Node
+from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state.jobs import Job
+from kernelscope_app.state.operations import learn, tables
+from kernelscope_app.state.operations.learn import ShownMetric
+from kernelscope_app.state.results import Request
+from kernelscope_app.state.sections import TABLE
+from kernelscope_app.state.store import Status
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.shell.workspace import RUN, Command, Workspace
 from kernelscope_app.ui.tables.grid import TablePreview
+from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import column
 from kernelscope_app.ui.workspaces.learn.pages import ComparePage, MapPage, MetricPage, SweepPage
 from kernelscope_app.ui.workspaces.learn.side_panel import SidePanel
-from kernelscope_app.ui.workspaces.tables import SECTION, Entry, TableRuns
+from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
 
 
 class Pages(NamedTuple):
@@ -30,245 +37,202 @@ class Pages(NamedTuple):
     sweep: SweepPage
 
 
-_RUN_OF_PAGE = ("read", "learn", "learn", "compare", "sweep")
-_EXPORTS = {
-    # name: (menu text, the run that it needs, the end of the file's name)
-    "metric": ("Metric, to apply later (.npz)…", "learn", "metric.npz"),
-    "matrix": ("Metric with column names (CSV)…", "learn", "metric.csv"),
-    "rows": ("Transformed rows (CSV)…", "learn", "transformed.csv"),
-    "compare": ("Comparison (CSV)…", "compare", "comparison.csv"),
-    "sweep": ("Sweep (CSV)…", "sweep", "sweep.csv"),
-}
+class Run(enum.Enum):
+    """What the user can ask for, with the title of its button."""
+
+    LEARN = "Learn"
+    COMPARE = "Compare"
+    SWEEP = "Sweep"
 
 
-class LearnWorkspace(Workspace):
-    title = SECTION
-    kinds = ("table",)
+_RUN_OF_PAGE = (None, Run.LEARN, Run.LEARN, Run.COMPARE, Run.SWEEP)
+_STUDY_EXPORTS = {Run.COMPARE: "compare", Run.SWEEP: "sweep"}
+
+
+class LearnWorkspace(TableWorkspace):
+    id = "Learn"
+    title = "Learn"
+    settings_name = COMMAND
     side_panel: SidePanel
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.runs = TableRuns.of(services, self._on_run)
+        self._shown_item: Item | None = None
+        self._waiting_metric: Path | None = None  # dropped before any table
+        self._tabs = QTabWidget(documentMode=True)
+        self.setLayout(column(self._tabs))
         self.side_panel = panel = SidePanel()
-        self.tabs = QTabWidget(documentMode=True)
-        self.setLayout(column(self.tabs))
-        self.export_button = panel.export_button
-        self._shown: Entry | None = None
-        self._waiting_metric: Path | None = None
-        panel.edited.connect(self._edit)
-        panel.learn_button.clicked.connect(self.run)
-        panel.compare_button.clicked.connect(lambda: self._start("compare"))
-        panel.sweep_button.clicked.connect(lambda: self._start("sweep"))
-        panel.apply_button.clicked.connect(self._browse_for_metric)
-        titles = {name: about[0] for name, about in _EXPORTS.items()}
-        self.exports = self.offer_exports(titles, self._export)
+        panel.edited.connect(self.edit)
+        self.offered.add(Action(RUN, "Run", self._learn_or_read))
+        for button, action_id, run in (
+            (panel.learn_button, "learn", self._learn_or_read),
+            (panel.compare_button, "compare", functools.partial(self._start, Run.COMPARE)),
+            (panel.sweep_button, "sweep", functools.partial(self._start, Run.SWEEP)),
+            (panel.apply_button, "apply metric", self._browse_for_metric),
+        ):
+            self.offered.add(Action(action_id, button.text(), run, self.has_table), button)
+        self.offer_exports(panel.export_button, EXPORTS, self._export_plan)
 
     @cached_property
-    def pages(self) -> Pages:
+    def _pages(self) -> Pages:
+        """Built when first shown, so that the window starts quickly."""
         pages = Pages(TablePreview(), MapPage(), MetricPage(), ComparePage(), SweepPage())
         for name, page in pages._asdict().items():
-            self.tabs.addTab(page, name.title())
-        pages.table.roles_chosen.connect(self.runs.set_roles)
+            self._tabs.addTab(page, name.title())
+        pages.table.roles_chosen.connect(self.choose_roles)
         pages.table.row_chosen.connect(self._show_row)
         pages.map.row_chosen.connect(self._find_neighbours)
-        self.tabs.currentChanged.connect(lambda _: self._on_run(self.runs.current, ""))
+        self._tabs.currentChanged.connect(lambda _: self.services.refresh())
         return pages
 
-    def job_key(self) -> object:
-        entry = self.runs.current
-        return entry and (SECTION, entry.file.id, self._page_run)
+    @property
+    def _page_run(self) -> Run | None:
+        return _RUN_OF_PAGE[max(0, self._tabs.currentIndex())]
+
+    def _node(self, run: Run) -> Node:
+        work = self.table_work
+        studies = {Run.COMPARE: work.learning.compare, Run.SWEEP: work.learning.sweep}
+        return studies.get(run, work.metric)
 
     @property
-    def _page_run(self) -> str:
-        return _RUN_OF_PAGE[max(0, self.tabs.currentIndex())]
+    def _shown_metric(self) -> ShownMetric | None:
+        return self.store.latest(learn.shown_metric(self.session, self.table_work))
+
+    def spec(self) -> LearnSpec:
+        return self.table_work.section.spec
+
+    def edit(self, values: Mapping[str, Any], label: str) -> None:
+        self.document.change(self.item.id, TABLE, values, label)
+
+    def command(self) -> Command:
+        study = _STUDY_EXPORTS.get(self._page_run) if self._page_run else None
+        return functools.partial(learn.command, self.table_work, study)
+
+    def monitored_key(self) -> Hashable:
+        run = self._page_run
+        return (run, self.item.id) if run else tables.reading_key(self.item)
+
+    def requests(self, front: Workspace) -> Iterable[Request]:
+        """Tables are read, and saved metrics applied, unasked. Learning waits for the user."""
+        for item in self.document.items_of(Kind.TABLE):
+            yield Request(
+                key=tables.reading_key(item),
+                title=f"Read {item.path.name}",
+                nodes=(tables.work_on(self.session, item).shown,),
+                shown=item == self.document.current,
+                listed=item.made_of is None,
+                on_error=functools.partial(self.post_if_not_shown, item),
+            )
+        if front is self and self.usable:
+            nodes = [self._node(run) for run in Run]
+            if shown_metric := learn.shown_metric(self.session, self.table_work):
+                nodes.append(shown_metric)
+            title = self.item.path.name
+            yield Request(key=self.id, title=title, nodes=tuple(nodes), shown=True, listed=False)
 
     def refresh(self) -> None:
-        self.runs.sync()
-        if self._waiting_metric and self.runs.current:
-            path, self._waiting_metric = self._waiting_metric, None
-            self.take("metric", [path])
-        self._show()
-
-    def _on_run(self, entry: Entry | None, kind: str) -> None:
-        self.revision = self.runs.revision
-        elsewhere = entry is not self.runs.current and not (
-            entry and self.services.is_missing(entry.file)
-        )
-        if entry and elsewhere and kind and (error := entry.runs[kind].error):
-            self.services.notices.post(error)
-        self._show()
-        self.changed.emit()
-
-    def _show(self) -> None:
-        if not self.shown or (entry := self.runs.current) is None:
-            return
-        pages, runs = self.pages, entry.runs
-        if entry is not self._shown:
-            self._shown = entry
-            if runs[self._page_run].job is None:
-                self.tabs.setCurrentIndex(0)
-        self.side_panel.show_entry(entry)
-        self.side_panel.export_button.setEnabled(self.can_export())
-        for name, action in self.exports.items():
-            action.setEnabled(self._exportable(name))
-        page = self.tabs.currentWidget()
-        if isinstance(page, ComparePage | SweepPage):
-            page.show_scores(*(runs[self._page_run].value or ([], [])))
-        elif isinstance(page, MapPage | MetricPage):
-            page.show_learned(runs["learn"].value)
-        pages.table.show_table(entry.table)
-
-    def _edit(self, values: dict[str, Any], title: str) -> None:
-        if entry := self.runs.current:
-            self.services.document.change(entry.file.id, SECTION, values, title)
-
-    def _start(self, kind: str) -> None:
-        if entry := self.runs.current:
-            self.runs.start(entry, kind)
-            if self._page_run != kind:
-                self.tabs.setCurrentIndex(_RUN_OF_PAGE.index(kind))
-            self._on_run(entry, kind)
-
-    def run(self) -> None:
-        if (entry := self.runs.current) and entry.saved_metric:
-            self._edit({"metric": None}, "Learn")
-        self._start("learn" if entry and entry.table else "read")
-
-    def _browse_for_metric(self) -> None:
-        take = functools.partial(self.take, "metric")
-        self.services.dialogs.open_files("Apply Metric", "*.npz", take, many=False)
-
-    def take(self, kind: str, paths: Sequence[Path]) -> bool:
-        if kind != "metric":
-            return False
-        path = paths[0]
-        if (entry := self.runs.current) is None:
-            self._waiting_metric = path
-            self.services.notices.post(
-                Notice("info", "metric-waiting", f"Now drop a table to apply {path.name} to.")
-            )
-            return True
-        self._edit({"metric": str(path.absolute())}, "Apply Metric")
-        self.pages  # noqa: B018  builds the tabs
-        self._shown = entry
-        self._start("learn")  # the file may have changed under the same name
-        return True
-
-    def _show_row(self, row: int) -> None:
-        if (entry := self.runs.current) and entry.runs["learn"].value:
-            self.tabs.setCurrentWidget(self.pages.map)
-            self.pages.map.choose_row(row)
-
-    def _find_neighbours(self, row: int) -> None:
-        if (entry := self.runs.current) and (learned := entry.runs["learn"].value):
-            show = functools.partial(self.pages.map.show_neighbours, learned, row)
-            job = Job(
-                "neighbours", "neighbours", lambda job: job.publish(learned.neighbours(row)),
-                on_partial=show, interactive=True, listed=False,
-            )  # fmt: skip
-            self.services.jobs.submit(job)
+        pages = self._pages
+        if self.item != self._shown_item:
+            self._shown_item = self.item
+            run = self._page_run
+            if run and self.store.status(self._node(run)) is Status.ABSENT:
+                self._tabs.setCurrentWidget(pages.table)
+        metric = self._shown_metric
+        self.side_panel.show_table(self.table_work.section, self.shown_table, metric)
+        pages.table.show_table(self.table)
+        page = self._tabs.currentWidget()
+        if isinstance(page, MapPage | MetricPage):
+            page.show_metric(metric)
+        elif isinstance(page, ComparePage | SweepPage) and self._page_run:
+            page.show_scores(self.store.latest(self._node(self._page_run)))
 
     def standing_notices(self) -> list[Notice]:
-        if (entry := self.runs.current) is None or self.services.is_missing(entry.file):
+        if problems := self.reading_problems():
+            return problems
+        run = self._page_run
+        if run is None:
+            shown = self.shown_table
+            notices = shown.notices if shown else ()
+            return sorted(notices, key=lambda notice: notice.level == "info")
+        node = self._node(run)
+        if self.store.status(node) is Status.ABSENT:
+            return [Notice("info", "invitation", f"Press {run.value} to fill this view.")]
+        if problems := self.notices_on(node, button=run.value):
+            return problems
+        if run is not Run.LEARN:
             return []
-        kind = self._page_run
-        run, verb = entry.runs[kind], "Learn" if kind == "read" else kind.title()
-        if error := entry.runs["read"].error or run.error:
-            return [error]
-        if run.job is None:
-            return [Notice("info", "invitation", f"Press {verb} to fill this view.")]
-        if run.job.state is State.STOPPED:
-            return [
-                Notice("warning", "stopped", f"Stopped. Press {verb}, or Ctrl+R, to run again.")
-            ]
-        if entry.out_of_date(kind):
-            return [
-                Notice(
-                    "warning",
-                    "out-of-date",
-                    f"The settings have changed since. Press {verb} again.",
-                )
-            ]
-        if kind == "read":
-            return (
-                sorted(entry.table.notices, key=lambda n: n.level == "info") if entry.table else []
-            )
-        return list(run.value.notices) if kind == "learn" and run.value else []
+        if failure := self.store.failure(learn.shown_metric(self.session, self.table_work)):
+            return [failure]
+        metric = self._shown_metric
+        return list(metric.notices) if metric else []
 
-    def file_status(self, file: OpenFile) -> FileStatus | None:
-        if (entry := self.runs.entries.get(file.id)) is None:
-            return None
-        if entry.runs["read"].error:
-            return FileStatus("Cannot be read", True)
-        return FileStatus(counted(len(entry.table), "row") if entry.table else "Reading…")
+    def _start(self, run: Run) -> None:
+        node = self._node(run)
+        self.store.forget([node])
+        self.start((run, self.item.id), f"{run.value} {self.item.path.name}", node)
+        if self._page_run is not run:
+            self._tabs.setCurrentWidget(self._pages[_RUN_OF_PAGE.index(run)])
 
-    def _exportable(self, name: str) -> bool:
-        entry, kind = self.runs.current, _EXPORTS[name][1]
-        return bool(entry and entry.runs[kind].value and not entry.out_of_date(kind))
+    def _learn_or_read(self) -> None:
+        if self.has_table():
+            self.edit({"metric": None, "metric_of_classes": False}, "Learn")
+            self._start(Run.LEARN)
+        else:
+            self.read_again()
 
-    def can_export(self) -> bool:
-        return any(map(self._exportable, _EXPORTS))
+    def _browse_for_metric(self) -> None:
+        self.services.dialogs.open_file("Apply Metric", "*.npz", self._apply_metric)
 
-    def _export(self, name: str) -> None:
-        if entry := self.runs.current:
-            _, kind, ending = _EXPORTS[name]
-            write = functools.partial(_write, name, entry.runs[kind].value)
-            self.save_in_background(f"{entry.file.path.name.split('.')[0]}.{ending}", write)
+    def _apply_metric(self, path: Path) -> None:
+        self.edit({"metric": path.absolute()}, "Apply Metric")
+        self._start(Run.LEARN)  # the file may have changed under the same name
+
+    def take(self, kind: str, paths: Sequence[Path], in_front: bool) -> bool:
+        if kind != "metric":
+            return False
+        if self.usable:
+            self._apply_metric(paths[0])
+        else:
+            self._waiting_metric = paths[0]
+            text = f"Now drop a table to apply {paths[0].name} to."
+            self.session.post(Notice("info", "metric-waiting", text))
+        return True
+
+    def opened(self, items: Sequence[Item], whole_folders: bool) -> None:
+        if self._waiting_metric and self.usable:
+            self._apply_metric(self._waiting_metric)
+            self._waiting_metric = None
 
     def present(self) -> None:
-        self.tabs.setCurrentWidget(self.pages.metric)
+        self._tabs.setCurrentWidget(self._pages.metric)
 
-    def command(self) -> Callable[[Folder], list[object]] | None:
-        if (entry := self.runs.current) is None:
-            return None
-        path, values, kind = entry.file.path, entry.request.values(), self._page_run
-        if saved := entry.saved_metric:
-            own = {name: values[name] for name in entry.request.reading}
-            words = ["transform", saved, path, "-o", path.with_suffix(".transformed.csv")]
-        else:
-            own, words = values, ["learn", path, "-o", path.with_suffix(".metric.npz")]
-            words += [f"--{kind}", path.with_suffix(f".{kind}.csv")] * (
-                kind in ("compare", "sweep")
+    def _show_row(self, row: int) -> None:
+        if self._shown_metric:
+            self._tabs.setCurrentWidget(self._pages.map)
+            self._pages.map.choose_row(row)
+
+    def _find_neighbours(self, row: int) -> None:
+        if metric := self._shown_metric:
+            job = Job(
+                "neighbours",
+                "neighbours",
+                lambda job: job.publish(metric.neighbours(row)),
+                on_partial=functools.partial(self._pages.map.show_neighbours, metric, row),
+                interactive=True,
+                listed=False,
             )
-        return lambda folder: [*words, *flags("learn", own, TableRequest().values(), folder)]
+            self.session.jobs.submit(job)
 
-    def results(self) -> dict[str, Callable[[], bytes]]:
-        kept: dict[str, Callable[[], bytes]] = {}
-        for key, entry in self.runs.entries.items():
-            kept |= {f"{key}/{kind}": blob.__bytes__ for kind, blob in entry.stored.items()}
-            for kind, run in entry.runs.items():
-                if run.value and kind != "read" and not (kind == "learn" and entry.saved_metric):
-                    current = not entry.out_of_date(kind)
-                    kept[f"{key}/{kind}"] = functools.partial(_packed, run.value, current)
-        return kept
+    def _export_plan(self) -> LearnOutputs:
+        """Stale results are not offered."""
 
-    def restore(self, results: Mapping[str, bytes]) -> None:
-        self.runs.restored, self.runs.revision = dict(results), 0
+        def held(run: Run) -> Given | None:
+            node = self._node(run)
+            return self.store.held(node) if self.store.is_current(node) else None
 
-    def write_settings(self, path: Path) -> None:
-        if entry := self.runs.current:
-            write_settings(path, "learn", entry.request.values())
-
-    def load_settings(self, path: Path) -> None:
-        self._edit(TableRequest.from_file(path).values(), "Load Settings")
-
-
-def _packed(value: Any, current: bool) -> bytes:
-    from kernelscope_app.ui.workspaces.learn import products
-
-    return products.packed(value, current)
-
-
-def _write(name: str, value: Any, path: Path) -> list[Notice]:
-    from kernelscope.io.exports import tables as table_export
-    from kernelscope.io.models import metric as metric_file
-
-    if name == "matrix":
-        return table_export.write_matrix(path, value.metric)
-    if name == "metric":
-        metric_file.save_metric(value.metric, path)
-    elif name == "rows":
-        table_export.write_transformed(path, value.table, value.metric)
-    else:
-        table_export.write_scores(path, [score.summary() for score in value[0]])
-    return []
+        return LearnOutputs(
+            table=self.table_work.table,
+            metric=held(Run.LEARN),
+            compare=held(Run.COMPARE),
+            sweep=held(Run.SWEEP),
+        )

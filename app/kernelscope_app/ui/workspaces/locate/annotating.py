@@ -1,89 +1,79 @@
 """Every edit of the open images' boxes: drawn, taken from the detector, or imported."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from kernelscope.core.notices import Notice, counted
-from kernelscope.data.boxes import Box, Example, classes_of
-from kernelscope_app.state.document import OpenFile
-from kernelscope_app.ui.shell.workspace import Workspace
+from kernelscope.data.boxes import Box, Example
+from kernelscope.workflows.steps import Evaluator
+from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state.operations import locate
+from kernelscope_app.state.sections import MARKS
+from kernelscope_app.state.session import Session
 from kernelscope_app.ui.workspaces.locate.box_tool import BoxTool
-from kernelscope_app.ui.workspaces.locate.marks import SECTION, Marks, as_values, imported
-from kernelscope_app.ui.workspaces.locate.runs import LocateRuns
+
+_HOLD_OUT_EVERY = 4
 
 
 class Annotating:
-    def __init__(self, workspace: Workspace, runs: LocateRuns) -> None:
-        self._workspace, self._services, self._runs = workspace, workspace.services, runs
+    def __init__(self, session: Session, show_workspace: Callable[[], None]) -> None:
+        self._session = session
+        self._document = session.document
+        self._show_workspace = show_workspace
         self.tool = BoxTool(self.set_boxes)
-        self.marks: dict[int, Marks] = {}
-        self.classes: list[str] = []
-
-    def sync(self) -> None:
-        document, entries = self._services.document, self._runs.entries.items()
-        self.marks = {key: Marks.of(document, entry.file) for key, entry in entries}
-        self.classes = classes_of(box for marks in self.marks.values() for box in marks.boxes)
-
-    def examples(self, test: bool | None) -> dict[int, Example]:
-        return {
-            key: marks.example(self._runs.entries[key].file.path)
-            for key, marks in self.marks.items()
-            if marks.annotated and test in (None, marks.test)
-        }
 
     def set_boxes(self, boxes: Sequence[Box], title: str, empty: bool = False) -> None:
-        if (entry := self._runs.current) and entry.loaded:
-            values = as_values(boxes, self.tool.size, empty)
-            self._services.document.change(entry.file.id, SECTION, values, title)
+        if item := self._document.current:
+            values = {"boxes": boxes, "size": self.tool.size, "empty": empty}
+            self._document.change(item.id, MARKS, values, title)
 
-    def accept_found(self, threshold: float) -> None:
-        if (entry := self._runs.current) and entry.finding and (detector := self._runs.detector):
-            objects = entry.finding.objects(threshold)
-            found = [Box._make([*item["box"], detector.label, False]) for item in objects]
-            others = [box for box in self.tool.boxes if box.label != detector.label]
-            self.set_boxes([*others, *found], "Take Found Boxes")
+    def take_found(self, objects: Iterable[Mapping[str, Any]], label: str) -> None:
+        found = [Box._make([*each["box"], label, False]) for each in objects]
+        other_classes = [box for box in self.tool.boxes if box.label != label]
+        self.set_boxes([*other_classes, *found], "Take Found Boxes")
 
-    def is_current(self, file: OpenFile) -> bool:
-        return file == self._services.document.current
-
-    def is_nearby(self, file: OpenFile) -> bool:
-        current = self._services.document.current
-        return current is not None and file.path.parent == current.path.parent
+    def set_test(self, items: Iterable[Item], test: bool) -> None:
+        changes = {item.id: {"test": test} for item in items}
+        self._document.change_many(MARKS, changes, "Choose Test Images")
 
     def hold_out(self) -> None:
-        chosen = list(self.examples(test=None))[3::4]
-        self.set_test(lambda file: file.id in chosen, True)
+        marks = locate.training(self._session).marks
+        annotated = [item for item in marks if marks[item].annotated]
+        self.set_test(annotated[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY], test=True)
 
-    def set_test(self, wanted: Callable[[OpenFile], bool], test: bool) -> None:
-        files = (entry.file for entry in self._runs.entries.values())
-        changes = {file.id: {"test": test} for file in files if wanted(file)}
-        self._services.document.change_many(SECTION, changes, "Choose Test Images")
+    def set_folder_test(self, test: bool) -> None:
+        if current := self._document.current:
+            images = self._document.items_of(Kind.IMAGE)
+            self.set_test(
+                (item for item in images if item.path.parent == current.path.parent), test
+            )
 
-    def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
-        fresh = [f for f in files if f.id in self.marks and not self.marks[f.id].annotated]
-        if fresh:
-            self.import_boxes(fresh, (), whole_folders and len(fresh) == len(files))
+    def import_boxes_beside(self, opened: Sequence[Item], whole_folders: bool) -> None:
+        marks = locate.training(self._session).marks
+        if bare := [item for item in opened if item in marks and not marks[item].annotated]:
+            self.import_boxes(bare, sources=(), whole=whole_folders and len(bare) == len(opened))
 
-    def import_boxes(self, files: Sequence[OpenFile], sources: Sequence[Path], whole: bool) -> None:
-        def read() -> tuple[dict[Path, Example], list[Notice]]:
+    def import_boxes(self, items: Sequence[Item], sources: Sequence[Path], whole: bool) -> None:
+        def read(_get: Evaluator) -> tuple[dict[Path, Example], list[Notice]]:
             from kernelscope.io.annotations.examples import find_examples
 
-            return find_examples([file.path for file in files], sources, whole)
+            return find_examples([item.path for item in items], sources=sources, whole=whole)
 
         def use(found: tuple[dict[Path, Example], list[Notice]]) -> None:
             examples, notices = found
             changes = {
-                file.id: imported(examples[file.path], file.path)
-                for file in files
-                if file.path in examples and file.id in self.marks
+                item.id: locate.imported_marks(examples[item.path], item.path)
+                for item in items
+                if item.path in examples and item.id in self._document.contents.by_id
             }
             if changes:
                 text = f"Imported the boxes of {counted(len(changes), 'image')}."
                 notices.append(Notice("info", "imported", text))
-                if len(files) > 1:
-                    self._workspace.wanted.emit()
-                self._services.document.change_many(SECTION, changes, "Import Boxes")
+                if len(items) > 1:
+                    self._show_workspace()
+                self._document.change_many(MARKS, changes, "Import Boxes")
             for notice in notices:
-                self._services.notices.post(notice)
+                self._session.post(notice)
 
-        self._workspace.in_background("the boxes", read, use)
+        self._session.in_background("the boxes", read, use)

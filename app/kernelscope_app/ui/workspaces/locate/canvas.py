@@ -1,84 +1,131 @@
 """The image with its layers, and beside it the figures on the test images."""
 
+import enum
+import functools
 from typing import TYPE_CHECKING
 
+from numpy.typing import NDArray
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QLabel, QWidget
 
-from kernelscope_app.ui.viewer.image_view import ImageView
+from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
+from kernelscope_app.ui.viewer.layer import Layer
+from kernelscope_app.ui.viewer.shape_layers import Cross, Dots, ScoredBoxes
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import STRETCH, column, label, panel, row, tip
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot
-from kernelscope_app.ui.workspaces.locate.box_tool import BoxTool
-from kernelscope_app.ui.workspaces.locate.overlay import LAYERS, MAPS, Overlay
-from kernelscope_app.ui.workspaces.locate.runs import Entry
 
 if TYPE_CHECKING:
+    from kernelscope.localisation.detector import Finding
     from kernelscope.localisation.evaluation import Evaluation
+
+_FOUND_COLOUR = "#ffb000"
+_POSITIVE_COLOUR = "#2fe0a0"
+
+
+class Shown(enum.Enum):
+    """The layers that can be switched on, each with its title and explanation."""
+
+    FOUND = "Found", "A scored box, in orange, for each object that the detector finds."
+    POINTS = "Points", "Every feature point."
+    POSITIVE = "Positive", "The points that look like the object, in green."
+    CENTROID = (
+        "Centroid",
+        "The mean of the positive points. It falls between objects if there are several.",
+    )
+    HEAT = "Heat map", "How much each place looks like the object: the brighter, the more."
+    UNCERTAINTY = "Uncertainty", "Brightest where this image is least like the training images."
+
+
+_ONE_AT_A_TIME = (Shown.HEAT, Shown.UNCERTAINTY)
 
 
 class Canvas(QWidget):
     layers_changed = Signal()
 
-    def __init__(self, tool: BoxTool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.view, self._tool = ImageView(), tool
-        self.layers = {name: QCheckBox(name) for name in LAYERS}
-        for name, box in self.layers.items():
-            box.setToolTip(tip(LAYERS[name]))
-            box.setChecked(name == "Found")
-            box.toggled.connect(lambda on, name=name: self._toggled(name, on))
-        self._switches = panel(row(*self.layers.values(), STRETCH, margin=5, spacing=10))
-        self.roc = LogPlot("roc", "False positives", "True positives", log_y=False, unit=True)
-        self._heading, self._figures = label(role="heading"), column(spacing=1)
-        self.values: dict[str, QWidget] = {}
-        self._report = panel(column(self._heading, (self.roc, 1), self._figures, margin=6))
+        self.viewer = ImageViewer()
+        self._switches: dict[Shown, QCheckBox] = {}
+        for shown in Shown:
+            title, explanation = shown.value
+            switch = self._switches[shown] = QCheckBox(title)
+            switch.setToolTip(tip(explanation))
+            switch.setChecked(shown is Shown.FOUND)
+            switch.toggled.connect(functools.partial(self._on_toggle, shown))
+        self._switch_row = panel(row(*self._switches.values(), STRETCH, margin=5, spacing=10))
+        self._roc = LogPlot("roc", "False positives", "True positives", log_y=False, unit=True)
+        self._heading = label(role="heading")
+        self._figure_lines = column(spacing=1)
+        self._figures: list[QLabel] = []
+        self._report = panel(column(self._heading, (self._roc, 1), self._figure_lines, margin=6))
         self._report.setFixedWidth(250)
-        self._scored: object = None
-        middle = row((self.view, 1), self._report, spacing=0)
-        self.setLayout(column(self._switches, (middle, 1), spacing=0))
+        self._reported: object = None
+        middle = row((self.viewer, 1), self._report, spacing=0)
+        self.setLayout(column(self._switch_row, (middle, 1), spacing=0))
 
-    def _toggled(self, name: str, on: bool) -> None:
-        for other in MAPS if on and name in MAPS else ():
-            self.layers[other].setChecked(other == name)
+    def _on_toggle(self, shown: Shown, on: bool) -> None:
+        if on and shown in _ONE_AT_A_TIME:
+            for each in _ONE_AT_A_TIME:
+                self._switches[each].setChecked(each is shown)
         self.layers_changed.emit()
 
-    @property
-    def chosen(self) -> set[str]:
-        return {name for name, box in self.layers.items() if box.isChecked()}
+    def shows(self, shown: Shown) -> bool:
+        return self._switches[shown].isChecked()
 
-    def show_entry(self, entry: Entry, threshold: float, has_detector: bool) -> None:
-        finding, chosen, layer = entry.finding, self.chosen, None
-        self._switches.setVisible(has_detector)
-        self._tool.overlay = Overlay(finding, chosen, threshold) if finding else None
-        if finding and chosen.intersection(MAPS):
-            from kernelscope_app.ui.viewer.heat_layer import HeatLayer
+    def _layers(
+        self, finding: "Finding", uncertainty: NDArray | None, threshold: float
+    ) -> list[Layer]:
+        from kernelscope_app.ui.viewer.pixel_layers import Heat
 
-            values = finding.heat if "Heat map" in chosen else entry.uncertainty
-            stretch = "Uncertainty" in chosen
-            layer = None if values is None else HeatLayer(values, finding.size, stretch)
-        self.view.tool = self._tool if entry.loaded else None
-        self.view.show_image(entry.loaded.pyramid if entry.loaded else None, layer)
+        layers: list[Layer] = []
+        if self.shows(Shown.HEAT):
+            layers.append(Heat(finding.heat, finding.size))
+        if self.shows(Shown.UNCERTAINTY) and uncertainty is not None:
+            layers.append(Heat(uncertainty, finding.size, stretch=True))
+        if self.shows(Shown.POINTS):
+            layers.append(Dots(finding.places, colour="white", size=2))
+        if self.shows(Shown.POSITIVE):
+            layers.append(Dots(finding.places[finding.positive], colour=_POSITIVE_COLOUR, size=3))
+        if self.shows(Shown.FOUND):
+            layers.append(ScoredBoxes(finding.objects(threshold), colour=_FOUND_COLOUR))
+        if self.shows(Shown.CENTROID) and finding.centroid:
+            layers.append(Cross(finding.centroid))
+        return layers
+
+    def show_image(
+        self,
+        picture: Picture | None,
+        *,
+        finding: "Finding | None",
+        uncertainty: NDArray | None,
+        threshold: float,
+        has_detector: bool,
+    ) -> None:
+        self._switch_row.setVisible(has_detector)
+        layers = self._layers(finding, uncertainty, threshold) if picture and finding else []
+        self.viewer.show_image(picture.pyramid if picture else None, layers)
 
     def show_evaluation(self, evaluation: "Evaluation | None", threshold: float) -> None:
         self._report.setVisible(evaluation is not None)
         colours = theme.current()
-        if evaluation is None or self._scored == (shown := (evaluation, threshold, colours)):
+        if evaluation is None or self._reported == (evaluation, threshold, colours):
             return
         from kernelscope.localisation.evaluation import figures
 
-        self._scored = shown
+        self._reported = evaluation, threshold, colours
         (_, images, _), *lines = figures(evaluation.summary(threshold))
         self._heading.setText(f"Test images: {images}")
-        for title, value, about in lines:
-            if title not in self.values:
-                self.values[title] = label()
-                self._figures.addWidget(
-                    line := panel(row(label(title), STRETCH, self.values[title]))
-                )
-                line.setToolTip(tip(about))
-            self.values[title].setProperty("text", value)
-        chance = Curve([0, 1], [0, 1], colours.muted, dashed=True)
-        x, y = evaluation.roc.T
-        curve = [Curve(x, y, colours.series[0])] if len(x) else []
-        self.roc.show_curves([chance, *curve])
+        for index, (title, value, explanation) in enumerate(lines):
+            if index == len(self._figures):
+                self._figures.append(label())
+                line = panel(row(label(title), STRETCH, self._figures[index]))
+                line.setToolTip(tip(explanation))
+                self._figure_lines.addWidget(line)
+            self._figures[index].setText(value)
+        curves = [Curve([0, 1], [0, 1], colours.muted, dashed=True)]  # chance
+        if len(evaluation.roc):
+            false_positives, true_positives = evaluation.roc.T
+            curves.append(Curve(false_positives, true_positives, colours.series[0]))
+        self._roc.show_curves(curves)

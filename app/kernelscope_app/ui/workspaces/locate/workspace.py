@@ -1,286 +1,329 @@
-"""The Locate workspace: ties the boxes, the detector, the view and the settings together."""
+"""The Locate workspace: box a few objects, train, and see what is found in every image."""
 
 import functools
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+import shutil
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from kernelscope.core.folders import made_folder
 from kernelscope.core.notices import Notice, counted
-from kernelscope.io.settings_file import write_settings
-from kernelscope.localisation.settings import DEFAULT_THRESHOLD, FEATURES, TrainSettings
-from kernelscope.workflows.command_line import Folder
-from kernelscope.workflows.locate import read_train_settings, train_settings
-from kernelscope_app.state.document import NO_FILE, OpenFile
-from kernelscope_app.state.jobs import State
+from kernelscope.features.extractors import EXTRACTORS
+from kernelscope.workflows.locate import COMMAND, EXPORTS, LocateSpec, load_detector
+from kernelscope.workflows.steps import Evaluator, Node, Source
+from kernelscope_app.state.document import NO_ITEM, Item, Kind, Sections
+from kernelscope_app.state.operations import locate
+from kernelscope_app.state.operations.locate import SearchWork, Training
+from kernelscope_app.state.results import Request
+from kernelscope_app.state.sections import LOCATE
+from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.export_dialog import BatchDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
-from kernelscope_app.ui.shell.workspace import FileStatus, Services, Workspace
-from kernelscope_app.ui.viewer.image_view import ImageView
-from kernelscope_app.ui.widgets.basic import add_action, column
-from kernelscope_app.ui.workspaces.locate import exports, keeping
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.shell.workspace import BATCH, RUN, Command, FileStatus, Workspace
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
+from kernelscope_app.ui.widgets.actions import Action
+from kernelscope_app.ui.widgets.basic import column
 from kernelscope_app.ui.workspaces.locate.annotating import Annotating
-from kernelscope_app.ui.workspaces.locate.canvas import Canvas
-from kernelscope_app.ui.workspaces.locate.runs import TRAINING, LocateRuns
+from kernelscope_app.ui.workspaces.locate.canvas import Canvas, Shown
 from kernelscope_app.ui.workspaces.locate.side_panel import SidePanel
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.detector import Detector
 
 _HINT = (
     "Drag to draw a box; click one to select it; Delete removes it. Ctrl+drag pans. "
     "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
 )
+# The keys of its requests.
+_TRAINING = "train detector"
+_SHOWN = "search shown image"
+_ALL = "search all images"
 
 
 class LocateWorkspace(Workspace):
+    id = "Locate"
     title = "Locate"
-    kinds = ("image",)
+    kinds = (Kind.IMAGE,)
+    settings_name = COMMAND
     side_panel: SidePanel
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self.runs = LocateRuns(services.document, services.jobs, self._on_run)
-        self.features = FeaturesField(services, self.title, FEATURES)
-        self.features.model_ready.connect(self.runs.retry)
-        self._first = self.features.remembered
-        self.boxes, self.side_panel = Annotating(self, self.runs), SidePanel(self.features)
-        self._drag = object()
-        panel = self.side_panel
-        self.export_button = panel.export_button
-        panel.edited.connect(self._edit)
-        panel.train_button.clicked.connect(self.run)
-        panel.load_button.clicked.connect(
-            lambda: self._browse("Load Detector", "*.npz", "detector")
-        )
-        panel.empty.clicked.connect(lambda on: self.boxes.set_boxes((), "Mark Image", on))
-        panel.test.clicked.connect(lambda on: self.boxes.set_test(self.boxes.is_current, on))
-        panel.threshold.sliderPressed.connect(lambda: setattr(self, "_drag", object()))
+        self._features = FeaturesField(services, self.id, LocateSpec)
+        self._boxes = boxes = Annotating(self.session, lambda: services.switch_to(self.id))
+        self._slider_drag = object()
+        self.side_panel = panel = SidePanel(self._features)
+        panel.edited.connect(self.edit)
+        panel.empty.clicked.connect(lambda on: boxes.set_boxes((), "Mark Image", empty=on))
+        panel.test.clicked.connect(lambda on: boxes.set_test([self.item], test=on))
+        panel.threshold.sliderPressed.connect(self._begin_slider_drag)
         panel.threshold.valueChanged.connect(self._set_threshold)
-        self.more = {
-            text: add_action(panel.boxes_button.menu(), text, action)
-            for text, action in {
-                "Import Boxes…": lambda: self._browse(
-                    "Import Boxes", "*.xml *.json *.txt", "boxes"
-                ),
-                "Take the Found Boxes as Drawn": lambda: self.boxes.accept_found(
-                    self.values["threshold"]
-                ),
-                "Keep Every Fourth Image for Testing": self.boxes.hold_out,
-                "Keep This Folder for Testing": lambda: self.boxes.set_test(
-                    self.boxes.is_nearby, True
-                ),
-                "Train on This Folder": lambda: self.boxes.set_test(self.boxes.is_nearby, False),
-            }.items()
-        }
-        self.exports = self.offer_exports(exports.TITLES, self._export)
+        self.offered.add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
+        self.offered.add(Action("load", "Load", self._browse_for_detector), panel.load_button)
+        self.offered.add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
+        more = [
+            Action("import", "Import Boxes…", self._browse_for_boxes),
+            Action("take", "Take the Found Boxes as Drawn", self._take_found, self._has_found),
+            Action("hold out", "Keep Every Fourth Image for Testing", boxes.hold_out),
+            Action("test", "Keep This Folder for Testing", lambda: boxes.set_folder_test(True)),
+            Action("train on", "Train on This Folder", lambda: boxes.set_folder_test(False)),
+        ]
+        self.offered.add_to_menu(panel.boxes_button.menu(), more)
+        self.offer_exports(panel.export_button, EXPORTS, lambda: locate.export_plan(self.session))
 
     @cached_property
-    def canvas(self) -> Canvas:
-        self.setLayout(column(canvas := Canvas(self.boxes.tool)))
-        canvas.layers_changed.connect(self._on_run)
-        canvas.view.hovered.connect(lambda at: self.services.show_status(_HINT if at else ""))
-        add_action(canvas.view, "Delete the Selected Box", self.boxes.tool.delete_selected)
-        add_action(
-            canvas.view, "Give the Selected Box This Class", self.boxes.tool.relabel_selected
-        )
+    def _canvas(self) -> Canvas:
+        """Built when first shown, so that the window starts quickly."""
+        canvas = Canvas()
+        self.setLayout(column(canvas))
+        canvas.layers_changed.connect(self.services.refresh)
+        canvas.viewer.hovered.connect(lambda at: self.services.show_status(_HINT if at else ""))
+        tool = self._boxes.tool
+        on_boxes = [
+            Action("delete box", "Delete the Selected Box", tool.delete_selected),
+            Action("relabel box", "Give the Selected Box This Class", tool.relabel_selected),
+        ]
+        self.offered.add_to_menu(canvas.viewer, on_boxes)
         return canvas
 
     @property
-    def values(self) -> dict[str, Any]:
-        stored = dict(self.services.document.settings(NO_FILE, self.title))
-        values = asdict(TrainSettings()) | {"threshold": DEFAULT_THRESHOLD} | self._first | stored
-        detector = self.runs.detector
-        fallback = [detector.label] if detector and self.runs.source else self.boxes.classes
-        return values | {"label": values.get("label") or next(iter(fallback), "object")}
+    def _training(self) -> Training:
+        return locate.training(self.session)
 
-    def _fingerprint(self) -> str:
-        boxes = [(key, each.boxes) for key, each in self.boxes.examples(test=False).items()]
-        inputs = boxes, self.values["label"], train_settings(self.values)
-        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+    @property
+    def _detector(self) -> "Detector | None":
+        trained = self.store.latest(self._training.in_use)
+        return trained.detector if trained else None
+
+    @property
+    def _threshold(self) -> float:
+        return self._training.section.spec.search.threshold
+
+    @property
+    def _chosen_class(self) -> str:
+        """That of a loaded detector, until the user chooses another."""
+        section = self._training.section
+        detector = self._detector
+        if section.detector and detector and not section.spec.train.label:
+            return detector.label
+        return str(self._training.spec.label)
+
+    def _search(self, item: Item) -> SearchWork:
+        return locate.search_in(self.session, item, locate.detector_in_use(self.session))
+
+    def _has_detector(self) -> bool:
+        return self._detector is not None
+
+    def _has_found(self) -> bool:
+        search = self._search(self.item)
+        return bool(self.store.current(search.finding) and self.store.latest(search.picture))
+
+    def spec(self) -> LocateSpec:
+        return self._training.section.spec.with_values({"label": self._chosen_class})
+
+    def edit(self, values: Mapping[str, Any], label: str, gesture: object = None) -> None:
+        self.document.change(NO_ITEM, LOCATE, values, label, gesture)
+
+    def command(self) -> Command:
+        detector = locate.detector_in_use(self.session)
+        return functools.partial(locate.command, self._training, detector)
+
+    def monitored_key(self) -> Hashable:
+        return _TRAINING
+
+    def viewer(self) -> ImageViewer:
+        return self._canvas.viewer
+
+    def first_sections(self, item: Item) -> Sections:
+        is_first = not self.document.items_of(Kind.IMAGE)
+        if is_first and (remembered := self._features.remembered):
+            return {(NO_ITEM, LOCATE.id): self._training.section.with_values(remembered)}
+        return {}
+
+    def opened(self, items: Sequence[Item], whole_folders: bool) -> None:
+        self._boxes.import_boxes_beside(items, whole_folders)
+
+    def requests(self, front: Workspace) -> Iterable[Request]:
+        """The shown image first; then the test images, their figures, and the rest."""
+        if front is not self or not self.usable:
+            return
+        detector = locate.detector_in_use(self.session)
+        search = self._search(self.item)
+        shown: list[Node | None] = [search.picture, self._training.in_use, search.finding]
+        if self._canvas.shows(Shown.UNCERTAINTY):
+            shown.append(search.uncertainty)
+        yield Request(
+            key=_SHOWN,
+            title=self.item.path.name,
+            nodes=tuple(filter(None, shown)),
+            shown=True,
+            listed=detector is not None,
+        )
+        if self.store.status(self._training.trained) is Status.RUNNING:
+            return
+        marks = self._training.marks
+        tests: list[Node | None] = []
+        others: list[Node | None] = []
+        for item in marks:
+            search = locate.search_in(self.session, item, detector)
+            (tests if marks[item].test else others).extend([search.picture, search.finding])
+        yield Request(
+            key=_ALL,
+            title=f"Locate in {counted(len(marks), 'image')}",
+            nodes=tuple(filter(None, [*tests, locate.evaluation(self.session), *others])),
+            listed=detector is not None,
+            stage="Locating" if detector else "Reading",
+        )
 
     def refresh(self) -> None:
-        self.runs.sync()
-        self.boxes.sync()
-        self._show()
-
-    def _on_run(self) -> None:
-        self.revision = self.runs.trainings
-        for run in (self.runs.training, self.runs.current):
-            self.features.note(run.error if run else None)
-        self._show()
-        self.changed.emit()
-
-    def _show(self) -> None:
-        if not self.shown or (entry := self.runs.current) is None:
-            return
-        panel, values, marks = self.side_panel, self.values, self.boxes.marks[entry.file.id]
-        self.runs.catch_up(
-            "Uncertainty" in self.canvas.chosen, tests := self.boxes.examples(test=True)
+        search = self._search(self.item)
+        marks = self._training.marks[self.item]
+        picture = self.store.latest(search.picture)
+        tool = self._boxes.tool
+        tool.label = self._chosen_class
+        if picture:
+            size = (picture.image.width, picture.image.height)
+            tool.show(self.item.id, size, marks.annotation.boxes)
+        self._canvas.viewer.tool = tool if picture else None
+        self._canvas.show_image(
+            picture,
+            finding=self.store.current(search.finding),
+            uncertainty=self.store.current(search.uncertainty),
+            threshold=self._threshold,
+            has_detector=self._has_detector(),
         )
-        if entry.loaded:
-            image, self.boxes.tool.label = entry.loaded.image, values["label"]
-            self.boxes.tool.show(entry.file, (image.width, image.height), marks.boxes)
-        self.canvas.show_entry(entry, values["threshold"], self.runs.detector is not None)
-        self.canvas.show_evaluation(self.runs.evaluation, values["threshold"])
-        for each in (self.features.form, panel.advanced):
-            each.show_values(values)
-        panel.show_classes(self.boxes.classes, values["label"])
-        panel.show_marks(marks, entry.loaded is not None)
-        training = self.boxes.examples(test=False).values()
-        boxes = sum(box.label == values["label"] for each in training for box in each.boxes)
-        panel.counts.setText(
-            f"Training: {counted(boxes, 'box')} in {counted(len(training), 'image')}.\n"
-            f"Testing: {counted(len(tests), 'image')}."
-        )
-        panel.show_detector(self._about_detector(), values["threshold"])
-        self.more["Take the Found Boxes as Drawn"].setEnabled(bool(entry.finding and entry.loaded))
-        self.export_button.setEnabled(self.can_export())
-        for name, action in self.exports.items():
-            action.setEnabled(self._exportable(name))
+        evaluation = self.store.current(locate.evaluation(self.session))
+        self._canvas.show_evaluation(evaluation, self._threshold)
+        self.side_panel.show_training(self._training, tool.label)
+        self.side_panel.show_marks(marks, loaded=picture is not None)
+        self.side_panel.show_detector(self._describe_detector(), self._threshold)
+        for node in (self._training.trained, search.finding):
+            self._features.note(self.store.failure(node))
 
-    def _about_detector(self) -> str:
-        if (detector := self.runs.detector) is None:
+    def _describe_detector(self) -> str:
+        if (detector := self._detector) is None:
             return ""
-        source = f" From {self.runs.source}." * bool(self.runs.source)
+        features = EXTRACTORS[detector.features].title
+        sentences = [f"Finds '{detector.label}' by {len(detector.weights):,} points ({features})."]
+        if saved := self._training.section.detector:
+            sentences.append(f"From {saved.name}.")
+        fit = f"Width {detector.width:.3g}, noise {detector.noise:g}"
         auc = detector.facts.get("held_out_auc")
-        return (
-            f"Finds '{detector.label}' by {len(detector.weights):,} points "
-            f"({FEATURES.options[detector.features]}).{source} Width {detector.width:.3g}, "
-            f"noise {detector.noise:g}" + (f"; held-out AUC {auc:.2f}." if auc else ".")
-        )
+        sentences.append(f"{fit}; held-out AUC {auc:.2f}." if auc else f"{fit}.")
+        return " ".join(sentences)
 
-    def _edit(self, values: dict[str, Any], title: str, gesture: object = None) -> None:
-        self.services.document.change(NO_FILE, self.title, values, title, gesture)
+    def _search_failure(self, search: SearchWork) -> Notice | None:
+        return self.store.failure(search.picture) or self.store.failure(search.finding)
 
-    def _set_threshold(self, percent: int) -> None:
-        gesture = self._drag if self.side_panel.threshold.isSliderDown() else None
-        self._edit({"threshold": percent / 100}, "Change Threshold", gesture)
-
-    def _browse(self, title: str, patterns: str, kind: str) -> None:
-        take = functools.partial(self.take, kind)
-        self.services.dialogs.open_files(title, patterns, take, many=kind == "boxes")
-
-    def take(self, kind: str, paths: Sequence[Path]) -> bool:
-        if kind == "detector" or (kind == "metric" and self.shown):  # to be refused by name
-            self.runs.load(paths[0])
-            if not self.runs.entries:
-                text = f"Now drop images to search with {paths[0].name}."
-                self.services.notices.post(Notice("info", "detector-waiting", text))
-        elif kind == "boxes":
-            self.boxes.import_boxes(
-                [entry.file for entry in self.runs.entries.values()], paths, True
-            )
-        else:
-            return False
-        self.wanted.emit()
-        return True
-
-    def opened(self, files: Sequence[OpenFile], whole_folders: bool) -> None:
-        self.boxes.opened(files, whole_folders)
-
-    def job_key(self) -> object:
-        return TRAINING
-
-    def run(self) -> None:
-        examples, values = list(self.boxes.examples(test=False).values()), self.values
-        current = self.runs.trained_on == self._fingerprint()
-        if self.runs.detector and (not examples or (current and self.runs.interrupted)):
-            self.runs.retry()
-            self._on_run()
-        else:
-            if self._first:  # so that a project keeps it
-                self._edit({"features": values["features"]}, "Change Features")
-            self.runs.train(examples, values["label"], train_settings(values), self._fingerprint())
+    def _search_was_stopped(self) -> bool:
+        return self._has_detector() and self.store.was_stopped(_ALL, _SHOWN)
 
     def standing_notices(self) -> list[Notice]:
-        runs, entry = self.runs, self.runs.current
-        notices = (
-            [entry.error]
-            if entry and entry.error and not self.services.is_missing(entry.file)
-            else []
-        )
-        if runs.training and runs.training.error:
-            return [*notices, runs.training.error]
-        if entry is None or runs.busy:
-            return notices
-        if runs.training and runs.training.state is State.STOPPED:
-            notices.append(Notice("warning", "stopped", "Training was stopped. Press Train."))
-        elif runs.trained_on and runs.trained_on != self._fingerprint():
-            text = "The boxes or settings have changed since training. Press Train again."
-            notices.append(Notice("warning", "out-of-date", text))
-        elif runs.interrupted:
+        search = self._search(self.item)
+        in_use = self._training.in_use
+        status = self.store.status(in_use)
+        failure = self._search_failure(search)
+        notices = [failure] if failure else []
+        if problems := self.notices_on(in_use, button="Train"):
+            notices += problems
+        elif self._search_was_stopped():
             text = "Stopped before all images were searched. Ctrl+R goes on."
             notices.append(Notice("warning", "stopped", text))
-        elif not runs.detector and not self.boxes.classes:
+        elif status is Status.ABSENT and not self._training.classes:
             text = "Drag a box around each object in a few images, then press Train."
             notices.append(Notice("info", "invitation", text))
-        return [*notices, *runs.notices, *(entry.finding.notices if entry.finding else ())]
+        if in_use.step.asked and status in (Status.RUNNING, Status.FAILED):
+            return notices
+        for result in (self.store.latest(in_use), self.store.current(search.finding)):
+            notices += result.notices if result else ()
+        return notices
 
-    def file_status(self, file: OpenFile) -> FileStatus | None:
-        if (entry := self.runs.entries.get(file.id)) is None:
-            return None
-        marks = self.boxes.marks[file.id]
-        text = counted(len(marks.boxes), "box") if marks.boxes else "No object"
-        if entry.finding:
-            stored = self.services.document.settings(NO_FILE, self.title)
-            found = (entry.finding.scores >= stored.get("threshold", DEFAULT_THRESHOLD)).sum()
-            text = f"{found} found" + f" of {len(marks.boxes)}" * marks.annotated
-        elif not marks.annotated:
+    def file_status(self, item: Item) -> FileStatus:
+        search = self._search(item)
+        thumbnail = self.store.summary(search.picture)
+        if self._search_failure(search):
+            return FileStatus("Cannot be read", failed=True, thumbnail=thumbnail)
+        marks = self._training.marks[item]
+        boxes = len(marks.annotation.boxes)
+        scores = self.store.summary(search.finding)
+        if search.finding and scores is not None and self.store.is_current(search.finding):
+            text = f"{(scores >= self._threshold).sum()} found"
+            if marks.annotated:
+                text += f" of {boxes}"
+        elif marks.annotated:
+            text = counted(boxes, "box") if boxes else "No object"
+        else:
             text = "Not annotated"
-        text = "Test: " * marks.test + text
-        return FileStatus(
-            "Cannot be read" if entry.error else text, bool(entry.error), entry.thumbnail
-        )
+        return FileStatus(f"Test: {text}" if marks.test else text, thumbnail=thumbnail)
 
-    def image_view(self) -> ImageView:
-        return self.canvas.view
-
-    def _exportable(self, name: str) -> bool:
-        if name == "boxes.json":
-            return any(marks.annotated for marks in self.boxes.marks.values())
-        return (self.runs.evaluation if name == "roc.csv" else self.runs.detector) is not None
-
-    def can_export(self) -> bool:
-        return any(map(self._exportable, exports.TITLES))
-
-    def _export(self, name: str) -> None:
-        paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
-        examples = {paths[key]: each for key, each in self.boxes.examples(test=None).items()}
-        write = exports.writer(name, self.runs, examples, self.values["threshold"])
-        self.save_in_background(name, write)
-
-    def can_batch(self) -> bool:
-        return self.runs.detector is not None
-
-    def batch(self) -> None:
-        if not ((detector := self.runs.detector) and (entry := self.runs.current)):
+    def _train_or_go_on(self) -> None:
+        has_examples = bool(self._training.annotations(test=False))
+        is_fresh = self.store.status(self._training.trained) is Status.FRESH
+        only_search = not has_examples or (is_fresh and self._search_was_stopped())
+        self.store.retry(_ALL, _SHOWN)
+        if self._has_detector() and only_search:
+            self.services.refresh()
             return
+        if self._training.section.detector:
+            self.edit({"detector": None, "label": self._chosen_class}, "Train")
+        self.start(_TRAINING, f"Train '{self._chosen_class}'", self._training.trained)
 
-        def start(source: Path, output: Path, kinds: list[str], skip: bool) -> None:
-            common = detector, self.values["threshold"], self.services.notices.post
-            self.services.jobs.submit(exports.folder_job(*common, source, output, kinds, skip))
+    def _begin_slider_drag(self) -> None:
+        self._slider_drag = object()
 
-        about, near = (
-            f"Finds '{detector.label}' in every image of a folder.",
-            entry.file.path.parent,
-        )
-        BatchDialog(self, self.services.dialogs, exports.BATCH_KINDS, about, near, start).open()
+    def _set_threshold(self, percent: int) -> None:
+        gesture = self._slider_drag if self.side_panel.threshold.isSliderDown() else None
+        self.edit({"threshold": percent / 100}, "Change Threshold", gesture)
 
-    def command(self) -> Callable[[Folder], list[object]]:
-        paths = {key: entry.file.path for key, entry in self.runs.entries.items()}
-        training = {paths[key]: each for key, each in self.boxes.examples(test=False).items()}
-        return functools.partial(
-            exports.command, self.runs.detector, [*paths.values()], training, self.values
-        )
+    def _take_found(self) -> None:
+        finding = self.store.current(self._search(self.item).finding)
+        if finding and (detector := self._detector):
+            self._boxes.take_found(finding.objects(self._threshold), detector.label)
 
-    def results(self) -> dict[str, Callable[[], bytes]]:
-        return keeping.results(self.runs)
+    def _browse_for_detector(self) -> None:
+        self.services.dialogs.open_file("Load Detector", "*.npz", self._load_detector)
 
-    def restore(self, results: Mapping[str, bytes]) -> None:
-        keeping.restore(self.runs, results)
+    def _browse_for_boxes(self) -> None:
+        self.services.dialogs.open_files("Import Boxes", "*.xml *.json *.txt", self._import_boxes)
 
-    def write_settings(self, path: Path) -> None:
-        write_settings(path, "train", self.values)
+    def _import_boxes(self, paths: Sequence[Path]) -> None:
+        self._boxes.import_boxes(self.document.items_of(Kind.IMAGE), sources=paths, whole=True)
 
-    def load_settings(self, path: Path) -> None:
-        self._edit(read_train_settings(path), "Load Settings")
+    def _load_detector(self, path: Path) -> None:
+        """From a copy, so that a later export under the same name changes nothing here."""
+
+        def check_and_copy(get: Evaluator) -> Path:
+            get(load_detector.node(source=Source(path)))
+            return shutil.copyfile(path, made_folder() / path.name)
+
+        def use(copy: Path) -> None:
+            self.edit({"detector": copy}, "Load Detector")
+            if not self.document.items_of(Kind.IMAGE):
+                text = f"Now drop images to search with {path.name}."
+                self.session.post(Notice("info", "detector-waiting", text))
+
+        self.session.in_background(path.name, check_and_copy, use)
+
+    def take(self, kind: str, paths: Sequence[Path], in_front: bool) -> bool:
+        if kind == "detector" or (kind == "metric" and in_front):  # a metric is refused by name
+            self._load_detector(paths[0])
+        elif kind == "boxes":
+            self._import_boxes(paths)
+        else:
+            return False
+        self.services.switch_to(self.id)
+        return True
+
+    def _apply_to_folder(self) -> None:
+        detector = self._detector
+        assert detector
+        BatchDialog(
+            self,
+            self.services.dialogs,
+            offered={kind: each for kind, each in EXPORTS.items() if each.needs == "detections"},
+            about=f"Finds '{detector.label}' in every image of a folder.",
+            near=self.item.path.parent,
+            then=functools.partial(locate.apply_to_folder, self.session),
+        ).open()

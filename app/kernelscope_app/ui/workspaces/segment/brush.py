@@ -1,92 +1,119 @@
-"""The tools that paint and pick on the image, and the bar that chooses among them."""
+"""The tool that paints and picks on the image, and the bar that chooses how."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QButtonGroup, QWidget
 
-from kernelscope_app.ui.viewer.image_view import ARROWS
+from kernelscope_app.ui.viewer.image_viewer import ARROWS
 from kernelscope_app.ui.viewer.tool import Tool
 from kernelscope_app.ui.widgets.basic import STRETCH, button, label, menu_button, row, slider
+from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind
 
-TOOLS = {
-    # name: (key, explanation)
-    "Move": ("V", "Drag to pan. With any other tool, Ctrl+drag pans."),
-    "Brush": ("B", "Paint a stroke of the chosen class. Two classes are enough to segment."),
-    "Eraser": ("E", "Rub out strokes."),
-    "Fill": ("F", "Click a region to give it the chosen class."),
-    "Merge": ("M", "Click two regions to make them one."),
-}
+Point = tuple[float, float]
 _SIZES = tuple(sorted({round(1.25**step) for step in range(28)}))
+_FIRST_SIZE = 7
+_ANCHOR_RADIUS = 6.0
+_CROSSHAIR_GAP = 8
+
+
+class Line(NamedTuple):
+    points: Sequence[Point]
+    size: float
+    colour: str
+
+
+def _rounded(point: QPointF) -> Point:
+    return round(point.x(), 1), round(point.y(), 1)
 
 
 class Brush(Tool):
-    """With the keyboard, arrows move the image under a cross, and Enter stands for a click."""
+    """With the keyboard, arrows move the image under a ring, and Enter stands for a click."""
 
     def __init__(
-        self, on_stroke: Callable[[list], None], on_click: Callable[[int, int], None]
+        self, on_stroke: Callable[[list[Point]], None], on_click: Callable[[int, int], None]
     ) -> None:
-        self._on_stroke, self._on_click = on_stroke, on_click
-        self.painting, self.size, self.colour = True, 8, "white"
-        self.pending: Sequence[tuple[Mapping[str, Any], str]] = ()  # not yet in the result
+        self._on_stroke = on_stroke
+        self._on_click = on_click
+        self.draws_lines = True  # or else it picks
+        self.size = _FIRST_SIZE
+        self.colour = "white"
+        self.pending: Sequence[Line] = ()  # drawn, but not yet in the layer of strokes
         self.anchor: tuple[int, int] | None = None  # the first click of a merge
-        self._points: list[list[float]] = []
+        self._points: list[Point] = []
         self._pointer: QPointF | None = None
-        self._by_keys, self._last_dab = False, list[list[float]]()
+        self._by_keys = False
+        self._last_key_point: list[Point] = []
 
     def hover(self, point: QPointF | None) -> Qt.CursorShape:
-        self._pointer, self._by_keys = point, False
-        return Qt.CursorShape.CrossCursor if self.painting else Qt.CursorShape.PointingHandCursor
+        self._pointer = point
+        self._by_keys = False
+        return Qt.CursorShape.CrossCursor if self.draws_lines else Qt.CursorShape.PointingHandCursor
 
     def press(self, point: QPointF) -> None:
-        self._points = [[round(point.x(), 1), round(point.y(), 1)]]
+        self._points = [_rounded(point)]
 
     def drag(self, point: QPointF) -> None:
         if self._points and (point - QPointF(*self._points[-1])).manhattanLength() > self.pixel:
-            self._points.append([round(point.x(), 1), round(point.y(), 1)])
+            self._points.append(_rounded(point))
 
     def release(self) -> None:
-        points, self._points = self._points, []
-        if points and self.painting:
+        points = self._points
+        self._points = []
+        if points and self.draws_lines:
             self._on_stroke(points)
         elif points and min(points[0]) >= 0:
-            self._on_click(*map(int, points[0]))
+            x, y = points[0]
+            self._on_click(int(x), int(y))
 
     def key(self, event: QKeyEvent, shown: QRectF) -> bool:
-        self._by_keys = self._by_keys or event.key() in ARROWS
+        if event.key() in ARROWS:
+            self._by_keys = True
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             return False
-        self.press(shown.center())
-        dab, self._by_keys = list(self._points), True
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.painting:
-            self._points = self._last_dab + dab
-        self._last_dab = dab
+        self._by_keys = True
+        here = [_rounded(shown.center())]
+        continues_line = event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.draws_lines
+        self._points = self._last_key_point + here if continues_line else here
+        self._last_key_point = here
         self.release()
         return True
 
     def paint(self, painter: QPainter, to_screen: QTransform) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        live = [({"points": self._points, "size": self.size}, self.colour)] * self.painting
-        for stroke, colour in (*self.pending, *live):
-            if points := stroke.get("points"):
-                pen = QPen(QColor(colour), max(stroke["size"] / self.pixel, 1))
-                pen.setCapStyle(Qt.PenCapStyle.RoundCap)
-                pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
-                painter.setPen(pen)
-                line = to_screen.map(QPolygonF([QPointF(*point) for point in points]))
-                painter.drawPolyline(line) if len(points) > 1 else painter.drawPoints(line)
-        rings = [(to_screen.map(QPointF(*self.anchor)), 6.0)] if self.anchor else []
-        radius = self.size / self.pixel / 2 if self.painting else 0
-        if self._by_keys:
-            rings += [(QRectF(painter.window()).center(), each) for each in (radius, radius + 8)]
-        elif self._pointer is not None and radius:
-            rings.append((to_screen.map(self._pointer), radius))
+        for line in self.pending:
+            self._paint_line(painter, to_screen, line)
+        if self.draws_lines and self._points:
+            self._paint_line(painter, to_screen, Line(self._points, self.size, self.colour))
+        rings = self._rings(to_screen, middle=QRectF(painter.window()).center())
         for shade, width in (("black", 3), ("white", 1.2)):
             painter.setPen(QPen(QColor(shade), width))
-            for centre, each in rings:
-                painter.drawEllipse(centre, each, each)
+            for centre, radius in rings:
+                painter.drawEllipse(centre, radius, radius)
+
+    def _paint_line(self, painter: QPainter, to_screen: QTransform, line: Line) -> None:
+        pen = QPen(QColor(line.colour), max(line.size / self.pixel, 1))
+        pen.setCapStyle(Qt.PenCapStyle.RoundCap)
+        pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
+        painter.setPen(pen)
+        polygon = to_screen.map(QPolygonF([QPointF(*point) for point in line.points]))
+        if len(line.points) > 1:
+            painter.drawPolyline(polygon)
+        else:
+            painter.drawPoints(polygon)
+
+    def _rings(self, to_screen: QTransform, middle: QPointF) -> list[tuple[QPointF, float]]:
+        rings = []
+        if self.anchor:
+            rings.append((to_screen.map(QPointF(*self.anchor)), _ANCHOR_RADIUS))
+        radius = self.size / self.pixel / 2 if self.draws_lines else 0
+        if self._by_keys:
+            rings += [(middle, radius), (middle, radius + _CROSSHAIR_GAP)]
+        elif self._pointer is not None and radius:
+            rings.append((to_screen.map(self._pointer), radius))
+        return rings
 
 
 class ToolBar(QWidget):
@@ -95,40 +122,52 @@ class ToolBar(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._group = QButtonGroup(self)
-        self.buttons = {n: button(n, about=f"{text} ({key})") for n, (key, text) in TOOLS.items()}
-        for index, (name, each) in enumerate(self.buttons.items()):
-            each.setCheckable(True)
-            each.setChecked(index == 0)
-            each.setShortcut(TOOLS[name][0])
-            each.setFixedWidth(each.fontMetrics().horizontalAdvance("Eraser") + 26)
-            self._group.addButton(each, index)
-        self.width_slider = slider(
-            "Brush size", "In the image's pixels ([ and ])", len(_SIZES) - 1, 3
+        for index, tool in enumerate(ToolKind):
+            facts = tool.value
+            choice = button(facts.title, about=f"{facts.help} ({facts.key})")
+            choice.setCheckable(True)
+            choice.setChecked(tool is ToolKind.MOVE)
+            choice.setShortcut(facts.key)
+            choice.setFixedWidth(choice.fontMetrics().horizontalAdvance("Eraser") + 26)
+            self._group.addButton(choice, index)
+        self.buttons = self._group.buttons()
+        self._size_slider = slider(
+            "Brush size", "In the image's pixels ([ and ])", maximum=len(_SIZES) - 1, page=3
         )
-        self.width_slider.setValue(_SIZES.index(7))
-        self.width_slider.setMaximumWidth(130)
-        self.more = menu_button("More", "Load strokes, reuse classes, or send them elsewhere.")
-        self._size = label(role="muted")
-        self._group.idToggled.connect(lambda _, on: self._announce() if on else None)
-        self.width_slider.valueChanged.connect(self._announce)
-        parts = *self.buttons.values(), (self.width_slider, 2), self._size, STRETCH, self.more
+        self._size_slider.setValue(_SIZES.index(_FIRST_SIZE))
+        self._size_slider.setMaximumWidth(130)
+        self._size_label = label(role="muted")
+        self.more = menu_button(
+            "More", about="Load strokes, reuse classes, or send them elsewhere."
+        )
+        self._group.idToggled.connect(self._on_toggle)
+        self._size_slider.valueChanged.connect(self._announce)
+        parts = (*self.buttons, (self._size_slider, 2), self._size_label, STRETCH, self.more)
         self.setLayout(row(*parts, margin=4, spacing=4))
         self._announce()
 
     @property
-    def tool(self) -> str:
-        return list(TOOLS)[self._group.checkedId()]
+    def tool(self) -> ToolKind:
+        return list(ToolKind)[self._group.checkedId()]
 
     @property
     def brush_size(self) -> int:
-        return _SIZES[self.width_slider.value()]
+        return _SIZES[self._size_slider.value()]
 
-    def suit(self, side: int) -> None:
-        """A brush of about a hundredth of an image with this longer side."""
-        self.width_slider.setValue(sum(size < max(side / 130, 5) for size in _SIZES))
+    def step_size(self, steps: int) -> None:
+        self._size_slider.setValue(self._size_slider.value() + steps)
+
+    def suit(self, longer_side: int) -> None:
+        """Choose a brush of about a hundredth of the image."""
+        wanted = max(longer_side / 130, 5)
+        self._size_slider.setValue(sum(size < wanted for size in _SIZES))
+
+    def _on_toggle(self, _index: int, on: bool) -> None:
+        if on:
+            self._announce()
 
     def _announce(self) -> None:
-        for each in (self.width_slider, self._size):
-            each.setVisible(self.tool in ("Brush", "Eraser"))
-        self._size.setText(f"{self.brush_size} px")
+        for each in (self._size_slider, self._size_label):
+            each.setVisible(self.tool.draws_lines)
+        self._size_label.setText(f"{self.brush_size} px")
         self.changed.emit()

@@ -6,98 +6,105 @@ from PySide6.QtWidgets import QWidget
 
 from kernelscope.core.notices import counted, duration
 from kernelscope.numerics.sums.names import METHODS
-from kernelscope_app.ui.viewer.image_view import ImageView
+from kernelscope_app.state.operations.segment import SegmentState
+from kernelscope_app.state.store import Status
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row
-from kernelscope_app.ui.workspaces.segment.runs import Entry
-from kernelscope_app.ui.workspaces.segment.view_choice import ViewChoice
+from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind, ViewChoice
 
 if TYPE_CHECKING:
-    from kernelscope_app.ui.workspaces.segment.products import Solved
+    from kernelscope.segmentation.result import Segmentation
+
+_CHANNELS_IN_STATUS = 8
 
 
-def _caption(entry: Entry) -> str:
-    asked = METHODS[entry.request.settings.method]
-    if entry.job:
+def _caption(state: SegmentState) -> str:
+    asked = METHODS[state.spec.solve.method]
+    if state.running:
         return f"{asked}: working…"
-    if entry.error or not (entry.solved and entry.up_to_date):
-        return f"{asked}: {'failed' if entry.error else 'stopped'}"
-    result = entry.solved.result
+    if state.regions is None or state.status is not Status.FRESH:
+        return f"{asked}: {'failed' if state.error else 'stopped'}"
+    result = state.regions.regions
     return f"{METHODS[result.method]}: solved in {duration(result.timings['Spectral embedding'])}"
 
 
-def _verdict(first: "Solved", second: "Solved", regions: int) -> str:
+def _verdict(first: "Segmentation", second: "Segmentation", regions: int) -> str:
     from kernelscope.measurement.regions import agreement
 
-    a, b = first.result, second.result
-    share = agreement(a.lookup(regions)[1:], b.lookup(regions)[1:], a.areas)
-    gap = abs(a.eigenvalues - b.eigenvalues).max()
+    share = agreement(first.lookup(regions)[1:], second.lookup(regions)[1:], first.areas)
+    difference = abs(first.eigenvalues - second.eigenvalues).max()
     return (
-        f"The two agree on {share:.1%} of the pixels; their eigenvalues differ by up to {gap:.0e}."
+        f"The two agree on {share:.1%} of the pixels; "
+        f"their eigenvalues differ by up to {difference:.0e}."
     )
 
 
-def describe_pixel(entry: Entry, x: int, y: int) -> str:
-    if not entry.loaded:
-        return ""
-    image, done, area = entry.loaded.image, entry.finished, None
-    values = zip(image.channel_names[:8], image.pixels[y, x].tolist(), strict=False)
-    parts = [f"x {x}, y {y}", ", ".join(f"{name} {value:g}" for name, value in values)]
-    if entry.painted and done and (found := done.result.painted):
-        parts.append(found.classes.names.get(found.labels[y, x], "left out"))
-        if (
-            entry.painted.object_areas is not None
-            and done.objects is not None
-            and done.objects[y, x]
-        ):
-            area = (
-                f"object {done.objects[y, x]}",
-                int(entry.painted.object_areas[done.objects[y, x]]),
-            )
-    elif result := entry.automatic:
+def _part_at(state: SegmentState, x: int, y: int) -> tuple[str, int] | None:
+    """The name and area of the object or region there."""
+    if shown := state.classes:
+        if shown.objects is None or shown.object_areas is None or not shown.objects[y, x]:
+            return None
+        return f"object {shown.objects[y, x]}", int(shown.object_areas[shown.objects[y, x]])
+    if result := state.automatic:
         lookup = result.lookup(result.regions)
         if region := lookup[result.superpixels[y, x]]:
-            area = f"region {region}", int(result.areas[lookup[1:] == region].sum())
-    if area:
-        parts.append(f"{area[0]}: {counted(area[1], 'pixel')}")
+            return f"region {region}", int(result.areas[lookup[1:] == region].sum())
+    return None
+
+
+def describe_pixel(state: SegmentState, x: int, y: int) -> str:
+    if state.picture is None:
+        return ""
+    image = state.picture.image
+    if x >= image.width or y >= image.height:  # the viewer has not caught up with a new page
+        return ""
+    values = zip(
+        image.channel_names[:_CHANNELS_IN_STATUS], image.pixels[y, x].tolist(), strict=False
+    )
+    parts = [f"x {x}, y {y}", ", ".join(f"{name} {value:g}" for name, value in values)]
+    if state.classes:
+        found = state.classes.classes
+        parts.append(found.classes.names.get(found.labels[y, x], "left out"))
+    if part := _part_at(state, x, y):
+        name, area = part
+        text = f"{name}: {counted(area, 'pixel')}"
         if size := image.pixel_size:
-            parts[-1] += f", {area[1] * size.x * size.y:.5g} {size.unit}²"
+            text += f", {area * size.x * size.y:.5g} {size.unit}²"
+        parts.append(text)
     return "   ·   ".join(parts)
 
 
 class Canvas(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.views = ImageView(), ImageView()
-        self.captions = ElidedLabel(), ElidedLabel()
-        self.verdict = ElidedLabel()
-        self.views[1].follow(self.views[0])
-        self._header = panel(row(*((caption, 1) for caption in self.captions), margin=4))
-        self._footer = panel(row(self.verdict, margin=4))
-        views = row(*((view, 1) for view in self.views), spacing=2)
-        self.setLayout(column(self._header, (views, 1), self._footer, spacing=0))
+        self.viewer = ImageViewer()
+        self.second_viewer = ImageViewer()
+        self.second_viewer.follow(self.viewer)
+        self._captions = (ElidedLabel(), ElidedLabel())
+        self._verdict = ElidedLabel()
+        self._header = panel(row(*((caption, 1) for caption in self._captions), margin=4))
+        self._footer = panel(row(self._verdict, margin=4))
+        viewers = row((self.viewer, 1), (self.second_viewer, 1), spacing=2)
+        self.setLayout(column(self._header, (viewers, 1), self._footer, spacing=0))
 
-    def show_entries(self, main: Entry | None, other: Entry | None, choice: ViewChoice) -> None:
-        for widget in (self.views[1], self._header, self._footer):
+    def show_states(
+        self, main: SegmentState, other: SegmentState | None, choice: ViewChoice, tool: ToolKind
+    ) -> None:
+        for widget in (self.second_viewer, self._header, self._footer):
             widget.setVisible(other is not None)
-        pyramid, regions = main and main.loaded and main.loaded.pyramid, main and main.regions
-        source = main.loaded.source if main and main.loaded else None
-        for entry, view, caption in zip((main, other), self.views, self.captions, strict=True):
-            layer = None
-            same_image = entry and entry.loaded and entry.loaded.source == source
-            if entry and entry.solved and regions and (entry is main or same_image):
-                from kernelscope_app.ui.workspaces.segment.layers import SegmentLayer
-
-                layer = SegmentLayer(entry, regions, choice)
-            view.show_image(pyramid if entry and pyramid else None, layer)
-            caption.setText(_caption(entry) if entry else "")
-        self.verdict.setText("")
-        if (
-            main
-            and other
-            and main.solved
-            and other.solved
-            and regions
-            and main.up_to_date
-            and other.up_to_date
+        regions = main.region_count
+        for state, viewer, caption in zip(
+            (main, other), (self.viewer, self.second_viewer), self._captions, strict=True
         ):
-            self.verdict.setText(_verdict(main.solved, other.solved, regions))
+            caption.setText(_caption(state) if state else "")
+            if state is None or state.picture is None:
+                viewer.show_image(None)
+                continue
+            from kernelscope_app.ui.workspaces.segment.layers import layers_for
+
+            layers = layers_for(state, regions, choice, tool) if regions else []
+            viewer.show_image(state.picture.pyramid, layers)
+        self._verdict.setText("")
+        both_fresh = other and main.status is Status.FRESH and other.status is Status.FRESH
+        if both_fresh and other and main.regions and other.regions and regions:
+            self._verdict.setText(_verdict(main.regions.regions, other.regions.regions, regions))

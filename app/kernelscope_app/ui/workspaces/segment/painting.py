@@ -1,163 +1,174 @@
 """Turns what is done with the tools into edits of the document."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PySide6.QtGui import QKeySequence, QShortcut
 
-import kernelscope as ks
-from kernelscope.core.notices import Notice
+from kernelscope.core.folders import made_folder
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.data.strokes import AreaStroke, LineStroke, Stroke
 from kernelscope.segmentation.classes.model import ClassStyle, default_style
 from kernelscope.segmentation.settings import MAX_CLASSES
-from kernelscope_app.ui.shell.workspace import Workspace
+from kernelscope.workflows import segment
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope_app.state.operations.segment import SegmentState
+from kernelscope_app.state.sections import SEGMENT
+from kernelscope_app.state.session import Session
 from kernelscope_app.ui.viewer.tool import Tool
-from kernelscope_app.ui.workspaces.segment.brush import Brush, ToolBar
+from kernelscope_app.ui.workspaces.segment.brush import Brush, Line, Point, ToolBar
 from kernelscope_app.ui.workspaces.segment.class_list import FIRST_CLASSES, ClassList, as_values
-from kernelscope_app.ui.workspaces.segment.runs import Entry, SegmentRuns
+from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind
+
+_ERASED = 0  # as a class id
+_ERASER_COLOUR = "#a0ffffff"
 
 
-def styles_of(entry: Entry) -> dict[int, ClassStyle]:
-    return entry.styles or FIRST_CLASSES
+def styles_of(state: SegmentState) -> dict[int, ClassStyle]:
+    return state.styles or FIRST_CLASSES
 
 
 class Painting:
     def __init__(
-        self, workspace: Workspace, runs: SegmentRuns, bar: ToolBar, classes: ClassList
+        self, session: Session, state: Callable[[], SegmentState], bar: ToolBar, classes: ClassList
     ) -> None:
-        self._workspace, self._runs, self._bar, self._classes = workspace, runs, bar, classes
-        self.brush = Brush(self._add_stroke, self._pick)
-        self._context: object = None
-        self._side = 0
+        self._session = session
+        self._state = state  # of the shown image
+        self._bar = bar
+        self._classes = classes
+        self._brush = Brush(on_stroke=self._add_line, on_click=self._pick)
+        self._used_on: object = None
+        self._longer_side = 0
         classes.removed.connect(self._remove_class)
-        keys: dict[str, Callable[[], object]] = {
-            str(n + 1): functools.partial(self._choose_class, n) for n in range(9)
-        }
-        for key, step in (("[", -1), ("]", 1)):
-            keys[key] = functools.partial(self._resize, step)
+        keys = {str(row + 1): functools.partial(classes.choose_row, row) for row in range(9)}
+        keys["["] = functools.partial(bar.step_size, -1)
+        keys["]"] = functools.partial(bar.step_size, 1)
         for key, action in keys.items():
             QShortcut(QKeySequence(key), bar).activated.connect(action)
 
-    def _choose_class(self, row: int) -> None:
-        if row < self._classes.list.count():
-            self._classes.list.setCurrentRow(row)
-
-    def _resize(self, step: int) -> None:
-        self._bar.width_slider.setValue(self._bar.width_slider.value() + step)
-
-    def tool_for(self, entry: Entry) -> Tool | None:
-        brush, name, styles = self.brush, self._bar.tool, styles_of(entry)
-        if entry.loaded and (side := max(entry.loaded.image.pixels.shape[:2])) != self._side:
-            self._side = side
-            self._bar.suit(side)
-        if self._context != (entry.file, name):
-            self._context, brush.anchor = (entry.file, name), None
-        colours = {class_id: style.colour for class_id, style in styles.items()}
-        brush.painting, brush.size = name in ("Brush", "Eraser"), self._bar.brush_size
-        brush.colour = colours.get(self._class, "#a0ffffff")
-        drawn = len(entry.painted.strokes) if entry.painted else 0
-        brush.pending = [(s, colours.get(s["class"], "#a0ffffff")) for s in entry.strokes[drawn:]]
-        return brush if name != "Move" and entry.loaded else None
-
     @property
-    def _class(self) -> int:
-        return 0 if self._bar.tool == "Eraser" else self._classes.chosen
+    def _class_id(self) -> int:
+        return _ERASED if self._bar.tool is ToolKind.ERASER else self._classes.chosen
 
-    def _change(self, file_id: int, values: dict[str, Any], title: str) -> None:
-        if file_id in self._runs.entries:
-            self._workspace.services.document.change(file_id, self._workspace.title, values, title)
+    def tool_for(self, state: SegmentState) -> Tool | None:
+        if state.picture is None:
+            return None
+        longer_side = max(state.picture.image.width, state.picture.image.height)
+        if longer_side != self._longer_side:
+            self._longer_side = longer_side
+            self._bar.suit(longer_side)
+        tool = self._bar.tool
+        brush = self._brush
+        if self._used_on != (state.work.item, tool):
+            self._used_on = state.work.item, tool
+            brush.anchor = None
+        colours = {class_id: style.colour for class_id, style in styles_of(state).items()}
+        brush.draws_lines = tool.draws_lines
+        brush.size = self._bar.brush_size
+        brush.colour = colours.get(self._class_id, _ERASER_COLOUR)
+        drawn = state.strokes.stroke_count if state.strokes else 0
+        brush.pending = [
+            Line(stroke.points, stroke.size, colours.get(stroke.class_id, _ERASER_COLOUR))
+            for stroke in state.work.section.strokes[drawn:]
+            if isinstance(stroke, LineStroke)
+        ]
+        return None if tool is ToolKind.MOVE else brush
 
-    def _append(self, entry: Entry, stroke: Any, title: str) -> None:
-        values = {"strokes": [*entry.strokes, stroke]} | as_values(styles_of(entry))
-        self._change(entry.file.id, values, title)
+    def _change(self, state: SegmentState, values: Mapping[str, Any], title: str) -> None:
+        self._session.document.change(state.work.item.id, SEGMENT, values, title)
 
-    def _add_stroke(self, points: list) -> None:
-        if (entry := self._runs.current) and (self._class or entry.strokes):
-            stroke = {"class": self._class, "size": self.brush.size, "points": points}
-            self._append(entry, stroke, "Paint" if self._class else "Erase")
+    def _append(self, state: SegmentState, stroke: Stroke, title: str) -> None:
+        strokes = [*state.work.section.strokes, stroke]
+        self._change(state, {"strokes": strokes, **as_values(styles_of(state))}, title)
+
+    def _add_line(self, points: list[Point]) -> None:
+        state = self._state()
+        stroke = LineStroke(self._class_id, size=self._brush.size, points=tuple(points))
+        if stroke.class_id != _ERASED:
+            self._append(state, stroke, "Paint")
+        elif state.work.section.strokes:
+            self._append(state, stroke, "Erase")
 
     def _pick(self, x: int, y: int) -> None:
-        from kernelscope.data.strokes import area_stroke
-
-        if not ((entry := self._runs.current) and (result := entry.automatic)):
+        state = self._state()
+        result = state.automatic
+        if result is None or y >= result.superpixels.shape[0] or x >= result.superpixels.shape[1]:
             return
-        if y >= len(result.superpixels) or x >= result.superpixels.shape[1]:
+        lookup = result.lookup(result.regions)
+        region = lookup[result.superpixels[y, x]]
+        anchor = self._brush.anchor
+        if region == 0:  # transparent
             return
-        lookup, anchor = result.lookup(result.regions), self.brush.anchor
-        if not (region := lookup[result.superpixels[y, x]]):
-            return
-        if self._bar.tool == "Fill":
+        if self._bar.tool is ToolKind.FILL:
             mask = (lookup == region).take(result.superpixels)
-            self._append(entry, area_stroke(self._class, mask), "Fill Region")
-            return
-        self.brush.anchor = None if anchor else (x, y)
-        if anchor and lookup[result.superpixels[anchor[::-1]]] != region:
-            joins = [*map(list, entry.request.joins), [*anchor, x, y]]
-            self._change(entry.file.id, {"joins": joins}, "Merge Regions")
+            self._append(state, AreaStroke.from_mask(self._class_id, mask), "Fill Region")
+        elif anchor is None:
+            self._brush.anchor = (x, y)
+        else:
+            self._brush.anchor = None
+            anchor_x, anchor_y = anchor
+            if lookup[result.superpixels[anchor_y, anchor_x]] != region:
+                joins = [*state.spec.cut.joins, (anchor_x, anchor_y, x, y)]
+                self._change(state, {"joins": joins}, "Merge Regions")
 
-    def _remove_class(self, gone: int) -> None:
+    def _remove_class(self, removed: int) -> None:
         """Its strokes become erasures, so that what they covered does not come back."""
-        if entry := self._runs.current:
-            styles = {i: style for i, style in styles_of(entry).items() if i != gone}
-            strokes = [{**s, "class": 0} if s["class"] == gone else s for s in entry.strokes]
-            self._change(entry.file.id, {"strokes": strokes} | as_values(styles), "Remove Class")
+        state = self._state()
+        styles = {i: style for i, style in styles_of(state).items() if i != removed}
+        strokes = [
+            replace(stroke, class_id=_ERASED) if stroke.class_id == removed else stroke
+            for stroke in state.work.section.strokes
+        ]
+        self._change(state, {"strokes": strokes, **as_values(styles)}, "Remove Class")
 
     def clear(self) -> None:
-        if entry := self._runs.current:
-            self._change(
-                entry.file.id, {"strokes": [], "joins": [], "classes": None}, "Clear Strokes"
-            )
+        self._change(self._state(), {"strokes": (), "joins": (), "classes": None}, "Clear Strokes")
 
     def load_strokes(self, path: Path) -> None:
-        if not ((entry := self._runs.current) and (loaded := entry.loaded)):
-            return
+        state = self._state()
 
-        def read() -> list:
-            import numpy as np
-
-            from kernelscope.data.strokes import area_stroke
-            from kernelscope.io.images.reading import read_strokes
-            from kernelscope.segmentation.classes.labelling import checked_strokes
-
-            raster = checked_strokes(read_strokes(path), loaded.image, path.name)
+        def read(get: Evaluator) -> list[Stroke]:
+            raster = get(
+                segment.read_strokes.node(image=state.work.plan.image, source=Source(path))
+            )
             ids = np.flatnonzero(np.bincount(raster.ravel())[1:]) + 1
             if not 0 < len(ids) <= MAX_CLASSES:
-                text = f"{path.name} has {len(ids):,} classes. Choose a file with from 1 to"
-                raise ks.InputError("bad-strokes", f"{text} {MAX_CLASSES}.")
-            return [area_stroke(class_id, raster == class_id) for class_id in ids.tolist()]
+                text = f"{path.name} has {len(ids):,} classes."
+                raise InputError(
+                    "bad-strokes", f"{text} Choose a file with from 1 to {MAX_CLASSES}."
+                )
+            return [AreaStroke.from_mask(class_id, raster == class_id) for class_id in ids.tolist()]
 
-        def use(strokes: list) -> None:
-            styles = {s["class"]: default_style(s["class"]) for s in strokes} | styles_of(entry)
-            values = {"strokes": strokes} | as_values(dict(sorted(styles.items())))
-            self._change(entry.file.id, values, "Load Strokes")
+        def use(strokes: list[Stroke]) -> None:
+            styles = {each.class_id: default_style(each.class_id) for each in strokes}
+            styles = dict(sorted((styles | styles_of(state)).items()))
+            self._change(state, {"strokes": strokes, **as_values(styles)}, "Load Strokes")
 
-        self._workspace.in_background(path.name, read, use)
+        self._session.in_background(path.name, read, use)
 
     def apply_classes(
-        self, path: Path, file_ids: list[int], prepare: Callable[[], dict] = dict
+        self, name: str, load: Callable[[Evaluator], Any], item_ids: Iterable[int], **values: Any
     ) -> None:
-        """From a copy, so that a later export under the same name changes nothing here.
+        """Give some images a copy of the classes, which no later export can change, and values."""
+        chosen = list(item_ids)
 
-        `prepare` may write the file first, and gives further settings to go with it.
-        """
-        extra: dict[str, Any] = {}
+        def copy(get: Evaluator) -> dict[str, Any]:
+            from kernelscope.io.models.classes import save_classes
 
-        def read() -> tuple[Path, Any]:
-            from kernelscope.core.folders import made_folder
+            classes = load(get)
+            path = made_folder() / name
+            save_classes(classes, path)
+            return {"classes": path, "features": classes.features, "styles": (), **values}
 
-            extra.update(prepare())
-            classes = ks.load_classes(path)
-            ks.save_classes(classes, copy := made_folder() / path.name)
-            return copy, classes
+        def use(changes: dict[str, Any]) -> None:
+            document = self._session.document
+            document.change_many(SEGMENT, dict.fromkeys(chosen, changes), "Apply Classes")
+            if not chosen:
+                text = f"Open the images first, and then drop {name} on them."
+                self._session.post(Notice("warning", "no-file", text))
 
-        def use(found: tuple[Path, Any]) -> None:
-            values = {"classes": str(found[0]), "features": found[1].features, "styles": []}
-            changes = {key: values | extra for key in file_ids if key in self._runs.entries}
-            services = self._workspace.services
-            services.document.change_many(self._workspace.title, changes, "Apply Classes")
-            if not changes:
-                text = f"Open the images first, and then drop {path.name} on them."
-                services.notices.post(Notice("warning", "no-file", text))
-
-        self._workspace.in_background(path.name, read, use)
+        self._session.in_background(name, copy, use)

@@ -1,8 +1,8 @@
-"""An image with zoom and pan, and a layer drawn over it at the screen's resolution."""
+"""An image with zoom and pan, layers drawn over it, and a tool."""
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyqtgraph as pg
@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
+from kernelscope_app.ui.viewer.layer import Frame, Layer
 from kernelscope_app.ui.viewer.tool import Tool
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.pictures import as_qimage, offer_as_picture
 
 if TYPE_CHECKING:
     from kernelscope.render.pyramid import Pyramid, Viewport
-
-Layer = Callable[[NDArray, "Viewport"], NDArray]  # from the plain RGBX view to the one shown
 
 _MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
 ARROWS = {
@@ -32,9 +31,9 @@ class _ImageItem(pg.GraphicsObject):
     def __init__(self) -> None:
         super().__init__()
         self.pyramid: Pyramid | None = None
-        self.layer: Layer | None = None
+        self.layers: Sequence[Layer] = ()
         self.plain: tuple[Viewport, NDArray] | None = None
-        self.layered: NDArray | None = None  # kept, since a tool repaints at every mouse move
+        self.blended: NDArray | None = None  # kept, since a tool repaints at every mouse move
 
     def boundingRect(self) -> QRectF:
         return QRectF(0, 0, self.pyramid.width, self.pyramid.height) if self.pyramid else QRectF()
@@ -56,18 +55,24 @@ class _ImageItem(pg.GraphicsObject):
         size = (max(1, round(side * density)) for side in (target.width(), target.height()))
         view = Viewport(corner.x(), corner.y(), 1 / (to_screen.m11() * density), *size)
         if self.plain is None or self.plain[0] != view:
-            self.plain, self.layered = (view, self.pyramid.render(view)), None
-        if self.layered is None:
-            self.layered = self.plain[1]
-            try:
-                self.layered = self.layer(self.layered, view) if self.layer else self.layered
-            except Exception as error:  # raised through Qt's painting, it would end the process
-                QTimer.singleShot(0, functools.partial(sys.excepthook, type(error), error, None))
+            self.plain = view, self.pyramid.render(view)
+            self.blended = None
+        if self.blended is None:
+            self.blended = self._blend(Frame(*self.plain))
         painter.resetTransform()
-        painter.drawImage(target, as_qimage(self.layered))
+        painter.drawImage(target, as_qimage(self.blended))
+
+    def _blend(self, frame: Frame) -> NDArray:
+        shown = frame.plain.copy()
+        try:
+            for layer in self.layers:
+                shown = layer.blend(shown, frame)
+        except Exception as error:  # raised through Qt's painting, it would end the process
+            QTimer.singleShot(0, functools.partial(sys.excepthook, type(error), error, None))
+        return shown
 
 
-class ImageView(pg.GraphicsView):
+class ImageViewer(pg.GraphicsView):
     hovered = Signal(object)  # the (x, y) of the pixel under the pointer, or None
 
     def __init__(self) -> None:
@@ -76,8 +81,9 @@ class ImageView(pg.GraphicsView):
         self.setCentralItem(self.box)
         self._item = _ImageItem()
         self.box.addItem(self._item)
-        self._fitted, self._leading = True, False
-        self._partner: ImageView | None = None
+        self._fitted = True
+        self._leading = False
+        self._partner: ImageViewer | None = None
         self.tool: Tool | None = None
         self._held: Tool | None = None  # the tool, while its button is down
         self.box.sigRangeChangedManually.connect(self._leave_fit)
@@ -86,30 +92,31 @@ class ImageView(pg.GraphicsView):
         self.setAccessibleName("Image")
         offer_as_picture(self, "view")
 
-    def show_image(self, pyramid: "Pyramid | None", layer: Layer | None = None) -> None:
-        item, before = self._item, self._item.boundingRect()
+    def show_image(self, pyramid: "Pyramid | None", layers: Sequence[Layer] = ()) -> None:
+        """The zoom is kept if the size is the same."""
+        item = self._item
+        before = item.boundingRect()
         if pyramid is not item.pyramid:
             item.prepareGeometryChange()
-            item.pyramid, item.plain = pyramid, None
+            item.pyramid = pyramid
+            item.plain = None
             if item.boundingRect() != before:
                 self.fit()
-        item.layer, item.layered = layer, None
+        item.layers = layers
+        item.blended = None
         self.viewport().update()
 
-    def follow(self, other: "ImageView") -> None:
+    def follow(self, other: "ImageViewer") -> None:
         """Zoom and pan together."""
-        for a, b in ((self, other), (other, self)):
-            a._partner = b
-            a.box.sigRangeChanged.connect(a._lead)
+        for viewer, partner in ((self, other), (other, self)):
+            viewer._partner = partner
+            viewer.box.sigRangeChanged.connect(viewer._lead)
 
     def _lead(self, *_: Any) -> None:
-        if (
-            (partner := self._partner)
-            and self.isVisible()
-            and partner.isVisible()
-            and not partner._leading
-        ):
-            self._leading, partner._fitted = True, self._fitted
+        partner = self._partner
+        if partner and self.isVisible() and partner.isVisible() and not partner._leading:
+            self._leading = True
+            partner._fitted = self._fitted
             partner.box.setRange(self.box.targetRect(), padding=0)
             self._leading = False
 
@@ -128,7 +135,8 @@ class ImageView(pg.GraphicsView):
         self.zoom(self.box.viewPixelSize()[0])
 
     def pixel_at(self, position: QPointF) -> tuple[int, int] | None:
-        point, bounds = self._in_image(position), self._item.boundingRect()
+        point = self._in_image(position)
+        bounds = self._item.boundingRect()
         inside = 0 <= point.x() < bounds.width() and 0 <= point.y() < bounds.height()
         return (int(point.x()), int(point.y())) if inside else None
 
@@ -150,16 +158,19 @@ class ImageView(pg.GraphicsView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if self.tool:
-            to_screen = self.box.childGroup.sceneTransform() * self.viewportTransform()
-            self.tool.pixel = 1 / to_screen.m11()
-            with QPainter(self.viewport()) as painter:
+        to_screen = self.box.childGroup.sceneTransform() * self.viewportTransform()
+        with QPainter(self.viewport()) as painter:
+            if self.tool:
+                self.tool.pixel = 1 / to_screen.m11()
                 self.tool.paint(painter, to_screen)
+            for layer in self._item.layers:
+                layer.paint(painter, to_screen)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         panning = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         if self.tool and event.button() == Qt.MouseButton.LeftButton and not panning:
-            self._held, self.tool.pixel = self.tool, self.box.viewPixelSize()[0]
+            self._held = self.tool
+            self.tool.pixel = self.box.viewPixelSize()[0]
             self.setFocus()
             self.tool.press(self._in_image(event.position()))
             self.viewport().update()
@@ -195,14 +206,18 @@ class ImageView(pg.GraphicsView):
         self.hovered.emit(None)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.mousePressEvent(event) if self.tool else self.fit()
+        if self.tool:
+            self.mousePressEvent(event)
+        else:
+            self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         shown = self.box.viewRect()
         if self.tool and self.tool.key(event, shown):
             self.viewport().update()
         elif direction := ARROWS.get(Qt.Key(event.key())):
-            self._fitted, step = False, min(shown.width(), shown.height()) / 12
+            self._fitted = False
+            step = min(shown.width(), shown.height()) / 12
             self.box.translateBy(x=direction[0] * step, y=direction[1] * step)
         else:
             event.ignore()

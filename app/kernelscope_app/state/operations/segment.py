@@ -1,0 +1,235 @@
+"""Segment in the window: each image's nodes, and what is known of it now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.numerics.label_sums import sums_by_label
+from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses
+from kernelscope.workflows import segment
+from kernelscope.workflows.images import image_of
+from kernelscope.workflows.segment import SegmentPlan
+from kernelscope.workflows.steps import Attempt, Node, Source, step
+from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state.operations.pictures import Picture, picture_of
+from kernelscope_app.state.sections import SEGMENT, SegmentSection
+from kernelscope_app.state.session import Session
+from kernelscope_app.state.store import ResultStore, Status
+
+if TYPE_CHECKING:
+    from kernelscope.segmentation.result import ClassMap, Segmentation
+
+_COLOUR_SAMPLE = 100_000  # pixels, from which mean colours are taken
+
+
+def _colour_sums(picture: Picture, labels: NDArray, count: int) -> NDArray:
+    """For each label from 0 to `count`: the sums of red, green and blue, and their number."""
+    stride = max(1, round((labels.size / _COLOUR_SAMPLE) ** 0.5))
+    ids = labels[::stride, ::stride]
+    rgb = picture.pyramid.levels[0][::stride, ::stride]
+    return sums_by_label(ids, np.dstack([rgb, np.ones(ids.shape, np.uint8)]), count + 1)
+
+
+class ShownRegions(NamedTuple):
+    regions: Segmentation
+    colour_sums: NDArray  # for each superpixel id
+
+
+class RegionCounts(NamedTuple):
+    suggested: int
+    most: int
+
+
+def _count_regions(shown: ShownRegions) -> RegionCounts:
+    return RegionCounts(suggested=shown.regions.tree.suggested, most=shown.regions.max_regions)
+
+
+@step("shown regions", summarise=_count_regions)
+def _show_regions(picture: Picture, regions: Segmentation) -> ShownRegions:
+    return ShownRegions(regions, _colour_sums(picture, regions.superpixels, len(regions.areas)))
+
+
+class ShownStrokes(NamedTuple):
+    raster: NDArray
+    stroke_count: int
+
+
+@step("shown strokes")
+def _show_strokes(raster: NDArray, count: int) -> ShownStrokes:
+    return ShownStrokes(raster, stroke_count=count)
+
+
+class ShownClasses(NamedTuple):
+    classes: ClassMap
+    doubt: NDArray[np.uint8]
+    colour_sums: NDArray  # for each class id
+    objects: NDArray | None
+    object_areas: NDArray | None  # for each object id, from 0
+
+
+class ClassCounts(NamedTuple):
+    classes: int
+    objects: int | None
+
+
+def _count_classes(shown: ShownClasses | Notice) -> ClassCounts | None:
+    if isinstance(shown, Notice):
+        return None
+    objects = None if shown.object_areas is None else len(shown.object_areas) - 1
+    return ClassCounts(classes=len(shown.classes.classes.styles), objects=objects)
+
+
+@step("shown classes", summarise=_count_classes)
+def _show_classes(
+    picture: Picture, classes: ClassMap | Notice, objects: NDArray | Notice | None
+) -> ShownClasses | Notice:
+    """Or advice on what to paint. The counted class may not be painted yet, which is no error."""
+    if isinstance(classes, Notice):
+        if classes.code != "paint-more":
+            raise InputError(classes.code, classes.text)
+        return classes._replace(level="info")
+    counted = objects if isinstance(objects, np.ndarray) else None
+    return ShownClasses(
+        classes=classes,
+        doubt=classes.doubt(),
+        colour_sums=_colour_sums(picture, classes.labels, max(classes.classes.names)),
+        objects=counted,
+        object_areas=None if counted is None else np.bincount(counted.ravel()),
+    )
+
+
+@dataclass(frozen=True)
+class SegmentWork:
+    item: Item
+    section: SegmentSection
+    plan: SegmentPlan
+    saved: Node[PaintedClasses] | None
+    picture: Node[Picture]
+    strokes: Node[ShownStrokes] | None
+    regions: Node[ShownRegions]
+    classes: Node[ShownClasses | Notice] | None
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """All that is shown, in the order in which it can appear."""
+        nodes = (self.saved, self.picture, self.strokes, self.regions, self.classes)
+        return tuple(node for node in nodes if node)
+
+
+def build_work(item: Item, section: SegmentSection, variant: str = "") -> SegmentWork:
+    image = image_of(Source(item.path), section.spec.reading)
+    saved = strokes = shown_strokes = shown_classes = None
+    if section.classes:
+        saved = segment.load_classes.node(source=Source(section.classes))
+    if section.strokes:
+        strokes = segment.draw_strokes.node(image=image, strokes=section.strokes)
+        shown_strokes = _show_strokes.node(raster=strokes, count=len(section.strokes))
+    plan = segment.plan(image, section.spec, strokes=strokes, saved=saved, variant=variant)
+    picture = picture_of.node(image=plan.image)
+    if plan.classes:
+        shown_classes = _show_classes.node(
+            picture=picture,
+            classes=Attempt(plan.classes),
+            objects=Attempt(plan.objects) if plan.objects else None,
+        )
+    return SegmentWork(
+        item=item,
+        section=section,
+        plan=plan,
+        saved=saved,
+        picture=picture,
+        strokes=shown_strokes,
+        regions=_show_regions.node(picture=picture, regions=plan.regions),
+        classes=shown_classes,
+    )
+
+
+def work_on(session: Session, item: Item) -> SegmentWork:
+    section = session.document.get(item.id, SEGMENT)
+    return session.planned(item.id, "segment", build_work, item, section)
+
+
+def _build_comparison(item: Item, section: SegmentSection) -> SegmentWork:
+    return build_work(item, section.with_values({"method": section.compare}), variant="compared")
+
+
+def comparison_on(session: Session, item: Item) -> SegmentWork | None:
+    """The same image by the method that it is to be compared with, if there is one."""
+    section = session.document.get(item.id, SEGMENT)
+    if not section.compare:
+        return None
+    return session.planned(item.id, "comparison", _build_comparison, item, section)
+
+
+def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
+    for item in session.document.items_of(Kind.IMAGE):
+        plan = work_on(session, item).plan
+        yield f"Segment/{item.id}/regions", plan.regions
+        if plan.classes:
+            yield f"Segment/{item.id}/classes", plan.classes
+
+
+class SegmentState:
+    """The latest results for one image, which may be stale while new ones are made."""
+
+    def __init__(self, store: ResultStore, work: SegmentWork) -> None:
+        self.work = work
+        self.spec = work.section.spec
+        self.status = store.status(work.nodes[-1])
+        failures = (store.failure(node) for node in work.nodes)
+        self.error = None if self.running else next(filter(None, failures), None)
+        self.saved = store.current(work.saved)
+        self.picture = store.latest(work.picture)
+        self.strokes = store.latest(work.strokes)
+        self.regions = store.latest(work.regions)
+        painted = store.latest(work.classes)
+        self.advice = painted if isinstance(painted, Notice) else None
+        self.classes = None if isinstance(painted, Notice) else painted
+        self.region_counts: RegionCounts | None = store.summary(work.regions)
+        self.class_counts: ClassCounts | None = store.summary(work.classes)
+
+    @property
+    def running(self) -> bool:
+        return self.status is Status.RUNNING
+
+    @property
+    def region_count(self) -> int | None:
+        """At which the tree is cut."""
+        if self.region_counts is None:
+            return None
+        return min(self.spec.cut.regions or self.region_counts.suggested, self.region_counts.most)
+
+    @cached_property
+    def automatic(self) -> Segmentation | None:
+        """At the chosen count, with the regions that were merged by hand."""
+        if self.regions is None:
+            return None
+        return segment.combine(self.regions.regions, classes=None, cut=self.spec.cut)
+
+    @property
+    def styles(self) -> dict[int, ClassStyle]:
+        """Those of applied classes, with the user's own over them."""
+        own = {i: ClassStyle(name, colour) for i, name, colour in self.spec.painting.styles}
+        return {**self.saved.styles, **own} if self.saved else own
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        if self.regions:
+            classes = self.classes.classes if self.classes else None
+            return segment.combine(self.regions.regions, classes, self.spec.cut).notices
+        return self.picture.image.notices if self.picture else ()
+
+
+def warm_up() -> None:
+    """Import and compile what a first photo needs."""
+    import kernelscope.io.images.reading
+    import kernelscope.render.pyramid  # noqa: F401
+
+    segment.segment(np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8))

@@ -1,0 +1,136 @@
+"""What leaves Segment: exports, batches, saved classes and the command line."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.workflows import segment
+from kernelscope.workflows.command_line import Folder, flags
+from kernelscope.workflows.exports import Export
+from kernelscope.workflows.segment import OverlaySettings
+from kernelscope.workflows.segment_exports import EXPORTS, write_exports
+from kernelscope.workflows.steps import Evaluator
+from kernelscope_app.state.batch_job import BatchChoice, start_batch
+from kernelscope_app.state.jobs import Job, State
+from kernelscope_app.state.operations.segment import SegmentState, SegmentWork, build_work
+from kernelscope_app.state.session import Session, with_unchanged_sources
+
+if TYPE_CHECKING:
+    from kernelscope.batch.running import Batch
+    from kernelscope.batch.task import Task
+
+
+def _as_far_as(work: SegmentWork, has_classes: bool, has_objects: bool) -> SegmentWork:
+    """Without the steps that the strokes do not yet suffice for."""
+    values: dict[str, object] = {}
+    if not has_objects:
+        values["objects"] = None
+    if not has_classes:
+        values |= {"strokes": (), "classes": None}
+    return build_work(work.item, work.section.with_values(values))
+
+
+def _as_far_as_possible(work: SegmentWork, get: Evaluator) -> SegmentWork:
+    shown = get(work.classes) if work.classes else None
+    if shown is None or isinstance(shown, Notice):
+        return _as_far_as(work, has_classes=False, has_objects=False)
+    return _as_far_as(work, has_classes=True, has_objects=shown.objects is not None)
+
+
+def possible_exports(state: SegmentState, for_batch: bool = False) -> dict[str, Export]:
+    has_objects = state.classes is not None and state.classes.objects is not None
+    plan = _as_far_as(state.work, state.classes is not None, has_objects).plan
+    if for_batch:  # its images have no strokes of their own
+        plan = replace(plan, strokes=None)
+    return {kind: export for kind, export in EXPORTS.items() if export.is_possible(plan)}
+
+
+def start_export(
+    session: Session,
+    named: Sequence[tuple[SegmentWork, str]],
+    *,
+    folder: Path,
+    kinds: list[str],
+    overlay: OverlaySettings,
+) -> None:
+    """Export each image under its stem. One that is out of date is worked out first."""
+    protected = session.document.contents.sources
+    written: list[str] = []
+
+    def export(work: SegmentWork, stem: str) -> None:
+        def write(get: Evaluator) -> None:
+            plan = replace(_as_far_as_possible(work, get).plan, overlay=overlay)
+            write_exports(plan, get, kinds=kinds, folder=folder, stem=stem, protected=protected)
+
+        with_unchanged_sources(write, session.store.evaluator())
+
+    def export_all(job: Job) -> None:
+        for work, stem in named:
+            try:
+                export(work, stem)
+                written.append(stem)
+            except InputError as error:
+                if error.notice.code == "unwritable":  # the others would fail alike
+                    raise
+                job.publish(error.notice)
+
+    def on_end(job: Job, _result: object) -> None:
+        share = f"{len(written):,} of {counted(len(named), 'image')}"
+        if job.error:
+            session.post(job.error)
+        elif job.state is State.STOPPED:
+            text = f"The export was stopped after {share}."
+            session.post(Notice("warning", "export-stopped", text))
+        elif written:
+            what = written[0] if len(named) == 1 else share
+            session.post(Notice("info", "exported", f"Exported {what} to {folder}."))
+
+    job = Job(object(), "Export", export_all, on_end=on_end, on_partial=session.post, saves=True)
+    session.jobs.submit(job)
+
+
+def apply_to_folder(
+    session: Session, work: SegmentWork, choice: BatchChoice, overlay: OverlaySettings
+) -> None:
+    """One image's settings, and its painted classes if it has any, on every image of a folder."""
+    tables: list[Path] = []
+
+    def prepare(paths: list[Path], get: Evaluator) -> "Task":
+        from kernelscope.batch.segmenting import SegmentTask, inputs_at_risk
+
+        possible = _as_far_as_possible(work, get)
+        classes = None
+        if possible.plan.classes:
+            classes = choice.output / "classes.npz"
+            EXPORTS["classes"].run(classes, possible.plan, get)
+        task = SegmentTask(
+            spec=possible.section.spec.with_values({"joins": ()}),
+            folder=choice.output,
+            kinds=tuple(choice.kinds),
+            overlay=overlay,
+            classes=classes,
+            tabulate=True,
+            protected=inputs_at_risk(paths, choice.output),
+        )
+        tables.append(choice.output / task.table_name)
+        return task
+
+    def write_table(batch: "Batch", _get: Evaluator) -> None:
+        batch.write_table(tables[0])
+
+    start_batch(session, choice, prepare, write_table)
+
+
+def command(work: SegmentWork, get: Evaluator, folder: Folder) -> list[object]:
+    possible = _as_far_as_possible(work, get)
+    path = work.item.path
+    words: list[object] = [segment.COMMAND, path, "-o", path.parent / "results"]
+    if possible.plan.strokes:
+        strokes = folder() / "strokes.png"
+        EXPORTS["strokes"].run(strokes, possible.plan, get)
+        words += ["--strokes", strokes]
+    if possible.section.classes:
+        words += ["--classes", possible.section.classes]
+    return [*words, *flags(segment.COMMAND, possible.section.spec, folder)]

@@ -1,0 +1,65 @@
+"""Short digests that tell whether settings, files or the program itself have changed."""
+
+import dataclasses
+import functools
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from kernelscope.core import progress
+
+_CHUNK_BYTES = 1 << 22
+# A file written this recently could be written again without its timestamps moving.
+_TIMESTAMP_RESOLUTION_NS = 2_000_000_000
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "digest"):
+        return value.digest
+    if dataclasses.is_dataclass(value):
+        compared = [each.name for each in dataclasses.fields(value) if each.compare]
+        return {name: getattr(value, name) for name in compared}
+    return os.fspath(value)
+
+
+def digest(value: Any) -> str:
+    """Of JSON data, which may also hold paths, dataclasses and objects with a `digest`."""
+    canonical = json.dumps(value, sort_keys=True, default=_as_json)
+    return xxhash.xxh3_128_hexdigest(canonical.encode())
+
+
+def file_digest(path: Path) -> str | None:
+    """The size and a hash of every byte, or None if the file cannot be read."""
+    try:
+        status = path.stat()
+        if time.time_ns() - status.st_ctime_ns < _TIMESTAMP_RESOLUTION_NS:
+            return _hash_file(path)
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return _hash_settled_file(path, stamp)
+    except OSError:
+        return None
+
+
+@functools.lru_cache(maxsize=20_000)
+def _hash_settled_file(path: Path, _stamp: tuple[int, ...]) -> str:
+    return _hash_file(path)
+
+
+def _hash_file(path: Path) -> str:
+    hasher = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            hasher.update(chunk)
+            progress.checkpoint()
+        return f"{file.tell()}-xxh3:{hasher.hexdigest()}"
+
+
+@functools.cache
+def program_digest() -> str:
+    """Of the engine's code. The version number will not do: releases may share one."""
+    package = Path(__file__).parents[1]
+    return digest([file_digest(path) for path in sorted(package.rglob("*.py"))])
