@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -56,7 +57,8 @@ def longest_stall(window: Any, action: Callable[[], object]) -> float:
     """The longest gap between the ticks of a 2 ms timer, until the jobs are done."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-    ticks, loop = [time.perf_counter()], QEventLoop()
+    ticks = [time.perf_counter()]
+    loop = QEventLoop()
 
     def tick() -> None:
         ticks.append(time.perf_counter())
@@ -101,12 +103,33 @@ def responsiveness(paths: list[Path], label: str) -> None:
     window.close_without_asking()
 
 
+def stopping(photo: Path, folder: Path) -> None:
+    from driver import Driver
+    from PySide6.QtWidgets import QApplication
+
+    from kernelscope_app.ui.assembly import build_window
+
+    folder.mkdir()
+    for number in range(1000):
+        shutil.copy(photo, folder / f"{number}.jpg")
+    window = build_window()
+    window.show()
+    QApplication.processEvents()
+    user = Driver(window)
+    user.drop(folder)
+    user.wait_until(lambda: user.texts_with("(99"))  # the first few are done
+    stall = longest_stall(window, window.monitor.stop_button.click)
+    row("Longest stall, stopping 1,000 files", f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= 0.1)
+    window.close_without_asking()
+
+
 def panning() -> None:
     from PySide6.QtWidgets import QApplication
 
     from kernelscope_app.ui.tables.scatter import Scatter
 
-    application, random = QApplication([]), np.random.default_rng(0)
+    application = QApplication([])
+    random = np.random.default_rng(0)
     view = Scatter("map")
     view.resize(1000, 680)
     view.show()
@@ -136,3 +159,4 @@ if __name__ == "__main__":
             call = [sys.executable, __file__, "--probe", label, *map(str, images)]
             subprocess.run(call, env=os.environ | extra, check=True)
         panning()
+        stopping(images[0], Path(folder, "many"))

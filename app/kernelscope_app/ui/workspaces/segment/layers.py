@@ -1,11 +1,12 @@
 """The layers that show a segmentation, in each mode."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.render.overlays import class_palette, palette
-from kernelscope.segmentation.result import Segmentation
 from kernelscope_app.state.operations.segment import SegmentState, ShownClasses
 from kernelscope_app.ui.viewer.layer import Layer
 from kernelscope_app.ui.viewer.pixel_layers import (
@@ -17,6 +18,9 @@ from kernelscope_app.ui.viewer.pixel_layers import (
     Tints,
 )
 from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind, ViewChoice
+
+if TYPE_CHECKING:
+    from kernelscope.segmentation.result import Segmentation
 
 _DIVERGING = np.array([(5, 48, 97), (67, 147, 195), (247, 247, 247), (230, 120, 40), (110, 30, 0)])
 _RAMP = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), c) for c in _DIVERGING.T])
@@ -50,7 +54,7 @@ def _mean_colours(sums: NDArray) -> NDArray:
 
 
 def _region_layers(
-    result: Segmentation, lookup: NDArray, colour_sums: NDArray, choice: ViewChoice
+    result: "Segmentation", lookup: NDArray, colour_sums: NDArray, choice: ViewChoice
 ) -> list[Layer]:
     superpixels = result.superpixels
     count = int(lookup.max())
