@@ -1,6 +1,7 @@
 """Starting the window, or saying why it cannot start."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -85,6 +86,7 @@ def _start_qt() -> Any:
 
 
 def launch(paths: list[Path]) -> int:
+    gc.disable()  # the imports make no garbage; from then on the window does the collecting
     try:
         application = _start_qt()
     except ImportError as error:
