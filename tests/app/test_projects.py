@@ -20,6 +20,7 @@ from kernelscope_resources import SAMPLES
 TESTS = Path(__file__).parents[1]
 KEPT = TESTS / "formats" / "project-v1"
 KEPT_LINKED = TESTS / "formats" / "project-v1-linked"
+KEPT_2 = TESTS / "formats" / "project-v2"
 # All that a run may do when its result is in the project.
 STAGES_WITHOUT_A_SOLVE = {"Read", "Reading", "Locating", "Searching", "Export"}
 
@@ -187,6 +188,17 @@ def test_version_1_with_linked_tables_and_applied_models_opens_whole(user, expor
     stages = user.new_stage_names()
     assert stages.count("Spectral embedding") <= 1
     assert not {"Spread", "First spread", "Posterior mean", "Descent", "IGML", "Sums"} & set(stages)
+
+
+def test_version_2_opens_whole(user, exported):
+    user.open(KEPT_2 / "project.kscope")
+    results = results_of_everything(user, exported)
+    user.show("quadrants-regions.csv", "Embed")
+    assert "out-of-date" not in user.codes and not user.unsaved
+    results["regions_map"] = exported.coordinates()
+    assert_nothing_was_solved(user)
+    for name, expected in np.load(KEPT_2 / "expected.npz").items():
+        np.testing.assert_allclose(results[name], expected, atol=1e-9, err_msg=name)
 
 
 @pytest.fixture
