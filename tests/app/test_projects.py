@@ -196,7 +196,10 @@ def test_version_2_opens_whole(user, exported):
     user.show("quadrants-regions.csv", "Embed")
     assert "out-of-date" not in user.codes and not user.unsaved
     results["regions_map"] = exported.coordinates()
-    assert_nothing_was_solved(user)
+    # A project does not keep superpixels' descriptors, so the table of regions has one new solve.
+    stages = user.new_stage_names()
+    assert stages.count("Spectral embedding") <= 1
+    assert not {"Spread", "First spread", "Posterior mean", "Descent", "IGML"} & set(stages)
     for name, expected in np.load(KEPT_2 / "expected.npz").items():
         np.testing.assert_allclose(results[name], expected, atol=1e-9, err_msg=name)
 
