@@ -1,0 +1,142 @@
+"""Outlined objects: corrections to them, and examples to learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core import digests
+from kernelscope.data.image import Image
+
+
+class Area(NamedTuple):
+    """Whole pixels; the right and bottom ends are left out."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+    @classmethod
+    def around(cls, areas: "list[Area]") -> Self:
+        x0, y0, x1, y1 = zip(*areas, strict=True)
+        return cls(min(x0), min(y0), max(x1), max(y1))
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.y0, self.y1), slice(self.x0, self.x1)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.y1 - self.y0, self.x1 - self.x0
+
+    def grown(self, margin: int, shape: tuple[int, ...]) -> "Area":
+        """Wider on each side, but within an image of this shape."""
+        height, width = shape[:2]
+        return Area(
+            x0=min(max(self.x0 - margin, 0), width),
+            y0=min(max(self.y0 - margin, 0), height),
+            x1=max(min(self.x1 + margin, width), 0),
+            y1=max(min(self.y1 + margin, height), 0),
+        )
+
+    def within(self, outer: "Area") -> "Area":
+        """The same pixels, counted from the corner of `outer`."""
+        return Area(self.x0 - outer.x0, self.y0 - outer.y0, self.x1 - outer.x0, self.y1 - outer.y0)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """One object's pixels."""
+
+    area: Area
+    runs: tuple[int, ...]  # lengths outside and inside by turns, row after row of the area
+
+    @classmethod
+    def of(cls, mask: NDArray[np.bool_], x: int = 0, y: int = 0) -> Self:
+        """From a mask that is not empty, whose top left pixel is at (x, y)."""
+        rows = np.flatnonzero(mask.any(1)).tolist()
+        columns = np.flatnonzero(mask.any(0)).tolist()
+        flat = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].ravel()
+        changes = np.flatnonzero(np.diff(flat, prepend=False))
+        runs = np.diff(changes, prepend=0, append=len(flat))
+        area = Area(x + columns[0], y + rows[0], x + columns[-1] + 1, y + rows[-1] + 1)
+        return cls(area, tuple(runs.tolist()))
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """Of the shape of `area`."""
+        is_inside = np.arange(len(self.runs)) % 2 == 1
+        return is_inside.repeat(self.runs).reshape(self.area.shape)
+
+    @property
+    def pixel_count(self) -> int:
+        return sum(self.runs[1::2])
+
+    def to_json(self) -> dict[str, Any]:
+        return {"area": list(self.area), "runs": list(self.runs)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        patch = cls(area_from_json(data["area"]), tuple(map(int, data["runs"])))
+        height, width = patch.area.shape
+        if sum(patch.runs) != height * width or min(patch.runs) < 0 or not patch.pixel_count:
+            raise ValueError("the runs do not fill their area")
+        return patch
+
+
+def area_from_json(data: Any) -> Area:
+    area = Area(*map(int, data))
+    if not (0 <= area.x0 < area.x1 and 0 <= area.y0 < area.y1):
+        raise ValueError("not an area")
+    return area
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What an edit took away and put there. So it also applies to what a later model finds."""
+
+    kind: str  # "delete", "join", "split", "draw" or "add"
+    removed: tuple[Patch, ...] = ()
+    added: tuple[Patch, ...] = ()
+
+    @property
+    def area(self) -> Area:
+        return Area.around([patch.area for patch in (*self.removed, *self.added)])
+
+    @cached_property
+    def digest(self) -> str:
+        return digests.digest(self.to_json())
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "removed": [patch.to_json() for patch in self.removed],
+            "added": [patch.to_json() for patch in self.added],
+        }
+
+    @classmethod
+    def from_json(cls, data: "Mapping[str, Any] | Correction") -> "Correction":
+        if isinstance(data, Correction):
+            return data
+        correction = cls(
+            kind=str(data["kind"]),
+            removed=tuple(map(Patch.from_json, data["removed"])),
+            added=tuple(map(Patch.from_json, data["added"])),
+        )
+        if not (correction.removed or correction.added):
+            raise ValueError("it changes nothing")
+        return correction
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """An image with its objects outlined: all of them, or all where `known` is true."""
+
+    image: Image
+    labels: NDArray[np.int32]
+    known: NDArray[np.bool_] | None = None
+    name: str = ""

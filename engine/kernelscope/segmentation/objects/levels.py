@@ -1,0 +1,77 @@
+"""Raw values brought to the range that the network was fitted on, whatever the exposure."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+PLANES = 4  # red, green and blue with a dark background, and whether they were inverted for that
+
+_SAMPLE_PIXELS = 250_000
+_BACKGROUND_QUANTILE = 0.01
+_BRIGHTEST_QUANTILE = 0.998
+_LEAST_RANGE_IN_NOISE = 12  # deviations; an empty field is not stretched until it seems full
+_ROUNDING_NOISE = 0.3  # of whole numbers
+_MEDIAN_STEP_OF_NOISE = 0.954  # the median difference of two normal values, in deviations
+_KNEE = 3.0  # above 1 / this, values are compressed, so that dim objects show beside bright ones
+
+
+class Levels(NamedTuple):
+    background: tuple[float, ...]  # for each channel, the raw value that becomes 0
+    extent: float  # from there to the raw value that becomes 1; negative if objects are dark
+
+    @property
+    def is_inverted(self) -> bool:
+        return self.extent < 0
+
+
+def levels_of(pixels: NDArray, valid: NDArray | None = None, dark: bool | None = None) -> Levels:
+    """For (height, width, channels). `dark` says whether objects are; None guesses."""
+    height, width = pixels.shape[:2]
+    # Whole rows, since the noise is read from neighbouring pixels.
+    rows = slice(None, None, max(1, height * width // _SAMPLE_PIXELS))
+    with np.errstate(invalid="ignore"):
+        grey = pixels[rows].mean(2, dtype=np.float64)
+    if valid is not None:
+        grey[~valid[rows]] = np.nan
+    steps = np.abs(np.diff(grey, axis=1))
+    steps = steps[np.isfinite(steps)]
+    values = grey[np.isfinite(grey)]
+    if not len(steps):
+        return Levels(tuple(np.zeros(pixels.shape[2])), extent=np.inf)
+    noise = np.median(steps) / _MEDIAN_STEP_OF_NOISE
+    if pixels.dtype.kind != "f":
+        noise = max(noise, _ROUNDING_NOISE)
+    shares = [1 - _BRIGHTEST_QUANTILE, _BACKGROUND_QUANTILE, 0.5]
+    darkest, low, median, high, brightest = np.quantile(
+        values, [*shares, 1 - _BACKGROUND_QUANTILE, _BRIGHTEST_QUANTILE]
+    )
+    if dark is None:
+        # The background is the commoner thing, so the median lies nearer to its end.
+        dark = bool(median - darkest > brightest - median)
+    extent = high - darkest if dark else brightest - low
+    extent = max(extent, _LEAST_RANGE_IN_NOISE * noise) or np.ptp(values) or 1.0
+    # Each channel has its own background, which takes out a cast of the light or the stain.
+    share = 1 - _BACKGROUND_QUANTILE if dark else _BACKGROUND_QUANTILE
+    background = np.quantile(pixels[rows][np.isfinite(grey)], share, axis=0)
+    return Levels(tuple(background.tolist()), extent=float(-extent if dark else extent))
+
+
+def levelled(pixels: NDArray, levels: Levels) -> NDArray[np.float32]:
+    """0 at the background and 1 at full brightness, not clipped. NaN becomes background."""
+    values = np.subtract(pixels, levels.background, dtype=np.result_type(pixels, np.float32))
+    values /= levels.extent
+    return np.nan_to_num(values.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
+
+
+def compressed(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.arcsinh(_KNEE * values) / np.float32(np.arcsinh(_KNEE))
+
+
+def network_planes(values: NDArray[np.float32], is_inverted: bool) -> NDArray[np.float32]:
+    """(PLANES, height, width) from levelled values with one channel or three."""
+    planes = np.empty((PLANES, *values.shape[:2]), np.float32)
+    # Stained nuclei are the darkest thing, and compression would bring them close to cytoplasm.
+    planes[:3] = np.moveaxis(values if is_inverted else compressed(values), 2, 0)
+    planes[3] = is_inverted
+    return planes
