@@ -7,25 +7,32 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
-from kernelscope.io.exports.segmentation_kinds import EXPORT_KINDS
 from scenes import halves, save
 
 import kernelscope as ks
 from kernelscope.data.image import PixelSize, as_image
-from kernelscope.io.exports.segmentation import Exportable, export_segmentation
-from kernelscope.io.paths import images_in, output_stems
+from kernelscope.io.paths import output_stems
 from kernelscope.io.writing import replacing, write_csv
+from kernelscope.workflows import segment
+from kernelscope.workflows.segment_exports import EXPORTS, images_in, write_exports
+from kernelscope.workflows.steps import Evaluator, given
 
 IMAGE = replace(as_image(halves(1000, 3000, np.uint16)), pixel_size=PixelSize(0.5, 0.25, "µm"))
 LABELS = halves(1, 2, np.int32)
 
 
-def exportable(labels):
-    return Exportable(IMAGE, SimpleNamespace(labels=labels, classes=None))
+def export(labels, folder, kinds, protected=()):
+    result = given(SimpleNamespace(labels=labels, classes=None))
+    plan = segment.plan(given(IMAGE), segment.SegmentSpec())
+    table = plan.region_table.step.node(image=plan.image, result=result)
+    plan = replace(plan, result=result, region_table=table)
+    return write_exports(
+        plan, Evaluator(), kinds=kinds, folder=folder, stem="a", protected=protected
+    )
 
 
 def test_every_kind_holds_the_same_regions(tmp_path):
-    paths = export_segmentation(exportable(LABELS), tmp_path / "new földer", "a", EXPORT_KINDS)
+    paths = export(LABELS, tmp_path / "new földer", EXPORTS)
     with PIL.Image.open(paths["labels"]) as picture:
         assert picture.mode == "P"
         np.testing.assert_array_equal(picture, LABELS)
@@ -53,14 +60,14 @@ def test_every_kind_holds_the_same_regions(tmp_path):
 
 def test_more_than_255_regions_do_not_wrap(tmp_path):
     labels = np.arange(1, 2401, dtype=np.int32).reshape(40, 60)
-    paths = export_segmentation(exportable(labels), tmp_path, "a", ["labels", "overlay"])
+    paths = export(labels, tmp_path, ["labels", "overlay"])
     np.testing.assert_array_equal(ks.read_labels(paths["labels"]), labels)
 
 
 def test_a_second_export_leaves_no_stale_mask(tmp_path):
-    export_segmentation(exportable(LABELS), tmp_path, "a", ["masks"])
+    export(LABELS, tmp_path, ["masks"])
     (tmp_path / "a.masks" / "notes.txt").touch()
-    export_segmentation(exportable(LABELS * 0 + 1), tmp_path, "a", ["masks"])
+    export(LABELS * 0 + 1, tmp_path, ["masks"])
     assert {p.name for p in (tmp_path / "a.masks").iterdir()} == {"notes.txt", "region-001.png"}
 
 
@@ -68,7 +75,7 @@ def test_an_input_is_never_overwritten(tmp_path):
     source = save(tmp_path / "a.overlay.png", halves(0, 9))
     before = source.read_bytes()
     with pytest.raises(ks.InputError, match="would overwrite"):
-        export_segmentation(exportable(LABELS), tmp_path, "a", ["labels", "overlay"], [source])
+        export(LABELS, tmp_path, ["labels", "overlay"], [source])
     assert source.read_bytes() == before
 
 

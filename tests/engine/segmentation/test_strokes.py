@@ -8,7 +8,7 @@ from scenes import codes, discs, halves, quadrants
 from scipy.sparse.linalg import spsolve
 
 import kernelscope as ks
-from kernelscope.data.strokes import area_stroke, rasterise
+from kernelscope.data.strokes import AreaStroke, load_stroke, rasterise
 from kernelscope.segmentation.classes import spreading
 
 FORMATS = Path(__file__).parents[2] / "formats"
@@ -120,7 +120,7 @@ def test_strokes_as_data():
     line = {"class": 0, "size": 1, "points": [[-5, 3.5], [99, 3.5]]}
     mask_less_row = mask & (np.arange(20) != 3)[:, None]
     np.testing.assert_array_equal(
-        rasterise([area_stroke(9, mask), line], mask.shape), 9 * mask_less_row
+        rasterise([AreaStroke.from_mask(9, mask), load_stroke(line)], mask.shape), 9 * mask_less_row
     )
 
 
