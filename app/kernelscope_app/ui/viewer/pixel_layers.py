@@ -6,14 +6,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.render.overlays import border_mask
+from kernelscope.render.outlines import Colour, outline_mask
+from kernelscope.render.overlays import border_mask, palette
 from kernelscope_app.ui.viewer.layer import Frame, Layer
 
-Colour = tuple[int, int, int]
 YELLOW = (255, 225, 40)
 WHITE = (255, 255, 255)
 _BLACK = (20, 20, 20)
 _HALO = (70, 70, 70, 0)  # how much darker the image is beside a bold outline
+_BOLD_BELOW_STEP = 0.4  # past a zoom of 2.5, objects' outlines are two pixels wide
+_FAINT_OPACITY = 0.7
+_FILL_COLOURS = 61  # a prime, so that objects in a regular grid do not repeat them in step
 
 
 def _packed(colours: NDArray) -> NDArray[np.uint32]:
@@ -141,4 +144,77 @@ class Spotlight(Layer):
         shown = np.where(lit[..., None], shown, shown // 4)
         shown[..., 3] = 255
         _fill(shown, border_mask(lit), YELLOW)
+        return shown
+
+
+def _outline_thickness(frame: Frame) -> int:
+    return 2 if frame.view.step < _BOLD_BELOW_STEP else 1
+
+
+def _darken_around(shown: NDArray, labels: NDArray, edges: NDArray) -> None:
+    """A dark rim outside the outlines, so that they show on a bright image too."""
+    near = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    rim = near & (labels == 0)
+    cv2.subtract(shown, _HALO, shown, rim.view(np.uint8))  # type: ignore[call-overload]
+
+
+@dataclass(eq=False)
+class ObjectOutlines(Layer):
+    """A line just inside each object, at the screen's resolution."""
+
+    labels: NDArray
+    colour: Colour
+    faint: bool = False  # thin and translucent
+
+    def blend(self, shown: NDArray, frame: Frame) -> NDArray:
+        labels = frame.sample(self.labels)
+        edges = outline_mask(labels, 1 if self.faint else _outline_thickness(frame))
+        outlined = shown.copy()
+        if not self.faint:
+            _darken_around(outlined, labels, edges)
+        _fill(outlined, edges, self.colour)
+        # From afar an object is all outline, which must not hide the image.
+        edge_share = np.count_nonzero(edges) / max(np.count_nonzero(labels), 1)
+        opacity = float(np.interp(edge_share, (0.4, 0.9), (1.0, 0.45)))
+        return _mix(shown, outlined, _FAINT_OPACITY * opacity if self.faint else opacity)
+
+
+@dataclass(eq=False)
+class ObjectFills(Layer):
+    """A colour over each object. The colours repeat, so the ids may be of any size."""
+
+    labels: NDArray
+    opacity: float
+
+    def blend(self, shown: NDArray, frame: Frame) -> NDArray:
+        labels = frame.sample(self.labels)
+        colours = _packed(palette(_FILL_COLOURS)[1:])
+        tints = _unpacked(colours.take(labels % _FILL_COLOURS))
+        cv2.copyTo(_mix(shown, tints, self.opacity), (labels != 0).view(np.uint8), shown)
+        return shown
+
+
+@dataclass(eq=False)
+class LitObjects(Layer):
+    """Some objects, tinted and boldly outlined."""
+
+    labels: NDArray
+    ids: NDArray
+    colour: Colour
+    opacity: float  # of the tint
+
+    def blend(self, shown: NDArray, frame: Frame) -> NDArray:
+        labels = frame.sample(self.labels)
+        lit = np.isin(labels, self.ids) if len(self.ids) != 1 else labels == self.ids[0]
+        x, y, width, height = cv2.boundingRect(lit.view(np.uint8))
+        if width == 0:
+            return shown
+        around = np.s_[max(y - 2, 0) : y + height + 2, max(x - 2, 0) : x + width + 2]
+        lit = lit[around]
+        tinted = shown[around].copy()
+        _fill(tinted, lit, self.colour)
+        tinted = _mix(shown[around], tinted, self.opacity)
+        edges = outline_mask(labels[around] * lit, _outline_thickness(frame) + 1)
+        _fill(tinted, edges, self.colour)
+        shown[around] = tinted
         return shown

@@ -1,4 +1,4 @@
-"""Layers of shapes: points, boxes and a cross."""
+"""Layers of shapes: points, rings, boxes and a cross."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,20 @@ from typing import Any
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QTransform
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 
 from kernelscope_app.ui.viewer.layer import Layer
 
 _NARROWEST_TAGGED = 28  # screen pixels
+_RING_RADIUS = 2.5  # image pixels
+_MOST_RINGS = 2000
+
+
+def _polygon(places: NDArray) -> QPolygonF:
+    points = pg.functions.create_qpolygonf(len(places))
+    if len(places):
+        pg.functions.ndarray_from_qpolygonf(points)[:] = places
+    return points
 
 
 def outline(painter: QPainter, rect: QRectF, colour: str, dashed: bool = False) -> None:
@@ -41,9 +50,7 @@ class Dots(Layer):
     size: int
 
     def paint(self, painter: QPainter, to_screen: QTransform) -> None:
-        points = pg.functions.create_qpolygonf(len(self.places))
-        if len(self.places):
-            pg.functions.ndarray_from_qpolygonf(points)[:] = self.places
+        points = _polygon(self.places)
         rim = (QColor(0, 0, 0, 150), self.size + 2)
         for shade, width in (rim, (QColor(self.colour), self.size)):
             painter.setPen(QPen(shade, width, c=Qt.PenCapStyle.SquareCap))
@@ -74,3 +81,51 @@ class Cross(Layer):
             painter.setPen(QPen(QColor(shade), width))
             for arm in (QPointF(10, 0), QPointF(0, 10)):
                 painter.drawLine(centre - arm, centre + arm)
+
+
+@dataclass(eq=False)
+class Rings(Layer):
+    """A small ring around each place in view, or a dot where rings would crowd the view."""
+
+    places: NDArray  # (n, 2): x and y, with whole numbers at pixels' centres
+    colour: str
+
+    def paint(self, painter: QPainter, to_screen: QTransform) -> None:
+        zoom = to_screen.m11()
+        places = (self.places + 0.5) * zoom + (to_screen.dx(), to_screen.dy())
+        x, y = places.T
+        window = painter.window()
+        places = places[(x >= 0) & (x < window.width()) & (y >= 0) & (y < window.height())]
+        if len(places) > _MOST_RINGS or zoom < 1:
+            painter.setPen(QPen(QColor(self.colour), 1 if len(places) > _MOST_RINGS else 2))
+            painter.drawPoints(_polygon(places))
+            return
+        radius = min(max(_RING_RADIUS * zoom, 3), 14)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(QPen(QColor(self.colour), 1))
+        for place in places.tolist():
+            painter.drawEllipse(QPointF(*place), radius, radius)
+        painter.restore()
+
+
+@dataclass(eq=False)
+class Rectangles(Layer):
+    corners: Sequence[Sequence[float]]  # each x0, y0, x1, y1
+    colour: str
+    title: str
+    dashed: bool = False
+
+    def paint(self, painter: QPainter, to_screen: QTransform) -> None:
+        # Dashes are worked out along the whole of a line, so it is cut to the view.
+        in_view = QRectF(painter.window()).adjusted(-8, -8, 8, 8)
+        title_width = painter.fontMetrics().horizontalAdvance(self.title)
+        for x0, y0, x1, y1 in self.corners:
+            rect = to_screen.mapRect(QRectF(x0, y0, x1 - x0, y1 - y0)).intersected(in_view)
+            if rect.isEmpty():
+                continue
+            outline(painter, rect, self.colour, dashed=self.dashed)
+            if rect.width() > title_width:
+                corner = QPointF(max(rect.left(), 0), rect.top())
+                tag(painter, corner, self.title, self.colour)

@@ -1,5 +1,6 @@
 """Line plots in the window's colours."""
 
+import html
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -52,7 +53,43 @@ class _DecadeAxis(pg.AxisItem):
         return ["10" + str(int(value)).translate(_SUPERSCRIPT) for value in values]
 
 
-class LogPlot(pg.PlotWidget):
+class ThemedPlot(pg.PlotWidget):
+    """Titled axes that follow the theme. A subclass calls `restyle` once it is built."""
+
+    def __init__(self, name: str, x_title: str, y_title: str, axes: dict | None = None) -> None:
+        super().__init__(axisItems=axes, enableMenu=False)
+        self._titles = {"bottom": x_title, "left": y_title}
+        self.setMouseEnabled(x=False, y=False)
+        self.hideButtons()
+        self.plotItem.setContentsMargins(2, 6, 10, 0)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAccessibleName(name)
+        offer_as_picture(self, name)
+
+    def changeEvent(self, event: QEvent) -> None:
+        constructed = "_titles" in vars(self)  # the base class's constructor sends events too
+        if event.type() == QEvent.Type.PaletteChange and constructed:
+            self.restyle()
+        super().changeEvent(event)
+
+    def restyle(self) -> None:
+        colours = theme.current()
+        self.setBackground(colours.base)
+        for side, title in self._titles.items():
+            axis = self.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setPen(colours.muted)
+            axis.setTextPen(colours.muted)
+            axis.setLabel(html.escape(title), color=colours.muted)
+
+    def set_titles(self, x_title: str, y_title: str) -> None:
+        titles = {"bottom": x_title, "left": y_title}
+        if titles != self._titles:
+            self._titles = titles
+            self.restyle()
+
+
+class LogPlot(ThemedPlot):
     """Curves over axes that may be logarithmic. Items are reused between calls."""
 
     def __init__(
@@ -70,8 +107,7 @@ class LogPlot(pg.PlotWidget):
             axes["left"] = _DecadeAxis("left")
         if log_x:
             axes["bottom"] = _DecadeAxis("bottom")
-        super().__init__(axisItems=axes, enableMenu=False)
-        self._titles = {"bottom": x_title, "left": y_title}
+        super().__init__(name, x_title, y_title, axes)
         self._log_x = log_x
         self._log_y = log_y
         self._unit = unit
@@ -82,41 +118,16 @@ class LogPlot(pg.PlotWidget):
         self.plotItem.layout.addItem(self._legend, 2, 2)  # beside the curves, not over them
         self.plotItem.layout.setAlignment(self._legend, Qt.AlignmentFlag.AlignTop)
         self._legend.setEnabled(False)
-        self.setMouseEnabled(x=False, y=False)
-        self.hideButtons()
         self.showGrid(x=log_x, y=True, alpha=0.15)
         self.getAxis("left").setWidth(46 if unit else 58)
         self.getAxis("bottom").setStyle(maxTickLevel=0)
-        self.plotItem.setContentsMargins(2, 6, 10, 0)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAccessibleName(name)
-        offer_as_picture(self, name)
-        self._restyle()
+        self.restyle()
         self.show_curves([])
 
-    def changeEvent(self, event: QEvent) -> None:
-        constructed = "_titles" in vars(self)  # the base class's constructor sends events too
-        if event.type() == QEvent.Type.PaletteChange and constructed:
-            self._restyle()
-        super().changeEvent(event)
-
-    def _restyle(self) -> None:
-        colours = theme.current()
-        self.setBackground(colours.base)
-        self._legend.setLabelTextColor(colours.text)
+    def restyle(self) -> None:
+        super().restyle()
+        self._legend.setLabelTextColor(theme.current().text)
         self._legend_entries = None
-        for side, title in self._titles.items():
-            axis = self.getAxis(side)
-            axis.enableAutoSIPrefix(False)
-            axis.setPen(colours.muted)
-            axis.setTextPen(colours.muted)
-            axis.setLabel(title, color=colours.muted)
-
-    def set_titles(self, x_title: str, y_title: str) -> None:
-        titles = {"bottom": x_title, "left": y_title}
-        if titles != self._titles:
-            self._titles = titles
-            self._restyle()
 
     def show_curves(self, curves: Sequence[Curve]) -> None:
         while len(self.lines) < len(curves):

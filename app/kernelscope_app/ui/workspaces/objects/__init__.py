@@ -1,0 +1,1 @@
+"""The Objects tab: find, correct and measure every object."""

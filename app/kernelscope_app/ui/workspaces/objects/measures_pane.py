@@ -1,0 +1,148 @@
+"""The measurements: a sortable table beside a histogram, with one selection of objects.
+
+    pane.show_table(analysis.table, units={"area": "µm²"})  # at each refresh; None empties it
+    pane.select(ids)                  # from the image; this sends no signal
+    pane.selected.connect(...)        # an array of ids, from rows or from the histogram
+    pane.activated.connect(...)       # the id of a row that is double-clicked, to go to it
+
+The sorting, the histogram's column and the selected ids outlast a new table.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QSplitter
+
+from kernelscope_app.ui.tables.numbers import NumberTable, number_format
+from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row, tip
+from kernelscope_app.ui.widgets.histogram import Histogram
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ID_COLUMN = "object"
+_FIRST_PLOTTED = "area"
+
+
+class MeasuresPane(QSplitter):
+    selected = Signal(object)
+    activated = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self._frame: pd.DataFrame | None = None
+        self._units: Mapping[str, str] = {}
+        self._columns: dict[str, NDArray] = {}
+        self._ids = np.empty(0, np.int64)
+        self._selection = np.empty(0, np.int64)
+        self._preferred = _FIRST_PLOTTED
+        self.table = NumberTable("Measurements")
+        self.histogram = Histogram("Histogram", counted="Objects")
+        self.histogram.setToolTip(tip("Drag over a range, or click a bar, to select its objects."))
+        self.histogram.setMinimumSize(200, 100)
+        self._plotted = QComboBox()
+        self._plotted.setAccessibleName("Histogram of")
+        self._plotted.setToolTip(tip("The measurement that the histogram shows."))
+        self._plotted.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self._plotted.setMinimumContentsLength(12)
+        self._plotted.setMaxVisibleItems(24)
+        self._summary = ElidedLabel(role="muted")
+        heading = row(self._plotted, (self._summary, 1), margin=3)
+        self.addWidget(self.table)
+        self.addWidget(panel(column(heading, (self.histogram, 1), spacing=0)))
+        self.setChildrenCollapsible(False)
+        self.setHandleWidth(1)
+        self.setSizes([550, 450])
+        self.table.rows_selected.connect(self._on_rows)
+        self.table.row_activated.connect(lambda row: self.activated.emit(int(self._ids[row])))
+        self.histogram.range_chosen.connect(self._on_range)
+        self._plotted.activated.connect(self._on_column)
+
+    def show_table(
+        self, frame: "pd.DataFrame | None", units: Mapping[str, str] | None = None
+    ) -> None:
+        """`units` are by column. Showing the same frame again costs nothing."""
+        units = units or {}
+        if frame is self._frame and units == self._units:
+            return
+        self._frame = frame
+        self._units = units
+        self._columns = {} if frame is None else {name: frame[name].to_numpy() for name in frame}
+        self._ids = self._columns.get(_ID_COLUMN, self._ids[:0])
+        self.table.show_columns(self._columns, list(map(self._heading, self._columns)))
+        self._offer_columns()
+        self._plot()
+        self.table.select(self._selected_rows(), reveal=False)
+
+    def select(self, ids: Collection[int] | NDArray) -> None:
+        selection = np.unique(np.fromiter(ids, np.int64, len(ids)))
+        if not np.array_equal(selection, self._selection):
+            self._selection = selection
+            self.table.select(self._selected_rows())
+            self._mark()
+
+    def _selected_rows(self) -> NDArray[np.bool_]:
+        return np.isin(self._ids, self._selection)
+
+    def _heading(self, name: str) -> str:
+        unit = self._units.get(name)
+        return f"{name} ({unit})" if unit else name
+
+    def _offer_columns(self) -> None:
+        names = [
+            name
+            for name, values in self._columns.items()
+            if name != _ID_COLUMN and values.dtype.kind in "iuf"
+        ]
+        if names != [self._plotted.itemText(index) for index in range(self._plotted.count())]:
+            self._plotted.clear()
+            self._plotted.addItems(names)
+        for name in (_FIRST_PLOTTED, self._preferred):
+            if name in names:
+                self._plotted.setCurrentIndex(names.index(name))
+        self._plotted.setEnabled(bool(names))
+
+    def _plotted_values(self) -> NDArray:
+        return self._columns.get(self._plotted.currentText(), np.full(len(self._ids), np.nan))
+
+    def _plot(self) -> None:
+        title = self._heading(self._plotted.currentText())
+        self.histogram.show_values(self._plotted_values(), title)
+        self._mark()
+
+    def _mark(self) -> None:
+        rows = self._selected_rows()
+        self.histogram.mark(rows)
+        values = self._plotted_values().astype(float)
+        digits = number_format(values)
+        parts = []
+        if rows.any():
+            parts.append(f"{rows.sum():,} of {len(rows):,} selected")
+            values = values[rows]
+        values = values[np.isfinite(values)]
+        if len(values):
+            unit = self._units.get(self._plotted.currentText(), "")
+            median = np.median(values)
+            figure = format(median, ".1f" if digits == ".0f" and median % 1 else digits)
+            parts.append(f"{'median ' if len(values) > 1 else ''}{figure} {unit}".strip())
+        self._summary.setText(", ".join(parts))
+
+    def _on_column(self) -> None:
+        self._preferred = self._plotted.currentText()
+        self._plot()
+
+    def _on_rows(self, rows: NDArray[np.bool_]) -> None:
+        self._selection = np.sort(self._ids[rows])
+        self._mark()
+        self.selected.emit(self._selection)
+
+    def _on_range(self, low: float, high: float) -> None:
+        values = self._plotted_values()
+        rows = (values >= low) & (values <= high)
+        self.table.select(rows)
+        self._on_rows(rows)
