@@ -9,7 +9,8 @@ PLANES = 4  # red, green and blue with a dark background, and whether they were 
 
 _SAMPLE_PIXELS = 250_000
 _BACKGROUND_QUANTILE = 0.01
-_BRIGHTEST_QUANTILE = 0.998
+_TAIL = 0.002  # the share of pixels beyond full brightness
+_CLEAR_POLARITY = 0.3  # of the range: a median this near to one end is the background
 _LEAST_RANGE_IN_NOISE = 12  # deviations; an empty field is not stretched until it seems full
 _ROUNDING_NOISE = 0.3  # of whole numbers
 _MEDIAN_STEP_OF_NOISE = 0.954  # the median difference of two normal values, in deviations
@@ -25,36 +26,50 @@ class Levels(NamedTuple):
         return self.extent < 0
 
 
-def levels_of(pixels: NDArray, valid: NDArray | None = None, dark: bool | None = None) -> Levels:
-    """For (height, width, channels). `dark` says whether objects are; None guesses."""
+def _sample(pixels: NDArray, valid: NDArray | None) -> tuple[NDArray, NDArray[np.float64]]:
+    """Whole rows, since noise is read from neighbours; and their grey, NaN where left out."""
     height, width = pixels.shape[:2]
-    # Whole rows, since the noise is read from neighbouring pixels.
     rows = slice(None, None, max(1, height * width // _SAMPLE_PIXELS))
     with np.errstate(invalid="ignore"):
         grey = pixels[rows].mean(2, dtype=np.float64)
     if valid is not None:
         grey[~valid[rows]] = np.nan
+    return pixels[rows], grey
+
+
+def plausible_polarities(pixels: NDArray, valid: NDArray | None) -> list[bool]:
+    """Whether the objects are dark: one answer, or both with the likelier first."""
+    _, grey = _sample(pixels, valid)
+    values = grey[np.isfinite(grey)]
+    if not len(values):
+        return [False]
+    darkest, median, brightest = np.quantile(values, [_TAIL, 0.5, 1 - _TAIL])
+    # The background is the commoner thing, so the median lies nearer to its end.
+    is_inverted = bool(median - darkest > brightest - median)
+    if min(median - darkest, brightest - median) > _CLEAR_POLARITY * (brightest - darkest):
+        return [is_inverted, not is_inverted]
+    return [is_inverted]
+
+
+def levels_of(pixels: NDArray, valid: NDArray | None, *, is_inverted: bool) -> Levels:
+    """For (height, width, channels). `is_inverted` says that the objects are dark."""
+    sample, grey = _sample(pixels, valid)
+    sign = -1.0 if is_inverted else 1.0
     steps = np.abs(np.diff(grey, axis=1))
     steps = steps[np.isfinite(steps)]
-    values = grey[np.isfinite(grey)]
     if not len(steps):
-        return Levels(tuple(np.zeros(pixels.shape[2])), extent=np.inf)
+        return Levels(tuple(np.zeros(pixels.shape[2])), extent=sign)
     noise = np.median(steps) / _MEDIAN_STEP_OF_NOISE
     if pixels.dtype.kind != "f":
         noise = max(noise, _ROUNDING_NOISE)
-    shares = [1 - _BRIGHTEST_QUANTILE, _BACKGROUND_QUANTILE, 0.5]
-    darkest, low, median, high, brightest = np.quantile(
-        values, [*shares, 1 - _BACKGROUND_QUANTILE, _BRIGHTEST_QUANTILE]
-    )
-    if dark is None:
-        # The background is the commoner thing, so the median lies nearer to its end.
-        dark = bool(median - darkest > brightest - median)
-    extent = high - darkest if dark else brightest - low
-    extent = max(extent, _LEAST_RANGE_IN_NOISE * noise) or np.ptp(values) or 1.0
+    is_finite = np.isfinite(grey)
+    values = sign * grey[is_finite]
+    low, brightest = np.quantile(values, [_BACKGROUND_QUANTILE, 1 - _TAIL])
+    extent = max(brightest - low, _LEAST_RANGE_IN_NOISE * noise) or np.ptp(values) or 1.0
     # Each channel has its own background, which takes out a cast of the light or the stain.
-    share = 1 - _BACKGROUND_QUANTILE if dark else _BACKGROUND_QUANTILE
-    background = np.quantile(pixels[rows][np.isfinite(grey)], share, axis=0)
-    return Levels(tuple(background.tolist()), extent=float(-extent if dark else extent))
+    share = 1 - _BACKGROUND_QUANTILE if is_inverted else _BACKGROUND_QUANTILE
+    background = np.quantile(sample[is_finite], share, axis=0)
+    return Levels(tuple(background.tolist()), extent=sign * float(extent))
 
 
 def levelled(pixels: NDArray, levels: Levels) -> NDArray[np.float32]:

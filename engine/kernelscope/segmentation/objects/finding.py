@@ -1,0 +1,191 @@
+"""Finding all objects in an image, or the one at a click."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core import progress
+from kernelscope.core.native import row_bands
+from kernelscope.core.notices import counted
+from kernelscope.data.image import Image
+from kernelscope.data.objects import Area, Patch
+from kernelscope.segmentation.objects import network
+from kernelscope.segmentation.objects.assembly import (
+    Assembly,
+    at_size,
+    candidates,
+    typical_diameter,
+)
+from kernelscope.segmentation.objects.clicks import outline_at
+from kernelscope.segmentation.objects.detection import Detection
+from kernelscope.segmentation.objects.fields import INSIDE
+from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
+from kernelscope.segmentation.objects.sizing import best_survey
+from kernelscope.segmentation.objects.tiles import Mosaic, tiles_of
+from kernelscope.segmentation.objects.views import View, candidate_views
+
+if TYPE_CHECKING:
+    from kernelscope.segmentation.objects.model import ObjectModel
+
+# In zoomed pixels.
+_TILE_SIDE = 1024
+_TILE_MARGIN = 56
+_SUGGESTION_SIDE = 80
+_CLICK_REACH = 72
+
+_MOST_TILE_SIDE = 4096  # in the image's own pixels
+_MOST_SUGGESTIONS = 5
+_LEAST_SUGGESTED_DOUBT = 0.002  # mean over the area; about one doubtful object in it
+_MISJUDGED = 1.4  # objects this many times larger or smaller than expected are sought again
+
+Predict = Callable[[View, Area, float], NDArray[np.float32]]
+
+
+def network_fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
+    return network.run(view.planes(area, zoom)).fields
+
+
+@dataclass(frozen=True)
+class _Search:
+    view: View
+    diameter: float  # 0 if it is unknown
+    is_estimate: bool
+    predict: Predict
+    assembly: Assembly
+
+    @property
+    def zoom(self) -> float:
+        return network.WORKING_DIAMETER / max(
+            self.diameter or network.WORKING_DIAMETER, LEAST_DIAMETER
+        )
+
+
+def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) -> _Search:
+    views = candidate_views(image, settings)
+    survey = best_survey(views, settings.diameter)
+    return _Search(
+        view=survey.view,
+        diameter=survey.diameter,
+        is_estimate=settings.diameter is None,
+        predict=network_fields,
+        assembly=Assembly(threshold=settings.threshold),
+    )
+
+
+def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -> Detection:
+    """With no model, the bundled network looks for nuclei."""
+    with progress.stage("Size") as sizing:
+        search = _search(image, model, settings)
+        sizing.detail = f"About {search.diameter:.0f} pixels across" if search.diameter else ""
+    with progress.stage("Objects") as finding:
+        detection, diameter = _detect(search)
+        ratio = diameter * search.zoom / network.WORKING_DIAMETER
+        if search.is_estimate and diameter and not 1 / _MISJUDGED < ratio < _MISJUDGED:
+            detection, diameter = _detect(replace(search, diameter=diameter))
+        finding.detail = counted(len(detection.doubts) - 1, "object")
+    channel = search.view.channel
+    had_choice = channel is not None and len(image.channel_names) > 1
+    return replace(
+        detection,
+        diameter=settings.diameter or diameter,
+        channel=image.channel_names[channel] if had_choice and channel is not None else "",
+    )
+
+
+def _detect(search: _Search) -> tuple[Detection, float]:
+    """Also gives the diameter of what was found."""
+    image = search.view.image
+    shape = (image.height, image.width)
+    zoom = search.zoom
+    side = min(round(_TILE_SIDE / zoom), max(_MOST_TILE_SIDE, round(4 * _TILE_MARGIN / zoom)))
+    tiles = tiles_of(shape, side, margin=round(_TILE_MARGIN / zoom))
+    mosaic = Mosaic(shape)
+    suggestions: list[tuple[float, Area]] = []
+    doubted = occupied = 0.0
+    for done, tile in enumerate(tiles):
+        progress.advance(done / len(tiles), "Tiles")
+        fields = search.predict(search.view, tile.area, zoom)
+        seen = candidates(fields, search.assembly)
+        kept = seen.surer_than(search.assembly.most_doubt)
+        inside = fields[INSIDE]
+        labels = at_size(kept.labels, inside, search.assembly.threshold, tile.area.shape)
+        if image.valid is not None:
+            labels = labels * image.valid[tile.area.window]
+        mosaic.add(tile, labels, kept.doubts)
+
+        # A dropped object is doubtful too, and so is a place that just fell short of being inside.
+        doubt = np.where(seen.labels > 0, seen.doubts.take(seen.labels), _nearly_inside(inside))
+        doubted += float(doubt.sum())
+        occupied += float(np.maximum(seen.labels > 0, doubt).sum())
+        suggestions += _most_doubtful(doubt, tile.area)
+
+    labels, doubts = mosaic.finished()
+    areas = np.zeros(len(doubts), np.intp)
+    for rows in row_bands(*shape):
+        areas += np.bincount(labels[rows].ravel(), minlength=len(doubts))
+    diameter = typical_diameter(areas[1:]) if areas[1:].any() else 0.0
+    detection = Detection(
+        labels=labels,
+        diameter=diameter,
+        doubts=doubts,
+        doubt=doubted / max(occupied, network.WORKING_DIAMETER**2),
+        suggestions=tuple(
+            area for _, area in sorted(suggestions, reverse=True)[:_MOST_SUGGESTIONS]
+        ),
+    )
+    return detection, diameter
+
+
+def _nearly_inside(inside: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The probability, where it is broader than the rim of an object."""
+    outside = np.where((inside > 0.1) & (inside < 0.5), inside, 0)
+    return np.asarray(cv2.morphologyEx(outside, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)))
+
+
+def _most_doubtful(doubt: NDArray[np.float32], area: Area) -> list[tuple[float, Area]]:
+    """Squares that do not overlap, in the image's own pixels, each with its mean doubt."""
+    side = _SUGGESTION_SIDE
+    # Squared, so that one bad object outweighs a crowd of good ones.
+    means = cv2.blur(np.square(doubt), (side // 2, side // 2), borderType=cv2.BORDER_CONSTANT)
+    scale = area.shape[0] / doubt.shape[0]
+    found = []
+    for _ in range(_MOST_SUGGESTIONS):
+        _, most, _, (x, y) = cv2.minMaxLoc(means)
+        if most < _LEAST_SUGGESTED_DOUBT:
+            break
+        means[Area(x, y, x + 1, y + 1).grown(side, doubt.shape).window] = 0
+        x = round(x * scale)
+        y = round(y * scale)
+        x0, y0, x1, y1 = Area(x, y, x + 1, y + 1).grown(round(side / 2 * scale), area.shape)
+        found.append((most, Area(area.x0 + x0, area.y0 + y0, area.x0 + x1, area.y0 + y1)))
+    return found
+
+
+def object_at(
+    image: Image,
+    model: ObjectModel | None,
+    settings: FindingSettings,
+    diameter: float,
+    x: float,
+    y: float,
+) -> Patch | None:
+    """The outline of an object that the user points at, which the model may have passed over."""
+    if not (0 <= x < image.width and 0 <= y < image.height):
+        return None
+    search = _search(image, model, replace(settings, diameter=diameter or settings.diameter))
+    clicked = Area(int(x), int(y), int(x) + 1, int(y) + 1)
+    area = clicked.grown(round(_CLICK_REACH / search.zoom), image.pixels.shape)
+    mask = outline_at(
+        fields=search.predict(search.view, area, search.zoom),
+        values=search.view.values(area, search.zoom),
+        assembly=search.assembly,
+        clicked=clicked.within(area),
+        shape=area.shape,
+    )
+    return Patch.of(mask, area.x0, area.y0) if mask.any() else None

@@ -1,0 +1,77 @@
+"""A large image is worked in overlapping tiles, whose objects are joined across the seams."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from kernelscope.core.native import row_bands
+from kernelscope.data.objects import Area
+
+
+class Tile(NamedTuple):
+    core: Area  # the cores cover the image once
+    area: Area  # the core with its margin
+
+
+def tiles_of(shape: tuple[int, ...], side: int, margin: int) -> list[Tile]:
+    """Of nearly equal size, and with cores no larger than `side`."""
+    rows, columns = (
+        np.linspace(0, length, math.ceil(length / side) + 1).round().astype(int).tolist()
+        for length in shape[:2]
+    )
+    cores = [
+        Area(x0, y0, x1, y1)
+        for y0, y1 in itertools.pairwise(rows)
+        for x0, x1 in itertools.pairwise(columns)
+    ]
+    return [Tile(core, core.grown(margin, shape)) for core in cores]
+
+
+class Mosaic:
+    """Takes each tile's objects that reach into its core. Those seen twice become one."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._labels = np.zeros(shape[:2], np.int32)
+        self._doubts: list[NDArray[np.float32]] = [np.zeros(1, np.float32)]
+        self._count = 1
+        self._same: list[NDArray] = []  # pairs of ids
+
+    def add(self, tile: Tile, labels: NDArray[np.int32], doubts: NDArray[np.float32]) -> None:
+        in_core = labels[tile.core.within(tile.area).window]
+        is_taken = np.bincount(in_core.ravel(), minlength=len(doubts)) > 0
+        is_taken[0] = False
+        ids = np.where(is_taken, self._count + is_taken.cumsum() - 1, 0).astype(np.int32)
+        new = ids.take(labels)
+        old = self._labels[tile.area.window]
+        self._same.append(_mostly_shared(old, new))
+        np.copyto(old, new, where=old == 0)
+        self._doubts.append(doubts[is_taken])
+        self._count += int(is_taken.sum())
+
+    def finished(self) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """The labels, numbered from 1 without gaps, and each id's doubt."""
+        first, second = np.concatenate(self._same, axis=1)
+        links = sparse.coo_array((np.ones(len(first)), (first, second)), (self._count,) * 2)
+        count, groups = csgraph.connected_components(links, directed=False)
+        ids = groups.astype(np.int32)  # the background is the first group
+        if count < self._count:
+            for rows in row_bands(*self._labels.shape):
+                self._labels[rows] = ids.take(self._labels[rows])
+        doubts = np.zeros(count, np.float32)
+        np.maximum.at(doubts, ids, np.concatenate(self._doubts))
+        return self._labels, doubts
+
+
+def _mostly_shared(old: NDArray[np.int32], new: NDArray[np.int32]) -> NDArray:
+    """(2, pairs) of ids where over half of the smaller object lies in the other."""
+    both = (old > 0) & (new > 0)
+    if not both.any():
+        return np.zeros((2, 0), np.int32)
+    pairs, shared = np.unique([old[both], new[both]], axis=1, return_counts=True)
+    smaller = np.minimum(np.bincount(old.ravel())[pairs[0]], np.bincount(new.ravel())[pairs[1]])
+    return pairs[:, shared > smaller / 2]

@@ -1,0 +1,116 @@
+"""An image as the network is to see it: which channel, which way up, and at which zoom."""
+
+import re
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import InputError
+from kernelscope.data.image import Image
+from kernelscope.data.objects import Area
+from kernelscope.segmentation.objects.levels import (
+    Levels,
+    levelled,
+    levels_of,
+    network_planes,
+    plausible_polarities,
+)
+from kernelscope.segmentation.objects.settings import FindingSettings
+
+_NUCLEAR_STAIN = re.compile(r"dapi|hoechst|draq|h2b|nucle(i|us|ar)|\bdna\b", re.IGNORECASE)
+_GREY_SAMPLE_SIDE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    image: Image
+    channel: int | None  # None takes a colour image as a whole
+    levels: Levels
+
+    @classmethod
+    def of(cls, image: Image, channel: int | None, is_inverted: bool) -> "View":
+        pixels = image.pixels if channel is None else image.pixels[..., channel, None]
+        return cls(image, channel, levels_of(pixels, image.valid, is_inverted=is_inverted))
+
+    @property
+    def whole(self) -> Area:
+        return Area(0, 0, self.image.width, self.image.height)
+
+    def values(self, area: Area, zoom: float) -> NDArray[np.float32]:
+        """Levelled and zoomed: (height, width, channels)."""
+        pixels = self.image.pixels[area.window]
+        if self.channel is not None:
+            pixels = pixels[..., self.channel, None]
+        values = levelled(pixels, self.levels)
+        if self.image.valid is not None:
+            values[~self.image.valid[area.window]] = 0
+        return np.atleast_3d(resized(values, zoomed_shape(area, zoom)))
+
+    def planes(self, area: Area, zoom: float) -> NDArray[np.float32]:
+        values = self.values(area, zoom)
+        if not self.levels.is_inverted:  # the network knows colour from stained sections alone
+            values = values.mean(2, keepdims=True)
+        return network_planes(values, self.levels.is_inverted)
+
+
+def zoomed_shape(area: Area, zoom: float) -> tuple[int, int]:
+    height, width = area.shape
+    return max(2, round(height * zoom)), max(2, round(width * zoom))
+
+
+def resized(values: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.float32]:
+    if values.shape[:2] == shape:
+        return values
+    shrinks = shape[0] * shape[1] < values.shape[0] * values.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(values, shape[::-1], interpolation=method), np.float32)
+
+
+def resized_labels(labels: NDArray[np.int32], shape: tuple[int, ...]) -> NDArray[np.int32]:
+    rows = ((np.arange(shape[0]) + 0.5) * labels.shape[0] / shape[0]).astype(np.intp)
+    columns = ((np.arange(shape[1]) + 0.5) * labels.shape[1] / shape[1]).astype(np.intp)
+    return labels.take(rows, axis=0).take(columns, axis=1)
+
+
+def candidate_views(image: Image, settings: FindingSettings) -> list[View]:
+    """One, unless the settings and the image leave open where the nuclei are."""
+    polarities = {"dark": [False], "light": [True]}.get(settings.background)
+    named = _named_channel(image, settings.channel)
+    if named is None and image.is_colour:
+        views = []
+        for is_inverted in polarities or plausible_polarities(image.pixels, image.valid):
+            if is_inverted or _is_grey(image):
+                views.append(View.of(image, None, is_inverted))
+            else:  # a merged picture of fluorescence, in which blue is likeliest
+                views += [View.of(image, channel, is_inverted) for channel in (2, 1, 0)]
+        return views
+    channels = range(len(image.channel_names)) if named is None else [named]
+    return [
+        View.of(image, channel, is_inverted)
+        for channel in channels
+        for is_inverted in polarities
+        or plausible_polarities(image.pixels[..., channel, None], image.valid)
+    ]
+
+
+def _is_grey(image: Image) -> bool:
+    stride = max(1, min(image.height, image.width) // _GREY_SAMPLE_SIDE)
+    sample = image.pixels[::stride, ::stride]
+    return bool((sample == sample[..., :1]).all())
+
+
+def _named_channel(image: Image, asked: int | str | None) -> int | None:
+    names = image.channel_names
+    if asked is None:
+        stained = (index for index, name in enumerate(names) if _NUCLEAR_STAIN.search(name))
+        return next(stained, None)
+    in_file = image.available_channels or names
+    by_text = {str(in_file.index(name) + 1): index for index, name in enumerate(names)}
+    by_text |= {name.casefold(): index for index, name in enumerate(names)}
+    if (index := by_text.get(str(asked).strip().casefold())) is None:
+        subject = image.path.name if image.path else "The image"
+        text = f"{subject} has no channel '{asked}'. Choose from: {', '.join(names)}."
+        raise InputError("no-such-channel", text)
+    return index
