@@ -13,6 +13,7 @@ from .io.models.classes import save_classes as save_classes
 from .io.models.detector import load_detector as load_detector
 from .io.models.metric import load_metric as load_metric
 from .io.tables.reading import read_table as read_table
+from .measurement.objects import measure as measure
 from .metric_learning.auto import AutoMetric as AutoMetric
 from .metric_learning.igml import EIGML as EIGML
 from .metric_learning.igml import IGML as IGML

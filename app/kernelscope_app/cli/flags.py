@@ -22,7 +22,8 @@ def comma_list(text: str) -> list[str]:
 
 
 def parse_setting(setting: Setting, text: str) -> Any:
-    if text == "auto" and setting.default is None and isinstance(setting.kind, Number | Choice):
+    unset = setting.kind.unset if isinstance(setting.kind, Number) else "auto"
+    if text == unset and setting.default is None and isinstance(setting.kind, Number | Choice):
         return None
     try:
         return setting.checked(setting.kind.from_text(text))
@@ -39,7 +40,7 @@ def _help(setting: Setting) -> str:
     elif setting.default is not None:
         parts.append(f"(default: {setting.default})")
     elif isinstance(setting.kind, Number):
-        parts.append("(default: auto)")
+        parts.append(f"(default: {setting.kind.unset})")
     return " ".join(parts).replace("%", "%%")
 
 

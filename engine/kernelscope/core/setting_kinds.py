@@ -32,6 +32,7 @@ class Number(Kind):
 
     low: float
     high: float
+    unset: str = "auto"  # the word for None, where the setting may be that
     metavar = "N"
 
     @property

@@ -1,5 +1,6 @@
 """An image as it was read: raw values, and what the file says about them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +17,18 @@ RGB = ("red", "green", "blue")
 
 _RANGE_SAMPLE_PIXELS = 1e6  # a larger image is subsampled to find its intensity range
 _RANGE_QUANTILES = (0.0005, 0.9995)
+_PRINT_DPI = (72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400)
 
 
 class PixelSize(NamedTuple):
     x: float
     y: float
     unit: str
+
+
+def is_print_resolution(dpi: float) -> bool:
+    """Cameras and editors fill in a print resolution that says nothing about the subject."""
+    return any(math.isclose(dpi, print_dpi, rel_tol=0.015) for print_dpi in _PRINT_DPI)
 
 
 @dataclass(frozen=True, eq=False)

@@ -208,10 +208,12 @@ class SettingsForm(QWidget):
         self._rows = form(*((self._settings[n].title, field) for n, field in self.fields.items()))
         self.setLayout(self._rows)
         for name, field in self.fields.items():
-            if (position := _auto_position(self._settings[name])) is not None:
+            setting = self._settings[name]
+            if (position := _auto_position(setting)) is not None:
+                assert isinstance(setting.kind, Number)
                 field.setMinimum(position)
-                field.setSpecialValueText(_AUTO)
-            field.valueChanged.connect(functools.partial(self._announce, self._settings[name]))
+                field.setSpecialValueText(setting.kind.unset)
+            field.valueChanged.connect(functools.partial(self._announce, setting))
 
     @property
     def defaults(self) -> dict[str, Any]:

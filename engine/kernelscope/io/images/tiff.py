@@ -15,14 +15,13 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from kernelscope.core.notices import InputError, Notice
-from kernelscope.data.image import PixelSize, check_size
+from kernelscope.data.image import PixelSize, check_size, is_print_resolution
 from kernelscope.io.images.decoded import TRANSPOSED, Decoded, check_page, upright
 
 _PAGE_AXES = "YXCS"  # what one page holds: rows, columns, channels and samples
 _MOST_UNNAMED_CHANNELS = 8
 _METRES = {"nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
 _MICRON_SPELLINGS = ("micron", "microns", "um", "\\u00b5m", "μm")
-_PRINT_DPI = (72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400)
 _PLAIN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 _DECODED_AS_RGB = ((PHOTOMETRIC.YCBCR, COMPRESSION.JPEG), (PHOTOMETRIC.YCBCR, COMPRESSION.OJPEG))
 _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.PALETTE)
@@ -248,9 +247,7 @@ def _tagged_pixel_size(keyframe: Any, imagej_unit: str | None) -> PixelSize | No
     millimetres = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0}.get(keyframe.resolutionunit)
     if millimetres is None or x <= 1:
         return None
-    # Cameras and editors fill in a print resolution that says nothing about the subject.
-    dpi = x * 25.4 / millimetres
-    if any(math.isclose(dpi, print_dpi, rel_tol=0.015) for print_dpi in _PRINT_DPI):
+    if is_print_resolution(dpi=x * 25.4 / millimetres):
         return None
     if millimetres / x < 0.01:
         microns = 1000 * millimetres
