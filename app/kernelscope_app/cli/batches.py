@@ -2,11 +2,14 @@
 
 import argparse
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
+from kernelscope.workflows.exports import Export
+from kernelscope.workflows.images import ImageReading
+from kernelscope_app.cli import flags
 from kernelscope_app.cli.reporting import Reporter
 
 
@@ -14,6 +17,38 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= 1024:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 to 1,024, not '{text}'")
     return int(text)
+
+
+def _page(text: str) -> int | str:
+    return text if text == "all" else flags.parse_setting(ImageReading.declared()["page"], text)
+
+
+def add_page_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--page",
+        type=_page,
+        default=argparse.SUPPRESS,
+        metavar="N|all",
+        help="page of a stack, from 1 (default: 1)",
+    )
+
+
+def export_list(exports: Mapping[str, Export], text: str) -> list[str]:
+    """The value of `--export`."""
+    kinds = flags.comma_list(text)
+    for kind in kinds:
+        if kind not in (*exports, "all"):
+            raise argparse.ArgumentTypeError(f"'{kind}' is not one of {', '.join(exports)}, all")
+    return kinds
+
+
+def export_kinds(exports: Mapping[str, Export], asked: Collection[str]) -> tuple[str, ...]:
+    """Those that were asked for, and those that a command writes unasked."""
+    return tuple(
+        kind
+        for kind, export in exports.items()
+        if export.default or kind in asked or "all" in asked
+    )
 
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:

@@ -65,7 +65,7 @@ class Reporter:
         try:
             yield
         except InputError as error:
-            self._refuse(key, path, error)
+            self.refuse(key, path, error)
             self.finish()
             raise Reported from error
 
@@ -77,11 +77,11 @@ class Reporter:
                 for path in images_in(given):
                     found.setdefault(os.path.abspath(path), path)
             except InputError as error:
-                self._refuse("image", given, error)
+                self.refuse("image", given, error)
         self.expect(len(found))
         return list(found.values())
 
-    def _refuse(self, key: str, path: Path, error: InputError) -> None:
+    def refuse(self, key: str, path: Path, error: InputError) -> None:
         self.expect(1)
         with self.record(key, path) as record:
             record.notices.append(error.notice)

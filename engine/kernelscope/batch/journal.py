@@ -80,7 +80,7 @@ class Journal:
         return (
             all(record.ok for record in records)
             and entry["outputs"] == _output_stamps(records)
-            and entry["content"] == file_digest(item.path)
+            and entry["content"] == item.content()
         )
 
     def replay(self, item: Item) -> list[Record]:
@@ -99,11 +99,11 @@ class Journal:
         self._file.write(f"{self._key(item)}{json.dumps(entry)}\n".encode())
         self._file.flush()
 
-    def successes(self) -> Iterator[Record]:
-        """Of this run, the skipped ones included."""
+    def this_run(self) -> Iterator[list[Record]]:
+        """Each finished item's records, in order, the skipped and the failed ones included."""
         for offset in self._this_run:
             _, records = self._read(offset)
-            yield from (record for record in records if record.ok)
+            yield records
 
     def close(self) -> None:
         self._file.close()

@@ -19,7 +19,7 @@ class Record:
     text: str = ""
     timings: dict[str, float] = field(default_factory=dict)
     table: dict[str, list] = field(default_factory=dict)  # its part of a batch's, by column
-    content: str | None = None  # the digest of a batch's image, as it was read
+    content: str | None = None  # the digest of a batch's item, as it was read
     result: Any = None  # for the caller, if it asked for one; a rerun cannot replay it
 
     @property

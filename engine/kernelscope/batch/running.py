@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -93,11 +94,17 @@ class Batch:
         return f"{counted(len(self.items), 'image')} in {took}: {', '.join(parts)}."
 
     def successes(self) -> Iterator[Record]:
-        return self._journal.successes()
+        return (record for records in self._journal.this_run() for record in records if record.ok)
 
-    def write_table(self, path: Path) -> None:
+    def outcomes(self) -> Iterator[tuple[Item, list[Record]]]:
+        """Every item with its records, of which one that was not finished has none."""
+        finished = self._journal.this_run()
+        return ((item, next(finished, [])) for item in self.items)
+
+    def write_table(self, path: Path, first_columns: Sequence[str] = ()) -> None:
         """Images may differ in their channels; a column that one lacks is left blank."""
-        header = list(dict.fromkeys(name for record in self.successes() for name in record.table))
+        names = (name for record in self.successes() for name in record.table)
+        header = list(dict.fromkeys(chain(first_columns, names)))
         if not header:
             return
         rows = (

@@ -1,12 +1,12 @@
 """What a batch does to each image. Tasks name files, so that they are small to send."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from kernelscope.batch.records import Record
-from kernelscope.core.digests import file_digest
+from kernelscope.core.digests import digest, file_digest
 from kernelscope.core.progress import Watcher
 from kernelscope.io.paths import output_stems
 from kernelscope.workflows.steps import Evaluator, Given, Source, Step
@@ -16,8 +16,18 @@ Watch = Callable[[str], Watcher]  # gives a watcher for the input of that name
 
 
 class Item(NamedTuple):
+    """An image, with all that its result depends on besides the task."""
+
     path: Path
     stem: str  # for its outputs
+    files: tuple[Path, ...] = ()  # that belong to it alone, such as its mask
+    own: Hashable = None  # whatever else the task keeps for it alone
+
+    def content(self) -> str | None:
+        """A digest of its files, as they are now."""
+        if not self.files:
+            return file_digest(self.path)
+        return digest([file_digest(path) for path in (self.path, *self.files)])
 
 
 def items_of(paths: list[Path]) -> list[Item]:

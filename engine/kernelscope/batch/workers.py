@@ -13,7 +13,6 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from kernelscope.batch.records import Record
 from kernelscope.batch.task import Item, Task, Watch
 from kernelscope.core import failures, progress
-from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import InputError, Notice
 
 Results = Generator[list[Record], None, None]
@@ -32,7 +31,7 @@ def _unwatched(_name: str) -> progress.Watcher:
 
 
 def work_on(task: Task, item: Item, watch: Watch = _unwatched) -> list[Record]:
-    content = file_digest(item.path)  # first, so that a change during the work is seen later
+    content = item.content()  # first, so that a change during the work is seen later
     records = task(item, watch)
     records[0].content = content
     return records

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
@@ -37,20 +37,20 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
+def _is_image(file: Path, ignored_endings: tuple[str, ...]) -> bool:
+    if file.name.startswith(".") or file.name.endswith(ignored_endings):
+        return False
+    # HEIC is listed so that the reader refuses it by name.
+    return file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic") and not file.is_dir()
+
+
 def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
     """A file as it is, or a folder's images in natural order, without hidden files."""
-
-    def is_image(file: Path) -> bool:
-        if file.name.startswith(".") or file.name.endswith(ignored_endings):
-            return False
-        # HEIC is listed so that the reader refuses it by name.
-        return file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic") and not file.is_dir()
-
     try:
         if not path.is_dir():
             return [path]
         image_folders = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
-        found = list(filter(is_image, path.iterdir()))
+        found = [file for file in path.iterdir() if _is_image(file, ignored_endings)]
     except OSError as error:
         raise _unreadable(path, error) from error
     if not found and image_folders:
@@ -59,6 +59,28 @@ def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)
     return sorted(found, key=_natural_order)
+
+
+def images_below(
+    folder: Path, ignored_endings: tuple[str, ...], is_left_out: Callable[[Path], bool]
+) -> list[Path]:
+    """A folder's images, and then those of each subfolder that is neither hidden nor left out."""
+    seen: set[Path] = set()  # a link may lead back
+
+    def walk(place: Path) -> Iterator[Path]:
+        seen.add(place.resolve())
+        try:
+            entries = sorted(place.iterdir(), key=_natural_order)
+            subfolders = [entry for entry in entries if entry.is_dir()]
+        except OSError as error:
+            raise _unreadable(place, error) from error
+        yield from (entry for entry in entries if _is_image(entry, ignored_endings))
+        for subfolder in subfolders:
+            is_hidden = subfolder.name.startswith(".")
+            if not (is_hidden or subfolder.resolve() in seen or is_left_out(subfolder)):
+                yield from walk(subfolder)
+
+    return list(walk(folder))
 
 
 def _natural_order(file: Path) -> str:

@@ -282,6 +282,7 @@ class ObjectsPlan:
 
     image: Input[Image]
     model: Input[Trained] | None
+    mask: Path | None
     detection: Node[Detection]  # projects keep it; its summary is the image's doubt
     corrected: Node[Labels]  # before the filters; may be the detection's array, so copy to edit
     analysis: Node[Analysis]  # its summary is the count
@@ -311,6 +312,7 @@ def plan(
     return ObjectsPlan(
         image=image,
         model=model,
+        mask=mask,
         detection=detection,
         corrected=corrected,
         analysis=analysis,

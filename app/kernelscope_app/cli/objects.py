@@ -1,0 +1,197 @@
+"""Find, count and measure nuclei, or other objects from a few examples."""
+
+import argparse
+import functools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelscope.batch import object_finding
+from kernelscope.batch.object_items import Micrograph, is_result, items_for, micrographs_in
+from kernelscope.batch.records import Record
+from kernelscope.batch.running import Batch
+from kernelscope.batch.segmenting import inputs_at_risk
+from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.features.extractors import EXTRACTORS
+from kernelscope.io.writing import refuse_inputs
+from kernelscope.workflows import objects
+from kernelscope.workflows.objects import BatchSpec, ObjectsSpec, Trained
+from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME, write_model
+from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope_app.cli import batches, flags
+from kernelscope_app.cli.reporting import Reported, Reporter
+
+if TYPE_CHECKING:
+    from kernelscope.io.annotations.masks import Pairing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
+    add("--recursive", action="store_true", help="also search the subfolders")
+    batches.add_page_argument(parser)
+    add(
+        "--export",
+        type=functools.partial(batches.export_list, EXPORTS),
+        default=[],
+        metavar="LIST",
+        help=f"what to write for each image besides its labels: {', '.join(EXPORTS)} or all",
+    )
+    group = parser.add_argument_group("other objects than nuclei")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--examples", type=Path, metavar="FOLDER", help="learn from these images with masks")
+    add("--model", type=Path, metavar="FILE", help="use a model that was saved")
+    add("--masks", type=Path, metavar="FOLDER", help="only measure the objects of these masks")
+    group.add_argument(
+        "--save-model",
+        type=Path,
+        metavar="FILE",
+        help=f"where to save what --examples taught (default: DIR/{MODEL_NAME})",
+    )
+    batches.add_batch_arguments(parser)
+    flags.add_settings(parser, BatchSpec, without=["page"])
+
+
+def _spec(options: argparse.Namespace) -> BatchSpec:
+    values = flags.given_values(options, BatchSpec, objects.COMMAND)
+    if getattr(options, "page", None) == "all":
+        values["page"] = 1
+    return BatchSpec().with_values(values)
+
+
+def _refuse_wrong_call(options: argparse.Namespace, spec: ObjectsSpec) -> None:
+    refuse = options.parser.error
+    if options.save_model and not options.examples:
+        refuse("--save-model needs --examples")
+    if "grown" in options.export and spec.growth.grow == "none":
+        refuse("--export grown needs --grow cells or --grow rings")
+    if options.masks and getattr(options, "page", None) == "all":
+        refuse("a mask belongs to one page, so --masks needs --page N and not --page all")
+
+
+def _check_folders(options: argparse.Namespace) -> None:
+    """Before any work, which could otherwise fail once for each image."""
+    for flag, folder in (("--examples", options.examples), ("--masks", options.masks)):
+        if folder and not folder.is_dir():
+            problem = "is a file" if folder.exists() else "does not exist"
+            raise InputError("missing", f"{folder} {problem}. {flag} takes a folder.")
+    if options.output.exists() and not options.output.is_dir():
+        raise InputError("unwritable", f"{options.output} is a file. -o takes a folder.")
+
+
+def _tell(reporter: Reporter, notices: list[Notice]) -> None:
+    """Those on the run as a whole, which belong to no input's record."""
+    for notice in notices:
+        reporter.say(f"{notice.level}: {notice.text}")
+
+
+def _images(options: argparse.Namespace, reporter: Reporter) -> list[Micrograph]:
+    """Each image once. A folder without any is reported."""
+    left_out = [folder for folder in (options.output, options.masks) if folder]
+    found: dict[str, Micrograph] = {}
+    for given in options.inputs:
+        try:
+            for image in micrographs_in(given, options.recursive, left_out):
+                found.setdefault(os.path.abspath(image.path), image)
+        except InputError as error:
+            reporter.refuse("image", given, error)
+    # A pattern such as *.png also names the masks. One that is named alone is meant.
+    images = [image for image in found.values() if not is_result(image.path)]
+    if images and len(images) < len(found):
+        names = listed([image.path.name for image in found.values() if is_result(image.path)])
+        text = f"Passed over as masks or exports: {names}."
+        _tell(reporter, [Notice("info", "not-images", text)])
+    return images or list(found.values())
+
+
+def _train(options: argparse.Namespace, spec: ObjectsSpec, reporter: Reporter) -> Path:
+    """Gives the saved model, which the batch's workers load."""
+    from kernelscope.io.annotations.masks import pair_masks
+
+    saved: Path = options.save_model or options.output / MODEL_NAME
+    reporter.expect(1)
+    with reporter.record("examples", options.examples) as record:
+        EXTRACTORS[spec.learning.features].require()
+        pairing = pair_masks(options.examples, recursive=options.recursive)
+        refuse_inputs([saved], _files_of(pairing, options))
+        trained = Evaluator()(objects.model_from([], [pairing], spec.learning, spec.reading))
+        write_model(saved, trained)
+        _describe(trained, saved, record)
+    if not record.ok:
+        reporter.finish()
+        raise Reported
+    return saved
+
+
+def _files_of(pairing: "Pairing", options: argparse.Namespace) -> list[Path]:
+    """All that the command reads, as far as a saved model could take its place."""
+    files = [path for pair in pairing.pairs for path in pair]
+    if options.settings:
+        files.append(options.settings)
+    return files
+
+
+def _describe(trained: Trained, saved: Path, record: Record) -> None:
+    model = trained.model
+    held_out = model.held_out_
+    record.notices += trained.notices
+    record.fields |= {
+        "images": list(trained.examples),
+        "features": model.features,
+        "diameter": round(model.diameter_, 1),
+        "held_out": held_out and held_out._asdict(),
+        "model": str(saved),
+    }
+    learned = counted(len(trained.examples), "image")
+    lines = [f"{record.fields['examples']}: learned from {learned} -> {saved}"]
+    if held_out:
+        lines.append(
+            f"  F1 on {counted(held_out.objects, 'held-out object')}: {held_out.f1:.2f} "
+            f"({held_out.f1_untrained:.2f} without the examples)"
+        )
+    else:
+        lines.append("  The examples are too few to hold some out, so there is no score.")
+    record.text = "\n".join(lines)
+
+
+def _model(options: argparse.Namespace, spec: ObjectsSpec, reporter: Reporter) -> Path | None:
+    if options.examples:
+        return _train(options, spec, reporter)
+    if options.model:
+        with reporter.required("model", options.model):
+            model = Evaluator()(objects.load_model.node(source=Source(options.model))).model
+            if not options.scheduler:
+                EXTRACTORS[model.features].require()
+    elif "features" in options:
+        text = "--features says what examples are learned from, so without any it has no effect."
+        _tell(reporter, [Notice("warning", "no-examples", text)])
+    return options.model
+
+
+def run(options: argparse.Namespace) -> int:
+    batches.make_paths_absolute_for_cluster(options)
+    spec = _spec(options)
+    _refuse_wrong_call(options, spec.shared)
+    _check_folders(options)
+    reporter = Reporter(options.json, inputs=0)
+    images = _images(options, reporter)
+    if not images:
+        return reporter.finish()
+    reporter.expect(len(images))
+    paths = [image.path for image in images]
+    refuse_inputs(filter(None, [options.save_model]), paths)
+    items, notices = items_for(images, spec, masks=options.masks)
+    _tell(reporter, notices)
+    task = object_finding.ObjectsTask(
+        spec=spec.shared,
+        folder=options.output,
+        kinds=batches.export_kinds(EXPORTS, options.export),
+        model=_model(options, spec.shared, reporter),
+        all_pages=getattr(options, "page", None) == "all",
+        protected=inputs_at_risk(paths, options.output),
+    )
+    batch = Batch(task, items, output=options.output, skip_done=options.skip_done)
+    write_tables = functools.partial(object_finding.write_tables, batch, options.output)
+    batches.run_batch(batch, options, reporter, write_tables)
+    return reporter.finish()

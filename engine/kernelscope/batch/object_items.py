@@ -1,0 +1,120 @@
+"""The items of a batch of objects: which files are images, and what belongs to each.
+
+A window's batch goes: `micrographs_in`, `items_for`, then a `Batch` of an `ObjectsTask`, and at
+its end `write_tables`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from os.path import realpath
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from kernelscope.batch.task import Item
+from kernelscope.core.notices import InputError, Notice, listed
+from kernelscope.io import paths
+from kernelscope.io.annotations.masks import is_mask_file, mask_for
+from kernelscope.workflows.objects import BatchSpec
+from kernelscope.workflows.objects_corrections import CorrectedImage, assign
+from kernelscope.workflows.segment_exports import OUTPUT_ENDINGS
+
+
+class Micrograph(NamedTuple):
+    path: Path
+    name: PurePosixPath  # its path below the folder that was given
+
+
+class Own(NamedTuple):
+    """What an item holds for its image alone. A change to it redoes that image and no other."""
+
+    name: str
+    corrected: tuple[CorrectedImage, ...] = ()
+    notices: tuple[Notice, ...] = ()  # an error among them is why the image cannot be done
+
+
+def is_result(path: Path) -> bool:
+    """Whether its name says that it is a mask, or an export of ours."""
+    return path.name.endswith(OUTPUT_ENDINGS) or is_mask_file(path)
+
+
+def micrographs_in(
+    path: Path, recursive: bool = False, left_out: Collection[Path] = ()
+) -> list[Micrograph]:
+    """A file as it is, or a folder's images without masks, exports and the folders `left_out`."""
+    if not path.is_dir():
+        return [Micrograph(path, PurePosixPath(path.name))]
+    if recursive:
+        places = set(map(realpath, left_out))
+        files = paths.images_below(path, OUTPUT_ENDINGS, lambda each: realpath(each) in places)
+        top = path
+    else:
+        files = _files_in(path)
+        top = files[0].parent  # which may be the subfolder "images"
+    images = [file for file in files if not is_mask_file(file)]
+    if not images:
+        but = f", only masks such as {files[0].name}" if files else ""
+        raise InputError("no-images", f"The folder {path} holds no images{but}. Choose another.")
+    return [Micrograph(file, PurePosixPath(file.relative_to(top).as_posix())) for file in images]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        return paths.images_in(folder, OUTPUT_ENDINGS)
+    except InputError as error:
+        if error.notice.code != "no-images":
+            raise
+        text = f"The folder {folder} holds no images. To search its subfolders, use --recursive."
+        raise InputError("no-images", text) from error
+
+
+def _stems(images: Sequence[Micrograph]) -> dict[Path, str]:
+    """Outputs lie in the same subfolders as their images."""
+    by_folder = defaultdict(list)
+    for image in images:
+        by_folder[str(image.name.parent).casefold()].append(image)
+    stems = {}
+    for neighbours in by_folder.values():
+        distinct = paths.output_stems([image.path for image in neighbours])
+        for image, stem in zip(neighbours, distinct, strict=True):
+            stems[image.path] = str(image.name.parent / stem)
+    return stems
+
+
+def items_for(
+    images: Sequence[Micrograph], spec: BatchSpec, masks: Path | None = None
+) -> tuple[list[Item], list[Notice]]:
+    """With notices on the batch as a whole. `masks` is the folder with each image's labels."""
+    stems = _stems(images)
+    assigned = assign(spec.corrected_images, [image.path for image in images])
+    items = []
+    for image in images:
+        stem = stems[image.path]
+        notices = []
+        if PurePosixPath(stem).name != image.path.stem:
+            text = f"Another input has the same name, so this one is written as {stem}."
+            notices.append(Notice("info", "renamed", text))
+        files: tuple[Path, ...] = ()
+        if masks:
+            try:
+                files = (mask_for(image.path, masks, relative=Path(image.name)),)
+            except InputError as error:
+                notices.append(error.notice)
+        corrected = tuple(assigned.by_input.get(image.path, ()))
+        own = Own(str(image.name), corrected, tuple(notices))
+        items.append(Item(image.path, stem, files=files, own=own))
+    return items, _on_unused_corrections(spec, assigned.unused)
+
+
+def _on_unused_corrections(spec: BatchSpec, unused: Sequence[CorrectedImage]) -> list[Notice]:
+    notices = []
+    if spec.shared.corrections.corrections:
+        text = (
+            "The corrections in the settings name no image, so they were not applied. "
+            "Copy Command Line in the window gives settings that tie them to their images."
+        )
+        notices.append(Notice("warning", "corrections-without-image", text))
+    if unused:
+        names = listed([str(each.path) for each in unused])
+        text = f"Not among the inputs, so their corrections were not applied: {names}."
+        notices.append(Notice("info", "corrections-unused", text))
+    return notices
