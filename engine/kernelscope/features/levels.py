@@ -40,14 +40,14 @@ def to_rgb(image: Image) -> NDArray[np.uint8]:
         return levels
     if levels.shape[2] == 1:
         return np.repeat(levels, 3, axis=2)
-    tints = _tints(image)
+    tints = channel_tints(image)
     rgb = np.empty((image.height, image.width, 3), np.uint8)
     for rows in row_bands(image.height, levels[0].size):
         rgb[rows] = np.minimum(levels[rows] @ tints, 255)
     return rgb
 
 
-def _tints(image: Image) -> NDArray[np.float32]:
+def channel_tints(image: Image) -> NDArray[np.float32]:
     """(channels, 3). A channel keeps its tint whichever others are picked."""
     available = image.available_channels or image.channel_names
     if available == RGB:
