@@ -16,7 +16,7 @@ PROJECT_SUFFIX = ".kscope"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
 
 
-def _unreadable(path: Path, error: OSError) -> InputError:
+def unreadable(path: Path, error: OSError) -> InputError:
     text = f"{path} cannot be opened ({error.strerror}). Check its name and permissions."
     return InputError("unreadable", text)
 
@@ -31,7 +31,7 @@ def first_bytes(path: Path) -> bytes:
     except FileNotFoundError as error:
         raise InputError("missing", f"{path} does not exist. Check its name.") from error
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error) from error
     if not start:
         raise InputError("empty", f"{path.name} is empty (0 bytes). Copy or export it again.")
     return start
@@ -52,13 +52,13 @@ def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
         image_folders = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
         found = [file for file in path.iterdir() if _is_image(file, ignored_endings)]
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error) from error
     if not found and image_folders:
         return images_in(image_folders[0], ignored_endings)
     if not found:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)
-    return sorted(found, key=_natural_order)
+    return sorted(found, key=natural_order)
 
 
 def images_below(
@@ -70,10 +70,10 @@ def images_below(
     def walk(place: Path) -> Iterator[Path]:
         seen.add(place.resolve())
         try:
-            entries = sorted(place.iterdir(), key=_natural_order)
+            entries = sorted(place.iterdir(), key=natural_order)
             subfolders = [entry for entry in entries if entry.is_dir()]
         except OSError as error:
-            raise _unreadable(place, error) from error
+            raise unreadable(place, error) from error
         yield from (entry for entry in entries if _is_image(entry, ignored_endings))
         for subfolder in subfolders:
             is_hidden = subfolder.name.startswith(".")
@@ -83,7 +83,7 @@ def images_below(
     return list(walk(folder))
 
 
-def _natural_order(file: Path) -> str:
+def natural_order(file: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name)
 
 

@@ -1,1 +1,1 @@
-"""Reading other tools' boxes."""
+"""Reading other tools' boxes, masks and outlines."""

@@ -37,8 +37,8 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
         if suffix == ".xml":
             return _read_voc(path, content)
         if suffix == ".json":
-            return _read_json(path, json.loads(_decode_text(content)))
-        return _read_yolo(path, _decode_text(content), class_names)
+            return _read_json(path, json.loads(decode_text(content)))
+        return _read_yolo(path, decode_text(content), class_names)
     except KeyError as error:
         cause = f"{error} is missing"
     except json.JSONDecodeError as error:
@@ -51,7 +51,7 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
     raise InputError("bad-boxes", text)
 
 
-def _decode_text(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeError:
@@ -95,7 +95,7 @@ def _read_voc(path: Path, content: bytes) -> list[Entry] | None:
         try:
             root = ElementTree.fromstring(content.lstrip())
         except SyntaxError:  # perhaps only its encoding is not the declared one
-            root = ElementTree.fromstring(_decode_text(content).lstrip())
+            root = ElementTree.fromstring(decode_text(content).lstrip())
     except DefusedXmlException as error:
         raise ValueError("it defines XML entities, which are never expanded") from error
     for element in root.iter():
@@ -202,7 +202,7 @@ def yolo_names(near: Path) -> dict[int, str]:
         for pattern in ("classes.txt", "*.names", "*.yaml", "*.yml"):
             for path in sorted(folder.glob(pattern)):
                 with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
-                    text = _decode_text(path.read_bytes())
+                    text = decode_text(path.read_bytes())
                     is_plain = path.suffix in (".txt", ".names")
                     names = text.strip().splitlines() if is_plain else yaml.safe_load(text)["names"]
                     pairs = names.items() if isinstance(names, dict) else enumerate(names)

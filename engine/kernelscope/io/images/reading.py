@@ -63,7 +63,7 @@ def read_image(
     """
     path = Path(path)
     with progress.stage("Read") as reading:
-        decoded = _decode(path, page)
+        decoded = decode(path, page)
         pixels = decoded.pixels
         is_colour = decoded.is_colour
         names = decoded.channel_names or default_channel_names(pixels.shape[2], is_colour)
@@ -102,7 +102,7 @@ def upright_size(path: Path) -> tuple[tuple[int, int], int]:
             if orientation in TRANSPOSED:
                 return (photo.height, photo.width), orientation
             return photo.size, 1
-    height, width = _decode(path, page=1).pixels.shape[:2]
+    height, width = decode(path, page=1).pixels.shape[:2]
     return (width, height), 1
 
 
@@ -135,7 +135,7 @@ def read_labels(path: str | os.PathLike[str]) -> NDArray[np.int32]:
     [[0, 1], [2, 2]]
     """
     path = Path(path)
-    decoded = _decode(path, page=1)
+    decoded = decode(path, page=1)
     if decoded.indices is not None:
         return decoded.indices.astype(np.int32)
     ids = decoded.pixels[..., 0]
@@ -155,7 +155,7 @@ def read_strokes(path: Path) -> NDArray[np.int32]:
     except InputError as error:
         if error.notice.code != "not-labels":
             raise
-        decoded = _decode(path, page=1)
+        decoded = decode(path, page=1)
         if not decoded.is_colour:
             raise
         # One number for each colour, with 16 bits to a channel; 0 is the background.
@@ -168,7 +168,7 @@ def read_strokes(path: Path) -> NDArray[np.int32]:
         return np.searchsorted(colours, codes).astype(np.int32)
 
 
-def _decode(path: Path, page: int) -> Decoded:
+def decode(path: Path, page: int) -> Decoded:
     start = first_bytes(path)
     try:
         if start.startswith(_TIFF_STARTS):

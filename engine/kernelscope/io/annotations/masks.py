@@ -1,0 +1,60 @@
+"""Reading the objects that other tools have outlined. The content decides the format."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import Notice
+from kernelscope.io.annotations.mask_layouts import Pairing, mask_for, pair_masks
+from kernelscope.io.annotations.mask_names import is_mask_file
+from kernelscope.io.annotations.outlined import Outlined
+from kernelscope.io.paths import first_bytes
+
+__all__ = [
+    "Mask",
+    "Pairing",
+    "is_mask_file",
+    "mask_for",
+    "pair_masks",
+    "read_mask",
+    "read_outlined",
+]
+
+
+class Mask(NamedTuple):
+    labels: NDArray[np.int32]
+    notices: list[Notice]
+
+
+def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: int = 1) -> Mask:
+    """The objects of an image of this shape. `page` picks one of a stack of label images.
+
+    Raises `InputError` if the file is no mask, or was made for an image of another size.
+    """
+    outlined = read_outlined(path, shape, image_name, page)
+    return Mask(outlined.labels, outlined.notices)
+
+
+def read_outlined(
+    path: Path, shape: tuple[int, ...], image_name: str = "", page: int = 1
+) -> Outlined:
+    """As `read_mask`, with the part of the image that was outlined, which an example needs."""
+    # These load SciPy and numba, which pairing files does not need.
+    from kernelscope.io.annotations import geojson, imagej_rois, label_images, polygons
+
+    start = first_bytes(path)
+    size = shape[0], shape[1]
+    image_name = image_name or "its image"
+    suffix = path.suffix.lower()
+    if start.startswith(imagej_rois.STARTS) or suffix in (".zip", ".roi"):
+        mask = polygons.to_mask(imagej_rois.read_rois(path), path.name, size, image_name)
+    elif suffix in (".geojson", ".json"):
+        mask = polygons.to_mask(geojson.read_geojson(path), path.name, size, image_name)
+    else:
+        mask = label_images.read_label_image(path, size, image_name, page)
+    if not mask.labels.any():
+        text = f"{path.name} holds no objects. Check that it is the right mask for {image_name}."
+        mask.notices.append(Notice("warning", "empty-mask", text))
+    return mask
