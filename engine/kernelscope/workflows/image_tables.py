@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _ID = "part"
 _LABEL = "class"
+_DECIMALS = 5  # further digits would only clutter the grid
 
 
 def _table(path: Path, names: Sequence[str], rows: NDArray, labels: Sequence[str]) -> Table:
@@ -32,7 +33,8 @@ def _table(path: Path, names: Sequence[str], rows: NDArray, labels: Sequence[str
     from kernelscope.data.tables.table import Table
 
     ids = Column(_ID, np.arange(1, len(rows) + 1))
-    features = [Column(name, cells) for name, cells in zip(names, rows.T, strict=True)]
+    rounded = rows.astype(np.float64).round(_DECIMALS)
+    features = [Column(name, cells) for name, cells in zip(names, rounded.T, strict=True)]
     classes = Column(_LABEL, np.array(labels, object))
     return Table(
         columns=(ids, *features, classes),
