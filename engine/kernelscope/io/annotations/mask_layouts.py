@@ -14,7 +14,7 @@ from kernelscope.io.annotations.mask_names import folded
 from kernelscope.io.paths import natural_order, unreadable
 
 _IMAGE_FOLDERS = ("images", "image", "imgs", "img", "raw")
-_MASK_FOLDERS = ("masks", "mask", "labels", "truth", "ground_truth", "gt", "rois", "annotations")
+MASK_FOLDERS = ("masks", "mask", "labels", "truth", "ground_truth", "gt", "rois", "annotations")
 _TRAINING_FOLDERS = ("train", "training")
 # What one run of a tool saves, in several forms. The first is the most exact.
 _CELLPOSE_FORMS = ("_masks.tif", "_masks.tiff", "_masks.png", "_seg.npy", "_rois.zip")
@@ -139,7 +139,7 @@ def _places(image: Path, folder: Path, relative: Path) -> Iterator[Path]:
     if folded(relative.parent.name) in _IMAGE_FOLDERS:
         mirrors.append(folder / relative.parent.parent)
     for mirror in filter(os.path.isdir, mirrors):
-        yield from _subfolders(mirror, _MASK_FOLDERS)
+        yield from _subfolders(mirror, MASK_FOLDERS)
         yield mirror
     # One flat folder serves a tree, but only for names that the tree holds once.
     if relative.parent.parts:
@@ -154,16 +154,16 @@ def _layouts(folder: Path) -> list[tuple[Path, list[Path]]]:
     """Each folder of images that `folder` stands for, with the folders of masks that go with it."""
     image_folders = _subfolders(folder, _IMAGE_FOLDERS)
     if image_folders:
-        mask_folders = _subfolders(folder, _MASK_FOLDERS)
+        mask_folders = _subfolders(folder, MASK_FOLDERS)
         beside = [] if _listing(folder).images.stems and not mask_folders else image_folders[:1]
         return [(folder, []), *((each, mask_folders) for each in beside)]
     named = folder if folder.name not in ("", "..") else folder.resolve()
-    if folded(named.name) in _MASK_FOLDERS and not _holds_pairs(folder):
+    if folded(named.name) in MASK_FOLDERS and not _holds_pairs(folder):
         images = _subfolders(named.parent, _IMAGE_FOLDERS) or [named.parent]
         return [(images[0], [named])]
     if folded(named.name) in _IMAGE_FOLDERS:
-        return [(folder, _subfolders(named.parent, _MASK_FOLDERS))]
-    return [(folder, _subfolders(folder, _MASK_FOLDERS))]
+        return [(folder, _subfolders(named.parent, MASK_FOLDERS))]
+    return [(folder, _subfolders(folder, MASK_FOLDERS))]
 
 
 def _holds_pairs(folder: Path) -> bool:
