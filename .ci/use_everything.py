@@ -29,6 +29,7 @@ def run_commands(work: Path) -> int:
     folder = streets(work / "streets", [0, 1])
     calls: list[list] = [
         ["segment", photo, "-o", "out"],
+        ["objects", SAMPLES["Nuclei"], "-o", "out", "--export", "all"],
         ["train", folder, "-o", "detector.npz"],
         ["locate", "detector.npz", folder],
         ["learn", table, "-o", "metric.npz", "--method", "igml"],

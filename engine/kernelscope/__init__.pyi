@@ -36,4 +36,5 @@ from .numerics.sums.kernels import StudentT as StudentT
 from .numerics.sums.log_graph import LogAffinity as LogAffinity
 from .numerics.sums.operator import KernelOperator as KernelOperator
 from .segmentation.result import Segmentation as Segmentation
+from .workflows.objects import find_objects as find_objects
 from .workflows.segment import segment as segment

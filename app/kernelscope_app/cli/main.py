@@ -17,6 +17,7 @@ from kernelscope_app.cli import (
     learn,
     locate,
     model,
+    objects,
     segment,
     train,
     transform,
@@ -25,6 +26,7 @@ from kernelscope_app.cli.reporting import Reported
 
 COMMANDS = {
     "segment": segment,
+    "objects": objects,
     "train": train,
     "locate": locate,
     "learn": learn,

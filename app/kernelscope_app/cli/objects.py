@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelscope.batch import object_finding
-from kernelscope.batch.object_items import Micrograph, is_result, items_for, micrographs_in
+from kernelscope.batch.object_items import (
+    Micrograph,
+    announce_passed_over,
+    is_result,
+    items_for,
+    masks_without_image,
+    micrographs_in,
+)
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
 from kernelscope.batch.segmenting import inputs_at_risk
-from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.io.writing import refuse_inputs
 from kernelscope.workflows import objects
@@ -66,8 +73,6 @@ def _refuse_wrong_call(options: argparse.Namespace, spec: ObjectsSpec) -> None:
         refuse("--save-model needs --examples")
     if "grown" in options.export and spec.growth.grow == "none":
         refuse("--export grown needs --grow cells or --grow rings")
-    if options.masks and getattr(options, "page", None) == "all":
-        refuse("a mask belongs to one page, so --masks needs --page N and not --page all")
 
 
 def _check_folders(options: argparse.Namespace) -> None:
@@ -88,20 +93,17 @@ def _tell(reporter: Reporter, notices: list[Notice]) -> None:
 
 def _images(options: argparse.Namespace, reporter: Reporter) -> list[Micrograph]:
     """Each image once. A folder without any is reported."""
-    left_out = [folder for folder in (options.output, options.masks) if folder]
     found: dict[str, Micrograph] = {}
     for given in options.inputs:
         try:
-            for image in micrographs_in(given, options.recursive, left_out):
+            for image in micrographs_in(given, options.recursive, options.masks):
                 found.setdefault(os.path.abspath(image.path), image)
         except InputError as error:
             reporter.refuse("image", given, error)
     # A pattern such as *.png also names the masks. One that is named alone is meant.
     images = [image for image in found.values() if not is_result(image.path)]
     if images and len(images) < len(found):
-        names = listed([image.path.name for image in found.values() if is_result(image.path)])
-        text = f"Passed over as masks or exports: {names}."
-        _tell(reporter, [Notice("info", "not-images", text)])
+        announce_passed_over([image.path for image in found.values() if is_result(image.path)])
     return images or list(found.values())
 
 
@@ -175,13 +177,16 @@ def run(options: argparse.Namespace) -> int:
     _refuse_wrong_call(options, spec.shared)
     _check_folders(options)
     reporter = Reporter(options.json, inputs=0)
-    images = _images(options, reporter)
+    with reporter.watcher(""):
+        images = _images(options, reporter)
     if not images:
         return reporter.finish()
     reporter.expect(len(images))
     paths = [image.path for image in images]
     refuse_inputs(filter(None, [options.save_model]), paths)
     items, notices = items_for(images, spec, masks=options.masks)
+    if options.masks and all(path.is_dir() for path in options.inputs):
+        notices += masks_without_image(items, options.masks)
     _tell(reporter, notices)
     task = object_finding.ObjectsTask(
         spec=spec.shared,

@@ -5,14 +5,17 @@ its end `write_tables`.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from os.path import realpath
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from kernelscope.batch.task import Item
+from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.io import paths
+from kernelscope.io.annotations import mask_names
+from kernelscope.io.annotations.mask_layouts import MASK_FOLDERS
 from kernelscope.io.annotations.masks import is_mask_file, mask_for
 from kernelscope.workflows.objects import BatchSpec
 from kernelscope.workflows.objects_corrections import CorrectedImage, assign
@@ -37,15 +40,30 @@ def is_result(path: Path) -> bool:
     return path.name.endswith(OUTPUT_ENDINGS) or is_mask_file(path)
 
 
+def announce_passed_over(masks: Sequence[Path]) -> None:
+    """Only their names say that they are no images, so the user should hear of them."""
+    if masks:
+        text = f"Taken for masks, and not for images: {listed([path.name for path in masks], 3)}."
+        progress.announce(Notice("info", "not-images", text))
+
+
 def micrographs_in(
-    path: Path, recursive: bool = False, left_out: Collection[Path] = ()
+    path: Path, recursive: bool = False, masks: Path | None = None
 ) -> list[Micrograph]:
-    """A file as it is, or a folder's images without masks, exports and the folders `left_out`."""
+    """A file as it is, or a folder's images. Exports, masks and folders of masks are left out."""
+    mask_folders = []
+
+    def holds_masks(folder: Path) -> bool:
+        is_named_so = folder.name.lower() in MASK_FOLDERS or folder.name.endswith(OUTPUT_ENDINGS)
+        if is_named_so or (masks and realpath(folder) == realpath(masks)):
+            mask_folders.append(folder)
+            return True
+        return False
+
     if not path.is_dir():
         return [Micrograph(path, PurePosixPath(path.name))]
     if recursive:
-        places = set(map(realpath, left_out))
-        files = paths.images_below(path, OUTPUT_ENDINGS, lambda each: realpath(each) in places)
+        files = paths.images_below(path, OUTPUT_ENDINGS, is_left_out=holds_masks)
         top = path
     else:
         files = _files_in(path)
@@ -54,6 +72,7 @@ def micrographs_in(
     if not images:
         but = f", only masks such as {files[0].name}" if files else ""
         raise InputError("no-images", f"The folder {path} holds no images{but}. Choose another.")
+    announce_passed_over([*mask_folders, *sorted(set(files).difference(images))])
     return [Micrograph(file, PurePosixPath(file.relative_to(top).as_posix())) for file in images]
 
 
@@ -103,6 +122,34 @@ def items_for(
         own = Own(str(image.name), corrected, tuple(notices))
         items.append(Item(image.path, stem, files=files, own=own))
     return items, _on_unused_corrections(spec, assigned.unused)
+
+
+def masks_without_image(items: Sequence[Item], folder: Path) -> list[Notice]:
+    """Those in the folders where the items' masks lie."""
+    stems = {
+        mask_names.folded(stem) for item in items for stem in mask_names.image_stems(item.path)
+    }
+    used = {mask for item in items for mask in item.files}
+    image_folders = {realpath(item.path.parent) for item in items}
+    unused = []
+    for place in sorted({folder, *(mask.parent for mask in used)}):
+        # Among images, only its name tells a mask.
+        holds_only_masks = realpath(place) not in image_folders
+        for file in sorted(place.iterdir()):
+            if file in used or file.name.startswith(".") or mask_names.is_by_product(file):
+                continue
+            if (marked := mask_names.marked_stem(file)) is not None:
+                named = {marked}
+            elif holds_only_masks and mask_names.is_picture(file):
+                named = mask_names.unmarked_stems(file)
+            else:
+                continue
+            if stems.isdisjoint(map(mask_names.folded, named)):
+                unused.append(file.name)
+    if not unused:
+        return []
+    text = f"Masks with no image of their name are not used: {listed(unused)}."
+    return [Notice("warning", "mask-without-image", text)]
 
 
 def _on_unused_corrections(spec: BatchSpec, unused: Sequence[CorrectedImage]) -> list[Notice]:

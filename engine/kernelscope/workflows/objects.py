@@ -41,7 +41,7 @@ from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, Source, g
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kernelscope.io.annotations.masks import Pairing
+    from kernelscope.io.annotations.masks import Mask, Pairing
     from kernelscope.measurement.analysis import Analysis
     from kernelscope.segmentation.objects.model import ObjectModel
 
@@ -118,11 +118,27 @@ class Lesson(NamedTuple):
     corrections: CorrectionSettings
 
 
+def _mask_of(image: Image, path: Path) -> Mask:
+    """The same page of a stack of masks. A mask of one page serves every page of its image."""
+    from kernelscope.io.annotations.masks import read_mask
+
+    shape = (image.height, image.width)
+    name = image.path.name if image.path else ""
+    try:
+        return read_mask(path, shape, image_name=name, page=image.page)
+    except InputError as error:
+        if error.notice.code != "no-such-page":
+            raise
+        mask = read_mask(path, shape, image_name=name)
+        if any(notice.code == "mask-pages" for notice in mask.notices):
+            raise
+        return mask
+
+
 def _read_example(
     image_path: Path, mask_path: Path, reading: ImageReading
 ) -> tuple[Example | None, list[Notice]]:
     """A pair that cannot be used is named and left out, so that the others still teach."""
-    from kernelscope.io.annotations.masks import read_mask
     from kernelscope.io.images.reading import read_image
 
     notices = []
@@ -132,14 +148,14 @@ def _read_example(
             image = read_image(image_path, page=reading.page, channels=reading.channels)
             text = f"The example {image_path.name} is page {image.page} of {image.pages}."
             notices.append(Notice("warning", "one-page", text))
-        mask = read_mask(mask_path, (image.height, image.width), image_name=image_path.name)
+        mask = _mask_of(image, mask_path)
     except InputError as error:
         text = f"{error} The example {image_path.name} was left out."
         return None, [Notice("warning", error.notice.code, text)]
     notices += mask.notices
     if not mask.labels.any():  # more often a failed export than an empty field
         return None, notices
-    return Example(image, mask.labels, name=image_path.name), notices
+    return Example(image, mask.labels, known=mask.known, name=image_path.name), notices
 
 
 @step("object model", codec=Codec(_pack_model, _unpack_model), asked=True, shared=True)
@@ -242,17 +258,15 @@ def _detect(image: Image, trained: Trained | None, settings: FindingSettings) ->
 
 
 @step("detection", codec=_DETECTION, summarise=lambda found: found.doubt)
-def _read_mask(image: Image, mask: Source) -> Detection:
-    from kernelscope.io.annotations.masks import read_mask
-
-    name = image.path.name if image.path else ""
-    labels, notices = read_mask(mask.path, (image.height, image.width), image_name=name)
+def _read_mask(image: Image, source: Source) -> Detection:
+    mask = _mask_of(image, source.path)
+    labels = mask.labels
     _, areas = np.unique(labels[labels > 0], return_counts=True)
     return Detection(
         labels=labels,
         diameter=2 * math.sqrt(np.median(areas) / math.pi) if len(areas) else 0.0,
         doubts=np.zeros(int(labels.max()) + 1, np.float32),
-        notices=tuple(notices),
+        notices=tuple(mask.notices),
     )
 
 
@@ -298,7 +312,7 @@ def plan(
 ) -> ObjectsPlan:
     """The objects are those of the `mask` file, or else the `model`'s, or else the nuclei."""
     if mask:
-        detection = _read_mask.node(image=image, mask=Source(mask))
+        detection = _read_mask.node(image=image, source=Source(mask))
     else:
         detection = _detect.node(image=image, trained=model, settings=spec.finding)
     corrected = _correct.node(detection=detection, corrections=spec.corrections.corrections)

@@ -8,9 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
+from kernelscope.data.image import Image
 from kernelscope.io.writing import refuse_inputs, replacing, write_csv
 from kernelscope.workflows.exports import Export, by_id
 from kernelscope.workflows.objects import ObjectsPlan, Trained
@@ -46,6 +48,20 @@ def _grown(path: Path, plan: ObjectsPlan, get: Evaluator) -> None:
     _write_calibrated(path, plan, get, get(plan.grown).grown)
 
 
+def _brightened(image: Image) -> Image:
+    """Fluorescence often fills little of its 8 bits, and outlines cannot be judged on black."""
+    from kernelscope.render.channels import auto_levels, sample_values
+
+    if image.pixels.dtype != np.uint8:  # others are scaled to their own range anyway
+        return image
+    channels = list(range(len(image.channel_names)))
+    levels = auto_levels(sample_values(image, channels))
+    if levels is None or not (image.is_colour or len(channels) == 1):
+        return image
+    _, white = levels
+    return replace(image, fixed_range=np.tile([0.0, white], (len(channels), 1)))
+
+
 def _overlay(path: Path, plan: ObjectsPlan, get: Evaluator) -> None:
     import PIL.Image
 
@@ -53,7 +69,7 @@ def _overlay(path: Path, plan: ObjectsPlan, get: Evaluator) -> None:
     from kernelscope.render.outlines import draw_outlines
 
     analysis = get(plan.analysis)
-    rgb = to_rgb(get(plan.image))
+    rgb = to_rgb(_brightened(get(plan.image)))
     outlined = draw_outlines(rgb, analysis.labels, grown=analysis.grown, spots=analysis.spots)
     with replacing(path) as file:
         PIL.Image.fromarray(outlined).save(file, "PNG", compress_level=1)
