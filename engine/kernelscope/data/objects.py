@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from kernelscope.core import digests
 from kernelscope.data.image import Image
 
+KEEP = "keep"  # the kind of correction that holds a checked area's objects as they were
+
 
 class Area(NamedTuple):
     """Whole pixels; the right and bottom ends are left out."""
@@ -99,7 +101,7 @@ def area_from_json(data: Any) -> Area:
 class Correction:
     """What an edit took away and put there. So it also applies to what a later model finds."""
 
-    kind: str  # "delete", "join", "split", "draw" or "add"
+    kind: str  # "delete", "join", "split", "draw", "add" or KEEP
     removed: tuple[Patch, ...] = ()
     added: tuple[Patch, ...] = ()
 
