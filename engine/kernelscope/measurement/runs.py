@@ -28,8 +28,10 @@ class Runs:
     def areas(self) -> NDArray[np.int64]:
         return self.sums(self.stops - self.starts).astype(np.int64)
 
-    def bands(self, channels: int = 1) -> Iterator[tuple[slice, tuple[NDArray, ...]]]:
-        """Each band of rows that has runs, with their owners, rows in the band, starts and stops."""
+    def bands(
+        self, channels: int = 1
+    ) -> Iterator[tuple[slice, tuple[NDArray, NDArray, NDArray, NDArray]]]:
+        """Each band of rows with runs, and their owners, rows in the band, starts and stops."""
         height, width = self.shape
         for band in row_bands(height, width * channels):
             part = slice(*np.searchsorted(self.rows, [band.start, band.stop]))

@@ -7,14 +7,15 @@ around it, since bright places are noisier than the background.
 
 import itertools
 import math
+import weakref
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
 
-from kernelscope.core import progress
-from kernelscope.core.native import spans
+from kernelscope.core.native import in_parallel, spans
 from kernelscope.data.image import Image
 
 _TILE = 1024
@@ -22,22 +23,33 @@ _BLOCK = 32  # the side of the samples from which the image's own noise is judge
 _BLOCKS_PER_SIDE = 16
 _QUIET_QUANTILE = 0.25  # of the blocks; the others may hold more than noise
 _MAX_GRAIN = 4.0  # beyond this, a spot's own fine detail would hide it
-_LEAST_ROUNDNESS = 0.3  # the flattest curvature as a share of the steepest
+# The limits on shape were set on generated spots, discs and domes, and on lysosomes in HeLa cells.
+_LEAST_ROUNDNESS = 0.1  # the flattest curvature as a share of the steepest
+_LEAST_FALL = 0.1  # the same for how far brightness falls; at a corner, one way it does not
+_LEAST_NEAR_FALL = 0.3  # of the fall over three sizes, within one; a nucleus falls slowly
+_DIRECTIONS = 16
 _LEAST_NOISE = 1e-3  # as a share of the channel's range, for images that have none
 _ROUNDING_NOISE = 0.5  # for whole numbers, among which single photons are no spots
-_MAD_TO_DEVIATION = 1.4826
+_LOWER_QUARTILE = 0.3186  # of a standard normal's absolute value; edges and spots spare it
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
+
+# Each image's latest spots: correcting an object measures all again, but moves no spot.
+_latest: weakref.WeakKeyDictionary[Image, tuple[tuple, NDArray]] = weakref.WeakKeyDictionary()
 
 
 def find_spots(image: Image, channel: int, size: float, threshold: float) -> NDArray[np.float64]:
-    """The centres of the spots' brightest pixels, as (n, 2) x and y, in reading order."""
+    """The centres of the spots' middle pixels, as (n, 2) x and y, in reading order."""
+    request = (channel, size, threshold)
+    if image in _latest and _latest[image][0] == request:
+        return _latest[image][1]
     finder = _Finder(image, channel, size)
     found = []
-    for rows, columns in itertools.product(spans(image.height, _TILE), spans(image.width, _TILE)):
-        found.append(finder.spots_in(rows, columns, threshold))
-        progress.checkpoint()
-    spots = np.concatenate(found)
-    return spots[np.lexsort(spots.T)] + 0.5
+    tiles = itertools.product(spans(image.height, _TILE), spans(image.width, _TILE))
+    in_parallel(lambda tile: found.append(finder.spots_in(tile[0], tile[1], threshold)), tiles)
+    pixels = np.concatenate(found)
+    spots: NDArray = pixels[np.lexsort(pixels.T)] + 0.5
+    _latest[image] = (request, spots)
+    return spots
 
 
 class _Finder:
@@ -46,7 +58,8 @@ class _Finder:
         self._channel = channel
         self._sigma = size / math.sqrt(8)  # where a disc of this diameter answers most
         self._window = 2 * max(3, round(size)) + 1  # over which the noise is measured
-        self._margin = math.ceil(8 * self._sigma) + self._window + 2
+        self._reach = math.ceil(size)
+        self._margin = 6 * self._reach + 4  # what the blurs and the tests of shape look at
         self._low, high = image.intensity_range[channel]
         self._range = high - self._low
         impulse = np.zeros((2 * self._margin + 1,) * 2, np.float32)
@@ -80,8 +93,8 @@ class _Finder:
             values, own = self._values(*block)
             coarse = _peakedness(self._band_pass(values))[own] / self._gain
             fine = _pixel_noise(values)[own]
-            levels.append([np.median(np.abs(coarse)), np.median(np.abs(fine))])
-        coarse, fine = _MAD_TO_DEVIATION * np.array(levels).T
+            levels.append(np.quantile(np.abs([coarse, fine]), 0.25, axis=(1, 2)))
+        coarse, fine = np.array(levels).T / _LOWER_QUARTILE
         has_noise = fine > 0
         if has_noise.mean() <= _QUIET_QUANTILE:
             return 1.0, floor
@@ -98,11 +111,19 @@ class _Finder:
         variance = cv2.dilate(cv2.blur(_pixel_noise(values) ** 2, window), np.ones(window))
         noise = np.maximum(self._grain * np.sqrt(np.abs(variance)), self._least_noise)
         needed = threshold * self._gain * noise
-        y, x = np.nonzero(_is_peak(peakedness)[own] & (peakedness > needed)[own])
-        at = (y + own[0].start, x + own[1].start)
-        flattest, steepest = _curvatures(smooth, *at)
-        is_spot = (2 * flattest > needed[at]) & (flattest > _LEAST_ROUNDNESS * steepest)
-        y, x = y[is_spot] + rows.start, x[is_spot] + columns.start
+        y, x = np.nonzero(_is_peak(peakedness) & (peakedness > needed))
+
+        flattest, steepest = _curvatures(smooth, y, x)
+        is_spot = (2 * flattest > needed[y, x]) & (flattest > _LEAST_ROUNDNESS * steepest)
+        y, x = y[is_spot], x[is_spot]
+        blurred = cv2.GaussianBlur(values, (0, 0), self._sigma / 2)
+        is_spot = _stands_alone(blurred, y, x, reach=self._reach)
+        y, x = y[is_spot], x[is_spot]
+        is_spot = ~_is_repeat(blurred, noise, y, x, within=2 * self._reach)
+
+        y, x = y - own[0].start + rows.start, x - own[1].start + columns.start
+        is_spot &= (rows.start <= y) & (y < rows.stop) & (columns.start <= x) & (x < columns.stop)
+        y, x = y[is_spot], x[is_spot]
         found = np.column_stack([x, y])
         return found if self._image.valid is None else found[self._image.valid[y, x]]
 
@@ -150,3 +171,37 @@ def _curvatures(smooth: NDArray, y: NDArray, x: NDArray) -> tuple[NDArray, NDArr
     xy = (at(1, 1) + at(-1, -1) - at(1, -1) - at(-1, 1)) / 4
     half_gap = np.hypot((xx - yy) / 2, xy)
     return (xx + yy) / 2 - half_gap, (xx + yy) / 2 + half_gap
+
+
+def _stands_alone(values: NDArray, y: NDArray, x: NDArray, reach: int) -> NDArray[np.bool_]:
+    """Whether the values fall in every direction from some pixels, and soon."""
+    near = _falls(values, y, x, reach)
+    far = _falls(values, y, x, 3 * reach)
+    is_closed = far.min(axis=0) > _LEAST_FALL * far.max(axis=0)
+    return is_closed & (near.mean(axis=0) > _LEAST_NEAR_FALL * far.mean(axis=0))
+
+
+def _is_repeat(
+    values: NDArray, noise: NDArray, y: NDArray, x: NDArray, within: int
+) -> NDArray[np.bool_]:
+    """Whether a brighter peak is near, with no dip between: a large or flat spot has several."""
+    points = np.column_stack([y, x])
+    first, second = KDTree(points).query_pairs(within, output_type="ndarray").T
+    line = np.rint(np.linspace(points[first], points[second], within + 1)).astype(int)
+    lowest = values[line[..., 0], line[..., 1]].min(axis=0)
+    heights = values[y, x]
+    dimmer = np.where(heights[first] < heights[second], first, second)
+    has_no_dip = heights[dimmer] - lowest < noise[y, x][dimmer]
+    return np.isin(np.arange(len(points)), dimmer[has_no_dip])
+
+
+def _falls(values: NDArray, y: NDArray, x: NDArray, reach: int) -> NDArray:
+    """How far the values fall from some pixels within `reach`, as (directions, pixels)."""
+    padded = np.pad(values, reach, mode="reflect")
+    steps = np.arange(1, reach + 1)[:, None]
+    lowest = []
+    for angle in np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False):
+        down = np.rint(steps * np.sin(angle)).astype(int)
+        across = np.rint(steps * np.cos(angle)).astype(int)
+        lowest.append(padded[y + reach + down, x + reach + across].min(axis=0))
+    return values[y, x] - np.array(lowest)
