@@ -34,6 +34,12 @@ def outline_mask(labels: NDArray, thickness: int = 1) -> NDArray[np.bool_]:
     return edges & (labels != 0)
 
 
+def rim_mask(labels: NDArray, edges: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The background beside the outlines. Darkened, it makes them show on a bright image."""
+    near = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    return near & (labels == 0)
+
+
 def draw_outlines(
     rgb: NDArray[np.uint8],
     labels: NDArray,
@@ -47,7 +53,7 @@ def draw_outlines(
         _draw_in_bands(picture, grown, GROWN_COLOUR)
     _draw_in_bands(picture, labels, OBJECT_COLOUR)
     if spots is not None:
-        for x, y in np.rint(spots).astype(int).tolist():
+        for x, y in spots.astype(int).tolist():
             cv2.circle(picture, (x, y), _SPOT_RADIUS, SPOT_COLOUR)
     return picture
 
@@ -71,5 +77,8 @@ def outline_thumbnail(
     ys = ((np.arange(rows) + 0.5) * height / rows).astype(np.intp)
     xs = ((np.arange(columns) + 0.5) * width / columns).astype(np.intp)
     shrunk = np.asarray(cv2.resize(rgb, (columns, rows), interpolation=cv2.INTER_AREA), np.uint8)
-    outlined = draw_outlines(shrunk, labels[np.ix_(ys, xs)])
-    return np.asarray(cv2.resize(outlined, size, interpolation=cv2.INTER_AREA), np.uint8)
+    sampled = labels[np.ix_(ys, xs)]
+    edges = outline_mask(sampled)
+    shrunk[rim_mask(sampled, edges)] //= 3
+    shrunk[edges] = OBJECT_COLOUR
+    return np.asarray(cv2.resize(shrunk, size, interpolation=cv2.INTER_AREA), np.uint8)

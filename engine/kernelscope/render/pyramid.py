@@ -1,19 +1,24 @@
 """An image prepared for the screen. Built on the compute thread; no Qt."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import row_bands
+from kernelscope.core.native import row_bands, spans
 from kernelscope.data.image import Image
 from kernelscope.features.levels import to_rgb
+from kernelscope.measurement.units import pixel_size_of
+from kernelscope.render.channels import ChannelLook, default_looks
 
 _THUMBNAIL = 96
 _CHECKERBOARD_SQUARES = 80  # along the longer side
 _NEAREST_BELOW_STEP = 0.25  # past a zoom of four, pixels are drawn as squares
 _LEVEL_BIAS = 0.3  # added to log2 of the step, so that the smaller level is taken a little early
+_SPARSE_FROM_STEP = 4  # from here, picking single values beats copying whole rows
+_BAND_ROWS = 256  # an even number
 
 
 class Viewport(NamedTuple):
@@ -29,9 +34,13 @@ class Viewport(NamedTuple):
         """The nearest value for each screen pixel, of an array `scale` times the image's shape."""
         ys = ((self.top + (np.arange(self.height) + 0.5) * self.step) * scale[0]).astype(np.intp)
         xs = ((self.left + (np.arange(self.width) + 0.5) * self.step) * scale[1]).astype(np.intp)
-        return array.take(ys, 0, mode="clip").take(xs, 1, mode="clip")
+        ys = ys.clip(0, array.shape[0] - 1)
+        xs = xs.clip(0, array.shape[1] - 1)
+        if self.step * scale[1] >= _SPARSE_FROM_STEP:
+            return array[np.ix_(ys, xs)]
+        return array[ys, xs[0] : xs[-1] + 1].take(xs - xs[0], 1)
 
-    def interpolate(self, array: NDArray, scale: NDArray) -> NDArray:
+    def interpolate(self, array: NDArray, scale: NDArray, dtype: type | None = None) -> NDArray:
         """The bilinear value for each screen pixel, of an array `scale` (x, y) times the image."""
         step = self.step * scale
         start = np.array([self.left, self.top]) * scale + step / 2 - 0.5
@@ -41,7 +50,7 @@ class Viewport(NamedTuple):
         cropped = array[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
         screen_to_cropped = np.column_stack([np.diag(step), start - (x0, y0)])
         return cv2.warpAffine(
-            cropped,
+            np.asarray(cropped, dtype),
             screen_to_cropped,
             (self.width, self.height),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
@@ -59,27 +68,85 @@ def _draw_checkerboard(rgb: NDArray, valid: NDArray) -> None:
         np.copyto(rgb[rows], board[..., None], where=~valid[rows, :, None])
 
 
+def _halved(array: NDArray) -> NDArray:
+    size = [(side + 1) // 2 for side in array.shape[1::-1]]
+    return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
+
+
+def _raw_levels(image: Image, channel: int, count: int) -> list[NDArray]:
+    """One channel's raw values at `count` halving sizes. The first is a view of the image."""
+    plane = image.pixels[..., channel]
+    levels = [plane]
+    if count > 1:
+        dtype = plane.dtype if plane.dtype in (np.uint8, np.uint16, np.int16) else np.float32
+        black = image.intensity_range[channel, 0]
+        bands = []
+        for rows in spans(image.height, _BAND_ROWS):
+            band = plane[rows]
+            if image.valid is not None:  # a NaN would spread with each halving
+                band = np.where(image.valid[rows], band, black)
+            bands.append(_halved(band.astype(dtype)))
+        levels.append(np.concatenate(bands))
+    while len(levels) < count:
+        levels.append(_halved(levels[-1]))
+    return levels
+
+
+def _tinted(values: NDArray[np.float32], look: ChannelLook) -> NDArray[np.uint8]:
+    """RGBA for raw values."""
+    shares = np.clip(values, look.black, look.white)
+    shares -= look.black
+    brightness = cv2.convertScaleAbs(shares, alpha=255 / (look.white - look.black))
+    ramp = np.rint(np.outer(np.arange(256) / 255, [*look.colour, 0])).astype(np.uint8)
+    packed = ramp.view(np.uint32)[:, 0].take(brightness)
+    return packed.view(np.uint8).reshape(*values.shape, 4)
+
+
 class Pyramid:
-    """The image at halving sizes, so that drawing costs the same for any size."""
+    """The image at halving sizes, so that drawing costs the same for any size.
+
+    `levels` are RGB, as the image opens. Other looks are drawn from the raw values.
+    """
 
     def __init__(self, image: Image) -> None:
         rgb = to_rgb(image)
         if image.valid is not None:
             _draw_checkerboard(rgb, image.valid)
+        self.image = image
+        self.pixel_size, _ = pixel_size_of(image)
         self.width = image.width
         self.height = image.height
         self.levels: list[NDArray] = [rgb]
         while max(self.levels[-1].shape[:2]) > 2 * _THUMBNAIL:
-            size = [(side + 1) // 2 for side in self.levels[-1].shape[1::-1]]
-            self.levels.append(cv2.resize(self.levels[-1], size, interpolation=cv2.INTER_AREA))
+            self.levels.append(_halved(self.levels[-1]))
+        self._default_looks = default_looks(image)
+        channels = range(len(image.channel_names))
+        is_unscaled = image.pixels.dtype == np.uint8 and (image.intensity_range == (0, 255)).all()
+        if is_unscaled and (image.is_colour or len(channels) == 1):  # the RGB is the raw values
+            self._raw = [[level[..., channel] for level in self.levels] for channel in channels]
+        else:
+            self._raw = [_raw_levels(image, channel, len(self.levels)) for channel in channels]
         self.thumbnail: NDArray = cv2.cvtColor(self.levels[-1], cv2.COLOR_RGB2RGBA)
 
-    def render(self, view: Viewport) -> NDArray[np.uint8]:
-        """RGBA of shape (height, width, 4)."""
+    def render(self, view: Viewport, looks: Sequence[ChannelLook] = ()) -> NDArray[np.uint8]:
+        """RGBA of shape (height, width, 4). `looks` has one for each channel, or none."""
+        if not looks or tuple(looks) == self._default_looks:
+            return np.asarray(cv2.cvtColor(self._resample(self.levels, view), cv2.COLOR_RGB2RGBA))
+        rgba = np.zeros((view.height, view.width, 4), np.uint8)
+        rgba[..., 3] = 255
+        for levels, look in zip(self._raw, looks, strict=True):
+            if look.shown:
+                cv2.add(rgba, _tinted(self._resample(levels, view, np.float32), look), rgba)
+        if self.image.valid is not None:
+            left_out = ~view.sample(self.image.valid)
+            cv2.copyTo(self.render(view), left_out.view(np.uint8), rgba)
+        return rgba
+
+    def _resample(
+        self, levels: Sequence[NDArray], view: Viewport, dtype: type | None = None
+    ) -> NDArray:
         if view.step < _NEAREST_BELOW_STEP:
-            return np.asarray(cv2.cvtColor(view.sample(self.levels[0]), cv2.COLOR_RGB2RGBA))
-        index = int(np.clip(np.log2(view.step) + _LEVEL_BIAS, 0, len(self.levels) - 1))
-        level = self.levels[index]
+            return np.asarray(view.sample(levels[0]), dtype)
+        level = levels[int(np.clip(np.log2(view.step) + _LEVEL_BIAS, 0, len(levels) - 1))]
         scale = np.array([level.shape[1] / self.width, level.shape[0] / self.height])
-        rgb = view.interpolate(level, scale)
-        return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))
+        return view.interpolate(level, scale, dtype)

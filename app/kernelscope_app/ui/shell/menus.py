@@ -170,6 +170,9 @@ class Menus:
                 self._on_viewer("zoom out", "Zoom &Out", zoom_out, "Ctrl+-"),
                 self._on_viewer("fit", "&Fit", ImageViewer.fit, "Ctrl+0"),
                 self._on_viewer("actual size", "&Actual Size", ImageViewer.actual_size, "Ctrl+1"),
+                self._on_viewer(
+                    "contrast", "&Contrast and Colour", ImageViewer.toggle_contrast, "Ctrl+L"
+                ),
                 None,
                 *tabs,
                 None,

@@ -1,6 +1,9 @@
 """A sortable table of numbers, whose selection is a mask over its rows."""
 
-from collections.abc import Mapping
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,6 +39,12 @@ def number_format(values: NDArray) -> str:
     typical = np.median(np.abs(finite[finite != 0]))
     decimals = _SIGNIFICANT_DIGITS - 1 - int(np.floor(np.log10(typical)))
     return ".3e" if decimals > _MOST_DECIMALS else f".{max(decimals, 0)}f"
+
+
+def _copied(values: NDArray) -> Iterable[object]:
+    if values.dtype.kind == "f":
+        return ("" if math.isnan(value) else f"{value:.12g}" for value in values.tolist())
+    return map(as_text, values.tolist())
 
 
 class _Model(QAbstractTableModel):
@@ -92,13 +101,12 @@ class NumberTable(QTableView):
 
     rows_selected = Signal(object)  # a mask; only for what the user selects here
     row_activated = Signal(int)
-    column_clicked = Signal(int)
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self._model = _Model(self)
         self._names: list[str] = []
-        self._sorted_by = ""
+        self.sorted_by = ""  # a column's name; the first column stands in while there is none
         self._descending = False
         self._selecting = False  # while the selection is set from the mask
         self.setModel(self._model)
@@ -153,7 +161,7 @@ class NumberTable(QTableView):
             self.setColumnWidth(column, min(width, _WIDEST_COLUMN))
 
     def _sorted_column(self) -> int:
-        return self._names.index(self._sorted_by) if self._sorted_by in self._names else 0
+        return self._names.index(self.sorted_by) if self.sorted_by in self._names else 0
 
     def _sorted_rows(self) -> NDArray:
         """Rows with no value come last, whichever the direction."""
@@ -171,12 +179,11 @@ class NumberTable(QTableView):
 
     def _on_heading(self, column: int) -> None:
         self._descending = column == self._sorted_column() and not self._descending
-        self._sorted_by = self._names[column]
+        self.sorted_by = self._names[column]
         self._model.order = self._sorted_rows()
         self._show_sorting()
         self.select(self._model.selected, reveal=False)
         self.scrollToTop()
-        self.column_clicked.emit(column)
 
     def select(self, selected: NDArray[np.bool_], reveal: bool = True) -> None:
         """With `reveal`, scroll to the first of them, unless one is in view."""
@@ -215,15 +222,14 @@ class NumberTable(QTableView):
         self.row_activated.emit(int(self._model.order[index.row()]))
 
     def copy(self) -> None:
-        """The selected rows, or all, with their headings and every digit, for a spreadsheet."""
-        import pandas as pd
-
+        """The selected rows, or all, under their headings, for a spreadsheet."""
         model = self._model
         rows = model.order[model.selected[model.order]] if model.selected.any() else model.order
-        frame = pd.DataFrame(dict(enumerate(values[rows] for values in model.columns)))
-        headings = [as_text(heading) for heading in model.headings]
-        text = frame.to_csv(sep="\t", header=headings, index=False, lineterminator="\n")
-        QApplication.clipboard().setText(text)
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+        writer.writerow(map(as_text, model.headings))
+        writer.writerows(zip(*(_copied(values[rows]) for values in model.columns), strict=True))
+        QApplication.clipboard().setText(text.getvalue())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):

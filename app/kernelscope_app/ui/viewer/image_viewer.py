@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, Any
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 
+from kernelscope.data.image import PixelSize
+from kernelscope_app.ui.viewer.contrast_button import ContrastButton
 from kernelscope_app.ui.viewer.layer import Frame, Layer
+from kernelscope_app.ui.viewer.looks import Looks
+from kernelscope_app.ui.viewer.scale_bar import paint_scale_bar
 from kernelscope_app.ui.viewer.tool import Tool
 from kernelscope_app.ui.widgets import theme
+from kernelscope_app.ui.widgets.basic import add_action
 from kernelscope_app.ui.widgets.pictures import as_qimage, offer_as_picture
 
 if TYPE_CHECKING:
+    from kernelscope.render.channels import ChannelLook
     from kernelscope.render.pyramid import Pyramid, Viewport
 
 _MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
@@ -31,6 +37,7 @@ class _ImageItem(pg.GraphicsObject):
     def __init__(self) -> None:
         super().__init__()
         self.pyramid: Pyramid | None = None
+        self.looks: Sequence[ChannelLook] = ()
         self.layers: Sequence[Layer] = ()
         self.plain: tuple[Viewport, NDArray] | None = None
         self.blended: NDArray | None = None  # kept, since a tool repaints at every mouse move
@@ -55,7 +62,7 @@ class _ImageItem(pg.GraphicsObject):
         size = (max(1, round(side * density)) for side in (target.width(), target.height()))
         view = Viewport(corner.x(), corner.y(), 1 / (to_screen.m11() * density), *size)
         if self.plain is None or self.plain[0] != view:
-            self.plain = view, self.pyramid.render(view)
+            self.plain = view, self.pyramid.render(view, self.looks)
             self.blended = None
         if self.blended is None:
             self.blended = self._blend(Frame(*self.plain))
@@ -90,10 +97,22 @@ class ImageViewer(pg.GraphicsView):
         self.box.sigResized.connect(self._keep_fit)
         self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
         self.setAccessibleName("Image")
-        offer_as_picture(self, "view")
+        offer_as_picture(self, "view", shown=self.viewport())
+        self._scale_bar = add_action(self, "Scale Bar", self.viewport().update)
+        self._scale_bar.setCheckable(True)
+        self._scale_bar.setChecked(True)
+        self._pixel_size: PixelSize | None = None
+        self._looks: Looks | None = None  # found once the viewer is in its window
+        self._is_follower = False
+        self._contrast = ContrastButton(self)
 
-    def show_image(self, pyramid: "Pyramid | None", layers: Sequence[Layer] = ()) -> None:
-        """The zoom is kept if the size is the same."""
+    def show_image(
+        self,
+        pyramid: "Pyramid | None",
+        layers: Sequence[Layer] = (),
+        pixel_size: PixelSize | None = None,
+    ) -> None:
+        """The zoom is kept if the size is the same. A `pixel_size` in µm overrules the file's."""
         item = self._item
         before = item.boundingRect()
         if pyramid is not item.pyramid:
@@ -104,10 +123,40 @@ class ImageViewer(pg.GraphicsView):
                 self.fit()
         item.layers = layers
         item.blended = None
+        self._pixel_size = (pixel_size or pyramid.pixel_size) if pyramid else None
+        self._scale_bar.setEnabled(self._pixel_size is not None)
+        self._apply_looks()
+
+    def _apply_looks(self) -> None:
+        item = self._item
+        image = item.pyramid.image if item.pyramid else None
+        looks = self._looks.of(image) if self._looks and image else ()
+        if looks != item.looks:
+            item.looks = looks
+            item.plain = None
+        if not self._is_follower:
+            adjusted = bool(self._looks and image and self._looks.is_adjusted(image))
+            self._contrast.show_image(image, adjusted)
         self.viewport().update()
 
+    def toggle_contrast(self) -> None:
+        self._contrast.toggle()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._looks is None:
+            self._looks = Looks.shared_by(self)
+            self._looks.changed.connect(self._apply_looks)
+            self._apply_looks()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if "_contrast" in vars(self):  # the base class's constructor resizes too
+            self._contrast.keep_in_corner()
+
     def follow(self, other: "ImageViewer") -> None:
-        """Zoom and pan together."""
+        """Zoom and pan together. The other's contrast controls serve both."""
+        self._is_follower = True
         for viewer, partner in ((self, other), (other, self)):
             viewer._partner = partner
             viewer.box.sigRangeChanged.connect(viewer._lead)
@@ -165,6 +214,10 @@ class ImageViewer(pg.GraphicsView):
                 self.tool.paint(painter, to_screen)
             for layer in self._item.layers:
                 layer.paint(painter, to_screen)
+            if self._pixel_size and self._scale_bar.isChecked():
+                area = to_screen.mapRect(self._item.boundingRect()) & QRectF(painter.window())
+                if not area.isEmpty():
+                    paint_scale_bar(painter, area, self._pixel_size.x / to_screen.m11())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         panning = event.modifiers() & Qt.KeyboardModifier.ControlModifier

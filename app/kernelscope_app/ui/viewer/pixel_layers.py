@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.render.outlines import Colour, outline_mask
+from kernelscope.render.outlines import Colour, outline_mask, rim_mask
 from kernelscope.render.overlays import border_mask, palette
 from kernelscope_app.ui.viewer.layer import Frame, Layer
 
@@ -31,7 +31,7 @@ def _unpacked(packed: NDArray[np.uint32]) -> NDArray[np.uint8]:
 
 
 def _fill(rgbx: NDArray, mask: NDArray, colour: Colour) -> None:
-    rgbx.view(np.uint32)[..., 0][mask.view(bool)] = _packed(np.array(colour))
+    np.copyto(rgbx.view(np.uint32)[..., 0], _packed(np.array(colour)), where=mask.view(bool))
 
 
 def _mix(shown: NDArray, tints: NDArray, opacity: float) -> NDArray:
@@ -151,13 +151,6 @@ def _outline_thickness(frame: Frame) -> int:
     return 2 if frame.view.step < _BOLD_BELOW_STEP else 1
 
 
-def _darken_around(shown: NDArray, labels: NDArray, edges: NDArray) -> None:
-    """A dark rim outside the outlines, so that they show on a bright image too."""
-    near = cv2.dilate(edges.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    rim = near & (labels == 0)
-    cv2.subtract(shown, _HALO, shown, rim.view(np.uint8))  # type: ignore[call-overload]
-
-
 @dataclass(eq=False)
 class ObjectOutlines(Layer):
     """A line just inside each object, at the screen's resolution."""
@@ -171,7 +164,8 @@ class ObjectOutlines(Layer):
         edges = outline_mask(labels, 1 if self.faint else _outline_thickness(frame))
         outlined = shown.copy()
         if not self.faint:
-            _darken_around(outlined, labels, edges)
+            rim = rim_mask(labels, edges).view(np.uint8)
+            cv2.subtract(shown, _HALO, outlined, rim)  # type: ignore[call-overload]
         _fill(outlined, edges, self.colour)
         # From afar an object is all outline, which must not hide the image.
         edge_share = np.count_nonzero(edges) / max(np.count_nonzero(labels), 1)

@@ -87,12 +87,12 @@ class Cross(Layer):
 class Rings(Layer):
     """A small ring around each place in view, or a dot where rings would crowd the view."""
 
-    places: NDArray  # (n, 2): x and y, with whole numbers at pixels' centres
+    places: NDArray  # (n, 2): x and y
     colour: str
 
     def paint(self, painter: QPainter, to_screen: QTransform) -> None:
         zoom = to_screen.m11()
-        places = (self.places + 0.5) * zoom + (to_screen.dx(), to_screen.dy())
+        places = self.places * zoom + (to_screen.dx(), to_screen.dy())
         x, y = places.T
         window = painter.window()
         places = places[(x >= 0) & (x < window.width()) & (y >= 0) & (y < window.height())]

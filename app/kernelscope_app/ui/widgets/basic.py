@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QColor, QIcon, QKeySequence, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFormLayout,
@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
 
 STRETCH = None  # as a part of a row or column: empty space that takes up the slack
 Part = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+_SWATCH_SIDE = 12
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -41,6 +42,14 @@ def tip(text: str) -> str:
         return ""
     markup = html.escape(text).replace("\n", "<br>")
     return f"<qt>{markup}</qt>"
+
+
+def swatch(colour: str) -> QIcon:
+    pixmap = QPixmap(_SWATCH_SIDE, _SWATCH_SIDE)
+    pixmap.fill(QColor(colour))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)  # or a selected row would tint it
+    return icon
 
 
 def no_mnemonic(text: str) -> str:

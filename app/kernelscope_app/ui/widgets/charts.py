@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QColor, QHelpEvent, QIcon, QPainter, QPaintEvent, QPixmap
+from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QToolTip, QWidget
 
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import tip
+from kernelscope_app.ui.widgets.basic import swatch, tip
 from kernelscope_app.ui.widgets.pictures import offer_as_picture
 
 # Sizes in pixels.
@@ -18,7 +18,6 @@ _MIN_NAME_SPACING = 9  # with smaller cells, only some rows and columns are name
 _MAX_CELL_SIDE = 70
 _MIN_SIDE_FOR_NUMBERS = 34
 _MAX_COLUMN_WIDTH = 190
-_SWATCH_SIDE = 12
 
 
 class HeatMap(QWidget):
@@ -106,12 +105,6 @@ class HeatMap(QWidget):
             painter.rotate(90)
 
 
-def _swatch(colour: str) -> QIcon:
-    pixmap = QPixmap(_SWATCH_SIDE, _SWATCH_SIDE)
-    pixmap.fill(QColor(colour))
-    return QIcon(pixmap)
-
-
 class PlainTable(QTableWidget):
     def __init__(self, name: str, headings: Sequence[str]) -> None:
         super().__init__(0, len(headings))
@@ -138,7 +131,7 @@ class PlainTable(QTableWidget):
                 item = QTableWidgetItem(text)
                 item.setToolTip(tip(text))
                 if colours and column == 0:
-                    item.setIcon(_swatch(colours[row]))
+                    item.setIcon(swatch(colours[row]))
                 self.setItem(row, column, item)
         for column in range(self.columnCount() - 1):  # the last one stretches
             self.resizeColumnToContents(column)

@@ -54,6 +54,7 @@ class Histogram(ThemedPlot):
         for item in (self._bars, self._marked_bars, self._band):
             self.addItem(item)
         self.getAxis("bottom").setStyle(maxTickLevel=0)
+        self.plotItem.setContentsMargins(6, 6, 12, 6)
         self.viewport().setCursor(Qt.CursorShape.CrossCursor)
         self.restyle()
 

@@ -26,9 +26,10 @@ def write_png(picture: QImage, path: Path) -> None:
         file.write(buffer.data().data())
 
 
-def offer_as_picture(widget: QWidget, name: str) -> None:
-    """Give a view a context menu that saves it, through the window that it is in."""
+def offer_as_picture(widget: QWidget, name: str, shown: QWidget | None = None) -> None:
+    """Give a view a context menu that saves it, or only its part `shown`, through its window."""
+    saved = shown or widget
     action = QAction("Save as Picture…", widget)
-    action.triggered.connect(lambda: widget.window().save_picture(widget, name))  # type: ignore[attr-defined]
+    action.triggered.connect(lambda: widget.window().save_picture(saved, name))  # type: ignore[attr-defined]
     widget.addAction(action)
     widget.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

@@ -147,6 +147,11 @@ def _widget_rules(theme: Theme) -> str:
             border-color: {theme.text}; }}
         QPushButton[role="primary"]:disabled {{ background: {theme.line};
             border-color: {theme.line}; color: {theme.muted}; }}
+        QFrame[role="floating"], QToolButton[role="floating"] {{ background: {theme.window};
+            border: 1px solid {theme.line}; border-radius: 4px; }}
+        QToolButton[role="floating"] {{ padding: 2px 4px; }}
+        QToolButton[role="floating"]:hover, QToolButton[role="floating"]:focus,
+        QToolButton[role="floating"]:checked {{ border-color: {theme.accent}; }}
         QPushButton:checked {{ background: {tint(theme.accent, 56)};
             border: 1px solid {theme.accent}; border-radius: 3px; padding: 3px; }}
         QListWidget, QListView[role="files"] {{ border: none; background: {theme.window}; }}

@@ -1,6 +1,6 @@
 """The measurements: a sortable table beside a histogram, with one selection of objects.
 
-    pane.show_table(analysis.table, units={"area": "µm²"})  # at each refresh; None empties it
+    pane.show_table(analysis.table)   # at each refresh; None empties it
     pane.select(ids)                  # from the image; this sends no signal
     pane.selected.connect(...)        # an array of ids, from rows or from the histogram
     pane.activated.connect(...)       # the id of a row that is double-clicked, to go to it
@@ -8,6 +8,7 @@
 The sorting, the histogram's column and the selected ids outlast a new table.
 """
 
+import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,32 @@ if TYPE_CHECKING:
 
 _ID_COLUMN = "object"
 _FIRST_PLOTTED = "area"
+_UNITS = {"px": "px", "um": "µm", "um2": "µm²"}  # by the end of a column's name
+_OF_A_CHANNEL = re.compile(r"(cell_|ring_)?(mean|std|min|max|sum)_(.*)", re.DOTALL)
+
+
+def _title_and_unit(name: str) -> tuple[str, str]:
+    """Such as "major axis" and "µm" for `major_axis_um`. A channel's name stays as it is."""
+    if match := _OF_A_CHANNEL.fullmatch(name):
+        part, statistic, channel = match.groups(default="")
+        return f"{part.replace('_', ' ')}{statistic} {channel}", ""
+    stem, _, ending = name.rpartition("_")
+    if ending in _UNITS:
+        return stem.replace("_", " "), _UNITS[ending]
+    return name.replace("_", " "), ""
+
+
+def _heading(name: str) -> str:
+    title, unit = _title_and_unit(name)
+    return f"{title} ({unit})" if unit else title
+
+
+def _nearest(wanted: str, names: list[str]) -> str | None:
+    """That column, or else the last for the same measurement: a pixel size renames some."""
+    if wanted in names:
+        return wanted
+    title = _title_and_unit(wanted)[0]
+    return next((name for name in reversed(names) if _title_and_unit(name)[0] == title), None)
 
 
 class MeasuresPane(QSplitter):
@@ -34,7 +61,6 @@ class MeasuresPane(QSplitter):
     def __init__(self) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self._frame: pd.DataFrame | None = None
-        self._units: Mapping[str, str] = {}
         self._columns: dict[str, NDArray] = {}
         self._ids = np.empty(0, np.int64)
         self._selection = np.empty(0, np.int64)
@@ -49,7 +75,7 @@ class MeasuresPane(QSplitter):
         self._plotted.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self._plotted.setMinimumContentsLength(12)
+        self._plotted.setMinimumContentsLength(15)
         self._plotted.setMaxVisibleItems(24)
         self._summary = ElidedLabel(role="muted")
         heading = row(self._plotted, (self._summary, 1), margin=3)
@@ -66,15 +92,15 @@ class MeasuresPane(QSplitter):
     def show_table(
         self, frame: "pd.DataFrame | None", units: Mapping[str, str] | None = None
     ) -> None:
-        """`units` are by column. Showing the same frame again costs nothing."""
-        units = units or {}
-        if frame is self._frame and units == self._units:
+        """Units are read off the columns' names. Showing the same frame again costs nothing."""
+        if frame is self._frame:
             return
         self._frame = frame
-        self._units = units
         self._columns = {} if frame is None else {name: frame[name].to_numpy() for name in frame}
         self._ids = self._columns.get(_ID_COLUMN, self._ids[:0])
-        self.table.show_columns(self._columns, list(map(self._heading, self._columns)))
+        sorted_by = _nearest(self.table.sorted_by, list(self._columns))
+        self.table.sorted_by = sorted_by or self.table.sorted_by
+        self.table.show_columns(self._columns, list(map(_heading, self._columns)))
         self._offer_columns()
         self._plot()
         self.table.select(self._selected_rows(), reveal=False)
@@ -89,30 +115,25 @@ class MeasuresPane(QSplitter):
     def _selected_rows(self) -> NDArray[np.bool_]:
         return np.isin(self._ids, self._selection)
 
-    def _heading(self, name: str) -> str:
-        unit = self._units.get(name)
-        return f"{name} ({unit})" if unit else name
-
     def _offer_columns(self) -> None:
         names = [
             name
             for name, values in self._columns.items()
             if name != _ID_COLUMN and values.dtype.kind in "iuf"
         ]
-        if names != [self._plotted.itemText(index) for index in range(self._plotted.count())]:
+        if names != [self._plotted.itemData(index) for index in range(self._plotted.count())]:
             self._plotted.clear()
-            self._plotted.addItems(names)
-        for name in (_FIRST_PLOTTED, self._preferred):
-            if name in names:
-                self._plotted.setCurrentIndex(names.index(name))
+            for name in names:
+                self._plotted.addItem(_heading(name), name)
+        if plotted := _nearest(self._preferred, names) or _nearest(_FIRST_PLOTTED, names):
+            self._plotted.setCurrentIndex(names.index(plotted))
         self._plotted.setEnabled(bool(names))
 
     def _plotted_values(self) -> NDArray:
-        return self._columns.get(self._plotted.currentText(), np.full(len(self._ids), np.nan))
+        return self._columns.get(self._plotted.currentData(), np.full(len(self._ids), np.nan))
 
     def _plot(self) -> None:
-        title = self._heading(self._plotted.currentText())
-        self.histogram.show_values(self._plotted_values(), title)
+        self.histogram.show_values(self._plotted_values(), self._plotted.currentText())
         self._mark()
 
     def _mark(self) -> None:
@@ -126,14 +147,14 @@ class MeasuresPane(QSplitter):
             values = values[rows]
         values = values[np.isfinite(values)]
         if len(values):
-            unit = self._units.get(self._plotted.currentText(), "")
+            _, unit = _title_and_unit(self._plotted.currentData())
             median = np.median(values)
             figure = format(median, ".1f" if digits == ".0f" and median % 1 else digits)
             parts.append(f"{'median ' if len(values) > 1 else ''}{figure} {unit}".strip())
         self._summary.setText(", ".join(parts))
 
     def _on_column(self) -> None:
-        self._preferred = self._plotted.currentText()
+        self._preferred = self._plotted.currentData()
         self._plot()
 
     def _on_rows(self, rows: NDArray[np.bool_]) -> None:

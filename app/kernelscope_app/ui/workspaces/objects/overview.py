@@ -40,7 +40,7 @@ from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, row, tip
 
 # Sizes in pixels.
-_PICTURE = QSize(192, 156)
+_PICTURE = QSize(184, 168)
 _PADDING = 6
 
 
