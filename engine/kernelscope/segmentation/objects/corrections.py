@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from kernelscope.data.image import Image
-from kernelscope.data.objects import Area, Correction, Example, Patch
+from kernelscope.data.objects import KEEP, Area, Correction, Example, Patch
 from kernelscope.segmentation.objects.settings import CorrectionSettings
 
 Point = tuple[float, float]
@@ -74,6 +74,13 @@ def draw(labels: Labels, points: Sequence[Point]) -> Correction | None:
 def add(labels: Labels, patch: Patch) -> Correction | None:
     """An object that `object_at` outlined."""
     return _placed("add", labels, patch, removed=())
+
+
+def keep(labels: Labels, area: Area) -> Correction:
+    """The objects of a checked area. It changes nothing here, and restores them on other labels."""
+    whole = Patch(area, runs=(0, area.shape[0] * area.shape[1]))
+    found = _objects_in(labels, area, labels[area.window] != 0)
+    return Correction(KEEP, removed=(whole,), added=tuple(patch for _, patch in found))
 
 
 def _placed(
@@ -178,6 +185,8 @@ def apply_in_place(labels: Labels, correction: Correction, next_id: int) -> Area
     area = correction.area.grown(0, labels.shape)
     if not all(area.shape):
         return area
+    if correction.kind == KEEP:
+        return _restore(labels, correction, area, next_id)
     patches = (*correction.removed, *correction.added)
     claimed = _union(patches, area)
     changed = [area]
@@ -192,6 +201,29 @@ def apply_in_place(labels: Labels, correction: Correction, next_id: int) -> Area
             changed.append(found.area)
     for label, patch in enumerate(correction.added, start=next_id):
         labels[area.window][_union([patch], area)] = label
+    return Area.around(changed)
+
+
+def _restore(labels: Labels, kept: Correction, area: Area, next_id: int) -> Area:
+    """Each kept object takes the place and the id of the one that covers most of it."""
+    patch_of: dict[int, Patch] = {}
+    for new_id, patch in enumerate(kept.added, start=next_id):
+        own = patch.area.grown(0, labels.shape)
+        ids, counts = np.unique(labels[own.window][_union([patch], own)], return_counts=True)
+        found_ids = ids[counts > patch.pixel_count / 2].tolist()
+        free_ids = [label for label in found_ids if label and label not in patch_of]
+        patch_of[free_ids[0] if free_ids else new_id] = patch
+    checked = kept.removed[0].area
+    changed = [area]
+    for label, found in _objects_in(labels, area, labels[area.window] != 0):
+        mask = found.mask
+        inside = mask[checked.within(found.area).grown(0, mask.shape).window]
+        if label in patch_of or inside.sum() > found.pixel_count / 2:
+            labels[found.area.window][mask] = 0
+            changed.append(found.area)
+    for label, patch in patch_of.items():
+        own = patch.area.grown(0, labels.shape)
+        labels[own.window][_union([patch], own)] = label
     return Area.around(changed)
 
 
@@ -215,7 +247,8 @@ def example_of(
     An object that the user left alone outside the checked areas may be wrong, so it is unknown.
     """
     known = np.zeros(labels.shape, bool)
-    for correction in settings.corrections:
+    edits = [each for each in settings.corrections if each.kind != KEEP]
+    for correction in edits:
         for patch in (*correction.removed, *correction.added):
             rim = max(2, round(_KNOWN_RIM * 2 * np.sqrt(patch.pixel_count / np.pi)))
             area = patch.area.grown(rim, labels.shape)
