@@ -8,7 +8,15 @@ from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QValidator
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QLineEdit,
+    QSpinBox,
+    QToolTip,
+    QWidget,
+)
 
 from kernelscope.core.notices import InputError
 from kernelscope.core.setting_kinds import Choice, Kind, Number, Several, Toggle
@@ -139,8 +147,10 @@ class _TextField(QLineEdit):
         try:
             typed = setting.kind.from_text(self.text()) if self.text() else setting.default
             self.setValue(setting.checked(typed))
-        except InputError:
+        except InputError as error:
             self.setValue(self._value)
+            reason = str(error).replace(setting.name, setting.title, 1)
+            QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), tip(reason), self)
         else:
             self.valueChanged.emit(self._value)
 
