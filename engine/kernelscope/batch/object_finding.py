@@ -10,6 +10,7 @@ from kernelscope.batch.object_items import Own
 from kernelscope.batch.records import Record, recorded
 from kernelscope.batch.running import Batch
 from kernelscope.batch.task import Item, Watch, saved_model
+from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.image import Image
 from kernelscope.io.writing import write_csv
@@ -180,3 +181,9 @@ def write_tables(batch: Batch, folder: Path) -> None:
     """A row for every object, and one for every image, whatever became of it."""
     batch.write_table(folder / OBJECT_TABLE, first_columns=("image", "page", "object"))
     write_csv(folder / COUNT_TABLE, _COUNT_COLUMNS, _count_rows(batch, folder))
+    if len({record.fields["pixel_size"] is None for record in batch.successes()}) > 1:
+        text = (
+            "Only some images state a pixel size. Their sizes, and any limits on area, are in µm; "
+            f"those of the others are in pixels. {COUNT_TABLE} tells which is which."
+        )
+        progress.announce(Notice("warning", "mixed-units", text))

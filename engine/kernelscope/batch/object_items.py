@@ -43,7 +43,8 @@ def is_result(path: Path) -> bool:
 def announce_passed_over(masks: Sequence[Path]) -> None:
     """Only their names say that they are no images, so the user should hear of them."""
     if masks:
-        text = f"Taken for masks, and not for images: {listed([path.name for path in masks], 3)}."
+        names = listed([path.name for path in masks], most=3)
+        text = f"Named like masks, so not taken for images: {names}."
         progress.announce(Notice("info", "not-images", text))
 
 

@@ -11,7 +11,7 @@ from kernelscope.io.writing import replacing
 
 _FORMAT = "kernelscope-settings"
 _VERSION = 1
-_LARGEST = 10_000_000
+_LARGEST = 100_000_000  # bytes; a correction of objects takes a few thousand
 
 
 def write_settings(path: Path, command: str, values: Mapping[str, Any]) -> None:
