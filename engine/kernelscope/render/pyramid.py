@@ -19,6 +19,7 @@ _NEAREST_BELOW_STEP = 0.25  # past a zoom of four, pixels are drawn as squares
 _LEVEL_BIAS = 0.3  # added to log2 of the step, so that the smaller level is taken a little early
 _SPARSE_FROM_STEP = 4  # from here, picking single values beats copying whole rows
 _BAND_ROWS = 256  # an even number
+_OPENCV_INTEGERS = (np.uint8, np.uint16, np.int16)
 
 
 class Viewport(NamedTuple):
@@ -68,6 +69,11 @@ def _draw_checkerboard(rgb: NDArray, valid: NDArray) -> None:
         np.copyto(rgb[rows], board[..., None], where=~valid[rows, :, None])
 
 
+def _float_type(image: Image) -> type:
+    """The smallest that holds the image's values."""
+    return np.result_type(image.pixels.dtype, np.float32).type
+
+
 def _halved(array: NDArray) -> NDArray:
     size = [(side + 1) // 2 for side in array.shape[1::-1]]
     return cv2.resize(array, size, interpolation=cv2.INTER_AREA)
@@ -78,7 +84,7 @@ def _raw_levels(image: Image, channel: int, count: int) -> list[NDArray]:
     plane = image.pixels[..., channel]
     levels = [plane]
     if count > 1:
-        dtype = plane.dtype if plane.dtype in (np.uint8, np.uint16, np.int16) else np.float32
+        dtype = plane.dtype if plane.dtype in _OPENCV_INTEGERS else _float_type(image)
         black = image.intensity_range[channel, 0]
         bands = []
         for rows in spans(image.height, _BAND_ROWS):
@@ -92,11 +98,12 @@ def _raw_levels(image: Image, channel: int, count: int) -> list[NDArray]:
     return levels
 
 
-def _tinted(values: NDArray[np.float32], look: ChannelLook) -> NDArray[np.uint8]:
+def _tinted(values: NDArray[np.floating], look: ChannelLook) -> NDArray[np.uint8]:
     """RGBA for raw values."""
     shares = np.clip(values, look.black, look.white)
     shares -= look.black
-    brightness = cv2.convertScaleAbs(shares, alpha=255 / (look.white - look.black))
+    shares /= look.white - look.black
+    brightness = cv2.convertScaleAbs(shares, alpha=255)
     ramp = np.rint(np.outer(np.arange(256) / 255, [*look.colour, 0])).astype(np.uint8)
     packed = ramp.view(np.uint32)[:, 0].take(brightness)
     return packed.view(np.uint8).reshape(*values.shape, 4)
@@ -136,7 +143,8 @@ class Pyramid:
         rgba[..., 3] = 255
         for levels, look in zip(self._raw, looks, strict=True):
             if look.shown:
-                cv2.add(rgba, _tinted(self._resample(levels, view, np.float32), look), rgba)
+                values = self._resample(levels, view, _float_type(self.image))
+                cv2.add(rgba, _tinted(values, look), rgba)
         if self.image.valid is not None:
             left_out = ~view.sample(self.image.valid)
             cv2.copyTo(self.render(view), left_out.view(np.uint8), rgba)
