@@ -4,15 +4,17 @@ The latter is a pickle, and loading a pickle runs code. So it is never loaded. I
 are parsed into a tree of plain values, and the labels' bytes are taken from that.
 """
 
+import os
 import pickletools
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.notices import InputError
+from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import check_size
 from kernelscope.io.images.decoded import Decoded, check_page
 
@@ -53,6 +55,21 @@ def decode_npy(path: Path, page: int) -> Decoded:
     check_size(path.name, *planes.shape[1:])
     pixels = np.array(planes[page - 1, :, :, None])
     return Decoded(pixels, format=SESSION if dtype.hasobject else "NumPy", pages=len(planes))
+
+
+def compare_with_session(path: Path, labels: NDArray, page: int) -> list[Notice]:
+    """Cellpose saves corrections to `_seg.npy` alone, which leaves exported masks behind."""
+    exported = re.fullmatch(r"(.+?)(_cp)?_masks", path.stem)
+    if not exported or not os.path.isfile(session := path.with_name(f"{exported[1]}_seg.npy")):
+        return []
+    with suppress(InputError):  # the exported masks serve without it
+        if not np.array_equal(decode_npy(session, page).pixels[..., 0], labels):
+            text = (
+                f"{path.name} is used, but {session.name} holds other masks. "
+                f"If those are the corrected ones, remove {path.name}."
+            )
+            return [Notice("warning", "masks-differ", text)]
+    return []
 
 
 def _masks(file: BinaryIO) -> NDArray:

@@ -8,7 +8,7 @@ from skimage.measure import label
 
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.io.annotations import cellpose
-from kernelscope.io.annotations.outlined import LARGEST_ID, Outlined
+from kernelscope.io.annotations.mask import LARGEST_ID, Mask
 from kernelscope.io.images.decoded import Decoded
 from kernelscope.io.images.reading import decode
 from kernelscope.io.paths import first_bytes
@@ -17,14 +17,14 @@ _WHITES = (255, 65535)
 _WAY_OUT = "Save the labels as a PNG or TIFF, with one whole number for each object."
 
 # Of the pixels in objects, the share that differ from an object's pixel on their right.
-_MOST_CONTACTS = 0.3
+_MOST_CONTACTS = 0.3  # tightly packed objects reach it at a width of three pixels
 _FEWEST_PIXELS_TO_JUDGE = 500
 _MOST_PIECES_PER_ID = 2  # on average; beyond it, a value stands for a class or a reused colour
 _FEWEST_SHADES = 16  # of a photo or a soft edge
 _SAMPLE_SIDE = 2000  # pixels; enough to tell what kind of picture it is
 
 
-def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: int) -> Outlined:
+def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: int) -> Mask:
     name = path.name
     if first_bytes(path).startswith(cellpose.NPY_START):
         decoded = cellpose.decode_npy(path, page)
@@ -46,6 +46,7 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
         notices.append(Notice("info", "mask-pages", text))
 
     values, is_coloured = _values(name, decoded)
+    notices += cellpose.compare_with_session(path, values, page)
     known = None
     if values.dtype.kind in "if" and not (is_known := values >= 0).all():
         known = is_known  # as in StarDist, which leaves such pixels out of its training
@@ -62,11 +63,11 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
         values = _from_colours(name, values, notices)
     elif not is_exact:
         values = _from_ids(name, values, notices)
-    if values.max() > LARGEST_ID:
+    if int(values.max()) > LARGEST_ID:
         values = _renumbered(values)
         text = f"The ids in {name} exceed {LARGEST_ID:,}, so its objects are numbered from 1."
         notices.append(Notice("info", "mask-renumbered", text))
-    return Outlined(np.ascontiguousarray(values, np.int32), notices, known)
+    return Mask(np.ascontiguousarray(values, np.int32), notices, known)
 
 
 def _values(name: str, decoded: Decoded) -> tuple[NDArray, bool]:
@@ -143,12 +144,15 @@ def _from_colours(name: str, colours: NDArray, notices: list[Notice]) -> NDArray
     if colours.all():  # nothing is black or clear
         colours = colours * (colours != _commonest(_border(colours)))
     labels = _renumbered(colours)
-    if labels.max() == 1 or _repeats_values(labels):
-        labels = label(labels)
-        rule = "each patch of one colour"
-    else:
-        rule = "each colour"
-    text = f"{name} is in colour, so {rule} is an object: {labels.max():,} in all."
+    colour_count = int(labels.max())
+    patches, patch_count = label(labels, return_num=True)
+    if colour_count == 1 or patch_count > _MOST_PIECES_PER_ID * colour_count:
+        text = f"{name} is in colour, so each patch of one colour is an object ({patch_count:,})."
+        notices.append(Notice("info", "mask-colours", text))
+        return patches
+    text = f"{name} is in colour, so each colour is an object ({colour_count:,})."
+    if patch_count > colour_count:
+        text += f" They lie in {patch_count:,} patches. If colours were reused, export ids instead."
     notices.append(Notice("info", "mask-colours", text))
     return labels
 
@@ -171,7 +175,7 @@ def _from_ids(name: str, ids: NDArray, notices: list[Notice]) -> NDArray:
     if _repeats_values(ids):
         text = (
             f"The values in {name} look like classes: each marks many separate pieces, which count "
-            "as one object. Give each object a value of its own, or save one class as a binary mask."
+            "as one object. Give each object its own value, or save one class as a binary mask."
         )
         notices.append(Notice("warning", "mask-classes", text))
     return ids

@@ -1,31 +1,14 @@
-"""Reading the objects that other tools have outlined. The content decides the format."""
+"""Reading the objects that other tools have outlined."""
 
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
+from kernelscope.io.annotations.mask import Mask
 from kernelscope.io.annotations.mask_layouts import Pairing, mask_for, pair_masks
 from kernelscope.io.annotations.mask_names import is_mask_file
-from kernelscope.io.annotations.outlined import Outlined
 from kernelscope.io.paths import first_bytes
 
-__all__ = [
-    "Mask",
-    "Pairing",
-    "is_mask_file",
-    "mask_for",
-    "pair_masks",
-    "read_mask",
-    "read_outlined",
-]
-
-
-class Mask(NamedTuple):
-    labels: NDArray[np.int32]
-    notices: list[Notice]
+__all__ = ["Mask", "Pairing", "is_mask_file", "mask_for", "pair_masks", "read_mask"]
 
 
 def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: int = 1) -> Mask:
@@ -33,14 +16,6 @@ def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: in
 
     Raises `InputError` if the file is no mask, or was made for an image of another size.
     """
-    outlined = read_outlined(path, shape, image_name, page)
-    return Mask(outlined.labels, outlined.notices)
-
-
-def read_outlined(
-    path: Path, shape: tuple[int, ...], image_name: str = "", page: int = 1
-) -> Outlined:
-    """As `read_mask`, with the part of the image that was outlined, which an example needs."""
     # These load SciPy and numba, which pairing files does not need.
     from kernelscope.io.annotations import geojson, imagej_rois, label_images, polygons
 

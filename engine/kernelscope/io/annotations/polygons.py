@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.native import compiled
 from kernelscope.core.notices import InputError, Notice, counted, listed
-from kernelscope.io.annotations.outlined import LARGEST_ID, Outlined
+from kernelscope.io.annotations.mask import LARGEST_ID, Mask
 
 _NAME_WITH_ID = re.compile(r"(?:object-)?([0-9]{1,9})")
 _UNREPORTED_OVERHANG = 1.0  # pixels
@@ -47,12 +47,12 @@ class Drawing:
     notices: list[Notice] = field(default_factory=list)
 
 
-def to_mask(drawing: Drawing, name: str, size: tuple[int, int], image_name: str) -> Outlined:
+def to_mask(drawing: Drawing, name: str, size: tuple[int, int], image_name: str) -> Mask:
     notices = [*drawing.notices, *_omissions(drawing, name)]
     outlines = drawing.objects
     labels = np.zeros(size, np.int32)
     if not outlines:
-        return Outlined(labels, notices)
+        return Mask(labels, notices)
     bounds = np.array([outline.bounds for outline in outlines])
     notices += _check_fit(bounds, name, size, image_name)
 
@@ -75,11 +75,11 @@ def to_mask(drawing: Drawing, name: str, size: tuple[int, int], image_name: str)
         text = f"Outlines in {name} with no pixel of their own were left out: {listed(lost)}."
         notices.append(Notice("warning", "outlines-dropped", text))
     if not drawing.regions:
-        return Outlined(labels, notices)
+        return Mask(labels, notices)
     known = (labels > 0).view(np.uint8)
     for region in drawing.regions:
         _fill(known, region.points, region.ends, 1)
-    return Outlined(labels, notices, known.view(np.bool_))
+    return Mask(labels, notices, known.view(np.bool_))
 
 
 def _omissions(drawing: Drawing, name: str) -> list[Notice]:

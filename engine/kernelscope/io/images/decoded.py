@@ -20,7 +20,7 @@ class Decoded:
     pages: int
     is_colour: bool = False
     alpha: NDArray | None = None
-    indices: NDArray | None = None  # of a palette image
+    indices: NDArray | None = None  # the stored values, if a palette or an inversion shows them
     channel_names: tuple[str, ...] | None = None
     pixel_size: PixelSize | None = None
     notices: list[Notice] = field(default_factory=list)

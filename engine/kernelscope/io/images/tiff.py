@@ -163,6 +163,7 @@ def _interpret_samples(name: str, decoded: Decoded, keyframe: Any, *, scientific
             values = _palette(keyframe)[decoded.indices]
     elif photometric == PHOTOMETRIC.MINISWHITE and is_unsigned and not scientific:
         white = 255 if keyframe.bitspersample == 1 else 2**keyframe.bitspersample - 1
+        decoded.indices = values[..., 0]
         values = white - values
     elif photometric == PHOTOMETRIC.SEPARATED and values.shape[2] == 4 and is_unsigned:
         values = _cmyk_to_rgb(values)

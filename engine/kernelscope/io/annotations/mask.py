@@ -12,7 +12,7 @@ LARGEST_ID = 2**24
 
 
 @dataclass(frozen=True)
-class Outlined:
+class Mask:
     labels: NDArray[np.int32]
     notices: list[Notice]
     known: NDArray[np.bool_] | None = None  # where the file says that only a part was outlined
