@@ -1,6 +1,7 @@
 """The layers, the measurements and the overview, each by itself."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -321,7 +322,7 @@ def test_a_click_or_enter_opens_an_image(overview):
 @pytest.mark.parametrize("released_by", ["leaving", "the button"])
 def test_tiles_keep_their_places_under_the_pointer(overview, released_by):
     set_pointer_over(overview.grid, True)
-    arrived = [tile._replace(count=4, doubt=0.9) if tile.id == "c" else tile for tile in tiles()]
+    arrived = [replace(tile, count=4, doubt=0.9) if tile.id == "c" else tile for tile in tiles()]
     overview.show_tiles(arrived)
     assert fields(overview) == [3, 2, 10, 1]
     assert cells_of(overview.grid)[-1] == "field 1\n4 objects"

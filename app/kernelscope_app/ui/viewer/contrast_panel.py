@@ -47,7 +47,8 @@ _ALL = "All channels"
 
 
 def _level_field(name: str, about: str) -> QDoubleSpinBox:
-    field = QDoubleSpinBox(keyboardTracking=False)
+    field = QDoubleSpinBox()
+    field.setKeyboardTracking(False)
     field.setAccessibleName(name)
     field.setToolTip(tip(about))
     field.setRange(-_LARGEST_LEVEL, _LARGEST_LEVEL)

@@ -168,7 +168,7 @@ class ObjectOutlines(Layer):
             cv2.subtract(shown, _HALO, outlined, rim)  # type: ignore[call-overload]
         _fill(outlined, edges, self.colour)
         # From afar an object is all outline, which must not hide the image.
-        edge_share = np.count_nonzero(edges) / max(np.count_nonzero(labels), 1)
+        edge_share = np.count_nonzero(edges) / (np.count_nonzero(labels) or 1)
         opacity = float(np.interp(edge_share, (0.4, 0.9), (1.0, 0.45)))
         return _mix(shown, outlined, _FAINT_OPACITY * opacity if self.faint else opacity)
 

@@ -10,7 +10,8 @@ thumbnail. While the pointer is over the grid, the tiles keep their places.
 import enum
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,8 @@ _PICTURE = QSize(184, 168)
 _PADDING = 6
 
 
-class Tile(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tile:
     id: Hashable
     name: str
     count: int | None = None  # None while it waits, or if it failed
