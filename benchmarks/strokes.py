@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from scores import object_iou
 
 import kernelscope as ks
-from kernelscope.segmentation.classes.labelling import checked_strokes, label
+from kernelscope.segmentation.classes.labelling import learn_classes
+from kernelscope.segmentation.classes.marks import checked_strokes
+from kernelscope.segmentation.classes.model import Reference
+from kernelscope.segmentation.pipeline import find_superpixels
 from kernelscope.segmentation.settings import ClassSettings, RegionSettings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -61,16 +64,18 @@ def photos(data: Path) -> None:
             grabcut_times.append(taken)
             ious[Variant(f"GrabCut, {kind} strokes")].append(object_iou(mask, truth))
         for features in GOALS:
-            automatic = ks.segment(image, features=features)
+            # As in the window, these two outlast a stroke.
+            count = RegionSettings().superpixels
+            superpixels = cache(partial(find_superpixels, image, count, features))
+            reference = Reference.of(image, features)
             for kind, strokes in strokes_by_kind.items():
                 for metric in ("plain", "learned"):
                     update = partial(
-                        label,
+                        learn_classes,
                         image,
-                        automatic,
+                        superpixels,
                         strokes=checked_strokes(strokes, image),
-                        saved=None,
-                        region_settings=RegionSettings(features=features),
+                        reference=reference,
                         settings=ClassSettings(metric=metric),
                     )
                     mask = update().labels == OBJECT_CLASS

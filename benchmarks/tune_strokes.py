@@ -17,9 +17,10 @@ import kernelscope as ks
 from kernelscope.core.native import serial_blas
 from kernelscope.features.extractors import COLOUR, FOR_REGIONS
 from kernelscope.segmentation.classes import spreading
-from kernelscope.segmentation.classes.labelling import PaintedPixels, painted_shares
+from kernelscope.segmentation.classes.marks import Marks
 from kernelscope.segmentation.classes.spreading import SpreadParameters
 from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
+from kernelscope.segmentation.result import Superpixels
 
 COLOUR_START = SpreadParameters(
     lightness=0.04,
@@ -61,21 +62,18 @@ class Case(NamedTuple):
     outside: NDArray
 
 
-def cases(result: ks.Segmentation, strokes: dict[str, NDArray], truth: NDArray) -> list[Case]:
+def cases(superpixels: Superpixels, strokes: dict[str, NDArray], truth: NDArray) -> list[Case]:
     """One for each kind of strokes on a photo."""
-    ids = result.superpixels.astype(int) - 1
-    inside = np.bincount(ids[truth == 255], minlength=len(result.areas))
-    outside = np.bincount(ids[truth == 0], minlength=len(result.areas))
-    assert result.descriptors
+    ids = superpixels.ids.astype(int) - 1
+    inside = np.bincount(ids[truth == 255], minlength=len(superpixels.areas))
+    outside = np.bincount(ids[truth == 0], minlength=len(superpixels.areas))
     found = []
-    for marks in strokes.values():
-        classes = marks[marks > 0].astype(int) - 1
+    for raster in strokes.values():
+        marks = Marks(np.flatnonzero(raster), ids=raster[raster > 0])
         case = Case(
-            descriptors=result.descriptors,
-            rows=result.descriptors.rows(),
-            painted=painted_shares(
-                result, PaintedPixels(np.flatnonzero(marks), classes), class_count=2
-            ),
+            descriptors=superpixels.descriptors,
+            rows=superpixels.descriptors.rows(),
+            painted=marks.shares(superpixels, order=[1, 2]),
             inside=inside,
             outside=outside,
         )
@@ -111,8 +109,9 @@ def main() -> None:
     arguments.add_argument("--generations", type=int, default=60)
     arguments.add_argument("--features", choices=FOR_REGIONS, default=COLOUR.id)
     options = arguments.parse_args()
+    count = RegionSettings().superpixels
     photos = [
-        cases(ks.segment(ks.read_image(path), features=options.features), strokes, truth)
+        cases(find_superpixels(ks.read_image(path), count, options.features), strokes, truth)
         for path, strokes, truth in scribbles(options.data)
     ]
     start = LEARNED_START if FOR_REGIONS[options.features].is_learned else COLOUR_START

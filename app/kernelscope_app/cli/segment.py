@@ -1,12 +1,14 @@
 """Split images into regions and write their labels."""
 
 import argparse
+import functools
 from dataclasses import replace
 from pathlib import Path
 
 from kernelscope.batch.running import Batch
-from kernelscope.batch.segmenting import SegmentTask, inputs_at_risk
-from kernelscope.batch.task import items_of
+from kernelscope.batch.segmenting import SegmentTask, inputs_at_risk, strokes_in
+from kernelscope.batch.task import Item, items_of
+from kernelscope.core.notices import InputError, counted
 from kernelscope.features import dinov2_weights
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.io.writing import refuse_inputs
@@ -19,34 +21,17 @@ from kernelscope_app.cli import batches, flags
 from kernelscope_app.cli.reporting import Reporter
 
 _FLAGS_FOR_NEED = {"classes": "--strokes or --classes"}
-
-
-def _page(text: str) -> int | str:
-    return text if text == "all" else flags.parse_setting(SegmentSpec.declared()["page"], text)
-
-
-def _exports(text: str) -> list[str]:
-    kinds = flags.comma_list(text)
-    for kind in kinds:
-        if kind not in (*EXPORTS, "all"):
-            raise argparse.ArgumentTypeError(f"'{kind}' is not one of {', '.join(EXPORTS)}, all")
-    return kinds
+_POOLED_CLASSES = "pooled.classes.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
-    add(
-        "--page",
-        type=_page,
-        default=argparse.SUPPRESS,
-        metavar="N|all",
-        help="page of a stack, from 1 (default: 1)",
-    )
+    batches.add_page_argument(parser)
     add(
         "--export",
-        type=_exports,
+        type=functools.partial(batches.export_list, EXPORTS),
         default=[],
         metavar="LIST",
         help=f"what to write besides the labels and the overlay: {', '.join(EXPORTS)} or all",
@@ -54,7 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--table", type=Path, metavar="FILE.csv", help="one table of all regions or objects")
     flags.add_flags(parser, OverlaySettings)
     add = parser.add_argument_group("painted classes").add_argument
-    add("--strokes", type=Path, metavar="PNG", help="0 where unmarked, or a class's id")
+    add(
+        "--strokes",
+        type=Path,
+        metavar="PNG|FOLDER",
+        help="0 where unmarked, or a class's id. In a folder, every <stem>.strokes.png teaches "
+        "one set of classes, for all images",
+    )
     add("--names", type=flags.comma_list, metavar="LIST", help="of the classes 1, 2 and so on")
     add("--classes", type=Path, metavar="FILE", help="apply classes saved with '--export classes'")
     batches.add_batch_arguments(parser)
@@ -73,24 +64,43 @@ def _task(options: argparse.Namespace, reporter: Reporter) -> SegmentTask:
     all_pages = getattr(options, "page", None) == "all"
     if all_pages:
         values["page"] = 1
-    asked = {*options.export, *(export.id for export in EXPORTS.values() if export.default)}
     return SegmentTask(
         spec=SegmentSpec().with_values(values),
         folder=options.output,
-        kinds=tuple(kind for kind in EXPORTS if kind in asked or "all" in asked),
+        kinds=batches.export_kinds(EXPORTS, options.export),
         overlay=flags.spec_from(options, OverlaySettings),
         all_pages=all_pages,
         strokes=options.strokes,
         classes=options.classes,
+        reports_eigenvalues=options.json,
     )
 
 
 def _refuse_impossible_exports(task: SegmentTask, options: argparse.Namespace) -> None:
-    plan = task.plan(options.inputs[0], page=1)
+    plan = task.plan(Item(options.inputs[0], stem=""), page=1)
     for export in EXPORTS.values():
         if export.id in options.export and not export.is_possible(plan):
             needed = _FLAGS_FOR_NEED.get(export.needs, f"--{export.needs}")
             options.parser.error(f"--export {export.id} needs {needed}")
+
+
+def _with_pooled_strokes(task: SegmentTask, items: list[Item], reporter: Reporter) -> SegmentTask:
+    """In place of a folder of strokes: the classes that they teach, saved, and each image's own."""
+    from kernelscope.io.models.classes import save_classes
+
+    folder = task.strokes
+    if folder is None or not folder.is_dir() or not items:
+        return task
+    path = task.folder / _POOLED_CLASSES
+    with reporter.required("strokes", folder), reporter.watcher(folder.name):
+        task = replace(task, strokes=None, own_strokes=strokes_in(folder, items))
+        refuse_inputs([path], task.files)
+        classes = task.pooled_classes(items)
+        if classes.notices:  # on strokes that could not be used
+            raise InputError(classes.notices[0].code, classes.notices[0].text)
+        save_classes(classes, path)
+    reporter.say(f"Learned from the strokes on {counted(len(task.own_strokes), 'image')} -> {path}")
+    return replace(task, classes=path)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -108,12 +118,14 @@ def run(options: argparse.Namespace) -> int:
         table = options.output / task.table_name
     if table:
         refuse_inputs([table], paths)
+    items = items_of(paths)
+    task = _with_pooled_strokes(task, items, reporter)
     task = replace(task, tabulate=bool(table), protected=inputs_at_risk(paths, options.output))
-    batch = Batch(task, items_of(paths), output=options.output, skip_done=options.skip_done)
+    batch = Batch(task, items, output=options.output, skip_done=options.skip_done)
 
     def write_table() -> None:
         if table:
-            batch.write_table(table)
+            task.write_tables(batch, table)
 
     batches.run_batch(batch, options, reporter, write_table)
     return reporter.finish()

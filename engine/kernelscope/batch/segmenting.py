@@ -1,17 +1,29 @@
 """Segment as a batch's task."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelscope.batch.records import Record, recorded
+from kernelscope.batch.running import Batch
 from kernelscope.batch.task import Item, Watch, saved_model
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.io.writing import write_csv
+from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.workflows import segment
 from kernelscope.workflows.images import image_of
-from kernelscope.workflows.segment import OverlaySettings, SegmentPlan, SegmentSpec
-from kernelscope.workflows.segment_exports import page_stem, write_exports
+from kernelscope.workflows.segment import (
+    Applied,
+    OverlaySettings,
+    PaintedImage,
+    SegmentPlan,
+    SegmentSpec,
+)
+from kernelscope.workflows.segment_exports import EXPORTS, page_stem, write_exports
 from kernelscope.workflows.steps import Evaluator, Source
+
+_COUNT_TABLE = "counts.csv"
+_COUNT_COLUMNS = ("image", "count", "page", "error")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,27 +34,59 @@ class SegmentTask:
     overlay: OverlaySettings = field(default_factory=OverlaySettings)
     all_pages: bool = False
     strokes: Path | None = None
+    own_strokes: Mapping[str, Path] = field(default_factory=dict)  # by the stem of their image
     classes: Path | None = None
     tabulate: bool = False  # whether each record holds its rows of the combined table
+    # Painted classes need none, so they are solved for only if someone will read them.
+    reports_eigenvalues: bool = field(default=False, compare=False)
     protected: frozenset[Path] = field(default=frozenset(), compare=False)  # never overwritten
 
     @property
     def files(self) -> list[Path]:
-        return [path for path in (self.strokes, self.classes) if path]
+        return [path for path in (self.strokes, self.classes, *self.own_strokes.values()) if path]
 
     @property
     def table_name(self) -> str:
         return "all-regions.csv" if self.spec.counting.objects is None else "all-objects.csv"
 
-    def plan(self, path: Path, page: int) -> SegmentPlan:
-        image = image_of(Source(path), replace(self.spec.reading, page=page))
-        strokes = saved = None
-        if self.strokes:
-            strokes = segment.read_strokes.node(image=image, source=Source(self.strokes))
-        if self.classes:
-            saved = saved_model(segment.load_classes, self.classes)
-        plan = segment.plan(image, self.spec, strokes=strokes, saved=saved)
+    def _painted_image(self, item: Item, page: int) -> PaintedImage:
+        image = image_of(Source(item.path), replace(self.spec.reading, page=page))
+        file = self.strokes
+        if page == self.spec.reading.page:
+            file = self.own_strokes.get(item.stem, file)
+        strokes = segment.read_strokes.node(image=image, source=Source(file)) if file else None
+        return PaintedImage(item.path.name, image, spec=self.spec, strokes=strokes)
+
+    def _applied(self) -> Applied | None:
+        if self.classes is None:
+            return None
+        return Applied.saved(saved_model(segment.load_classes, self.classes))
+
+    def plan(self, item: Item, page: int) -> SegmentPlan:
+        painted = self._painted_image(item, page)
+        applied = self._applied()
+        plan = segment.plan(painted.image, self.spec, strokes=painted.strokes, applied=applied)
         return replace(plan, overlay=self.overlay)
+
+    def pooled_classes(self, items: Sequence[Item]) -> PaintedClasses:
+        """Those that all of `own_strokes` teach, on top of any saved ones."""
+        page = self.spec.reading.page
+        painted = [
+            self._painted_image(item, page) for item in items if item.stem in self.own_strokes
+        ]
+        first = self._applied()
+        if first is None:
+            leader = next(filter(_has_two_classes, painted), painted[0])
+            painted.remove(leader)
+            first = segment.first_classes(leader)
+        return Evaluator()(segment.pooled(first, painted).classes)
+
+    def write_tables(self, batch: Batch, path: Path) -> None:
+        """The table of all regions or objects, and with objects the count of every image."""
+        batch.write_table(path)
+        counts = self.folder / _COUNT_TABLE
+        if self.spec.counting.objects is not None and counts.resolve() != path.resolve():
+            write_csv(counts, _COUNT_COLUMNS, _count_rows(batch))
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         records = []
@@ -54,7 +98,7 @@ class SegmentTask:
                         f"Another input has the same name, so this one is written as {item.stem}."
                     )
                     record.notices.append(Notice("info", "renamed", text))
-                plan = self.plan(item.path, page)
+                plan = self.plan(item, page)
                 get = Evaluator()
                 stem = item.stem
                 if self.all_pages and get(plan.image).pages > 1:
@@ -76,6 +120,7 @@ class SegmentTask:
         )
         result = get(plan.result)
         regions = result.regions if result.painted else int(result.lookup(result.regions).max())
+        is_solved = self.reports_eigenvalues or not result.painted
         record.notices += result.notices
         record.fields |= {
             "page": image.page,
@@ -84,8 +129,8 @@ class SegmentTask:
             "height": image.height,
             "regions": regions,
             "features": self.spec.solve.features,
-            "method": result.method,
-            "eigenvalues": result.eigenvalues.tolist(),
+            "method": result.method if is_solved else None,
+            "eigenvalues": result.eigenvalues.tolist() if is_solved else [],
             "outputs": {kind: str(path) for kind, path in written.items()},
         }
         found = counted(regions, "class" if result.classes else "region")
@@ -99,6 +144,35 @@ class SegmentTask:
             table = get(plan.object_table or plan.region_table)
             rows = len(table["area_px"])
             record.table = {"image": [str(image.path)] * rows, "page": [image.page] * rows, **table}
+
+
+def _has_two_classes(painted: PaintedImage) -> bool:
+    from kernelscope.segmentation.classes.marks import Marks
+
+    get = Evaluator()
+    return len(Marks.of(get(painted.image), get(painted.strokes)).painted_ids) > 1
+
+
+def _count_rows(batch: Batch) -> Iterator[list[object]]:
+    """A row for every image, whatever became of it."""
+    for item, records in batch.outcomes():
+        if not records:
+            yield [str(item.path), None, None, "The batch was stopped before this image."]
+        for record in records:
+            error = " ".join(notice.text for notice in record.errors)
+            yield [str(item.path), record.fields.get("objects"), record.fields.get("page"), error]
+
+
+def strokes_in(folder: Path, items: Sequence[Item]) -> dict[str, Path]:
+    """The file of strokes for each image that has one there, by the image's stem."""
+    suffix = EXPORTS["strokes"].suffix
+    files = {item.stem: folder / (item.stem + suffix) for item in items}
+    found = {stem: file for stem, file in files.items() if file.is_file()}
+    if items and not found:
+        example = items[0].stem + suffix
+        text = f"{folder} holds no strokes for these images. Name each like {example}."
+        raise InputError("paint-more", text)
+    return found
 
 
 def inputs_at_risk(inputs: Iterable[Path], folder: Path) -> frozenset[Path]:

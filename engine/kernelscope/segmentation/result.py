@@ -1,4 +1,4 @@
-"""A finished segmentation, readable at any number of regions."""
+"""The results of segmenting: superpixels, their merge tree, painted classes, and all as one."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -10,11 +10,53 @@ from numpy.typing import NDArray
 
 from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError, Notice
+from kernelscope.features.colour import PixelFeatures
 from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.segmentation.objects.components import class_id, split_objects
 from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 from kernelscope.segmentation.regions.tree import MergeTree
 from kernelscope.segmentation.settings import DEFAULT_MIN_SIZE
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Superpixels:
+    """What both the automatic regions and painted classes start from."""
+
+    ids: NDArray[np.uint16]  # (H, W), from 1
+    areas: NDArray[np.int64]
+    features: PixelFeatures
+    descriptors: SuperpixelDescriptors
+    timings: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegionTree:
+    """The automatic regions, at every count."""
+
+    tree: MergeTree
+    superpixels: NDArray[np.uint16]  # (H, W), from 1
+    areas: NDArray[np.int64]  # of each superpixel
+    eigenvalues: NDArray[np.float64]
+    eigenvectors: NDArray[np.float64]  # a row for each superpixel
+    pixel_eigenvectors: NDArray[np.float32] | None  # at the working size
+    method: str
+    notices: tuple[Notice, ...]
+    timings: dict[str, float]
+
+    def lookup(self, regions: int, joins: Sequence[Sequence[int]] = ()) -> NDArray[np.int32]:
+        """The region of each superpixel id. A join is x, y, x, y of two pixels in one region."""
+        if operator.index(regions) < 1:
+            raise InputError("bad-setting", f"regions must be at least 1, not {regions}.")
+        lookup = np.concatenate([np.zeros(1, np.int32), self.tree.cut(regions)])
+        height, width = self.superpixels.shape
+        for x0, y0, x1, y1 in joins:
+            if max(x0, x1) >= width or max(y0, y1) >= height:
+                continue
+            kept, merged = sorted(lookup[self.superpixels[[y0, y1], [x0, x1]]])
+            if 0 < kept < merged:
+                renumbered = lookup - (lookup > merged)
+                lookup = np.where(lookup == merged, kept, renumbered)
+        return lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +67,13 @@ class ClassMap:
     doubt: Callable[[], NDArray[np.uint8]] = field(repr=False)  # 0 to 255, at full size
     classes: PaintedClasses
     notices: tuple[Notice, ...] = ()
+    timings: dict[str, float] = field(default_factory=dict)
+    has_strokes: bool = True  # or else the classes were only applied
 
-    def objects(self, which: int | str, min_size: int) -> NDArray[np.int32]:
+    def objects(self, which: int | str, min_size: int, split_touching: bool) -> NDArray[np.int32]:
         chosen = class_id(self.classes.names, which)
-        return split_objects(self.labels, chosen, check_integer("min_size", min_size))
+        min_size = check_integer("min_size", min_size)
+        return split_objects(self.labels, chosen, min_size, split_touching)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +101,11 @@ class Segmentation:
     notices : tuple of Notice
         Lesser problems.
 
+    Notes
+    -----
+    Painted classes need no eigenvectors. For them, the automatic regions are solved for when
+    `eigenvalues`, `method`, `max_regions` or `cut` is first used.
+
     Examples
     --------
     >>> import kernelscope as ks, numpy as np
@@ -68,23 +118,28 @@ class Segmentation:
     """
 
     regions: int
-    eigenvalues: NDArray[np.float64] = field(repr=False)
-    method: str
     notices: tuple[Notice, ...]
     timings: dict[str, float] = field(repr=False)
     # The rest is no part of the public interface.
-    superpixels: NDArray[np.uint16] = field(repr=False)  # (H, W), from 1
-    areas: NDArray[np.int64] = field(repr=False)  # of each superpixel
-    tree: MergeTree = field(repr=False)
-    eigenvectors: NDArray[np.float64] = field(repr=False)  # a row for each superpixel
-    pixel_eigenvectors: NDArray[np.float32] | None = field(repr=False)  # at the working size
-    descriptors: SuperpixelDescriptors | None = field(repr=False)  # a project keeps none
+    solved: RegionTree | Callable[[], RegionTree] = field(repr=False)  # or else how to solve
     painted: ClassMap | None = field(default=None, repr=False)
-    joins: Sequence[Sequence[int]] = ()  # x, y, x, y of two pixels whose regions are one
+    joins: Sequence[Sequence[int]] = field(default=(), repr=False)
+
+    @cached_property
+    def automatic(self) -> RegionTree:
+        return self.solved if isinstance(self.solved, RegionTree) else self.solved()
+
+    @property
+    def eigenvalues(self) -> NDArray[np.float64]:
+        return self.automatic.eigenvalues
+
+    @property
+    def method(self) -> str:
+        return self.automatic.method
 
     @property
     def max_regions(self) -> int:
-        return self.tree.most
+        return self.automatic.tree.most
 
     @cached_property
     def labels(self) -> NDArray[np.int32]:
@@ -100,8 +155,10 @@ class Segmentation:
     def uncertainty(self) -> NDArray | None:
         return self.painted.doubt() / np.float32(255) if self.painted else None
 
-    def objects(self, which: int | str, min_size: int = DEFAULT_MIN_SIZE) -> NDArray[np.int32]:
-        """Split a painted class into its connected objects.
+    def objects(
+        self, which: int | str, min_size: int = DEFAULT_MIN_SIZE, *, split_touching: bool = False
+    ) -> NDArray[np.int32]:
+        """Split a painted class into its objects.
 
         Parameters
         ----------
@@ -109,6 +166,8 @@ class Segmentation:
             The class's id or name.
         min_size : int, default 10
             Objects of fewer pixels are left out.
+        split_touching : bool, default False
+            Part objects that touch, at the neck between them. Otherwise they are one object.
 
         Returns
         -------
@@ -118,7 +177,7 @@ class Segmentation:
         if not self.painted:
             text = "Objects are parts of a painted class. Give strokes or classes."
             raise InputError("paint-more", text)
-        return self.painted.objects(which, min_size)
+        return self.painted.objects(which, min_size, split_touching)
 
     def cut(self, regions: int) -> NDArray[np.int32]:
         """Label the automatic regions at another count, with no new solve.
@@ -132,19 +191,8 @@ class Segmentation:
         -------
         ndarray of int32, (height, width)
         """
-        return self.lookup(regions)[self.superpixels]
+        return self.lookup(regions)[self.automatic.superpixels]
 
     def lookup(self, regions: int) -> NDArray[np.int32]:
         """The region of each superpixel id."""
-        if operator.index(regions) < 1:
-            raise InputError("bad-setting", f"regions must be at least 1, not {regions}.")
-        lookup = np.concatenate([np.zeros(1, np.int32), self.tree.cut(regions)])
-        height, width = self.superpixels.shape
-        for x0, y0, x1, y1 in self.joins:
-            if max(x0, x1) >= width or max(y0, y1) >= height:
-                continue
-            kept, merged = sorted(lookup[self.superpixels[[y0, y1], [x0, x1]]])
-            if 0 < kept < merged:
-                renumbered = lookup - (lookup > merged)
-                lookup = np.where(lookup == merged, kept, renumbered)
-        return lookup
+        return self.automatic.lookup(regions, self.joins)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from kernelscope.core.checks import check_integer
-from kernelscope.core.setting_kinds import Choice, NameOrNumber, Number, Records
+from kernelscope.core.setting_kinds import Choice, NameOrNumber, Number, Records, Toggle
 from kernelscope.core.settings import OWN_CONTROL, Settings, seed_setting, setting
 from kernelscope.features.extractors import COLOUR, EXTRACTORS, FOR_REGIONS
 from kernelscope.numerics.sums.names import METHODS, samples_setting
@@ -17,6 +17,7 @@ DEFAULT_MIN_SIZE = 10
 # Groups of the side panel.
 SOLVER = "solver"
 PAINTING = "painting"
+REUSING = "reusing"
 COUNTING = "counting"
 
 
@@ -124,6 +125,14 @@ class ClassSettings(Settings):
         help="A learned metric stresses the features that tell the painted classes apart.",
         group=OWN_CONTROL,
     )
+    match_brightness: bool = setting(
+        True,
+        Toggle(),
+        title="Match brightness",
+        help="Bring an image to the brightness of the one that the classes were painted on. "
+        "Turn it off where brightness itself tells the classes apart, from image to image.",
+        group=REUSING,
+    )
     styles: tuple[tuple[int, str, str], ...] = setting(
         (),
         Records("[id, name, '#rrggbb']", load=_style),
@@ -154,5 +163,12 @@ class ObjectSettings(Settings):
         Number(1, 10**9),
         title="Least size",
         help="Objects of fewer pixels are left out.",
+        group=COUNTING,
+    )
+    split_touching: bool = setting(
+        False,
+        Toggle(),
+        title="Split touching",
+        help="Part objects that touch, where the neck between them is narrowest.",
         group=COUNTING,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import Image
 from kernelscope.data.tables.origins import Origins
-from kernelscope.segmentation.classes.model import SuperpixelModel, feature_names
+from kernelscope.segmentation.classes.model import PaintedClasses, SuperpixelModel, feature_names
 from kernelscope.workflows.learn import Metric
-from kernelscope.workflows.segment import SegmentPlan, combine
-from kernelscope.workflows.steps import Attempt, Node, Source, step
+from kernelscope.workflows.segment import SegmentPlan, cut_regions
+from kernelscope.workflows.steps import Attempt, Deferred, Node, Source, step
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
-    from kernelscope.segmentation.result import ClassMap, Segmentation
+    from kernelscope.segmentation.result import ClassMap, RegionTree, Superpixels
     from kernelscope.segmentation.settings import CutSettings
 
 _ID = "part"
@@ -62,31 +62,37 @@ def _object_rows(path: Path, image: Image, objects: NDArray) -> Table:
     return _table(path, names, rows, labels=["object" for _ in rows])
 
 
-def _superpixel_rows(path: Path, image: Image, result: Segmentation, features: str) -> Table:
+def _superpixel_rows(
+    path: Path,
+    image: Image,
+    superpixels: Superpixels,
+    labels: NDArray,
+    classes: PaintedClasses | None,
+    features: str,
+) -> Table:
     """In the space where strokes spread, so that the map shows what painting sees."""
     from kernelscope.segmentation.classes.spreading import PARAMETERS
 
-    descriptors = result.descriptors
-    assert descriptors
-    model = result.classes.model if result.classes else None
+    descriptors = superpixels.descriptors
+    model = classes.model if classes else None
     if isinstance(model, SuperpixelModel):
         rows = model.metric.apply(descriptors.rows(model.deep_frame))
     else:
         rows = descriptors.rows()
         rows = rows * PARAMETERS[features].weights(descriptors, rows.shape[1])
     label_of_superpixel = np.zeros(len(rows) + 1, int)
-    label_of_superpixel[result.superpixels] = result.labels
-    class_names = result.classes.names if result.classes else {}
-    labels = [class_names.get(i, f"Region {i}") for i in label_of_superpixel[1:].tolist()]
-    return _table(
-        path, feature_names(image.channel_names, image.is_colour, rows.shape[1]), rows, labels
-    )
+    label_of_superpixel[superpixels.ids] = labels
+    class_names = classes.names if classes else {}
+    row_labels = [class_names.get(i, f"Region {i}") for i in label_of_superpixel[1:].tolist()]
+    names = feature_names(image.channel_names, image.is_colour, rows.shape[1])
+    return _with_origins(_table(path, names, rows, row_labels), image, superpixels.ids)
 
 
 @step("parts", lays_out=True)
 def _parts(
     image: Image,
-    regions: Segmentation,
+    superpixels: Callable[[], Superpixels],
+    regions: Callable[[], RegionTree],
     classes: ClassMap | Notice | None,
     objects: NDArray | Notice | None,
     cut: CutSettings,
@@ -95,15 +101,18 @@ def _parts(
 ) -> Table:
     if isinstance(objects, np.ndarray) and objects.any():
         return _with_origins(_object_rows(path, image, objects), image, objects)
-    result = combine(regions, None if isinstance(classes, Notice) else classes, cut)
-    return _with_origins(_superpixel_rows(path, image, result, features), image, result.superpixels)
+    if classes is None or isinstance(classes, Notice):
+        labels = cut_regions(regions(), cut).labels
+        return _superpixel_rows(path, image, superpixels(), labels, None, features)
+    return _superpixel_rows(path, image, superpixels(), classes.labels, classes.classes, features)
 
 
 def parts_of(plan: SegmentPlan, cut: CutSettings, features: str, path: Path) -> Node[Table]:
     """A row for each object, or else for each superpixel. `path` only names the table."""
     return _parts.node(
         image=plan.image,
-        regions=plan.described_regions,
+        superpixels=Deferred(plan.superpixels),
+        regions=Deferred(plan.regions),
         classes=Attempt(plan.classes) if plan.classes else None,
         objects=Attempt(plan.objects) if plan.objects else None,
         cut=cut,
@@ -120,12 +129,14 @@ def _examples(image: Image, classes: ClassMap | None, path: Path) -> Table:
         raise InputError("paint-more", text)
     painted = classes.classes
     model = painted.model
+    columns = model.examples.shape[1]
     if isinstance(model, SuperpixelModel):
-        names = feature_names(painted.channels, painted.is_colour, model.examples.shape[1])
+        names = feature_names(painted.channels, painted.reference.is_colour, columns)
     else:
         names = list(painted.channels)
         if model.texture:
             names += [f"{name} roughness" for name in painted.channels]
+        names += [f"deep_{number}" for number in range(1, columns - len(names) + 1)]
     class_names = list(painted.names.values())
     return _table(path, names, model.examples, [class_names[index] for index in model.classes])
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
-from kernelscope.core.notices import InputError
+from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.setting_kinds import Number
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
 from kernelscope.data.image import Image, as_image
 from kernelscope.data.strokes import Stroke, rasterise
-from kernelscope.segmentation.classes.model import PaintedClasses
+from kernelscope.segmentation.classes.model import PaintedClasses, Reference
 from kernelscope.segmentation.settings import (
     DEFAULT_OPACITY,
     ClassSettings,
@@ -22,10 +24,20 @@ from kernelscope.segmentation.settings import (
 )
 from kernelscope.workflows import segment_packing
 from kernelscope.workflows.images import ImageReading
-from kernelscope.workflows.steps import Evaluator, Input, Node, Source, given, step
+from kernelscope.workflows.steps import (
+    Attempt,
+    Deferred,
+    Evaluator,
+    Input,
+    Node,
+    Source,
+    given,
+    step,
+)
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.result import ClassMap, Segmentation
+    from kernelscope.segmentation.classes.pooling import Lesson
+    from kernelscope.segmentation.result import ClassMap, RegionTree, Segmentation, Superpixels
 
 COMMAND = "segment"
 
@@ -55,9 +67,17 @@ def load_classes(source: Source) -> PaintedClasses:
     return load_classes(source.path)
 
 
+_reference_of_image = step("reference")(Reference.of)
+
+
+@step("reference of saved classes")
+def _reference_of_classes(saved: PaintedClasses) -> Reference:
+    return saved.reference
+
+
 @step("image for saved classes")
-def _match_saved_classes(image: Image, saved: PaintedClasses, features: str) -> Image:
-    return saved.fitted_to(image, features)
+def _match(image: Image, reference: Reference, features: str, match_brightness: bool) -> Image:
+    return reference.matched(image, features, match_brightness)
 
 
 @step("strokes")
@@ -68,52 +88,111 @@ def draw_strokes(image: Image, strokes: tuple[Stroke, ...]) -> NDArray:
 @step("strokes")
 def read_strokes(image: Image, source: Source) -> NDArray:
     from kernelscope.io.images.reading import read_strokes
-    from kernelscope.segmentation.classes.labelling import checked_strokes
+    from kernelscope.segmentation.classes.marks import checked_strokes
 
     return checked_strokes(read_strokes(source.path), image, name=source.path.name)
 
 
+@step("superpixels")
+def _find_superpixels(image: Image, count: int, features: str) -> Superpixels:
+    from kernelscope.segmentation.pipeline import find_superpixels
+
+    return find_superpixels(image, count, kind=features)
+
+
 @step("regions", codec=segment_packing.REGIONS, quick=True)
-def _find_regions(image: Image, settings: RegionSettings) -> Segmentation:
+def _find_regions(
+    image: Image, settings: RegionSettings, superpixels: Superpixels | None = None
+) -> RegionTree:
     from kernelscope.segmentation.pipeline import find_regions
 
-    return find_regions(image, settings)
-
-
-@step("described regions")
-def _describe_regions(
-    regions: Segmentation, image: Image, settings: RegionSettings
-) -> Segmentation:
-    """Painting needs the superpixels' descriptors, which a project does not keep."""
-    from kernelscope.segmentation.pipeline import find_regions
-
-    return regions if regions.descriptors else find_regions(image, settings)
+    return find_regions(image, settings, superpixels)
 
 
 @step("classes", codec=segment_packing.CLASSES, quick=True)
-def _find_classes(image: Image, regions: Segmentation, **inputs: Any) -> ClassMap:
-    from kernelscope.segmentation.classes.labelling import label
+def _find_classes(
+    image: Image,
+    strokes: NDArray | None,
+    superpixels: Callable[[], Superpixels],
+    start: Reference | PaintedClasses,
+    settings: ClassSettings,
+) -> ClassMap:
+    from kernelscope.segmentation.classes.labelling import apply_classes, learn_classes
 
-    return label(image, regions, **inputs)
+    if isinstance(start, PaintedClasses):
+        return apply_classes(image, superpixels, strokes, saved=start, settings=settings)
+    assert strokes is not None
+    return learn_classes(image, superpixels, strokes, reference=start, settings=settings)
+
+
+@step("first classes")
+def _first_classes(found: ClassMap) -> PaintedClasses:
+    return found.classes
+
+
+@step("lesson")
+def _find_lesson(
+    image: Image, strokes: NDArray, superpixels: Callable[[], Superpixels], first: PaintedClasses
+) -> Lesson | None:
+    from kernelscope.segmentation.classes.marks import Marks
+    from kernelscope.segmentation.classes.pooling import lesson_of
+
+    return lesson_of(image, superpixels, Marks.of(image, strokes), first)
+
+
+@step("pooled classes", shared=True)
+def _pool(
+    first: PaintedClasses, lessons: list[Lesson | Notice | None], names: list[str]
+) -> PaintedClasses:
+    """An image whose strokes cannot be used is named, and costs the others nothing."""
+    from kernelscope.segmentation.classes.pooling import taught
+
+    notices = tuple(
+        Notice("warning", "strokes-unused", f"The strokes on {name} are not used. {each.text}")
+        for name, each in zip(names, lessons, strict=True)
+        if isinstance(each, Notice)
+    )
+    usable = [each for each in lessons if not isinstance(each, Notice)]
+    return replace(taught(first, usable), notices=notices)
 
 
 @step("objects")
 def _find_objects(classes: ClassMap, settings: ObjectSettings) -> NDArray:
     assert settings.objects is not None
-    return classes.objects(settings.objects, settings.min_size)
+    return classes.objects(settings.objects, settings.min_size, settings.split_touching)
 
 
-def combine(regions: Segmentation, classes: ClassMap | None, cut: CutSettings) -> Segmentation:
-    """The regions as they are cut, under any painted classes. Quick enough for a slider."""
-    notices = (*regions.notices, *regions.tree.shortfall(cut.regions))
-    if classes:
-        count = len(classes.classes.styles)
-        return replace(regions, regions=count, painted=classes, notices=notices + classes.notices)
-    count = min(cut.regions or regions.tree.suggested, regions.max_regions)
-    return replace(regions, regions=count, joins=cut.joins, notices=notices)
+@step("segmentation")
+def _automatic_result(regions: RegionTree, cut: CutSettings) -> Segmentation:
+    return cut_regions(regions, cut)
 
 
-_combine = step("segmentation")(combine)
+def cut_regions(regions: RegionTree, cut: CutSettings) -> Segmentation:
+    """Quick enough for a slider."""
+    from kernelscope.segmentation.result import Segmentation
+
+    tree = regions.tree
+    return Segmentation(
+        regions=min(cut.regions or tree.suggested, tree.most),
+        notices=(*regions.notices, *tree.shortfall(cut.regions)),
+        timings=regions.timings,
+        solved=regions,
+        joins=cut.joins,
+    )
+
+
+@step("segmentation")
+def _painted_result(image: Image, classes: ClassMap, solve: RegionSettings) -> Segmentation:
+    from kernelscope.segmentation.pipeline import find_regions
+    from kernelscope.segmentation.result import Segmentation
+
+    return Segmentation(
+        regions=len(classes.classes.styles),
+        notices=(*image.notices, *classes.notices),
+        timings=classes.timings,
+        solved=partial(find_regions, image, solve),
+        painted=classes,
+    )
 
 
 @step("region table")
@@ -140,8 +219,8 @@ class SegmentPlan:
 
     image: Input[Image]
     strokes: Input[NDArray] | None
-    regions: Node[Segmentation]
-    described_regions: Node[Segmentation]
+    superpixels: Node[Superpixels]
+    regions: Node[RegionTree]
     classes: Node[ClassMap] | None
     objects: Node[NDArray] | None
     result: Node[Segmentation]
@@ -150,47 +229,122 @@ class SegmentPlan:
     overlay: OverlaySettings = OverlaySettings()  # noqa: RUF009
 
 
+class Applied(NamedTuple):
+    """Classes from other images. Their reference is apart, since no new stroke changes it."""
+
+    classes: Input[PaintedClasses]
+    reference: Node[Reference]
+
+    @classmethod
+    def saved(cls, classes: Input[PaintedClasses]) -> Applied:
+        return cls(classes, _reference_of_classes.node(saved=classes))
+
+
+class PaintedImage(NamedTuple):
+    name: str  # for messages
+    image: Input[Image]
+    spec: SegmentSpec
+    strokes: Input[NDArray] | None
+
+
+def _solve_settings(spec: SegmentSpec) -> RegionSettings:
+    # Too few superpixels would leave nothing to merge into that many regions.
+    superpixels = max(spec.solve.superpixels, 2 * (spec.cut.regions or 0))
+    return replace(spec.solve, superpixels=superpixels)
+
+
+def _superpixels(image: Input[Image], spec: SegmentSpec) -> Node[Superpixels]:
+    solve = _solve_settings(spec)
+    return _find_superpixels.node(image=image, count=solve.superpixels, features=solve.features)
+
+
+def _matched(image: Input[Image], spec: SegmentSpec, reference: Node[Reference]) -> Node[Image]:
+    return _match.node(
+        image=image,
+        reference=reference,
+        features=spec.solve.features,
+        match_brightness=spec.painting.match_brightness,
+        variant="saved",
+    )
+
+
+def _classes(
+    image: Input[Image],
+    spec: SegmentSpec,
+    strokes: Input[NDArray] | None,
+    start: Input[Reference] | Input[PaintedClasses],
+    variant: str = "",
+) -> Node[ClassMap]:
+    settings = spec.painting
+    if settings.classify == "auto" and spec.solve.graph == "pixels":
+        settings = replace(settings, classify="pixels")
+    return _find_classes.node(
+        image=image,
+        strokes=strokes,
+        superpixels=Deferred(_superpixels(image, spec)),
+        start=start,
+        settings=settings,
+        variant=variant,
+    )
+
+
+def first_classes(painted: PaintedImage) -> Applied:
+    """Those that the strokes on one image give, to start a pool with."""
+    reference = _reference_of_image.node(image=painted.image, features=painted.spec.solve.features)
+    found = _classes(painted.image, painted.spec, painted.strokes, reference, variant="first")
+    return Applied(_first_classes.node(found=found), reference)
+
+
+def pooled(first: Applied, others: Sequence[PaintedImage], pool: str = "") -> Applied:
+    """The classes, taught by the strokes on other images. `pool` is a word that names them."""
+    lessons = []
+    for painted in others:
+        image = _matched(painted.image, painted.spec, first.reference)
+        lesson = _find_lesson.node(
+            image=image,
+            strokes=painted.strokes,
+            superpixels=Deferred(_superpixels(image, painted.spec)),
+            first=first.classes,
+        )
+        lessons.append(Attempt(lesson))
+    names = [painted.name for painted in others]
+    classes = _pool.node(first=first.classes, lessons=lessons, names=names, variant=pool)
+    return first._replace(classes=classes)
+
+
 def plan(
     image: Input[Image],
     spec: SegmentSpec,
     *,
     strokes: Input[NDArray] | None = None,
-    saved: Input[PaintedClasses] | None = None,
+    applied: Applied | None = None,
     variant: str = "",
 ) -> SegmentPlan:
-    """`saved` are classes that were painted on another image."""
-    if saved:
-        features = spec.solve.features
-        image = _match_saved_classes.node(
-            image=image, saved=saved, features=features, variant="saved"
-        )
-    # Too few superpixels would leave nothing to merge into that many regions.
-    superpixels = max(spec.solve.superpixels, 2 * (spec.cut.regions or 0))
-    solve = replace(spec.solve, superpixels=superpixels)
-    regions = _find_regions.node(image=image, settings=solve, variant=variant)
-    described = _describe_regions.node(regions=regions, image=image, settings=solve)
+    """With strokes or applied classes, nothing in the plan needs its `regions`."""
     classes = objects = object_table = None
-    if strokes or saved:
-        classes = _find_classes.node(
-            image=image,
-            strokes=strokes,
-            saved=saved,
-            regions=described,
-            region_settings=solve,
-            settings=spec.painting,
-        )
+    if applied:
+        image = _matched(image, spec, applied.reference)
+        classes = _classes(image, spec, strokes, start=applied.classes)
+    elif strokes:
+        reference = _reference_of_image.node(image=image, features=spec.solve.features)
+        classes = _classes(image, spec, strokes, start=reference)
     if classes and spec.counting.objects is not None:
         objects = _find_objects.node(classes=classes, settings=spec.counting)
         object_table = _measure_objects.node(image=image, objects=objects)
-    if classes:  # first, so that bad strokes are refused before the solve
-        result = _combine.node(classes=classes, regions=regions, cut=spec.cut)
+    solve = _solve_settings(spec)
+    superpixels = _superpixels(image, spec)
+    regions = _find_regions.node(
+        image=image, settings=solve, superpixels=superpixels, variant=variant
+    )
+    if classes:
+        result = _painted_result.node(image=image, classes=classes, solve=solve)
     else:
-        result = _combine.node(regions=regions, classes=None, cut=spec.cut)
+        result = _automatic_result.node(regions=regions, cut=spec.cut)
     return SegmentPlan(
         image=image,
         strokes=strokes,
+        superpixels=superpixels,
         regions=regions,
-        described_regions=described,
         classes=classes,
         objects=objects,
         result=result,
@@ -222,10 +376,11 @@ def segment(
     strokes : array_like, (H, W), optional
         0 where unmarked, or a class's id. Two classes are enough.
     classes : PaintedClasses, optional
-        Painted on another image: a result's `classes`, or from `load_classes`.
+        Painted on another image: a result's `classes`, or from `load_classes`. With
+        `strokes` too, the result's `classes` have learned from both, and so on for more images.
     **settings
-        `features`, `graph`, `method`, `classify`, `metric`, and the advanced settings that
-        ``kernelscope segment --help`` lists, with underscores: `colour_width` and so on.
+        `features`, `graph`, `method`, `classify`, `metric`, `match_brightness`, and the advanced
+        settings that ``kernelscope segment --help`` lists, with underscores.
 
     Returns
     -------
@@ -248,7 +403,7 @@ def segment(
     >>> ks.segment(halves, strokes=strokes).labels[0, [0, -1]].tolist()
     [1, 7]
     """
-    from kernelscope.segmentation.classes.labelling import checked_strokes
+    from kernelscope.segmentation.classes.marks import checked_strokes
 
     if unknown := settings.keys() - _KEYWORDS:
         raise TypeError(f"segment() got an unexpected keyword argument '{min(unknown)}'")
@@ -264,6 +419,6 @@ def segment(
         given(image),
         spec,
         strokes=None if strokes is None else given(checked_strokes(strokes, image)),
-        saved=given(classes) if classes else None,
+        applied=Applied.saved(given(classes)) if classes else None,
     )
     return Evaluator()(planned.result)

@@ -8,10 +8,10 @@ from kernelscope.io import packing
 from kernelscope.workflows.steps import Codec
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.result import ClassMap, Segmentation
+    from kernelscope.segmentation.result import ClassMap, RegionTree
 
 
-def _pack_regions(result: Segmentation) -> bytes:
+def _pack_regions(result: RegionTree) -> bytes:
     facts = {
         "method": result.method,
         "notices": result.notices,
@@ -30,13 +30,12 @@ def _pack_regions(result: Segmentation) -> bytes:
     )
 
 
-def _unpack_regions(packed: bytes) -> Segmentation:
+def _unpack_regions(packed: bytes) -> RegionTree:
     from kernelscope.segmentation.regions.tree import MergeTree
-    from kernelscope.segmentation.result import Segmentation
+    from kernelscope.segmentation.result import RegionTree
 
     facts, arrays = packing.unpack(packed)
-    return Segmentation(
-        regions=facts["suggested"],
+    return RegionTree(
         method=facts["method"],
         notices=facts["notices"],
         timings=facts["timings"],
@@ -46,18 +45,18 @@ def _unpack_regions(packed: bytes) -> Segmentation:
         areas=arrays["areas"],
         eigenvectors=arrays["eigenvectors"],
         pixel_eigenvectors=arrays.get("pixel_eigenvectors"),
-        descriptors=None,
     )
 
 
 def _pack_classes(found: ClassMap) -> bytes:
     from kernelscope.io.models.classes import save_classes
 
+    classes = found.classes if found.has_strokes else found.classes.only_to_apply()
     return packing.pack(
         {"notices": found.notices},
         labels=found.labels,
         doubt=found.doubt(),
-        classes=packing.model_as_array(save_classes, found.classes),
+        classes=packing.model_as_array(save_classes, classes),
     )
 
 

@@ -6,7 +6,7 @@ hands them to its result store, which works out only those whose digest has chan
 
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
@@ -74,6 +74,13 @@ class Attempt(Generic[T]):
     node: "Node[T]"
 
 
+@dataclass(frozen=True, eq=False)
+class Deferred(Generic[T]):
+    """An input that may not be needed. The step gets a function to call, while it runs."""
+
+    node: "Node[T]"
+
+
 class Slot(NamedTuple):
     """Where a result lives. A newer one for the same slot takes its place."""
 
@@ -103,7 +110,7 @@ class Node(Generic[T]):
         flat = []
         for each in self.inputs.values():
             flat += each if isinstance(each, list) else [each]
-        return [each.node if isinstance(each, Attempt) else each for each in flat]
+        return [each.node if isinstance(each, Attempt | Deferred) else each for each in flat]
 
     @property
     def files_read(self) -> list[Path]:
@@ -161,6 +168,8 @@ class Evaluator:
                 return wanted.load()
             case Attempt():
                 return self._attempt(wanted.node)
+            case Deferred():
+                return partial(self.value_of, wanted.node)
             case list():
                 return [self(each) for each in wanted]
         return wanted

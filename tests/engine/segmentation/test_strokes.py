@@ -8,8 +8,10 @@ from scenes import codes, discs, halves, quadrants
 from scipy.sparse.linalg import spsolve
 
 import kernelscope as ks
+from kernelscope.data.image import as_image
 from kernelscope.data.strokes import AreaStroke, load_stroke, rasterise
 from kernelscope.segmentation.classes import spreading
+from kernelscope.segmentation.pipeline import find_superpixels
 
 FORMATS = Path(__file__).parents[2] / "formats"
 PIXELS, TRUTH = quadrants(noise=8)
@@ -37,7 +39,7 @@ def test_strokes_spread_and_their_ids_are_kept(settings):
 
 
 def test_cg_agrees_with_a_direct_solve():
-    descriptors = ks.segment(PIXELS).descriptors
+    descriptors = find_superpixels(as_image(PIXELS), count=1400, kind="colour").descriptors
     rows = descriptors.rows()
     parameters = spreading.PARAMETERS["colour"]
     painted = np.zeros((len(rows), 3))
@@ -76,12 +78,13 @@ def test_too_few_or_unfit_strokes_say_what_to_do():
 
 
 @pytest.mark.parametrize("classify", ["superpixels", "pixels"])
-def test_saved_classes_use_the_saved_intensity_range(tmp_path, classify):
+def test_without_matching_saved_classes_use_the_saved_intensity_range(tmp_path, classify):
     classes = ks.segment(halves(1000, 3000, np.uint16), strokes=sides(), classify=classify).classes
     ks.save_classes(classes, tmp_path / "c.npz")
     classes = ks.load_classes(tmp_path / "c.npz")
     for left, right, expected in ((900, 1300, (1, 1)), (2800, 4000, (2, 2)), (3100, 900, (2, 1))):
-        labels = ks.segment(halves(left, right, np.uint16), classes=classes).labels
+        other = halves(left, right, np.uint16)
+        labels = ks.segment(other, classes=classes, match_brightness=False).labels
         assert (labels == halves(*expected)).mean() > 0.98
     with pytest.raises(ks.InputError, match=r"c.npz.*'grey'.*'red'"):
         ks.segment(PIXELS, classes=classes)

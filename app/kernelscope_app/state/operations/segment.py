@@ -19,12 +19,13 @@ from kernelscope.workflows.segment import SegmentPlan
 from kernelscope.workflows.steps import Attempt, Node, Source, step
 from kernelscope_app.state.document import Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
+from kernelscope_app.state.operations.segment_pools import Pool, pool_of
 from kernelscope_app.state.sections import SEGMENT, SegmentSection
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore, Status
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.result import ClassMap, Segmentation
+    from kernelscope.segmentation.result import ClassMap, RegionTree, Segmentation
 
 _COLOUR_SAMPLE = 100_000  # pixels, from which mean colours are taken
 
@@ -38,7 +39,7 @@ def _colour_sums(picture: Picture, labels: NDArray, count: int) -> NDArray:
 
 
 class ShownRegions(NamedTuple):
-    regions: Segmentation
+    regions: RegionTree
     colour_sums: NDArray  # for each superpixel id
 
 
@@ -48,11 +49,11 @@ class RegionCounts(NamedTuple):
 
 
 def _count_regions(shown: ShownRegions) -> RegionCounts:
-    return RegionCounts(suggested=shown.regions.tree.suggested, most=shown.regions.max_regions)
+    return RegionCounts(suggested=shown.regions.tree.suggested, most=shown.regions.tree.most)
 
 
 @step("shown regions", summarise=_count_regions)
-def _show_regions(picture: Picture, regions: Segmentation) -> ShownRegions:
+def _show_regions(picture: Picture, regions: RegionTree) -> ShownRegions:
     return ShownRegions(regions, _colour_sums(picture, regions.superpixels, len(regions.areas)))
 
 
@@ -72,6 +73,11 @@ class ShownClasses(NamedTuple):
     colour_sums: NDArray  # for each class id
     objects: NDArray | None
     object_areas: NDArray | None  # for each object id, from 0
+
+    @property
+    def outlined(self) -> NDArray:
+        """The labels whose borders are drawn."""
+        return self.classes.labels if self.objects is None else self.objects
 
 
 class ClassCounts(NamedTuple):
@@ -109,6 +115,7 @@ def _show_classes(
 class SegmentWork:
     item: Item
     section: SegmentSection
+    pool: Pool | None
     plan: SegmentPlan
     saved: Node[PaintedClasses] | None
     picture: Node[Picture]
@@ -118,12 +125,19 @@ class SegmentWork:
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
-        """All that is shown, in the order in which it can appear."""
-        nodes = (self.saved, self.picture, self.strokes, self.regions, self.classes)
+        """All that is shown, in the order in which it can appear. Classes need no regions."""
+        nodes = (self.saved, self.picture, self.strokes, self.classes or self.regions)
         return tuple(node for node in nodes if node)
 
+    @cached_property
+    def nodes_with_regions(self) -> tuple[Node, ...]:
+        """For a tool or a view that shows the regions of a painted image."""
+        return (*self.nodes, self.regions) if self.classes else self.nodes
 
-def build_work(item: Item, section: SegmentSection, variant: str = "") -> SegmentWork:
+
+def build_work(
+    item: Item, section: SegmentSection, pool: Pool | None, variant: str = ""
+) -> SegmentWork:
     image = image_of(Source(item.path), section.spec.reading)
     saved = strokes = shown_strokes = shown_classes = None
     if section.classes:
@@ -131,7 +145,8 @@ def build_work(item: Item, section: SegmentSection, variant: str = "") -> Segmen
     if section.strokes:
         strokes = segment.draw_strokes.node(image=image, strokes=section.strokes)
         shown_strokes = _show_strokes.node(raster=strokes, count=len(section.strokes))
-    plan = segment.plan(image, section.spec, strokes=strokes, saved=saved, variant=variant)
+    applied = pool.applied if pool else None
+    plan = segment.plan(image, section.spec, strokes=strokes, applied=applied, variant=variant)
     picture = picture_of.node(image=plan.image)
     if plan.classes:
         shown_classes = _show_classes.node(
@@ -142,6 +157,7 @@ def build_work(item: Item, section: SegmentSection, variant: str = "") -> Segmen
     return SegmentWork(
         item=item,
         section=section,
+        pool=pool,
         plan=plan,
         saved=saved,
         picture=picture,
@@ -153,11 +169,12 @@ def build_work(item: Item, section: SegmentSection, variant: str = "") -> Segmen
 
 def work_on(session: Session, item: Item) -> SegmentWork:
     section = session.document.get(item.id, SEGMENT)
-    return session.planned(item.id, "segment", build_work, item, section)
+    return session.planned(item.id, "segment", build_work, item, section, pool_of(session, section))
 
 
-def _build_comparison(item: Item, section: SegmentSection) -> SegmentWork:
-    return build_work(item, section.with_values({"method": section.compare}), variant="compared")
+def _build_comparison(item: Item, section: SegmentSection, pool: Pool | None) -> SegmentWork:
+    compared = section.with_values({"method": section.compare})
+    return build_work(item, compared, pool, variant="compared")
 
 
 def comparison_on(session: Session, item: Item) -> SegmentWork | None:
@@ -165,7 +182,8 @@ def comparison_on(session: Session, item: Item) -> SegmentWork | None:
     section = session.document.get(item.id, SEGMENT)
     if not section.compare:
         return None
-    return session.planned(item.id, "comparison", _build_comparison, item, section)
+    pool = pool_of(session, section)
+    return session.planned(item.id, "comparison", _build_comparison, item, section, pool)
 
 
 def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
@@ -183,7 +201,8 @@ class SegmentState:
         self.work = work
         self.spec = work.section.spec
         self.status = store.status(work.nodes[-1])
-        failures = (store.failure(node) for node in work.nodes)
+        self.regions_status = store.status(work.regions)
+        failures = (store.failure(node) for node in work.nodes_with_regions)
         self.error = None if self.running else next(filter(None, failures), None)
         self.saved = store.current(work.saved)
         self.picture = store.latest(work.picture)
@@ -211,7 +230,7 @@ class SegmentState:
         """At the chosen count, with the regions that were merged by hand."""
         if self.regions is None:
             return None
-        return segment.combine(self.regions.regions, classes=None, cut=self.spec.cut)
+        return segment.cut_regions(self.regions.regions, self.spec.cut)
 
     @property
     def styles(self) -> dict[int, ClassStyle]:
@@ -221,10 +240,10 @@ class SegmentState:
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        if self.regions:
-            classes = self.classes.classes if self.classes else None
-            return segment.combine(self.regions.regions, classes, self.spec.cut).notices
-        return self.picture.image.notices if self.picture else ()
+        if self.work.classes is None and self.automatic:
+            return self.automatic.notices
+        of_image = self.picture.image.notices if self.picture else ()
+        return (*of_image, *self.classes.classes.notices) if self.classes else of_image
 
 
 def warm_up() -> None:

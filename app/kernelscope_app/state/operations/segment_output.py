@@ -19,6 +19,7 @@ from kernelscope_app.state.session import Session, with_unchanged_sources
 
 if TYPE_CHECKING:
     from kernelscope.batch.running import Batch
+    from kernelscope.batch.segmenting import SegmentTask
     from kernelscope.batch.task import Task
 
 
@@ -29,7 +30,20 @@ def _as_far_as(work: SegmentWork, has_classes: bool, has_objects: bool) -> Segme
         values["objects"] = None
     if not has_classes:
         values |= {"strokes": (), "classes": None}
-    return build_work(work.item, work.section.with_values(values))
+    return build_work(
+        work.item, work.section.with_values(values), work.pool if has_classes else None
+    )
+
+
+def _save_classes(work: SegmentWork, get: Evaluator, path: Path) -> None:
+    from kernelscope.io.models.classes import save_classes
+
+    # What a project keeps of an image without strokes cannot learn more, but its pool can.
+    if work.pool and not work.plan.strokes:
+        classes = get(work.pool.applied.classes)
+        save_classes(replace(classes, styles=get(work.plan.classes).classes.styles), path)
+    else:
+        save_classes(get(work.plan.classes).classes, path)
 
 
 def _as_far_as_possible(work: SegmentWork, get: Evaluator) -> SegmentWork:
@@ -95,7 +109,7 @@ def apply_to_folder(
     session: Session, work: SegmentWork, choice: BatchChoice, overlay: OverlaySettings
 ) -> None:
     """One image's settings, and its painted classes if it has any, on every image of a folder."""
-    tables: list[Path] = []
+    tasks: list[SegmentTask] = []
 
     def prepare(paths: list[Path], get: Evaluator) -> "Task":
         from kernelscope.batch.segmenting import SegmentTask, inputs_at_risk
@@ -104,7 +118,7 @@ def apply_to_folder(
         classes = None
         if possible.plan.classes:
             classes = choice.output / "classes.npz"
-            EXPORTS["classes"].run(classes, possible.plan, get)
+            _save_classes(possible, get, classes)
         task = SegmentTask(
             spec=possible.section.spec.with_values({"joins": ()}),
             folder=choice.output,
@@ -114,11 +128,12 @@ def apply_to_folder(
             tabulate=True,
             protected=inputs_at_risk(paths, choice.output),
         )
-        tables.append(choice.output / task.table_name)
+        tasks.append(task)
         return task
 
     def write_table(batch: "Batch", _get: Evaluator) -> None:
-        batch.write_table(tables[0])
+        (task,) = tasks
+        task.write_tables(batch, choice.output / task.table_name)
 
     start_batch(session, choice, prepare, write_table)
 
@@ -131,6 +146,12 @@ def command(work: SegmentWork, get: Evaluator, folder: Folder) -> list[object]:
         strokes = folder() / "strokes.png"
         EXPORTS["strokes"].run(strokes, possible.plan, get)
         words += ["--strokes", strokes]
-    if possible.section.classes:
+    if possible.pool and possible.pool.painted_images:
+        from kernelscope.io.models.classes import save_classes
+
+        classes = folder() / "classes.npz"
+        save_classes(get(possible.pool.applied.classes), classes)
+        words += ["--classes", classes]
+    elif possible.section.classes:
         words += ["--classes", possible.section.classes]
     return [*words, *flags(segment.COMMAND, possible.section.spec, folder)]

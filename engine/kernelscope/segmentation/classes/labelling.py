@@ -1,8 +1,9 @@
 """From strokes, or classes painted elsewhere, to a class for every pixel."""
 
 import functools
+import time
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,175 +15,208 @@ from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import Image
 from kernelscope.metric_learning.factor import SubspaceFactor
 from kernelscope.segmentation.classes import spreading
+from kernelscope.segmentation.classes.marks import Marks, indices_of, with_classes
 from kernelscope.segmentation.classes.model import (
     ClassStyle,
     PaintedClasses,
+    Reference,
     SuperpixelModel,
-    default_style,
 )
-from kernelscope.segmentation.classes.pixels import PixelModel, classify_pixels, fit_pixels
+from kernelscope.segmentation.classes.pixels import (
+    PixelModel,
+    classify_pixels,
+    fit_pixels,
+    sample_pixels,
+)
+from kernelscope.segmentation.classes.planes import learned_frame
+from kernelscope.segmentation.classes.pooling import lesson_of, taught
 from kernelscope.segmentation.classes.stroke_metric import stroke_metric
-from kernelscope.segmentation.result import ClassMap, Segmentation
-from kernelscope.segmentation.settings import MAX_CLASSES, ClassSettings, RegionSettings
+from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
+from kernelscope.segmentation.result import ClassMap, Superpixels
+from kernelscope.segmentation.settings import ClassSettings
 
 _SMALL_OBJECT = 0.005  # of the image's area
 # Pixels are classified unasked if these shares of the dots and of the class lie on small objects.
 _DOTS_ON_SMALL_OBJECTS = 0.6
 _AREA_IN_SMALL_OBJECTS = 0.7
-# A class claims a superpixel by covering this share of it, or of the class's best-covered one.
-_CLAIM_OF_AREA = 0.03
-_CLAIM_OF_BEST = 0.2
 _SURE = 0.7  # the score from which a superpixel is kept as an example of its class
 
 
-class PaintedPixels(NamedTuple):
-    pixels: NDArray[np.intp]  # flat indices
-    classes: NDArray[np.intp]  # of each, as an index
+@serial_blas()
+def learn_classes(
+    image: Image,
+    superpixels: Callable[[], Superpixels],
+    strokes: NDArray[np.uint16],
+    reference: Reference,
+    settings: ClassSettings,
+) -> ClassMap:
+    """From the strokes on this image alone. `superpixels` is called only if they are needed."""
+    started = time.perf_counter()
+    marks = Marks.of(image, strokes)
+    styles = _restyled(with_classes({}, marks.painted_ids), settings)
+    _check_classes(styles, marks, image)
+    order = list(styles)
+    features = reference.features
 
+    model: PixelModel | SuperpixelModel | None = None
+    notices = []
+    if len(order) > 1 and settings.classify == "pixels":
+        with progress.stage("Pixel model"):
+            model, _ = _fit_to_pixels(image, marks, features, learned_frame(image, features))
+    elif len(order) > 1 and settings.classify == "auto":
+        model = _model_of_small_objects(image, superpixels(), strokes, marks, features)
+        if model:
+            text = "The strokes mark small objects, so pixels are classified one by one."
+            notices.append(Notice("info", "by-pixel", text))
+    if model:
+        labels, doubt = _by_pixel(image, model, order, features)
+    else:
+        shares = marks.shares(superpixels(), order)
+        scores, model = _spread(superpixels().descriptors, shares, features, settings)
+        labels, doubt = _by_superpixel(superpixels(), scores, order)
 
-def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> NDArray[np.uint16]:
-    array = np.asarray(strokes)
-    if array.shape != image.pixels.shape[:2]:
-        size = " × ".join(map(str, array.shape[::-1]))
-        raise InputError(
-            "wrong-size",
-            f"{name}: {size} pixels, but the image has {image.width} × {image.height}. "
-            "Paint on a copy of the same size.",
-        )
-    whole = array.dtype.kind in "bui" or (array.dtype.kind == "f" and not (array % 1).any())
-    if not whole or not 0 <= array.min() <= array.max() < 2**16:
-        text = f"{name} must hold whole numbers: 0 where unmarked, or a class from 1 to 65,535."
-        raise InputError("bad-strokes", text)
-    return array.astype(np.uint16, copy=False)
+    labels.ravel()[marks.pixels] = marks.ids
+    classes = PaintedClasses(
+        styles=styles, reference=reference, model=model, paintings=(marks.digest(image),)
+    )
+    timings = {"Classes": time.perf_counter() - started}
+    return ClassMap(labels, doubt, classes=classes, notices=tuple(notices), timings=timings)
 
 
 @serial_blas()
-def label(
+def apply_classes(
     image: Image,
-    regions: Segmentation,
-    *,
+    superpixels: Callable[[], Superpixels],
     strokes: NDArray[np.uint16] | None,
-    saved: PaintedClasses | None,
-    region_settings: RegionSettings,
+    saved: PaintedClasses,
     settings: ClassSettings,
 ) -> ClassMap:
-    """`regions` is the image's automatic segmentation. Painted pixels keep their class."""
-    flat_strokes = np.empty(0, np.uint16) if strokes is None else strokes.ravel()
-    painted = np.flatnonzero(flat_strokes)
-    if image.valid is not None:
-        painted = painted[image.valid.ravel()[painted]]
-    painted_ids = flat_strokes[painted]
-    styles = _styles(painted_ids, saved, settings)
-    _check_classes(styles, all_painted=len(painted) == regions.areas.sum())
-    ids = np.array(list(styles), np.uint16)
-    index_of_id = np.zeros(2**16, np.intp)
-    index_of_id[ids] = range(len(ids))
-    marks = PaintedPixels(pixels=painted, classes=index_of_id[painted_ids])
-
-    model = saved.model if saved else None
-    notices = []
-    if model is None and strokes is not None and len(ids) > 1:
-        automatic = settings.classify == "auto"
-        if settings.classify == "pixels" or (automatic and region_settings.graph == "pixels"):
-            with progress.stage("Pixel model"):
-                model, _ = fit_pixels(image, marks.pixels, marks.classes)
-        elif automatic and (model := _model_of_small_objects(image, regions, strokes, marks)):
-            text = "The strokes mark small objects, so pixels are classified one by one."
-            notices.append(Notice("info", "by-pixel", text))
-
-    doubt: Callable[[], NDArray]
+    """To an image that matches their reference. Its strokes teach them first."""
+    started = time.perf_counter()
+    marks = Marks.of(image, strokes)
+    classes = taught(saved, [lesson_of(image, superpixels, marks, saved)])
+    styles = _restyled(with_classes(classes.styles, marks.painted_ids), settings)
+    _check_classes(styles, marks, image)
+    order = list(styles)
+    model = classes.model
+    notices = list(classes.notices)
     if isinstance(model, PixelModel):
-        with progress.stage("Classify pixels", model.description.capitalize()):
-            labels, pixel_doubt = classify_pixels(image, model, ids[: model.owners.max() + 1])
-        if image.valid is not None:
-            labels *= image.valid
-        doubt = pixel_doubt.view
+        labels, doubt = _by_pixel(image, model, order, classes.features)
+        if len(marks.pixels) and not classes.paintings:
+            text = (
+                f"{classes.reference.source} is of an older format, which cannot learn: strokes "
+                "change only the pixels under them. Paint the classes anew to teach them more."
+            )
+            notices.append(Notice("info", "cannot-learn", text))
     else:
-        shares = painted_shares(regions, marks, class_count=len(ids))
-        if model:
-            scores, model = _apply_saved(regions, shares, model, region_settings.features)
+        descriptors = superpixels().descriptors
+        shares = marks.shares(superpixels(), order)
+        is_first_image = classes.paintings[:1] == (marks.digest(image),)
+        if is_first_image and len(order) > 1 and shares.any(0).all():
+            scores = _spread_again(descriptors, shares, model, classes.features)
         else:
-            scores, model = _spread(regions, shares, region_settings.features, settings)
-        # Superpixel ids start from 1, hence the padding.
-        labels = np.pad(ids[scores.argmax(1)], (1, 0)).take(regions.superpixels)
-        ranked = np.sort(np.pad(scores, ((1, 0), (1, 0))), axis=1)
-        runner_up_share = 255 * ranked[:, -2] / np.maximum(ranked[:, -1], 1e-9)
-        doubt = functools.partial(runner_up_share.astype(np.uint8).take, regions.superpixels)
+            scores = _transfer(descriptors, shares, model, classes.features)
+        if not classes.paintings:
+            model = _with_painted_examples(descriptors, shares, model)
+        labels, doubt = _by_superpixel(superpixels(), scores, order)
 
-    labels.ravel()[painted] = painted_ids
-    classes = PaintedClasses(
-        features=region_settings.features,
-        styles=styles,
-        channels=image.channel_names,
-        is_colour=image.is_colour,
-        intensity_range=image.intensity_range,
-        model=model,
+    labels.ravel()[marks.pixels] = marks.ids
+    return ClassMap(
+        labels,
+        doubt,
+        classes=replace(classes, styles=styles, model=model, notices=()),
+        notices=tuple(notices),
+        timings={"Classes": time.perf_counter() - started},
+        has_strokes=strokes is not None,
     )
-    return ClassMap(labels=labels, doubt=doubt, classes=classes, notices=tuple(notices))
 
 
-def _styles(
-    painted_ids: NDArray, saved: PaintedClasses | None, settings: ClassSettings
-) -> dict[int, ClassStyle]:
-    """Of the saved classes, in their model's order, and then of the newly painted ones."""
-    styles = dict(saved.styles) if saved else {}
-    for class_id in np.flatnonzero(np.bincount(painted_ids)).tolist():
-        styles.setdefault(class_id, default_style(class_id))
-    for class_id, name, colour in settings.styles:
-        if class_id in styles:
-            styles[class_id] = ClassStyle(name, colour)
-    return styles
+def _restyled(styles: Mapping[int, ClassStyle], settings: ClassSettings) -> dict[int, ClassStyle]:
+    own = {class_id: ClassStyle(name, colour) for class_id, name, colour in settings.styles}
+    return {class_id: own.get(class_id, style) for class_id, style in styles.items()}
 
 
-def _check_classes(styles: Mapping[int, ClassStyle], all_painted: bool) -> None:
+def _check_classes(styles: Mapping[int, ClassStyle], marks: Marks, image: Image) -> None:
     if not styles:
         text = "Nothing is painted yet. Paint a stroke on the object, and one on the background."
         raise InputError("paint-more", text)
-    if len(styles) == 1 and not all_painted:
+    if len(styles) > 1:
+        return
+    valid_pixels = image.height * image.width if image.valid is None else image.valid.sum()
+    if len(marks.pixels) < valid_pixels:
         (only,) = styles.values()
         raise InputError(
             "paint-more",
             f"Only '{only.name}' is painted. "
             "Paint a stroke of another class, such as what is around it.",
         )
-    if len(styles) > MAX_CLASSES:
-        raise InputError(
-            "bad-strokes",
-            f"The strokes have {len(styles):,} classes; the limit is {MAX_CLASSES}. "
-            "Paint with a hard brush, in a few flat values.",
-        )
+
+
+def _by_pixel(
+    image: Image, model: PixelModel, order: list[int], features: str
+) -> tuple[NDArray, Callable[[], NDArray]]:
+    """Each pixel's class id, and a function that gives its doubt."""
+    ids = np.array(order[: model.owners.max() + 1], np.uint16)
+    with progress.stage("Classify pixels", model.description.capitalize()):
+        labels, doubt = classify_pixels(image, model, ids, features)
+    if image.valid is not None:
+        labels *= image.valid
+    return labels, doubt.view
+
+
+def _by_superpixel(
+    superpixels: Superpixels, scores: NDArray, order: list[int]
+) -> tuple[NDArray, Callable[[], NDArray]]:
+    """As `_by_pixel`, from each superpixel's score for each class."""
+    ids = np.array(order, np.uint16)
+    # Superpixel ids start from 1, hence the padding.
+    labels = np.pad(ids[scores.argmax(1)], (1, 0)).take(superpixels.ids)
+    ranked = np.sort(np.pad(scores, ((1, 0), (1, 0))), axis=1)
+    runner_up_share = 255 * ranked[:, -2] / np.maximum(ranked[:, -1], 1e-9)
+    return labels, functools.partial(runner_up_share.astype(np.uint8).take, superpixels.ids)
+
+
+def _fit_to_pixels(
+    image: Image, marks: Marks, features: str, frame: NDArray | None
+) -> tuple[PixelModel, bool]:
+    indices = indices_of(marks.ids, marks.painted_ids)
+    samples = sample_pixels(image, marks.pixels, indices, features=features, frame=frame)
+    return fit_pixels(samples, frame)
 
 
 def _model_of_small_objects(
-    image: Image, regions: Segmentation, strokes: NDArray, marks: PaintedPixels
+    image: Image, superpixels: Superpixels, strokes: NDArray, marks: Marks, features: str
 ) -> PixelModel | None:
-    """A pixel model, if some class is painted as dots and comes out as many small objects."""
-    dotted = _dotted_classes(regions, strokes, marks)
+    """A pixel model, if some class is painted as dots and comes out as many small objects.
+
+    It leaves out learned features, whose patches are wider than such objects.
+    """
+    dotted = _dotted_classes(superpixels, strokes, marks)
     if not dotted:
         return None
     with progress.stage("Pixel model"):
-        model, separable = fit_pixels(image, marks.pixels, marks.classes)
+        model, separable = _fit_to_pixels(image, marks, features, frame=None)
         if not separable:
             return None
-        indices = np.arange(marks.classes.max() + 1, dtype=np.uint8)
-        predicted, _ = classify_pixels(image, model, indices)
-        for index in dotted:
-            if _is_small_objects(predicted == index, dots=marks.pixels[marks.classes == index]):
+        ids = np.array(marks.painted_ids, np.uint16)
+        predicted, _ = classify_pixels(image, model, ids, features)
+        for class_id in dotted:
+            if _is_small_objects(predicted == class_id, dots=marks.pixels[marks.ids == class_id]):
                 return model
     return None
 
 
-def _dotted_classes(regions: Segmentation, strokes: NDArray, marks: PaintedPixels) -> list[int]:
+def _dotted_classes(superpixels: Superpixels, strokes: NDArray, marks: Marks) -> list[int]:
     """The classes that are painted as separate dots, hardly wider than a superpixel."""
     _, spots, statistics, _ = cv2.connectedComponentsWithStats((strokes > 0).view(np.uint8))
     extents = statistics[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
     spot_of_mark = spots.ravel()[marks.pixels]
-    superpixel_side = (strokes.size / len(regions.areas)) ** 0.5
+    superpixel_side = (strokes.size / len(superpixels.areas)) ** 0.5
     dotted = []
-    for index in range(marks.classes.max() + 1):
-        own_extents = extents[np.unique(spot_of_mark[marks.classes == index])]
+    for class_id in marks.painted_ids:
+        own_extents = extents[np.unique(spot_of_mark[marks.ids == class_id])]
         if len(own_extents) >= 2 and np.median(own_extents) < 2 * superpixel_side:
-            dotted.append(index)
+            dotted.append(class_id)
     return dotted
 
 
@@ -195,44 +229,49 @@ def _is_small_objects(mask: NDArray[np.bool_], dots: NDArray) -> bool:
     return bool(dots_on_small and mostly_small)
 
 
-def painted_shares(regions: Segmentation, marks: PaintedPixels, class_count: int) -> NDArray:
-    """(superpixels, classes). A stroke that only grazes a superpixel does not claim it."""
-    owners = regions.superpixels.ravel()[marks.pixels].astype(np.intp) - 1
-    cells = owners * class_count + marks.classes
-    counts = np.bincount(cells, minlength=len(regions.areas) * class_count)
-    counts = counts.reshape(-1, class_count)
-    enough = np.minimum(_CLAIM_OF_AREA * regions.areas[:, None], _CLAIM_OF_BEST * counts.max(0))
-    counts = np.where(counts >= enough, counts, 0)
-    return counts / np.maximum(counts.sum(1, keepdims=True), 1)
-
-
-def _apply_saved(
-    regions: Segmentation, shares: NDArray, saved: SuperpixelModel, features: str
-) -> tuple[NDArray, SuperpixelModel]:
-    """Each superpixel's score for each class, and the model with this image's strokes added."""
-    assert regions.descriptors
-    rows = regions.descriptors.rows(saved.deep_frame)
-    scores = spreading.transfer(
-        regions.descriptors,
-        saved.metric.apply(rows),
+def _transfer(
+    descriptors: SuperpixelDescriptors, shares: NDArray, model: SuperpixelModel, features: str
+) -> NDArray:
+    """Each superpixel's score for each class, on another image than the first."""
+    return spreading.transfer(
+        descriptors,
+        model.metric.apply(descriptors.rows(model.deep_frame)),
         shares,
-        saved.metric.apply(saved.examples),
-        saved.classes,
+        model.metric.apply(model.examples),
+        model.classes,
         spreading.PARAMETERS[features],
     )
+
+
+def _with_painted_examples(
+    descriptors: SuperpixelDescriptors, shares: NDArray, model: SuperpixelModel
+) -> SuperpixelModel:
+    """How classes of version 1 learn: after they were applied, and as often as they are asked."""
     is_painted = shares.any(1)
-    return scores, saved._replace(
-        examples=np.vstack([saved.examples, rows[is_painted]]),
-        classes=np.r_[saved.classes, shares[is_painted].argmax(1)],
+    return model._replace(
+        examples=np.vstack([model.examples, descriptors.rows(model.deep_frame)[is_painted]]),
+        classes=np.r_[model.classes, shares[is_painted].argmax(1)],
     )
+
+
+def _spread_again(
+    descriptors: SuperpixelDescriptors, shares: NDArray, model: SuperpixelModel, features: str
+) -> NDArray:
+    """The first image's strokes spread as they did, swayed by what later images have added."""
+    points = model.metric.apply(descriptors.rows(model.deep_frame))
+    examples = model.metric.apply(model.examples)
+    targets = np.eye(shares.shape[1])[model.classes]
+    first = slice(model.first_examples)
+    added = spreading.logits_from_examples(points, examples, targets)
+    added -= spreading.logits_from_examples(points, examples[first], targets[first])
+    parameters = spreading.PARAMETERS[features]
+    return spreading.spread(descriptors, points, shares, parameters, from_elsewhere=added)
 
 
 def _spread(
-    regions: Segmentation, shares: NDArray, features: str, settings: ClassSettings
+    descriptors: SuperpixelDescriptors, shares: NDArray, features: str, settings: ClassSettings
 ) -> tuple[NDArray, SuperpixelModel]:
     """Each superpixel's score for each class, and a model that carries them to other images."""
-    descriptors = regions.descriptors
-    assert descriptors
     parameters = spreading.PARAMETERS[features]
     frame = descriptors.graph.deep_frame
     rows = descriptors.rows(frame)
@@ -250,6 +289,10 @@ def _spread(
     sure = np.flatnonzero(is_painted | (scores.max(1) > _SURE))
     sure = sure[spreading.balanced_sample(scores[sure].argmax(1))]
     model = SuperpixelModel(
-        metric=metric, examples=rows[sure], classes=scores[sure].argmax(1), deep_frame=frame
+        metric=metric,
+        examples=rows[sure],
+        classes=scores[sure].argmax(1),
+        deep_frame=frame,
+        first_examples=len(sure),
     )
     return scores, model

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from numpy.typing import NDArray
 
-from kernelscope.core.notices import InputError, listed
+from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.image import Image
 
 if TYPE_CHECKING:
     from kernelscope.metric_learning.factor import SubspaceFactor
+    from kernelscope.segmentation.classes.exposure import Exposure
     from kernelscope.segmentation.classes.pixels import PixelModel
 
 # Okabe and Ito's colour-blind-safe colours, then some of Paul Tol's.
@@ -40,36 +41,37 @@ class SuperpixelModel(NamedTuple):
     metric: "SubspaceFactor"
     examples: NDArray  # descriptors, before the metric
     classes: NDArray  # of each example, as an index
-    deep_frame: NDArray | None  # the mean and axes of the painted image's learned features
+    deep_frame: NDArray | None  # the mean and axes of the first image's learned features
+    first_examples: int  # how many of the examples, which come first, are of that image
 
 
-@dataclass(frozen=True, eq=False)
-class PaintedClasses:
-    """Classes learned from strokes, which `segment(classes=...)` applies to other images.
-
-    Attributes
-    ----------
-    names : dict of int to str
-        The name of each class id.
-    features : str
-        The kind of features that the classes were painted with.
-    """
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reference:
+    """The first painted image, as far as others are made to match it."""
 
     features: str
-    # The rest is no part of the public interface.
-    styles: dict[int, ClassStyle]  # in the order of the model's indices
     channels: tuple[str, ...]
     is_colour: bool
     intensity_range: NDArray = field(repr=False)
-    model: "SuperpixelModel | PixelModel" = field(repr=False)
+    exposure: "Exposure | None" = field(repr=False)  # files of version 1 have none
     source: str = "The painted classes"  # for messages
 
-    @property
-    def names(self) -> dict[int, str]:
-        return {class_id: style.name for class_id, style in self.styles.items()}
+    @classmethod
+    def of(cls, image: Image, features: str) -> "Reference":
+        from kernelscope.segmentation.classes.exposure import exposure_of
 
-    def fitted_to(self, image: Image, features: str) -> Image:
-        """The image with the order of channels and the intensity range of the painted one."""
+        return cls(
+            features=features,
+            channels=image.channel_names,
+            is_colour=image.is_colour,
+            intensity_range=image.intensity_range,
+            exposure=exposure_of(image),
+        )
+
+    def matched(self, image: Image, features: str, match_brightness: bool) -> Image:
+        """The image with the painted one's order of channels, and on its scale of brightness."""
+        from kernelscope.segmentation.classes.exposure import matched_range
+
         if features != self.features:
             raise InputError(
                 "other-features",
@@ -87,4 +89,46 @@ class PaintedClasses:
                 f"{self.source}: the metric was made for the channels {listed(self.channels)}, "
                 f"but this image has {listed(names)}. Pick the same channels, or paint again.",
             )
-        return replace(image, fixed_range=self.intensity_range)
+        if self.exposure is None or not match_brightness:
+            return replace(image, fixed_range=self.intensity_range)
+        return replace(image, fixed_range=matched_range(self.intensity_range, self.exposure, image))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PaintedClasses:
+    """Classes learned from strokes, which `segment(classes=...)` applies to other images.
+
+    Attributes
+    ----------
+    names : dict of int to str
+        The name of each class id.
+    features : str
+        The kind of features that the classes were painted with.
+    """
+
+    # These are no part of the public interface.
+    styles: dict[int, ClassStyle]  # in the order of the model's indices
+    reference: Reference
+    model: "SuperpixelModel | PixelModel" = field(repr=False)
+    # A digest of each painted image's strokes, so that none is learned twice. Classes without
+    # any, such as those of version 1, cannot learn more.
+    paintings: tuple[str, ...] = field(default=(), repr=False)
+    notices: tuple[Notice, ...] = field(default=(), repr=False)  # on strokes that were passed over
+
+    @property
+    def names(self) -> dict[int, str]:
+        return {class_id: style.name for class_id, style in self.styles.items()}
+
+    @property
+    def features(self) -> str:
+        return self.reference.features
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.reference.channels
+
+    def only_to_apply(self) -> "PaintedClasses":
+        """Without the samples that further learning needs, which are most of their size."""
+        if isinstance(self.model, SuperpixelModel):
+            return self
+        return replace(self, model=self.model._replace(samples=None), paintings=())

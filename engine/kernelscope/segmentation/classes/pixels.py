@@ -5,46 +5,30 @@ to them, and the one that sorts the whole image most cleanly into its classes is
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans
-from scipy.ndimage import median_filter
 
 from kernelscope.core import progress
-from kernelscope.core.native import in_parallel, spans
+from kernelscope.core.native import in_parallel
 from kernelscope.data.image import Image
-from kernelscope.features.colour import each_channel
+from kernelscope.segmentation.classes.planes import AS_IT_IS, LIGHTINGS, Planes, evened
 from kernelscope.segmentation.classes.spreading import balanced_sample
 from kernelscope.segmentation.classes.stroke_metric import discriminants
 
-# What is done with the slowly varying background. These names are stored in files.
-_AS_IT_IS = "as it is"
-_SUBTRACTED = "subtracted"
-_DIVIDED = "divided"
-LIGHTINGS = (_AS_IT_IS, _SUBTRACTED, _DIVIDED)
-
-_SMOOTHINGS = (0.0, 1.0, 1.6, 2.5, 4.0)  # standard deviations, in pixels
-_ROUGHNESS_DETAIL = 1.5  # roughness is the size of what this blur removes,
-_ROUGHNESS_WINDOW = 4.0  # averaged by this one
-_HALO = 24  # rows beyond a band that those blurs need
-_BAND_VALUES = 500_000
-_LEAST_BAND_ROWS = 128
-_VALUE_LIMITS = (-4, 5)  # in intensity ranges, so that a hot pixel is not blurred far and wide
-
-# The background is a median over a coarse copy of the image.
-_BACKGROUND_SIDE = 96  # cells
-_BACKGROUND_CELL = 4  # samples on the side of a cell
-_BACKGROUND_WINDOW = 11  # cells
-_BACKGROUND_BLUR = 1.2
-_DARKEST_BACKGROUND = 0.02  # as a divisor, in intensity ranges
+SMOOTHINGS = (0.0, 1.0, 1.6, 2.5, 4.0)  # standard deviations, in pixels
+# A sampled pixel has a value for each smoothing, and then these.
+_ROUGHNESS, _BACKGROUND, _BLACK = range(len(SMOOTHINGS), len(SMOOTHINGS) + 3)
+SAMPLED_PLANES = len(SMOOTHINGS) + 3
 
 _PAINTED_SAMPLE = 3000  # pixels that a model is fitted to
 _IMAGE_SAMPLE = 30_000  # pixels that it is judged on
+_KEPT_IMAGE_SAMPLE = 10_000  # of those, for learning from further images
 _SHRINKAGE = 0.1
+_LEARNED_WEIGHT = 0.5  # of learned features, against values in intensity ranges
 _MOST_AMBIGUITY = 0.25  # of a pixel halfway between two classes
 
 # What a model pays on top of its error and its ambiguity.
@@ -60,6 +44,30 @@ _CLEAN_ERROR = 0.1
 _CLEAN_AMBIGUITY = 0.07
 
 
+class PixelSamples(NamedTuple):
+    """Painted pixels first, then some from all over their images."""
+
+    values: NDArray  # (pixels, SAMPLED_PLANES, channels)
+    learned: NDArray  # (pixels, axes); there may be no axes
+    classes: NDArray  # of the painted ones, as an index
+    paintings: NDArray  # which painted image each of those is from
+
+    @property
+    def groups(self) -> NDArray:
+        """For each painted pixel, a number for its class on its image."""
+        keys = self.paintings * (self.classes.max() + 1) + self.classes
+        return np.unique(keys, return_inverse=True)[1]
+
+    def thinned(self) -> "PixelSamples":
+        painted = len(self.classes)
+        rows = np.r_[:painted, painted + _evenly(len(self.values) - painted, _KEPT_IMAGE_SAMPLE)]
+        return self._replace(values=self.values[rows], learned=self.learned[rows])
+
+
+def _evenly(count: int, most: int) -> NDArray:
+    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+
+
 class PixelModel(NamedTuple):
     """A nearest-prototype classifier, and how pixels are prepared for it."""
 
@@ -71,12 +79,16 @@ class PixelModel(NamedTuple):
     owners: NDArray  # the class of each, as an index
     examples: NDArray  # painted pixels, before the metric; kept for people to inspect
     classes: NDArray  # of each example, as an index
+    deep_frame: NDArray | None = None  # the mean and axes of learned features, if they are used
+    samples: PixelSamples | None = None  # what it was fitted to
 
     @property
     def description(self) -> str:
         parts = [f"smoothed with σ = {self.smoothing:g}", f"background {self.lighting}"]
         if self.texture:
             parts.append("with texture")
+        if self.deep_frame is not None:
+            parts.append("with deep features")
         return ", ".join(parts)
 
     def distances(self, features: NDArray) -> NDArray:
@@ -91,178 +103,132 @@ class PixelModel(NamedTuple):
         return np.sqrt(nearest, out=nearest)
 
 
-class _Planes:
-    """An image's values in units of its intensity range, and its background."""
-
-    def __init__(self, image: Image) -> None:
-        self._image = image
-        self._low, high = image.intensity_range.T.astype(np.float32)
-        self._span = high - self._low
-        self._background = self._coarse_background()
-
-    def _coarse_background(self) -> NDArray:
-        longest_side = max(self._image.height, self._image.width)
-        stride = max(1, longest_side // (_BACKGROUND_CELL * _BACKGROUND_SIDE))
-        sample = self._values(np.s_[::stride, ::stride], fill=np.nan)
-        typical = np.nanmedian(sample[::3, ::3], axis=(0, 1))
-        sample = np.where(np.isnan(sample), typical, sample)
-        height, width = sample.shape[:2]
-        size = (max(1, width // _BACKGROUND_CELL), max(1, height // _BACKGROUND_CELL))
-        cells = each_channel(lambda x: cv2.resize(x, size, interpolation=cv2.INTER_AREA), sample)
-        window = (_BACKGROUND_WINDOW, _BACKGROUND_WINDOW, 1)
-        median = median_filter(np.nan_to_num(cells), window, mode="nearest")
-        return _blurred(median, _BACKGROUND_BLUR)
-
-    def _values(self, where: tuple | slice, fill: NDArray | float) -> NDArray:
-        """`fill` stands in for left-out pixels."""
-        values = (self._image.pixels[where].astype(np.float32) - self._low) / self._span
-        valid = self._image.valid
-        if valid is not None:
-            values[~valid[where]] = fill
-        return np.clip(values, *_VALUE_LIMITS, out=values)
-
-    def bands(self) -> list[slice]:
-        rows = max(_LEAST_BAND_ROWS, _BAND_VALUES // self._image.pixels[0].size)
-        return spans(self._image.height, rows)
-
-    def background(self, rows: slice) -> NDArray:
-        """The background of a band of rows, interpolated to full size."""
-        cell_rows, cell_columns = self._background.shape[:2]
-        step_x = cell_columns / self._image.width
-        step_y = cell_rows / self._image.height
-        across = np.arange(self._image.width) * step_x + step_x / 2 - 0.5
-        down = np.arange(rows.start, rows.stop) * step_y + step_y / 2 - 0.5
-        wide = np.einsum("xj,ijc->ixc", _linear_weights(across, cell_columns), self._background)
-        return np.tensordot(_linear_weights(down, cell_rows), wide, 1)
-
-    def smoothed(
-        self, rows: slice, smoothings: tuple[float, ...], *, texture: bool
-    ) -> Iterator[NDArray]:
-        """A plane for each smoothing, and then the local roughness if `texture` is asked for."""
-        top = max(0, rows.start - _HALO)
-        values = self._values(slice(top, rows.stop + _HALO), fill=self._background.mean((0, 1)))
-        inner = slice(rows.start - top, rows.stop - top)
-        for smoothing in smoothings:
-            yield _blurred(values, smoothing)[inner]
-        if texture:
-            detail = np.abs(values - _blurred(values, _ROUGHNESS_DETAIL))
-            yield _blurred(detail, _ROUGHNESS_WINDOW)[inner]
-
-    def evened(self, values: NDArray, background: NDArray, lighting: str) -> NDArray:
-        """The values with their background treated as `lighting` says."""
-        if lighting == _DIVIDED:
-            brightness = background + self._low / self._span  # counted from a raw value of zero
-            return (values - background) / np.maximum(brightness, _DARKEST_BACKGROUND)
-        if lighting == _SUBTRACTED:
-            return values - background
-        return values
-
-
-def _blurred(array: NDArray, deviation: float) -> NDArray:
-    if not deviation:
-        return array
-    return each_channel(lambda x: cv2.GaussianBlur(x, (0, 0), deviation), array)
-
-
-def _linear_weights(positions: NDArray, count: int) -> NDArray:
-    """The matrix that interpolates `count` values linearly at the positions."""
-    offsets = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
-    return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
-
-
-class _Samples(NamedTuple):
-    """Each array is (pixels, channels): painted pixels first, then some from all over the image."""
-
-    smoothed: dict[float, NDArray]  # by smoothing
-    roughness: NDArray
-    background: NDArray
-    classes: NDArray  # of the painted ones
-
-
 class _Trial(NamedTuple):
     model: PixelModel
     error: float  # on the painted pixels, with classes counting alike
     ambiguity: float  # of the whole image's pixels: 0 if all sit on prototypes
 
 
-def fit_pixels(image: Image, painted: NDArray, classes: NDArray) -> tuple[PixelModel, bool]:
-    """The best model for painted pixels, and whether it parts the classes cleanly.
+def sample_pixels(
+    image: Image, painted: NDArray, classes: NDArray, *, features: str, frame: NDArray | None
+) -> PixelSamples:
+    """`painted` holds flat indices of pixels, and `classes` the class of each, as an index."""
+    planes = Planes(image, features, frame)
+    kept = balanced_sample(classes, _PAINTED_SAMPLE)
+    anywhere = np.random.default_rng(0).integers(image.height * image.width, size=_IMAGE_SAMPLE)
+    if image.valid is not None:
+        anywhere = anywhere[image.valid.ravel()[anywhere]]
+    y, x = np.divmod(np.concatenate([painted[kept], anywhere]), image.width)
+    values = np.empty((len(y), SAMPLED_PLANES, image.pixels.shape[2]), np.float32)
+    values[:, _BLACK] = planes.black
 
-    `painted` holds flat indices of pixels, and `classes` the class of each, as an index.
+    def gather(rows: slice) -> None:
+        here = np.flatnonzero((y >= rows.start) & (y < rows.stop))
+        filtered = planes.smoothed(rows, SMOOTHINGS, texture=True)
+        for index, plane in enumerate(itertools.chain(filtered, [planes.background(rows)])):
+            values[here, index] = plane[y[here] - rows.start, x[here]]
+
+    in_parallel(gather, planes.bands())
+    return PixelSamples(
+        values=values,
+        learned=planes.learned(y, x),
+        classes=classes[kept],
+        paintings=np.zeros(len(kept), np.intp),
+    )
+
+
+def pooled_samples(parts: Sequence[PixelSamples]) -> PixelSamples:
+    """Of several images. The parts number their paintings from 0, and the pool goes on counting."""
+    counts = [part.paintings.max() + 1 for part in parts]
+    firsts = np.cumsum(counts) - counts
+    painted = [slice(len(part.classes)) for part in parts]
+    anywhere = [
+        len(part.classes)
+        + _evenly(len(part.values) - len(part.classes), _KEPT_IMAGE_SAMPLE * count // sum(counts))
+        for part, count in zip(parts, counts, strict=True)
+    ]
+    picks = [*zip(parts, painted, strict=True), *zip(parts, anywhere, strict=True)]
+    return PixelSamples(
+        values=np.concatenate([part.values[rows] for part, rows in picks]),
+        learned=np.concatenate([part.learned[rows] for part, rows in picks]),
+        classes=np.concatenate([part.classes for part in parts]),
+        paintings=np.concatenate(
+            [part.paintings + first for part, first in zip(parts, firsts, strict=True)]
+        ),
+    )
+
+
+def _alike(samples: PixelSamples) -> PixelSamples:
+    """With each class counting alike on each image, so that a small correction is heard."""
+    groups = samples.groups
+    each = max(1, _PAINTED_SAMPLE // (groups.max() + 1))
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    picked = np.concatenate([own[np.arange(each) * len(own) // each] for own in members])
+    rows = np.r_[picked, len(groups) : len(samples.values)]
+    return PixelSamples(
+        values=samples.values[rows],
+        learned=samples.learned[rows],
+        classes=samples.classes[picked],
+        paintings=samples.paintings[picked],
+    )
+
+
+def fit_pixels(sampled: PixelSamples, frame: NDArray | None) -> tuple[PixelModel, bool]:
+    """The best model for the samples, and whether it parts the classes cleanly.
+
+    `frame` is that of their learned features.
     """
-    planes = _Planes(image)
-    samples = _sample(image, planes, painted, classes)
+    samples = _alike(sampled) if sampled.paintings.any() else sampled
     contrasts = _contrasts(samples)
 
     def cost(trial: _Trial) -> float:
         smoothing = trial.model.smoothing
-        dimming = max(0, 1 - contrasts[_SMOOTHINGS.index(smoothing)] / contrasts[0])
+        dimming = max(0, 1 - contrasts[SMOOTHINGS.index(smoothing)] / contrasts[0])
         total = trial.error + trial.ambiguity + _DIMMING_COST * dimming
         total += _SMOOTHING_COST * smoothing
-        if trial.model.lighting != _AS_IT_IS:
+        if trial.model.lighting != AS_IT_IS:
             total += _LIGHTING_COST
         return total
 
     simple_trials = (
-        _try_model(planes, samples, lighting, smoothing, texture=False, prototypes_each=1)
-        for lighting, smoothing in itertools.product(LIGHTINGS, _SMOOTHINGS)
+        _try_model(samples, lighting, smoothing, texture=False, prototypes_each=1)
+        for lighting, smoothing in itertools.product(LIGHTINGS, SMOOTHINGS)
     )
     best = min(simple_trials, key=cost)
     if best.error > _NEGLIGIBLE_ERROR:
         lighting, smoothing = best.model.lighting, best.model.smoothing
         for texture, count in _RICHER_MODELS:
             richer = _try_model(
-                planes, samples, lighting, smoothing, texture=texture, prototypes_each=count
+                samples, lighting, smoothing, texture=texture, prototypes_each=count
             )
             if richer.error < min(best.error / 2, best.error - _NEGLIGIBLE_ERROR):
                 best = richer
-    return best.model, best.error < _CLEAN_ERROR and best.ambiguity < _CLEAN_AMBIGUITY
+    model = best.model._replace(deep_frame=frame, samples=sampled.thinned())
+    return model, best.error < _CLEAN_ERROR and best.ambiguity < _CLEAN_AMBIGUITY
 
 
-def _sample(image: Image, planes: _Planes, painted: NDArray, classes: NDArray) -> _Samples:
-    kept = balanced_sample(classes, _PAINTED_SAMPLE)
-    anywhere = np.random.default_rng(0).integers(image.height * image.width, size=_IMAGE_SAMPLE)
-    if image.valid is not None:
-        anywhere = anywhere[image.valid.ravel()[anywhere]]
-    y, x = np.divmod(np.concatenate([painted[kept], anywhere]), image.width)
-    values = np.empty((len(_SMOOTHINGS) + 2, len(y), image.pixels.shape[2]), np.float32)
-
-    def gather(rows: slice) -> None:
-        here = np.flatnonzero((y >= rows.start) & (y < rows.stop))
-        filtered = planes.smoothed(rows, _SMOOTHINGS, texture=True)
-        for index, plane in enumerate(itertools.chain(filtered, [planes.background(rows)])):
-            values[index, here] = plane[y[here] - rows.start, x[here]]
-
-    in_parallel(gather, planes.bands())
-    *smoothed, roughness, background = values
-    return _Samples(
-        smoothed=dict(zip(_SMOOTHINGS, smoothed, strict=True)),
-        roughness=roughness,
-        background=background,
-        classes=classes[kept],
-    )
-
-
-def _contrasts(samples: _Samples) -> NDArray:
+def _contrasts(samples: PixelSamples) -> NDArray:
     """For each smoothing, how far apart the medians of the painted classes lie."""
     classes = samples.classes
-    painted = np.array([values[: len(classes)] for values in samples.smoothed.values()])
-    medians = [np.median(painted[:, classes == each], axis=1) for each in np.unique(classes)]
+    painted = samples.values[: len(classes), : len(SMOOTHINGS)]
+    medians = [np.median(painted[classes == each], axis=0) for each in np.unique(classes)]
     return np.linalg.norm(np.ptp(medians, axis=0), axis=1) + 1e-9
 
 
 def _try_model(
-    planes: _Planes,
-    samples: _Samples,
+    samples: PixelSamples,
     lighting: str,
     smoothing: float,
     *,
     texture: bool,
     prototypes_each: int,
 ) -> _Trial:
-    features = planes.evened(samples.smoothed[smoothing], samples.background, lighting)
+    values = samples.values
+    smoothed = values[:, SMOOTHINGS.index(smoothing)]
+    columns = [evened(smoothed, values[:, _BACKGROUND], values[:, _BLACK], lighting)]
     if texture:
-        features = np.hstack([features, samples.roughness])
+        columns.append(values[:, _ROUGHNESS])
+    features = np.hstack([*columns, _LEARNED_WEIGHT * samples.learned])
     classes = samples.classes
     painted = features[: len(classes)].astype(float)
     projection, prototypes = _fit_prototypes(painted, classes, prototypes_each)
@@ -312,19 +278,21 @@ def _ambiguity(model: PixelModel, features: NDArray) -> float:
     return float(of_classes.mean())
 
 
-def classify_pixels(image: Image, model: PixelModel, ids: NDArray) -> tuple[NDArray, NDArray]:
+def classify_pixels(
+    image: Image, model: PixelModel, ids: NDArray, features: str
+) -> tuple[NDArray, NDArray]:
     """Each pixel's class id, and its doubt from 0 to 255."""
-    planes = _Planes(image)
+    planes = Planes(image, features, model.deep_frame)
     labels = np.empty((image.height, image.width), ids.dtype)
     doubt = np.empty((image.height, image.width), np.uint8)
 
     def classify(rows: slice) -> None:
-        features, *roughness = planes.smoothed(rows, (model.smoothing,), texture=model.texture)
-        if model.lighting != _AS_IT_IS:
-            features = planes.evened(features, planes.background(rows), model.lighting)
-        if model.texture:
-            features = np.dstack([features, *roughness])
-        nearest, *others = model.distances(features)
+        values, *more = planes.smoothed(rows, (model.smoothing,), texture=model.texture)
+        if model.lighting != AS_IT_IS:
+            values = evened(values, planes.background(rows), planes.black, model.lighting)
+        if model.deep_frame is not None:
+            more.append(_LEARNED_WEIGHT * planes.learned_band(rows))
+        nearest, *others = model.distances(np.dstack([values, *more]) if more else values)
         second = np.full_like(nearest, np.inf)
         best = np.full(nearest.shape, ids[0])
         for distances, class_id in zip(others, ids[1:], strict=True):

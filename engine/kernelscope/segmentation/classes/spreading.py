@@ -268,17 +268,19 @@ def spread(
     painted: NDArray,
     parameters: SpreadParameters,
     solve: Solver = _solve_by_cg,
+    from_elsewhere: NDArray | float = 0,
 ) -> NDArray:
     """Each superpixel's share in each class.
 
     `points` are the descriptors after the metric. Rows of `painted` sum to one, or are zero.
+    `from_elsewhere` is what other images say of each superpixel, as logits.
     """
     graph = _PaintedGraph(descriptors, points, painted, parameters)
     seeds = painted.any(1)
     with progress.stage("Prior", f"A Gaussian process on {counted(seeds.sum(), 'superpixel')}"):
         placed = np.column_stack([points, parameters.space * descriptors.graph.centres])
         posterior = _posterior_mean(placed, placed[seeds], painted[seeds], noise=parameters.noise)
-        logits = parameters.process_weight * posterior
+        logits = parameters.process_weight * posterior + from_elsewhere
         for index in range(painted.shape[1]):
             distances = graph.geodesic_distances(index)
             logits[:, index] -= parameters.geodesic_weight * np.log(distances + 1)
@@ -310,6 +312,17 @@ def _log_densities(
     return np.log(densities + _DENSITY_FLOOR * densities.sum(1, keepdims=True))
 
 
+def logits_from_examples(points: NDArray, examples: NDArray, targets: NDArray) -> NDArray:
+    """For each point and class. `targets` holds each example's share in each class."""
+
+    def posterior(width: float) -> NDArray:
+        return _posterior_mean(points / width, examples / width, targets, _TRANSFER_NOISE)
+
+    narrow = _TRANSFER_NARROW_WEIGHT * posterior(width=1)
+    wide = _TRANSFER_WIDE_WEIGHT * posterior(width=_TRANSFER_WIDENING)
+    return narrow + wide
+
+
 def transfer(
     descriptors: SuperpixelDescriptors,
     points: NDArray,
@@ -326,13 +339,7 @@ def transfer(
     with progress.stage("Prior", f"A Gaussian process on {counted(len(examples), 'example')}"):
         examples = np.vstack([examples, points[seeds]])
         targets = np.vstack([np.eye(painted.shape[1])[known], painted[seeds]])
-
-        def posterior(width: float) -> NDArray:
-            return _posterior_mean(points / width, examples / width, targets, _TRANSFER_NOISE)
-
-        narrow = _TRANSFER_NARROW_WEIGHT * posterior(width=1)
-        wide = _TRANSFER_WIDE_WEIGHT * posterior(width=_TRANSFER_WIDENING)
-        prior = softmax(narrow + wide, axis=1)
+        prior = softmax(logits_from_examples(points, examples, targets), axis=1)
     with progress.stage("Spread"):
         graph = _PaintedGraph(descriptors, points, painted, parameters)
         return graph.smooth(prior, trust=_TRANSFER_TRUST, start=prior, solve=_solve_by_cg)

@@ -1,4 +1,4 @@
-"""A class split into its connected objects."""
+"""A class split into its objects."""
 
 from collections.abc import Mapping
 
@@ -19,11 +19,21 @@ def class_id(names: Mapping[int, str], asked: str | int) -> int:
     return int(found)
 
 
-def split_objects(labels: NDArray, chosen: int, min_size: int) -> NDArray[np.int32]:
+def split_objects(
+    labels: NDArray, chosen: int, min_size: int, split_touching: bool = False
+) -> NDArray[np.int32]:
     """Ids from 1, and 0 elsewhere. Pixels that touch at a corner belong together."""
-    mask = (labels == chosen).view(np.uint8)
-    _, components, statistics, _ = cv2.connectedComponentsWithStats(mask)
-    kept = statistics[:, cv2.CC_STAT_AREA] >= min_size
+    mask = labels == chosen
+    if split_touching:
+        from kernelscope.segmentation.classes.touching import parted_at_necks
+
+        pieces = parted_at_necks(mask, min_size)
+        areas = np.bincount(pieces[mask], minlength=1)
+    else:
+        _, components, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        pieces = components.astype(np.int32, copy=False)
+        areas = statistics[:, cv2.CC_STAT_AREA]
+    kept = areas >= min_size
     kept[0] = False  # the background
     object_ids = np.where(kept, kept.cumsum(), 0).astype(np.int32)
-    return object_ids.take(components.astype(np.int32, copy=False))
+    return object_ids.take(pieces)

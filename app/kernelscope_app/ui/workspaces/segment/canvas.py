@@ -13,7 +13,7 @@ from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row
 from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind, ViewChoice
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.result import Segmentation
+    from kernelscope.segmentation.result import RegionTree
 
 _CHANNELS_IN_STATUS = 8
 
@@ -22,13 +22,13 @@ def _caption(state: SegmentState) -> str:
     asked = METHODS[state.spec.solve.method]
     if state.running:
         return f"{asked}: working…"
-    if state.regions is None or state.status is not Status.FRESH:
+    if state.regions is None or state.regions_status is not Status.FRESH:
         return f"{asked}: {'failed' if state.error else 'stopped'}"
     result = state.regions.regions
     return f"{METHODS[result.method]}: solved in {duration(result.timings['Spectral embedding'])}"
 
 
-def _verdict(first: "Segmentation", second: "Segmentation", regions: int) -> str:
+def _verdict(first: "RegionTree", second: "RegionTree", regions: int) -> str:
     from kernelscope.measurement.regions import agreement
 
     share = agreement(first.lookup(regions)[1:], second.lookup(regions)[1:], first.areas)
@@ -47,8 +47,8 @@ def _part_at(state: SegmentState, x: int, y: int) -> tuple[str, int] | None:
         return f"object {shown.objects[y, x]}", int(shown.object_areas[shown.objects[y, x]])
     if result := state.automatic:
         lookup = result.lookup(result.regions)
-        if region := lookup[result.superpixels[y, x]]:
-            return f"region {region}", int(result.areas[lookup[1:] == region].sum())
+        if region := lookup[result.automatic.superpixels[y, x]]:
+            return f"region {region}", int(result.automatic.areas[lookup[1:] == region].sum())
     return None
 
 
@@ -102,9 +102,9 @@ class Canvas(QWidget):
                 continue
             from kernelscope_app.ui.workspaces.segment.layers import layers_for
 
-            layers = layers_for(state, regions, choice, tool) if regions else []
+            layers = layers_for(state, regions, choice, tool)
             viewer.show_image(state.picture.pyramid, layers)
         self._verdict.setText("")
-        both_fresh = other and main.status is Status.FRESH and other.status is Status.FRESH
+        both_fresh = other and main.regions_status is other.regions_status is Status.FRESH
         if both_fresh and other and main.regions and other.regions and regions:
             self._verdict.setText(_verdict(main.regions.regions, other.regions.regions, regions))

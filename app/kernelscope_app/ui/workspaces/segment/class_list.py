@@ -6,8 +6,10 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QCheckBox, QColorDialog, QListWidgetItem, QWidget
 
+from kernelscope.core.notices import counted
 from kernelscope.segmentation.classes.model import ClassStyle, default_style
-from kernelscope.segmentation.settings import COUNTING, PAINTING
+from kernelscope.segmentation.settings import COUNTING, PAINTING, REUSING
+from kernelscope_app.state.operations.segment_pools import Pool
 from kernelscope_app.state.sections import SegmentSection
 from kernelscope_app.ui.widgets.basic import (
     STRETCH,
@@ -58,12 +60,17 @@ class ClassList(QWidget):
         self._count.clicked.connect(self._on_count)
         self._painting = SettingsForm(in_group(PAINTING, SegmentSection))
         self._counting = SettingsForm(in_group(COUNTING, SegmentSection))
-        for each in (self._painting, self._counting):
+        self._reusing = SettingsForm(in_group(REUSING, SegmentSection))
+        self._sharing = label(role="muted")
+        self._sharing.setToolTip(
+            tip("A stroke on any of these images teaches the classes of all of them.")
+        )
+        for each in (self._painting, self._counting, self._reusing):
             each.edited.connect(self.edited)
         title = label("Classes", role="heading")
         heading = row(title, STRETCH, add, self._remove, recolour, spacing=0)
-        parts = (heading, self._list, self._count, self._counting, self._learn, self._painting)
-        self.setLayout(column(*parts, spacing=4))
+        parts = (heading, self._list, self._sharing, self._count, self._counting, self._learn)
+        self.setLayout(column(*parts, self._painting, self._reusing, spacing=4))
 
     @property
     def chosen(self) -> int:
@@ -85,8 +92,8 @@ class ClassList(QWidget):
         if styles != self.styles:
             self._list_classes(styles)
         spec = section.spec
-        counted = spec.counting.objects
-        names = [style.name for i, style in styles.items() if counted in (i, style.name)]
+        chosen = spec.counting.objects
+        names = [style.name for i, style in styles.items() if chosen in (i, style.name)]
         text = "Count this class's objects"
         if names:
             name = self.fontMetrics().elidedText(names[0], Qt.TextElideMode.ElideRight, 90)
@@ -100,8 +107,14 @@ class ClassList(QWidget):
         self._learn.setChecked(spec.painting.learns_metric(spec.solve.features))
         for each in (self._learn, self._painting):  # saved classes bring their own model
             each.setEnabled(section.classes is None)
-        for each in (self._painting, self._counting):
+        for each in (self._painting, self._counting, self._reusing):
             each.show_settings(section)
+
+    def show_pool(self, pool: Pool | None) -> None:
+        self._sharing.setVisible(pool is not None and pool.images > 1)
+        if pool:
+            images = counted(pool.images, "image")
+            self._sharing.setText(f"Shared by {images}, {pool.painted_images:,} painted")
 
     def _list_classes(self, styles: dict[int, ClassStyle]) -> None:
         place = self._list.currentRow() if self.styles else 1  # at first, the object

@@ -20,7 +20,7 @@ from kernelscope_app.ui.viewer.pixel_layers import (
 from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind, ViewChoice
 
 if TYPE_CHECKING:
-    from kernelscope.segmentation.result import Segmentation
+    from kernelscope.segmentation.result import RegionTree
 
 _DIVERGING = np.array([(5, 48, 97), (67, 147, 195), (247, 247, 247), (230, 120, 40), (110, 30, 0)])
 _RAMP = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), c) for c in _DIVERGING.T])
@@ -28,23 +28,28 @@ _OBJECT_COLOURS = 12
 
 
 def layers_for(
-    state: SegmentState, regions: int, choice: ViewChoice, tool: ToolKind
+    state: SegmentState, regions: int | None, choice: ViewChoice, tool: ToolKind
 ) -> list[Layer]:
     """`regions` is the count at which to cut, which a comparison takes from the main result."""
-    result = state.automatic
-    if result is None or state.regions is None or choice.opacity == 0:
-        return []
-    lookup = result.lookup(regions).astype(np.uint16)
-    painting = tool.edits_strokes or bool(state.work.section.strokes)
-    if state.classes:
+    lookup = None
+    if state.automatic and regions:
+        lookup = state.automatic.lookup(regions).astype(np.uint16)
+    painting = tool.edits_strokes or state.work.classes is not None
+    layers: list[Layer] = []
+    if choice.opacity == 0:
+        pass
+    elif state.classes:
         layers = _class_layers(state.classes, choice)
     elif painting and choice.mode is Mode.OVERLAY:
-        layers = []  # until two classes are painted, regions' colours would pass for theirs
-    else:
-        layers = _region_layers(result, lookup, state.regions.colour_sums, choice)
-    if painting and tool.picks_regions:
-        layers.insert(min(1, len(layers)), Outlines(result.superpixels, lookup, colour=YELLOW))
-    if state.strokes and choice.mode is not Mode.MEAN_COLOURS:
+        pass  # until two classes are painted, regions' colours would pass for theirs
+    elif state.regions and lookup is not None:
+        layers = _region_layers(state.regions.regions, lookup, state.regions.colour_sums, choice)
+    if tool.picks_regions and state.regions and lookup is not None:
+        # Every line at which a click stops is drawn, whatever the view.
+        if state.classes and (choice.opacity == 0 or choice.mode is Mode.MEAN_COLOURS):
+            layers.append(Outlines(state.classes.outlined))
+        layers.append(Outlines(state.regions.regions.superpixels, lookup, colour=YELLOW))
+    if state.strokes and choice.opacity > 0 and choice.mode is not Mode.MEAN_COLOURS:
         layers.append(Strokes(state.strokes.raster, class_palette(state.styles)))
     return layers
 
@@ -54,7 +59,7 @@ def _mean_colours(sums: NDArray) -> NDArray:
 
 
 def _region_layers(
-    result: "Segmentation", lookup: NDArray, colour_sums: NDArray, choice: ViewChoice
+    result: "RegionTree", lookup: NDArray, colour_sums: NDArray, choice: ViewChoice
 ) -> list[Layer]:
     superpixels = result.superpixels
     count = int(lookup.max())

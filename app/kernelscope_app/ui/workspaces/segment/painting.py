@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtGui import QKeySequence, QShortcut
 
 from kernelscope.core.folders import made_folder
@@ -16,6 +17,7 @@ from kernelscope.segmentation.classes.model import ClassStyle, default_style
 from kernelscope.segmentation.settings import MAX_CLASSES
 from kernelscope.workflows import segment
 from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope_app.state.operations import segment_pools
 from kernelscope_app.state.operations.segment import SegmentState
 from kernelscope_app.state.sections import SEGMENT
 from kernelscope_app.state.session import Session
@@ -30,6 +32,15 @@ _ERASER_COLOUR = "#a0ffffff"
 
 def styles_of(state: SegmentState) -> dict[int, ClassStyle]:
     return state.styles or FIRST_CLASSES
+
+
+def _within_drawn_borders(region: NDArray, labels: NDArray, x: int, y: int) -> NDArray:
+    """The piece of a region around a pixel, as far as the borders between `labels`."""
+    import cv2
+
+    piece = (region & (labels == labels[y, x])).view(np.uint8)
+    cv2.floodFill(piece, None, seedPoint=(x, y), newVal=2, flags=8)  # type: ignore[call-overload]
+    return piece == 2
 
 
 class Painting:
@@ -79,7 +90,7 @@ class Painting:
         return None if tool is ToolKind.MOVE else brush
 
     def _change(self, state: SegmentState, values: Mapping[str, Any], title: str) -> None:
-        self._session.document.change(state.work.item.id, SEGMENT, values, title)
+        segment_pools.change(self._session.document, state.work.item, values, title)
 
     def _append(self, state: SegmentState, stroke: Stroke, title: str) -> None:
         strokes = [*state.work.section.strokes, stroke]
@@ -96,22 +107,27 @@ class Painting:
     def _pick(self, x: int, y: int) -> None:
         state = self._state()
         result = state.automatic
-        if result is None or y >= result.superpixels.shape[0] or x >= result.superpixels.shape[1]:
+        if result is None:  # no regions are drawn yet
+            return
+        superpixels = result.automatic.superpixels
+        if y >= superpixels.shape[0] or x >= superpixels.shape[1]:
             return
         lookup = result.lookup(result.regions)
-        region = lookup[result.superpixels[y, x]]
+        region = lookup[superpixels[y, x]]
         anchor = self._brush.anchor
         if region == 0:  # transparent
             return
         if self._bar.tool is ToolKind.FILL:
-            mask = (lookup == region).take(result.superpixels)
+            mask = (lookup == region).take(superpixels)
+            if state.classes:
+                mask = _within_drawn_borders(mask, state.classes.outlined, x, y)
             self._append(state, AreaStroke.from_mask(self._class_id, mask), "Fill Region")
         elif anchor is None:
             self._brush.anchor = (x, y)
         else:
             self._brush.anchor = None
             anchor_x, anchor_y = anchor
-            if lookup[result.superpixels[anchor_y, anchor_x]] != region:
+            if lookup[superpixels[anchor_y, anchor_x]] != region:
                 joins = [*state.spec.cut.joins, (anchor_x, anchor_y, x, y)]
                 self._change(state, {"joins": joins}, "Merge Regions")
 
@@ -119,14 +135,19 @@ class Painting:
         """Its strokes become erasures, so that what they covered does not come back."""
         state = self._state()
         styles = {i: style for i, style in styles_of(state).items() if i != removed}
-        strokes = [
-            replace(stroke, class_id=_ERASED) if stroke.class_id == removed else stroke
-            for stroke in state.work.section.strokes
-        ]
-        self._change(state, {"strokes": strokes, **as_values(styles)}, "Remove Class")
+        document = self._session.document
+        changes = {}
+        for item, section in segment_pools.pool_members(document, state.work.item):
+            strokes = [
+                replace(stroke, class_id=_ERASED) if stroke.class_id == removed else stroke
+                for stroke in section.strokes
+            ]
+            changes[item.id] = {"strokes": strokes, **as_values(styles)}
+        document.change_many(SEGMENT, changes, "Remove Class")
 
     def clear(self) -> None:
-        self._change(self._state(), {"strokes": (), "joins": (), "classes": None}, "Clear Strokes")
+        cleared = {"strokes": (), "joins": (), "classes": None, "pool": None}
+        self._change(self._state(), cleared, "Clear Strokes")
 
     def load_strokes(self, path: Path) -> None:
         state = self._state()
@@ -150,19 +171,18 @@ class Painting:
 
         self._session.in_background(path.name, read, use)
 
-    def apply_classes(
-        self, name: str, load: Callable[[Evaluator], Any], item_ids: Iterable[int], **values: Any
-    ) -> None:
-        """Give some images a copy of the classes, which no later export can change, and values."""
+    def apply_classes(self, saved: Path, item_ids: Iterable[int]) -> None:
+        """Give some images a copy of saved classes, which no later export can change."""
         chosen = list(item_ids)
+        name = saved.name
 
         def copy(get: Evaluator) -> dict[str, Any]:
             from kernelscope.io.models.classes import save_classes
 
-            classes = load(get)
+            classes = get(segment.load_classes.node(source=Source(saved)))
             path = made_folder() / name
             save_classes(classes, path)
-            return {"classes": path, "features": classes.features, "styles": (), **values}
+            return {"classes": path, "pool": None, "features": classes.features, "styles": ()}
 
         def use(changes: dict[str, Any]) -> None:
             document = self._session.document

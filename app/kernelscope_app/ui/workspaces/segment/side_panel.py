@@ -147,7 +147,7 @@ class SidePanel(SideFrame):
         section = state.work.section
         for each in (self._features.form, self._solver, self._advanced):
             each.show_settings(section)
-        painted = bool(section.strokes or section.classes)
+        painted = state.work.classes is not None
         self.classes.setVisible(painted or tool.edits_strokes)
         self._regions.setVisible(self.classes.isHidden() or tool.picks_regions)
         for mode, offered in ((Mode.EIGENVECTORS, not painted), (Mode.UNCERTAINTY, painted)):

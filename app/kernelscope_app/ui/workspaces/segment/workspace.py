@@ -8,12 +8,11 @@ from typing import Any
 from kernelscope.core.notices import Notice, counted
 from kernelscope.core.settings import Settings
 from kernelscope.io.paths import output_stems
-from kernelscope.workflows.segment import COMMAND, SegmentSpec, load_classes
+from kernelscope.workflows.segment import COMMAND, SegmentSpec
 from kernelscope.workflows.segment_exports import page_stem
-from kernelscope.workflows.steps import Source
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
-from kernelscope_app.state.operations import segment, segment_output, tables
+from kernelscope_app.state.operations import segment, segment_output, segment_pools, tables
 from kernelscope_app.state.operations.segment import SegmentState, SegmentWork
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import SEGMENT
@@ -114,7 +113,7 @@ class SegmentWorkspace(Workspace):
 
     def edit(self, values: Mapping[str, Any], label: str, gesture: object = None) -> None:
         if self.usable:
-            self.document.change(self.item.id, SEGMENT, values, label, gesture)
+            segment_pools.change(self.document, self.item, values, label, gesture)
 
     def command(self) -> Command:
         return functools.partial(segment_output.command, self._state().work)
@@ -130,11 +129,13 @@ class SegmentWorkspace(Workspace):
 
     def _request(self, work: SegmentWork, name: str) -> Request:
         item = work.item
+        shown = item is self.document.current
+        shows_regions = work.section.compare or (shown and self._tools.tool.picks_regions)
         return Request(
             key=(name, item.id),
             title=item.path.name,
-            nodes=work.nodes,
-            shown=item is self.document.current,
+            nodes=work.nodes_with_regions if shows_regions else work.nodes,
+            shown=shown,
             on_error=functools.partial(self._on_error, item),
         )
 
@@ -157,6 +158,7 @@ class SegmentWorkspace(Workspace):
         objects = state.class_counts.objects if state.class_counts else None
         self.side_panel.show_state(state, tool)
         self.side_panel.classes.show_classes(styles_of(state), state.work.section, objects)
+        self.side_panel.classes.show_pool(state.work.pool)
         self._canvas.viewer.tool = self._painting.tool_for(state)
         self._canvas.show_states(state, self._compared_state(), self.side_panel.view_choice, tool)
 
@@ -165,7 +167,8 @@ class SegmentWorkspace(Workspace):
         compared = self._compared_state()
         notices = [each.error for each in (state, compared) if each and each.error]
         if state.status is Status.STOPPED:
-            what = "What is shown is out of date" if state.regions else "There are no regions yet"
+            is_shown = state.regions or state.classes
+            what = "What is shown is out of date" if is_shown else "There are no regions yet"
             notices.append(Notice("warning", "stopped", f"Stopped. {what}; press Segment to run."))
         if state.advice:
             notices.append(state.advice)
@@ -213,8 +216,7 @@ class SegmentWorkspace(Workspace):
             for item in self.document.items_of(Kind.IMAGE)
             if item is self.document.current or not self.document.get(item.id, SEGMENT).strokes
         ]
-        saved = load_classes.node(source=Source(path))
-        self._painting.apply_classes(path.name, lambda get: get(saved), chosen)
+        self._painting.apply_classes(path, chosen)
 
     def take(self, kind: str, paths: Sequence[Path], in_front: bool) -> bool:
         # A metric that has no table to go to is refused by name.
@@ -226,14 +228,7 @@ class SegmentWorkspace(Workspace):
         return True
 
     def _share_classes(self) -> None:
-        work = self._state().work
-        others = [item.id for item in self.document.items_of(Kind.IMAGE) if item != work.item]
-        self._painting.apply_classes(
-            f"{work.item.path.stem}.npz",
-            lambda get: get(work.plan.classes).classes,
-            others,
-            **work.section.spec.counting.values(),
-        )
+        segment_pools.share_classes(self.document, self.item)
 
     def _send(self, derivation: Derivation) -> None:
         tables.open_made_of(self.session, self.item, derivation)
@@ -286,13 +281,15 @@ def _status_text(state: SegmentState, is_read: bool) -> str:
     if state.error:
         return "Failed" if is_read else "Cannot be read"
     if state.status is Status.STOPPED:
-        return "Out of date" if state.region_count else "Stopped"
-    if state.status is not Status.FRESH or state.region_count is None:
+        return "Out of date" if state.region_count or state.class_counts else "Stopped"
+    if state.status is not Status.FRESH:
         return "Segmenting…" if state.running and is_read else "Waiting…"
     if counts := state.class_counts:
         if counts.objects is not None:
             return counted(counts.objects, "object")
         return counted(counts.classes, "class")
+    if state.region_count is None:
+        return "Needs more strokes" if state.work.classes else "Waiting…"
     if state.spec.cut.joins and (result := state.automatic):
         return counted(int(result.lookup(result.regions).max()), "region")
     return counted(state.region_count, "region")
