@@ -12,6 +12,8 @@ from .io.models.classes import load_classes as load_classes
 from .io.models.classes import save_classes as save_classes
 from .io.models.detector import load_detector as load_detector
 from .io.models.metric import load_metric as load_metric
+from .io.models.objects import load_model as load_model
+from .io.models.objects import save_model as save_model
 from .io.tables.reading import read_table as read_table
 from .measurement.objects import measure as measure
 from .metric_learning.auto import AutoMetric as AutoMetric
@@ -35,6 +37,7 @@ from .numerics.sums.kernels import Sigmoid as Sigmoid
 from .numerics.sums.kernels import StudentT as StudentT
 from .numerics.sums.log_graph import LogAffinity as LogAffinity
 from .numerics.sums.operator import KernelOperator as KernelOperator
+from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation
 from .workflows.objects import find_objects as find_objects
 from .workflows.segment import segment as segment

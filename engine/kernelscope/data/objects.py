@@ -47,7 +47,10 @@ class Area(NamedTuple):
 
     def within(self, outer: "Area") -> "Area":
         """The same pixels, counted from the corner of `outer`."""
-        return Area(self.x0 - outer.x0, self.y0 - outer.y0, self.x1 - outer.x0, self.y1 - outer.y0)
+        return self.shifted(-outer.x0, -outer.y0)
+
+    def shifted(self, x: int, y: int) -> "Area":
+        return Area(self.x0 + x, self.y0 + y, self.x1 + x, self.y1 + y)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from kernelscope.core.native import compiled
 from kernelscope.segmentation.objects.fields import DEPTH, INSIDE, VECTORS, vectors_of
 from kernelscope.segmentation.objects.views import resized, resized_labels
 
+SPLITTERS = ("vectors", "depth")
+
 _MOST_STEPS = 200
 _STEPS_BETWEEN_CHECKS = 4
 _SETTLED = 0.05  # pixels; a point that moves less between checks has arrived
@@ -25,6 +27,7 @@ class Assembly(NamedTuple):
     splitter: str = "vectors"  # or "depth", a watershed that suits long and bent objects
     threshold: float = 0.5  # of inside
     most_doubt: float = 0.6  # an object with more is dropped
+    least_area: float = _LEAST_PIXELS  # and so is one with fewer zoomed pixels
     least_dip: float = 0.15  # in the depth, between two objects, for the watershed
 
 
@@ -40,8 +43,8 @@ class Objects(NamedTuple):
         ids = np.where(kept, kept.cumsum() - 1, 0).astype(np.int32)
         return Objects(ids.take(self.labels), self.doubts[kept], self.areas[kept])
 
-    def surer_than(self, most_doubt: float) -> "Objects":
-        return self.without(self.doubts > most_doubt)
+    def passing(self, assembly: Assembly) -> NDArray[np.bool_]:
+        return (self.doubts <= assembly.most_doubt) & (self.areas >= assembly.least_area)
 
 
 def candidates(fields: NDArray[np.float32], assembly: Assembly) -> Objects:
@@ -53,7 +56,14 @@ def candidates(fields: NDArray[np.float32], assembly: Assembly) -> Objects:
         labels = _by_depth(fields[DEPTH], inside, assembly.least_dip)
     labels = _whole(labels)
     areas = np.bincount(labels.ravel())
-    found = Objects(labels, _doubts(labels, areas, fields), areas)
+    if assembly.splitter == "vectors":
+        # How far the predicted vectors are from those that the object's own shape would give.
+        errors = np.square(vectors_of(labels) - fields[VECTORS]).sum(0)
+    else:
+        errors = 1 - fields[INSIDE]
+    doubts = np.bincount(labels.ravel(), errors.ravel()) / np.maximum(areas, 1)
+    doubts[0] = 0
+    found = Objects(labels, np.minimum(doubts, 1).astype(np.float32), areas)
     return found.without(areas < _LEAST_PIXELS)
 
 
@@ -136,14 +146,6 @@ def _whole(labels: NDArray[np.int32]) -> NDArray[np.int32]:
             if around.min() == around.max():
                 labels[window][hole] = around[0]
     return labels
-
-
-def _doubts(labels: NDArray[np.int32], areas: NDArray, fields: NDArray) -> NDArray[np.float32]:
-    """How far the predicted vectors are from those that the object's own shape would give."""
-    squared_errors = np.square(vectors_of(labels) - fields[VECTORS]).sum(0)
-    errors = np.bincount(labels.ravel(), squared_errors.ravel()) / np.maximum(areas, 1)
-    errors[0] = 0
-    return np.minimum(errors, 1).astype(np.float32)
 
 
 def at_size(

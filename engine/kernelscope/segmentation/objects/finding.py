@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import cv2
@@ -25,10 +26,11 @@ from kernelscope.segmentation.objects.assembly import (
 from kernelscope.segmentation.objects.clicks import outline_at
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.segmentation.objects.fields import INSIDE
-from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
-from kernelscope.segmentation.objects.sizing import best_survey
+from kernelscope.segmentation.objects.learning.descriptors import Channels
+from kernelscope.segmentation.objects.settings import FindingSettings
+from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
 from kernelscope.segmentation.objects.tiles import Mosaic, tiles_of
-from kernelscope.segmentation.objects.views import View, candidate_views
+from kernelscope.segmentation.objects.views import View, candidate_views, views_of_channel
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.objects.model import ObjectModel
@@ -44,37 +46,47 @@ _MOST_SUGGESTIONS = 5
 _LEAST_SUGGESTED_DOUBT = 0.002  # mean over the area; about one doubtful object in it
 _MISJUDGED = 1.4  # objects this many times larger or smaller than expected are sought again
 
-Predict = Callable[[View, Area, float], NDArray[np.float32]]
-
-
-def network_fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
-    return network.run(view.planes(area, zoom)).fields
-
 
 @dataclass(frozen=True)
 class _Search:
     view: View
     diameter: float  # 0 if it is unknown
     is_estimate: bool
-    predict: Predict
+    predict: Callable[[Area, float], NDArray[np.float32]]  # the fields of an area, at a zoom
     assembly: Assembly
 
     @property
     def zoom(self) -> float:
-        return network.WORKING_DIAMETER / max(
-            self.diameter or network.WORKING_DIAMETER, LEAST_DIAMETER
-        )
+        return zoom_for(self.diameter)
 
 
 def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) -> _Search:
-    views = candidate_views(image, settings)
-    survey = best_survey(views, settings.diameter)
+    if model is None:
+        survey = best_survey(candidate_views(image, settings), settings.diameter)
+        return _Search(
+            view=survey.view,
+            diameter=survey.diameter,
+            is_estimate=settings.diameter is None,
+            predict=partial(network.fields, survey.view),
+            assembly=Assembly(threshold=settings.threshold),
+        )
+
+    image = model.fitted_to(image)
+    lesson = model.lesson_
+    if lesson.is_familiar:
+        survey = best_survey(views_of_channel(image, lesson.channel, settings), settings.diameter)
+        view = survey.view
+        diameter = survey.diameter or lesson.diameter
+    else:  # the network's idea of the size would mean nothing
+        view = View.of(image, lesson.channel, lesson.is_inverted)
+        diameter = settings.diameter or lesson.diameter
+    threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold
     return _Search(
-        view=survey.view,
-        diameter=survey.diameter,
-        is_estimate=settings.diameter is None,
-        predict=network_fields,
-        assembly=Assembly(threshold=settings.threshold),
+        view=view,
+        diameter=diameter,
+        is_estimate=lesson.is_familiar and settings.diameter is None,
+        predict=partial(lesson.fields, view, Channels.beside(view)),
+        assembly=lesson.assembly._replace(threshold=threshold),
     )
 
 
@@ -89,12 +101,10 @@ def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -
         if search.is_estimate and diameter and not 1 / _MISJUDGED < ratio < _MISJUDGED:
             detection, diameter = _detect(replace(search, diameter=diameter))
         finding.detail = counted(len(detection.doubts) - 1, "object")
-    channel = search.view.channel
-    had_choice = channel is not None and len(image.channel_names) > 1
     return replace(
         detection,
         diameter=settings.diameter or diameter,
-        channel=image.channel_names[channel] if had_choice and channel is not None else "",
+        channel=search.view.channel_name if len(image.channel_names) > 1 else "",
     )
 
 
@@ -110,9 +120,9 @@ def _detect(search: _Search) -> tuple[Detection, float]:
     doubted = occupied = 0.0
     for done, tile in enumerate(tiles):
         progress.advance(done / len(tiles), "Tiles")
-        fields = search.predict(search.view, tile.area, zoom)
+        fields = search.predict(tile.area, zoom)
         seen = candidates(fields, search.assembly)
-        kept = seen.surer_than(search.assembly.most_doubt)
+        kept = seen.without(~seen.passing(search.assembly))
         inside = fields[INSIDE]
         labels = at_size(kept.labels, inside, search.assembly.threshold, tile.area.shape)
         if image.valid is not None:
@@ -162,8 +172,8 @@ def _most_doubtful(doubt: NDArray[np.float32], area: Area) -> list[tuple[float, 
         means[Area(x, y, x + 1, y + 1).grown(side, doubt.shape).window] = 0
         x = round(x * scale)
         y = round(y * scale)
-        x0, y0, x1, y1 = Area(x, y, x + 1, y + 1).grown(round(side / 2 * scale), area.shape)
-        found.append((most, Area(area.x0 + x0, area.y0 + y0, area.x0 + x1, area.y0 + y1)))
+        square = Area(x, y, x + 1, y + 1).grown(round(side / 2 * scale), area.shape)
+        found.append((most, square.shifted(area.x0, area.y0)))
     return found
 
 
@@ -182,7 +192,7 @@ def object_at(
     clicked = Area(int(x), int(y), int(x) + 1, int(y) + 1)
     area = clicked.grown(round(_CLICK_REACH / search.zoom), image.pixels.shape)
     mask = outline_at(
-        fields=search.predict(search.view, area, search.zoom),
+        fields=search.predict(area, search.zoom),
         values=search.view.values(area, search.zoom),
         assembly=search.assembly,
         clicked=clicked.within(area),

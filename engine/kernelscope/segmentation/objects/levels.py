@@ -20,6 +20,7 @@ _KNEE = 3.0  # above 1 / this, values are compressed, so that dim objects show b
 class Levels(NamedTuple):
     background: tuple[float, ...]  # for each channel, the raw value that becomes 0
     extent: float  # from there to the raw value that becomes 1; negative if objects are dark
+    median: float = 0.0  # of the levelled values
 
     @property
     def is_inverted(self) -> bool:
@@ -64,12 +65,16 @@ def levels_of(pixels: NDArray, valid: NDArray | None, *, is_inverted: bool) -> L
         noise = max(noise, _ROUNDING_NOISE)
     is_finite = np.isfinite(grey)
     values = sign * grey[is_finite]
-    low, brightest = np.quantile(values, [_BACKGROUND_QUANTILE, 1 - _TAIL])
+    low, median, brightest = np.quantile(values, [_BACKGROUND_QUANTILE, 0.5, 1 - _TAIL])
     extent = max(brightest - low, _LEAST_RANGE_IN_NOISE * noise) or np.ptp(values) or 1.0
     # Each channel has its own background, which takes out a cast of the light or the stain.
     share = 1 - _BACKGROUND_QUANTILE if is_inverted else _BACKGROUND_QUANTILE
     background = np.quantile(sample[is_finite], share, axis=0)
-    return Levels(tuple(background.tolist()), extent=sign * float(extent))
+    return Levels(
+        tuple(background.tolist()),
+        extent=sign * float(extent),
+        median=float((median - low) / extent),
+    )
 
 
 def levelled(pixels: NDArray, levels: Levels) -> NDArray[np.float32]:

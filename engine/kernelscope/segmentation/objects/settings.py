@@ -29,7 +29,7 @@ class FindingSettings(Settings):
         "auto",
         Choice({"auto": "Automatic", "dark": "Dark", "light": "Light"}),
         title="Background",
-        help="Dark in fluorescence, and light in stained sections. A taught model knows its own.",
+        help="Dark in fluorescence, and light in stained sections.",
     )
     threshold: float = setting(
         0.5,

@@ -10,6 +10,7 @@ from kernelscope.data.objects import Area
 from kernelscope.segmentation.objects import network
 from kernelscope.segmentation.objects.assembly import Assembly, candidates, typical_diameter
 from kernelscope.segmentation.objects.levels import compressed, levelled
+from kernelscope.segmentation.objects.settings import LEAST_DIAMETER
 from kernelscope.segmentation.objects.views import View
 
 _ZOOMS = (1.0, 0.5, 0.25, 0.125, 0.0625)
@@ -25,6 +26,11 @@ class Survey(NamedTuple):
     evidence: float  # about the number of sure objects that were seen
 
 
+def zoom_for(diameter: float) -> float:
+    """1 if the diameter is unknown."""
+    return network.WORKING_DIAMETER / max(diameter, LEAST_DIAMETER) if diameter else 1.0
+
+
 def best_survey(views: list[View], diameter: float | None) -> Survey:
     if diameter and len(views) == 1:
         return Survey(views[0], diameter, evidence=0.0)
@@ -34,7 +40,7 @@ def best_survey(views: list[View], diameter: float | None) -> Survey:
 
 def _survey(view: View, diameter: float | None) -> Survey:
     if diameter:
-        return _look(view, network.WORKING_DIAMETER / diameter)._replace(diameter=diameter)
+        return _look(view, zoom_for(diameter))._replace(diameter=diameter)
     longer_side = max(view.whole.shape)
     zooms = [zoom for zoom in _ZOOMS if zoom == 1 or longer_side * zoom >= _LEAST_SIDE]
     return max((_look(view, zoom) for zoom in zooms), key=lambda survey: survey.evidence)
@@ -43,7 +49,7 @@ def _survey(view: View, diameter: float | None) -> Survey:
 def _look(view: View, zoom: float) -> Survey:
     progress.checkpoint()
     area = _busiest_area(view, side=round(_SIDE / zoom))
-    found = candidates(network.run(view.planes(area, zoom)).fields, Assembly())
+    found = candidates(network.fields(view, area, zoom), Assembly())
     if len(found.areas) == 1:
         return Survey(view, diameter=0.0, evidence=0.0)
     weights = np.exp(-found.doubts[1:] / _SURE)

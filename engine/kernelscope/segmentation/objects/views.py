@@ -38,6 +38,10 @@ class View:
     def whole(self) -> Area:
         return Area(0, 0, self.image.width, self.image.height)
 
+    @property
+    def channel_name(self) -> str:
+        return "" if self.channel is None else self.image.channel_names[self.channel]
+
     def values(self, area: Area, zoom: float) -> NDArray[np.float32]:
         """Levelled and zoomed: (height, width, channels)."""
         pixels = self.image.pixels[area.window]
@@ -68,31 +72,37 @@ def resized(values: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.f
     return np.asarray(cv2.resize(values, shape[::-1], interpolation=method), np.float32)
 
 
-def resized_labels(labels: NDArray[np.int32], shape: tuple[int, ...]) -> NDArray[np.int32]:
+def resized_labels(labels: NDArray, shape: tuple[int, ...]) -> NDArray:
     rows = ((np.arange(shape[0]) + 0.5) * labels.shape[0] / shape[0]).astype(np.intp)
     columns = ((np.arange(shape[1]) + 0.5) * labels.shape[1] / shape[1]).astype(np.intp)
     return labels.take(rows, axis=0).take(columns, axis=1)
 
 
-def candidate_views(image: Image, settings: FindingSettings) -> list[View]:
+def candidate_views(
+    image: Image, settings: FindingSettings, every_channel: bool = False
+) -> list[View]:
     """One, unless the settings and the image leave open where the nuclei are."""
-    polarities = {"dark": [False], "light": [True]}.get(settings.background)
-    named = _named_channel(image, settings.channel)
-    if named is None and image.is_colour:
-        views = []
-        for is_inverted in polarities or plausible_polarities(image.pixels, image.valid):
-            if is_inverted or _is_grey(image):
-                views.append(View.of(image, None, is_inverted))
-            else:  # a merged picture of fluorescence, in which blue is likeliest
-                views += [View.of(image, channel, is_inverted) for channel in (2, 1, 0)]
-        return views
-    channels = range(len(image.channel_names)) if named is None else [named]
-    return [
-        View.of(image, channel, is_inverted)
-        for channel in channels
-        for is_inverted in polarities
-        or plausible_polarities(image.pixels[..., channel, None], image.valid)
-    ]
+    named = None if every_channel else _named_channel(image, settings.channel)
+    if named is not None:
+        return views_of_channel(image, named, settings)
+    if not image.is_colour:
+        channels = range(len(image.channel_names))
+        return [view for each in channels for view in views_of_channel(image, each, settings)]
+    views = []
+    for view in views_of_channel(image, None, settings):
+        if view.levels.is_inverted or _is_grey(image):
+            views.append(view)
+        else:  # a merged picture of fluorescence, in which blue is likeliest
+            views += [View.of(image, channel, is_inverted=False) for channel in (2, 1, 0)]
+    return views
+
+
+def views_of_channel(image: Image, channel: int | None, settings: FindingSettings) -> list[View]:
+    """One, unless it is unclear whether the background is dark."""
+    if settings.background != "auto":
+        return [View.of(image, channel, is_inverted=settings.background == "light")]
+    pixels = image.pixels if channel is None else image.pixels[..., channel, None]
+    return [View.of(image, channel, each) for each in plausible_polarities(pixels, image.valid)]
 
 
 def _is_grey(image: Image) -> bool:

@@ -1,0 +1,1 @@
+"""Learning objects from examples, on top of the network."""
