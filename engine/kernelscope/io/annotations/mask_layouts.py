@@ -19,6 +19,17 @@ _TRAINING_FOLDERS = ("train", "training")
 # What one run of a tool saves, in several forms. The first is the most exact.
 _CELLPOSE_FORMS = ("_masks.tif", "_masks.tiff", "_masks.png", "_seg.npy", "_rois.zip")
 _OWN_FORMS = (".objects.tif", ".rois.zip", ".objects.geojson", ".labels.tif", ".labels.png")
+_PROBLEMS = (
+    Notice("warning", "mask-without-image", "Masks with no image of their name are not used: {}."),
+    Notice("warning", "several-masks", "Not used, having several masks: {}. Keep one for each."),
+    Notice(
+        "warning",
+        "several-images",
+        "Masks that fit several images are not used: {}. Give each image a name of its own.",
+    ),
+    Notice("info", "other-masks", "Passed over, since their images have a better mask: {}."),
+    Notice("info", "not-annotated", "Not used, having no mask: {}."),
+)
 
 
 class Pairing(NamedTuple):
@@ -48,6 +59,10 @@ class _Listing(NamedTuple):
     images: _Index  # the other pictures
     unmarked: _Index  # the same pictures, were they masks
 
+    def masks(self, stems: set[str]) -> list[Path]:
+        """Where this is a folder of masks."""
+        return self.marked.find(stems) or self.unmarked.find(stems)
+
 
 def pair_masks(folder: Path, recursive: bool = False) -> Pairing:
     """The images in or around a folder that have one mask each. No mask is read.
@@ -59,13 +74,15 @@ def pair_masks(folder: Path, recursive: bool = False) -> Pairing:
     if not os.path.isdir(folder):
         text = f"{folder} is a file. Choose the folder that holds the images and their masks."
         raise InputError("not-a-folder", text)
-    roots = _tree(folder) if recursive else [folder]
-    layouts = dict(layout for root in roots for layout in _layouts(root))
+    folder = Path(os.path.abspath(folder))  # the names above it are part of some layouts
+    layouts = _layouts(_tree(folder) if recursive else [folder])
     notices = []
     if not any(_listing(images).images.stems for images in layouts):
-        for training in _subfolders(folder, _TRAINING_FOLDERS):
-            layouts |= _layouts(training)
-            text = f"Only the subfolder '{training.name}' of {folder} is used."
+        holders = [folder, *_subfolders(folder, _IMAGE_FOLDERS)]
+        training = [each for holder in holders for each in _subfolders(holder, _TRAINING_FOLDERS)]
+        if training:
+            layouts = _layouts(training[:1])
+            text = f"Only the subfolder {training[0]} is used."
             notices.append(Notice("info", "training-folder", text))
     pairs = []
     problems: dict[str, list[str]] = defaultdict(list)
@@ -86,19 +103,6 @@ def pair_masks(folder: Path, recursive: bool = False) -> Pairing:
     return Pairing(pairs, notices)
 
 
-_PROBLEMS = (
-    Notice("warning", "mask-without-image", "Masks with no image of their name are not used: {}."),
-    Notice("warning", "several-masks", "Not used, having several masks: {}. Keep one for each."),
-    Notice(
-        "warning",
-        "several-images",
-        "Masks that fit several images are not used: {}. Give each image a name of its own.",
-    ),
-    Notice("info", "other-masks", "Passed over, since their images have a better mask: {}."),
-    Notice("info", "not-annotated", "Not used, having no mask: {}."),
-)
-
-
 def mask_for(image_path: Path, folder: Path, relative: Path | None = None) -> Path:
     """The image's mask in `folder`. Raises `InputError` if there is none, or a choice.
 
@@ -111,7 +115,7 @@ def mask_for(image_path: Path, folder: Path, relative: Path | None = None) -> Pa
         raise InputError("missing", f"{folder} does not exist. Check its name.")
     masks: list[Path] = []
     for place in _places(image_path, folder, relative or Path(image_path.name)):
-        if masks := _best(_masks_in(place, image_path)):
+        if masks := _best(_masks_around(place, image_path)):
             break
     if not masks:
         text = (
@@ -120,10 +124,11 @@ def mask_for(image_path: Path, folder: Path, relative: Path | None = None) -> Pa
         )
         raise InputError("no-mask", text)
     if len(masks) > 1:
-        names = listed([mask.name for mask in masks])
-        text = f"{image_path.name} has several masks in {masks[0].parent}: {names}. Keep one."
+        names = listed([os.path.relpath(mask, folder) for mask in masks])
+        text = f"{image_path.name} has several masks in {folder}: {names}. Keep one."
         raise InputError("several-masks", text)
-    images = {image.name for image in _images_for(masks[0], image_path.parent)} | {image_path.name}
+    rivals = _listing(image_path.parent).images.find(_stems_of(masks[0]))
+    images = {image.name for image in (image_path, *rivals)}
     if len(images) > 1:
         text = (
             f"{masks[0].name} fits several images: {listed(sorted(images))}. "
@@ -138,32 +143,48 @@ def _places(image: Path, folder: Path, relative: Path) -> Iterator[Path]:
     mirrors = [folder / relative.parent]
     if folded(relative.parent.name) in _IMAGE_FOLDERS:
         mirrors.append(folder / relative.parent.parent)
-    for mirror in filter(os.path.isdir, mirrors):
-        yield from _subfolders(mirror, MASK_FOLDERS)
-        yield mirror
+    yield from filter(os.path.isdir, mirrors)
     # One flat folder serves a tree, but only for names that the tree holds once.
-    if relative.parent.parts:
+    if relative.parent.parts and not _holds_pairs(folder):
         root = Path(os.path.abspath(image)).parents[len(relative.parent.parts)]
-        others = [each for each in _tree(root) if not each.samefile(folder)]
-        stems = {image.stem}
-        if sum(len(_listing(each).images.find(stems)) for each in others) == 1:
+        others = [each for each in _tree(root) if each == root or not each.samefile(folder)]
+        if sum(len(_listing(each).images.find({image.stem})) for each in others) == 1:
             yield folder
 
 
-def _layouts(folder: Path) -> list[tuple[Path, list[Path]]]:
-    """Each folder of images that `folder` stands for, with the folders of masks that go with it."""
-    image_folders = _subfolders(folder, _IMAGE_FOLDERS)
-    if image_folders:
-        mask_folders = _subfolders(folder, MASK_FOLDERS)
-        beside = [] if _listing(folder).images.stems and not mask_folders else image_folders[:1]
-        return [(folder, []), *((each, mask_folders) for each in beside)]
-    named = folder if folder.name not in ("", "..") else folder.resolve()
-    if folded(named.name) in MASK_FOLDERS and not _holds_pairs(folder):
-        images = _subfolders(named.parent, _IMAGE_FOLDERS) or [named.parent]
-        return [(images[0], [named])]
-    if folded(named.name) in _IMAGE_FOLDERS:
-        return [(folder, _subfolders(named.parent, MASK_FOLDERS))]
-    return [(folder, _subfolders(folder, MASK_FOLDERS))]
+def _layouts(folders: Iterable[Path]) -> dict[Path, list[Path]]:
+    """The folders of images that these stand for, each with its folders of masks."""
+    layouts: dict[Path, list[Path]] = defaultdict(list)
+    for folder in folders:
+        for images, mask_folders in _layouts_at(folder):
+            layouts[images] += [each for each in mask_folders if each not in layouts[images]]
+    return layouts
+
+
+def _layouts_at(folder: Path) -> list[tuple[Path, list[Path]]]:
+    mask_folders = _subfolders(folder, MASK_FOLDERS)
+    if image_folders := _subfolders(folder, _IMAGE_FOLDERS):
+        if _listing(folder).images.stems and folded(image_folders[0].name) != "images":
+            return [(folder, mask_folders)]  # a folder "raw" beside the images that were outlined
+        return [(folder, []), (image_folders[0], mask_folders)]
+    name = folded(folder.name)
+    if name in _IMAGE_FOLDERS:
+        return [(folder, _subfolders(folder.parent, MASK_FOLDERS) + mask_folders)]
+    if name in MASK_FOLDERS and not _holds_pairs(folder):
+        images = _subfolders(folder.parent, _IMAGE_FOLDERS) or [folder.parent]
+        return [(images[0], [folder])]
+    # images/train beside masks/train
+    if folded(folder.parent.name) in _IMAGE_FOLDERS:
+        return [(folder, _cousins(folder, MASK_FOLDERS) + mask_folders)]
+    if folded(folder.parent.name) in MASK_FOLDERS and (images := _cousins(folder, _IMAGE_FOLDERS)):
+        return [(images[0], [folder])]
+    return [(folder, mask_folders)]
+
+
+def _cousins(folder: Path, parent_names: Iterable[str]) -> list[Path]:
+    """Folders of the same name within those beside its parent."""
+    parents = _subfolders(folder.parent.parent, parent_names)
+    return [parent / folder.name for parent in parents if os.path.isdir(parent / folder.name)]
 
 
 def _holds_pairs(folder: Path) -> bool:
@@ -190,7 +211,7 @@ def _pair(
     for image, stems in images.stems.items():
         found = listings[image_folder].marked.find(stems)
         for place in mask_folders:
-            found += listings[place].marked.find(stems) or listings[place].unmarked.find(stems)
+            found += listings[place].masks(stems)
         if not found and len(images.stems) == 1:
             found = [mask for listing in listings.values() for mask in listing.marked.find({""})]
         unclaimed.difference_update(found)
@@ -210,12 +231,19 @@ def _pair(
     return pairs
 
 
-def _masks_in(folder: Path, image: Path) -> list[Path]:
+def _masks_around(folder: Path, image: Path) -> list[Path]:
+    """In a folder that was given as that of the masks, or in its usual subfolders."""
+
+    def lies_in(place: Path) -> bool:
+        return os.path.realpath(place) == os.path.realpath(image.parent)
+
     listing = _listing(folder)
     stems = mask_names.image_stems(image)
     found = listing.marked.find(stems)
-    is_beside = os.path.realpath(folder) == os.path.realpath(image.parent)
-    if not found and not is_beside:
+    for place in _subfolders(folder, MASK_FOLDERS):
+        if not lies_in(place):
+            found += _listing(place).masks(stems)
+    if not found and not lies_in(folder):
         found = listing.unmarked.find(stems)
     if not found and len(_listing(image.parent).images.stems) == 1:
         found = listing.marked.find({""})
@@ -225,10 +253,6 @@ def _masks_in(folder: Path, image: Path) -> list[Path]:
 def _stems_of(mask: Path) -> set[str]:
     marked = mask_names.marked_stem(mask)
     return mask_names.unmarked_stems(mask) if marked is None else {marked}
-
-
-def _images_for(mask: Path, folder: Path) -> list[Path]:
-    return _listing(folder).images.find(_stems_of(mask))
 
 
 def _best(masks: list[Path]) -> list[Path]:
