@@ -120,7 +120,7 @@ def _train(options: argparse.Namespace, spec: ObjectsSpec, reporter: Reporter) -
         trained = Evaluator()(objects.model_from([], [pairing], spec.learning, spec.reading))
         write_model(saved, trained)
         _describe(trained, saved, record)
-    if not record.ok:
+    if "model" not in record.fields:
         reporter.finish()
         raise Reported
     return saved

@@ -13,6 +13,7 @@ from kernelscope.batch.task import Item, Watch, saved_model
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.image import Image
+from kernelscope.data.objects import KEEP
 from kernelscope.io.writing import write_csv
 from kernelscope.workflows import objects
 from kernelscope.workflows.images import image_of
@@ -82,7 +83,7 @@ class ObjectsTask:
             corrected = tuple(each for each in corrected if each.page == page)
         corrections, misfits = fitting(corrected, item.path, page)
         record.notices += misfits
-        record.fields["corrections"] = len(corrections.corrections)
+        record.fields["corrections"] = sum(each.kind != KEEP for each in corrections.corrections)
         return objects.plan(
             image_of(Source(item.path), replace(self.spec.reading, page=page)),
             replace(self.spec, corrections=corrections),

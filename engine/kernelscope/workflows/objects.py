@@ -151,7 +151,7 @@ def _read_example(
         mask = _mask_of(image, mask_path)
     except InputError as error:
         text = f"{error} The example {image_path.name} was left out."
-        return None, [Notice("warning", error.notice.code, text)]
+        return None, [error.notice._replace(text=text)]
     notices += mask.notices
     if not mask.labels.any():  # more often a failed export than an empty field
         return None, notices

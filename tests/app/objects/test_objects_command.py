@@ -17,11 +17,11 @@ from kernelscope.batch.running import Batch
 from kernelscope.core.digests import file_digest
 from kernelscope.core.progress import Watcher
 from kernelscope.segmentation.objects import corrections
-from kernelscope.segmentation.objects.settings import CorrectionSettings
+from kernelscope.segmentation.objects.settings import CorrectionSettings, LearningSettings
 from kernelscope.workflows import command_line, objects
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.objects_corrections import CorrectedImage
-from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.steps import Evaluator, Source, given
 from kernelscope_app.cli.main import main
 
 
@@ -271,6 +271,50 @@ def test_a_correction_leaves_the_detection_as_it_is(plate):
     detection = get(plain.detection)
     codec = plain.detection.step.codec
     np.testing.assert_equal(vars(codec.unpack(codec.pack(detection))), vars(detection))
+
+
+def test_examples_teach_a_model_that_is_saved_and_checked(command, plate, tmp_path, out):
+    field(plate / "c.png", 3)
+    save(plate / "c.masks.png", nuclei(3)[1][:50])
+    save(plate / "lost.masks.png", nuclei(3)[1])
+    model = tmp_path / "discs.npz"
+    call = "objects", plate, "-o", out, "--skip-done"
+    status, (taught, *records), _ = command(*call, "--examples", plate, "--save-model", model)
+    assert (status, codes_of(taught)) == (1, ["mask-without-image", "wrong-size"])
+    assert taught["images"] == ["a.png", "b.png"]
+    assert taught["held_out"] == ks.load_model(model).held_out_._asdict()
+    assert [record["objects"] for record in records] == [5, 8, 3]
+
+    assert all("skipped" in record for record in command(*call, "--model", model)[1])
+    changed = ks.load_model(model)
+    changed.random_state += 1
+    ks.save_model(changed, model)
+    tifffile.imwrite(plate / "d.tif", np.stack([nuclei(2)[0]] * 2), imagej=True)
+    _, records, said = command(*call, "--model", model)
+    assert not any("skipped" in record for record in records)
+    assert codes_of(records[-1]) == ["other-channels"] and "discs.npz has grey" in said
+
+
+def test_nothing_is_searched_without_a_usable_example(command, plate, out):
+    save(plate / "a.masks.png", nuclei(0)[1])
+    (plate / "b.masks.png").write_text("no")
+    status, (record,), said = command("objects", plate, "-o", out, "--examples", plate)
+    assert (status, codes_of(record), out.exists()) == (1, ["no-examples"], False)
+    assert "a.masks.png holds no objects" in said and "b.masks.png is not" in said
+
+
+def test_corrected_images_teach_a_model_that_a_project_can_keep(plate):
+    pixels, labels = nuclei(12)
+    checked = CorrectionSettings(checked=[(0, 0, 160, 120)])
+    image = image_of(Source(save(plate / "full.png", pixels)))
+    lesson = objects.Lesson(image, seen=given(labels.astype(np.int32)), corrections=checked)
+    node = objects.model_from([lesson], [], LearningSettings())
+    trained = Evaluator()(node)
+    kept = node.step.codec.unpack(node.step.codec.pack(trained))
+    assert kept.examples == ("full.png",)
+    found = [ks.find_objects(nuclei(7, seed=1)[0], each.model) for each in (trained, kept)]
+    assert found[0].count == 7
+    np.testing.assert_array_equal(found[0].labels, found[1].labels)
 
 
 @pytest.mark.parametrize(
