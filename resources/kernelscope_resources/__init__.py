@@ -11,6 +11,7 @@ MANIFOLDS = {
     "Swiss roll": FOLDER / "samples" / "swiss-roll.csv",
 }
 SAMPLES = {
+    "Nuclei": FOLDER / "samples" / "nuclei.png",
     "Coffee": FOLDER / "samples" / "coffee.jpg",
     "Astronaut": FOLDER / "samples" / "astronaut.jpg",
     "Coins": FOLDER / "samples" / "coins.png",

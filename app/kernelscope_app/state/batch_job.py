@@ -1,4 +1,4 @@
-"""A batch as a job of the window. Its work is done in other processes."""
+"""A batch as a job of the window. Its work is mostly done in other processes."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core import progress
 from kernelscope.core.notices import Notice
+from kernelscope.core.progress import Watcher
 from kernelscope.workflows.segment_exports import images_in
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.jobs import Job, State
 from kernelscope_app.state.session import Session, with_unchanged_sources
 
 if TYPE_CHECKING:
+    from kernelscope.batch.records import Record
     from kernelscope.batch.running import Batch
     from kernelscope.batch.task import Task
 
@@ -25,36 +27,69 @@ class BatchChoice(NamedTuple):
     skip_done: bool
 
 
+class _Within(Watcher):
+    """Watches one image of a job, and passes its steps and its Stop on."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def on_step(self) -> None:
+        self._job.on_step()
+        self.stop_requested = self._job.stop_requested
+
+
 def start_batch(
     session: Session,
     choice: BatchChoice,
     prepare: Callable[[list[Path], Evaluator], "Task"],
     write_tables: Callable[["Batch", Evaluator], None],
 ) -> None:
-    """`write_tables` is called with whatever was done, even after a stop."""
-    get = session.store.evaluator()
-    summaries: list[str] = []
+    """A task on every image of a folder."""
 
-    def work(job: Job) -> None:
+    def make(get: Evaluator) -> "Batch":
         from kernelscope.batch.running import Batch
         from kernelscope.batch.task import items_of
 
         paths = images_in(choice.source)
-        task = with_unchanged_sources(lambda get: prepare(paths, get), get)
-        batch = Batch(task, items_of(paths), output=choice.output, skip_done=choice.skip_done)
+        task = prepare(paths, get)
+        return Batch(task, items_of(paths), output=choice.output, skip_done=choice.skip_done)
+
+    run_batch(session, f"Batch of {choice.source.name}", choice.output, make, write_tables)
+
+
+def run_batch(
+    session: Session,
+    title: str,
+    output: Path,
+    make: Callable[[Evaluator], "Batch"],
+    write_tables: Callable[["Batch", Evaluator], None],
+    *,
+    is_export: bool = False,
+) -> None:
+    """`write_tables` is called with whatever was done, even after a stop.
+
+    An export of a few images is done in this process, and closing the window waits for any export.
+    """
+    get = session.store.evaluator()
+    summaries: list[str] = []
+
+    def work(job: Job) -> None:
+        batch = with_unchanged_sources(make, get)
+        total = len(batch.items)
+        watch = (lambda _name: _Within(job)) if is_export else None
         with batch, progress.stage("Batch") as stage:
             try:
-                for number, records in enumerate(batch.run(watch=None), start=1):
-                    stage.detail = f"{number:,} of {len(paths):,}, {records[0].name}"
+                for number, records in enumerate(batch.run(watch), start=1):
+                    stage.detail = f"{number:,} of {total:,}, {records[0].name}"
                     if len(batch.failed) <= _NAMED:
-                        for record in records:
-                            for error in record.errors:
-                                job.publish(record.named(error))
-                    progress.advance(number / len(paths), "Images")
+                        for notice in _worth_telling(records):
+                            job.publish(notice)
+                    progress.advance(number / total, "Images")
             finally:
                 write_tables(batch, get)
                 stage.detail = batch.summary
-                summaries.append(f"{batch.summary} Results are in {choice.output}.")
+                summaries.append(f"{batch.summary} Results are in {output}.")
 
     def on_end(job: Job, _result: object) -> None:
         if job.error:
@@ -63,5 +98,15 @@ def start_batch(
             text = f"Stopped. {summary}" if job.state is State.STOPPED else summary
             session.post(Notice("info", "batch", text))
 
-    title = f"Batch of {choice.source.name}"
-    session.jobs.submit(Job(object(), title, work, on_end=on_end, on_partial=session.post))
+    job = Job(object(), title, work, on_end=on_end, on_partial=session.post, saves=is_export)
+    session.jobs.submit(job)
+
+
+def _worth_telling(records: list["Record"]) -> list[Notice]:
+    """Failures, and that the user's own work was left out."""
+    return [
+        record.named(notice)
+        for record in records
+        for notice in record.notices
+        if notice.level == "error" or notice.code == "corrections-do-not-fit"
+    ]

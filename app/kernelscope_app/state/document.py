@@ -32,6 +32,7 @@ class Derivation(enum.StrEnum):
 
     PARTS = "parts"
     EXAMPLES = "examples"
+    OBJECTS = "objects"
 
 
 @dataclass(frozen=True)

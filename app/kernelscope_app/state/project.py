@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kernelscope.workflows.steps import Node
 from kernelscope_app.state.document import NO_ITEM
-from kernelscope_app.state.operations import embed, lab, learn, locate, segment
+from kernelscope_app.state.operations import embed, lab, learn, locate, objects, segment
 from kernelscope_app.state.project_file import Home, KeptResult, Project
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.sources import is_quick
@@ -13,7 +13,7 @@ from kernelscope_app.state.sources import is_quick
 
 def _kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
     """Lazily, since a node may depend on a result that was restored just before it."""
-    for operation in (segment, locate, learn, embed, lab):
+    for operation in (segment, objects, locate, learn, embed, lab):
         yield from operation.kept_nodes(session)
 
 

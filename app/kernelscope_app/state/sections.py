@@ -1,6 +1,8 @@
 """The sections of the document: an operation's spec, and what only the window adds to it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from kernelscope.core.setting_kinds import Choice, File, Number, Records, Text, Toggle
 from kernelscope.core.settings import MAIN, OWN_CONTROL, Settings, setting
@@ -8,10 +10,12 @@ from kernelscope.data.strokes import Stroke, load_stroke
 from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.lab.settings import LabSettings
 from kernelscope.numerics.sums.names import METHODS
+from kernelscope.segmentation.objects.settings import CorrectionSettings
 from kernelscope.segmentation.settings import SOLVER
 from kernelscope.workflows.images import ImageReading
 from kernelscope.workflows.learn import LearnSpec
 from kernelscope.workflows.locate import Annotation, LocateSpec
+from kernelscope.workflows.objects import ObjectsSpec
 from kernelscope.workflows.segment import SegmentSpec
 from kernelscope_app.state.document import Section
 
@@ -28,6 +32,13 @@ class SegmentSection(Settings):
     classes: Path | None = setting(
         None, File(), title="Saved classes", help="Painted on another image.", group=OWN_CONTROL
     )
+    pool: int | None = setting(
+        None,
+        Number(1, 10**9),
+        title="Shared classes",
+        help="The id of the image whose classes this one shares, and teaches with its strokes.",
+        group=OWN_CONTROL,
+    )
     compare: str = setting(
         "",
         Choice({"": "Nothing", **METHODS}),
@@ -35,6 +46,82 @@ class SegmentSection(Settings):
         help="Also segment by this method, and show both with their times and agreement.",
         group=SOLVER,
     )
+
+
+def _load_pair(pair: Any) -> tuple[str, str]:
+    image, mask = pair
+    return str(image), str(mask)
+
+
+class ObjectsSection(Settings):
+    """What holds for all images. Folders are text, since a project keeps no copy of them."""
+
+    spec: ObjectsSpec = ObjectsSpec()  # its page and corrections are in each image's `ObjectMarks`
+    examples: str = setting(
+        "", Text(), title="Examples", help="A folder of images with masks.", group=OWN_CONTROL
+    )
+    example_files: tuple[tuple[str, str], ...] = setting(
+        (),
+        Records("[image, mask]", load=_load_pair),
+        title="Example files",
+        help="The images and masks of that folder, when it was last looked at.",
+        group=OWN_CONTROL,
+    )
+    # Each of these three overrules the next, and all overrule a trained model.
+    masks: str = setting(
+        "", Text(), title="Masks", help="A folder of another tool's objects.", group=OWN_CONTROL
+    )
+    model: Path | None = setting(
+        None, File(), title="Saved model", help="In place of a trained one.", group=OWN_CONTROL
+    )
+    built_in: bool = setting(
+        False,
+        Toggle(),
+        title="Built-in network",
+        help="In place of a trained model.",
+        group=OWN_CONTROL,
+    )
+
+
+class CorrectedPage(NamedTuple):
+    page: int
+    marks: CorrectionSettings
+
+    def to_json(self) -> dict[str, Any]:
+        return {"page": self.page, **self.marks.changed_values()}
+
+    @staticmethod
+    def from_json(data: "Mapping[str, Any] | CorrectedPage") -> "CorrectedPage":
+        if isinstance(data, CorrectedPage):
+            return data
+        values = {name: value for name, value in data.items() if name != "page"}
+        return CorrectedPage(int(data["page"]), CorrectionSettings(**values))
+
+
+class ObjectMarks(Settings):
+    """What belongs to one image."""
+
+    reading: ImageReading = ImageReading()
+    pages: tuple[CorrectedPage, ...] = setting(
+        (),
+        Records("corrected pages", load=CorrectedPage.from_json, dump=CorrectedPage.to_json),
+        title="Corrected pages",
+        help="The corrections and checked areas of each page that has some.",
+        group=OWN_CONTROL,
+    )
+
+    @property
+    def shown(self) -> CorrectionSettings:
+        """Those of the page that is shown."""
+        return dict(self.pages).get(self.reading.page) or CorrectionSettings()
+
+    def pages_with(self, shown: CorrectionSettings) -> tuple[CorrectedPage, ...]:
+        pages = dict(self.pages) | {self.reading.page: shown}
+        return tuple(
+            CorrectedPage(page, marks)
+            for page, marks in sorted(pages.items())
+            if marks.corrections or marks.checked
+        )
 
 
 class Marks(Settings):
@@ -113,6 +200,8 @@ class LinkSection(Settings):
 
 
 SEGMENT = Section("Segment", SegmentSection())
+OBJECTS = Section("Objects", ObjectsSection())
+CORRECTIONS = Section("Corrections", ObjectMarks())
 MARKS = Section("Boxes", Marks())
 LOCATE = Section("Locate", LocateSection())
 TABLE = Section("Learn", TableSection())
@@ -121,5 +210,6 @@ LAB = Section("Lab", LabSettings())
 LINK = Section("Link", LinkSection())
 
 SECTIONS: dict[str, Section] = {
-    section.id: section for section in (SEGMENT, MARKS, LOCATE, TABLE, EMBED, LAB, LINK)
+    section.id: section
+    for section in (SEGMENT, OBJECTS, CORRECTIONS, MARKS, LOCATE, TABLE, EMBED, LAB, LINK)
 }

@@ -36,6 +36,10 @@ class Session:
             known = self._plans[item_id, name] = inputs, build(*inputs)
         return known[1]
 
+    def forget_plans(self, name: Hashable) -> None:
+        """For those that were built by looking at the disk, which may have changed."""
+        self._plans = {key: plan for key, plan in self._plans.items() if key[1] != name}
+
     def _forget_closed_items(self) -> None:
         contents = self.document.contents
         if contents.items is not self._open:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
+from kernelscope.io.annotations.mask_names import is_mask_file
 from kernelscope.io.archive import stored_kind
 from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, first_bytes
 
@@ -16,11 +17,11 @@ _IMAGE_START = re.compile(
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
 # An empty file, or a class number and four fractions.
 _YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
-_SAVED_KINDS = ("classes", "detector", "project")
+_SAVED_KINDS = ("classes", "detector", "objects", "project")
 
 
 def kind_of(path: Path) -> str:
-    """Image, table, boxes, settings, or the kind of a saved model.
+    """Image, table, boxes, masks (outlines, not pictures), settings, or the kind of a saved model.
 
     By the content where that is clear, else by the name.
     """
@@ -30,6 +31,8 @@ def kind_of(path: Path) -> str:
             return "image"
     if suffix == PROJECT_SUFFIX:
         return "project"
+    if suffix not in IMAGE_SUFFIXES and is_mask_file(path):
+        return "masks"
     if suffix == ".npz":
         kind = stored_kind(path)
         return kind if kind in _SAVED_KINDS else "metric"

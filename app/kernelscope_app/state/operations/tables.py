@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core.notices import Notice
-from kernelscope.workflows import image_tables, learn, tables
+from kernelscope.workflows import image_tables, learn, objects_table, tables
 from kernelscope.workflows.command_line import Folder
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.learn import LearnPlan, Metric
 from kernelscope.workflows.steps import Evaluator, Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
-from kernelscope_app.state.operations import segment
+from kernelscope_app.state.operations import objects, segment
+from kernelscope_app.state.operations.objects import ObjectsWork
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.segment import SegmentWork
 from kernelscope_app.state.sections import LINK, TABLE, LinkSection, TableSection
@@ -55,7 +56,7 @@ class TableWork:
 def _build(
     item: Item,
     section: TableSection,
-    made_of: SegmentWork | None,
+    made_of: SegmentWork | ObjectsWork | None,
     link: tuple[LinkSection, Path] | None,
 ) -> TableWork:
     picture = ready_metric = None
@@ -67,6 +68,9 @@ def _build(
                 cells=cells, image=image, parts=Source(link[0].parts)
             )
             picture = picture_of.node(image=image)
+    elif isinstance(made_of, ObjectsWork):
+        cells = objects_table.table_of(made_of.plan, item.path)
+        picture = made_of.picture
     elif item.derivation is Derivation.PARTS:
         spec = made_of.section.spec
         cells = image_tables.parts_of(made_of.plan, spec.cut, spec.solve.features, item.path)
@@ -77,7 +81,7 @@ def _build(
     table = tables.assign_roles.node(cells=cells, roles=section.spec.table.roles, strict=False)
     if section.metric:
         ready_metric = learn.load_metric.node(table=table, source=Source(section.metric))
-    elif section.metric_of_classes and made_of:
+    elif section.metric_of_classes and isinstance(made_of, SegmentWork):
         ready_metric = image_tables.metric_of_classes.node(
             examples=cells, classes=made_of.plan.classes
         )
@@ -95,7 +99,11 @@ def _build(
 def work_on(session: Session, item: Item) -> TableWork:
     document = session.document
     items = document.contents.by_id
-    made_of = segment.work_on(session, items[item.made_of]) if item.made_of else None
+    made_of: SegmentWork | ObjectsWork | None = None
+    if item.made_of and item.derivation is Derivation.OBJECTS:
+        made_of = objects.work_on(session, items[item.made_of], objects.model_in_use(session))
+    elif item.made_of:
+        made_of = segment.work_on(session, items[item.made_of])
     linking = document.get(item.id, LINK)
     link = (linking, items[linking.image].path) if linking.image in items else None
     return session.planned(
@@ -105,7 +113,7 @@ def work_on(session: Session, item: Item) -> TableWork:
 
 def open_made_of(session: Session, image: Item, derivation: Derivation) -> Item:
     """Open, or show again, the table that is made of an image in this way."""
-    ending = "regions" if derivation is Derivation.PARTS else "examples"
+    ending = "regions" if derivation is Derivation.PARTS else derivation.value
     name = image.path.with_name(f"{image.path.stem}-{ending}.csv")
     item = Item(name, Kind.TABLE, made_of=image.id, derivation=derivation)
 
@@ -114,7 +122,8 @@ def open_made_of(session: Session, image: Item, derivation: Derivation) -> Item:
         values = {"scaling": "none", "metric_of_classes": derivation is Derivation.EXAMPLES}
         return {(opened.id, TABLE.id): TABLE.default.with_values(values)}
 
-    return session.document.open([item], first_sections)[0]
+    is_measured = derivation is Derivation.OBJECTS  # in many units, so scaled as any table is
+    return session.document.open([item], None if is_measured else first_sections)[0]
 
 
 def choose_roles(session: Session, item: Item, shown: ShownTable, chosen: dict[str, str]) -> None:

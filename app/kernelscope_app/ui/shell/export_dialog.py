@@ -85,7 +85,10 @@ class _WritingDialog(QDialog):
 
 
 class ExportDialog(_WritingDialog):
-    """`stems` are the output names of the images, the shown one first."""
+    """`stems` are the output names of the images, the shown one first.
+
+    `tables` names the files that are always written, one for all images.
+    """
 
     def __init__(
         self,
@@ -94,11 +97,17 @@ class ExportDialog(_WritingDialog):
         offered: Mapping[str, Export],
         stems: Sequence[str],
         then: Callable[[Path, list[str], int], None],
+        tables: Sequence[str] = (),
     ) -> None:
         super().__init__(parent, dialogs, "Export", offered)
         self._stems = stems
+        self._tables = tables
         self.every = QCheckBox(f"For all {len(stems):,} open images")
-        self._lay_out([], self.every, dialogs.folder("export"))
+        self.every.setChecked(bool(tables))
+        about = f"Writes {' and '.join(tables)}, and for each image the files that you tick."
+        self._lay_out(
+            [label(about, wrap=True)] if tables else [], self.every, dialogs.folder("export")
+        )
         self.every.setVisible(len(stems) > 1)
         self.accepted.connect(lambda: then(_path(self.folder), self._chosen, self._count))
 
@@ -110,11 +119,11 @@ class ExportDialog(_WritingDialog):
         stems = self._stems[: self._count]
         folder = _path(self.folder)
         names = (stem + self._offered[kind].suffix for stem in stems for kind in self._chosen)
-        existing = sum(os.path.exists(folder / name) for name in names)
+        existing = sum(os.path.exists(folder / name) for name in (*names, *self._tables))
         caution = f"This replaces {counted(existing, 'earlier export')}."
         self.caution.setText(caution if existing else "")
         self.confirm.setText("Replace" if existing else "Export")
-        self.confirm.setEnabled(bool(self._chosen and self.folder.text().strip()))
+        self.confirm.setEnabled(bool((self._chosen or self._tables) and self.folder.text().strip()))
 
 
 class BatchDialog(_WritingDialog):

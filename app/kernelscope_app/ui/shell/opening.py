@@ -8,6 +8,7 @@ from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QGuiApplication
 
 from kernelscope.core.notices import InputError, Notice
+from kernelscope.io.annotations.mask_names import is_mask_file
 from kernelscope.io.kinds import kind_of
 from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES
 from kernelscope.workflows.segment_exports import images_in
@@ -37,13 +38,19 @@ class Opener:
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         files = []
+        others: dict[str, list[Path]] = {}
         for path in paths:
             try:
-                files += images_in(path)
+                found = images_in(path)
             except InputError as error:
                 self._session.post(error.notice)
+                continue
+            masks = set(filter(is_mask_file, found))
+            if 0 < len(masks) < len(found):  # a folder's masks belong to its images
+                others.setdefault("masks", []).extend(sorted(masks))
+                found = [file for file in found if file not in masks]
+            files += found
         items = []
-        others: dict[str, list[Path]] = {}
         for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):
             kind = kind_of(file)
             if kind in list(Kind):

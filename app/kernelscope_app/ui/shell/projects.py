@@ -142,7 +142,9 @@ class Projects:
             return
         box = QMessageBox(QMessageBox.Icon.Question, "Kernelscope", "Save your work as a project?")
         box.setParent(self._window, box.windowFlags())
-        box.setInformativeText("If you do not, its strokes, boxes, settings and results are lost.")
+        box.setInformativeText(
+            "If you do not, its marks, corrections, settings and results are lost."
+        )
         box.setStandardButtons(Button.Save | Button.Discard | Button.Cancel)
         box.button(Button.Save).clicked.connect(lambda: self.save(then))
         box.button(Button.Discard).clicked.connect(lambda: then())

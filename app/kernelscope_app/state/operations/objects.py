@@ -1,0 +1,281 @@
+"""Objects in the window: the model in use, what it is taught, and each image's nodes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.data.objects import KEEP, Area, Correction
+from kernelscope.segmentation.objects.detection import Detection
+from kernelscope.segmentation.objects.settings import CorrectionSettings
+from kernelscope.workflows import objects
+from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.objects import Lesson, ObjectsPlan, Trained
+from kernelscope.workflows.steps import Given, Input, Node, Source, step
+from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
+from kernelscope_app.state.operations.pictures import Picture, picture_of
+from kernelscope_app.state.sections import CORRECTIONS, OBJECTS, ObjectMarks, ObjectsSection
+from kernelscope_app.state.session import Session
+from kernelscope_app.state.store import ResultStore
+
+if TYPE_CHECKING:
+    from kernelscope.measurement.analysis import Analysis
+
+MASK_LOOKUP = "mask"  # the name of those plans
+
+
+def section_of(session: Session) -> ObjectsSection:
+    return session.document.get(NO_ITEM, OBJECTS)
+
+
+def edits_of(marks: CorrectionSettings) -> list[Correction]:
+    """The corrections that the user made, without those that stand for checked areas."""
+    return [each for each in marks.corrections if each.kind != KEEP]
+
+
+def _gain(marks: CorrectionSettings) -> int:
+    """How many more objects there are for the corrections."""
+    return sum(len(each.added) - len(each.removed) for each in edits_of(marks))
+
+
+# One image
+
+
+class Tally(NamedTuple):
+    """What is still known of an image after its results were unloaded."""
+
+    count: int
+    gain: int  # of the corrections that the count includes
+    doubt: float
+    thumbnail: NDArray[np.uint8]
+    whole: Area  # of the image
+
+
+class ShownObjects(NamedTuple):
+    analysis: Analysis
+    found: NDArray[np.int32]  # the detection's labels, whose ids the analysis has
+    left_out: NDArray[np.int32]  # the ids of those that the filters leave out
+    tally: Tally
+
+
+def _left_out_ids(labels: NDArray[np.int32], analysis: Analysis) -> NDArray[np.int32]:
+    from kernelscope.core.native import row_bands
+
+    if not analysis.left_out:
+        return np.empty(0, np.int32)
+    bands = row_bands(*labels.shape)
+    ids = [np.unique(labels[band][labels[band] != analysis.labels[band]]) for band in bands]
+    return np.unique(np.concatenate(ids))
+
+
+@step("shown objects", summarise=lambda shown: shown.tally)
+def _show_objects(
+    picture: Picture,
+    detection: Detection,
+    corrected: NDArray[np.int32],
+    analysis: Analysis,
+    gain: int,
+) -> ShownObjects:
+    from kernelscope.render.outlines import THUMBNAIL_SIDE, outline_thumbnail
+
+    levels = picture.pyramid.levels
+    sharp_enough = [level for level in levels if max(level.shape[:2]) >= 2 * THUMBNAIL_SIDE]
+    thumbnail = outline_thumbnail(sharp_enough[-1] if sharp_enough else levels[0], analysis.labels)
+    tally = Tally(
+        count=len(analysis.table),
+        gain=gain,
+        doubt=detection.doubt,
+        thumbnail=thumbnail,
+        whole=Area(0, 0, picture.image.width, picture.image.height),
+    )
+    return ShownObjects(analysis, detection.labels, _left_out_ids(corrected, analysis), tally)
+
+
+@dataclass(frozen=True)
+class ObjectsWork:
+    item: Item
+    marks: ObjectMarks
+    plan: ObjectsPlan
+    picture: Node[Picture]
+    shown: Node[ShownObjects]
+    problem: Notice | None  # why only its picture can be worked out
+
+
+def _build_work(
+    item: Item,
+    marks: ObjectMarks,
+    section: ObjectsSection,
+    model: Input[Trained] | None,
+    mask: Path | Notice | None,
+) -> ObjectsWork:
+    spec = replace(section.spec, reading=marks.reading, corrections=marks.shown)
+    image = image_of(Source(item.path), marks.reading, variant="objects")
+    plan = objects.plan(image, spec, model=model, mask=mask if isinstance(mask, Path) else None)
+    picture = picture_of.node(image=image)
+    shown = _show_objects.node(
+        picture=picture,
+        detection=plan.detection,
+        corrected=plan.corrected,
+        analysis=plan.analysis,
+        gain=_gain(marks.shown),
+    )
+    problem = mask if isinstance(mask, Notice) else None
+    return ObjectsWork(item, marks, plan, picture=picture, shown=shown, problem=problem)
+
+
+def _find_mask(image: Path, folder: str) -> Path | Notice:
+    from kernelscope.io.annotations.masks import mask_for
+
+    try:
+        return mask_for(image, Path(folder))
+    except InputError as error:
+        return error.notice
+
+
+def _mask_of(session: Session, item: Item) -> Path | Notice | None:
+    folder = section_of(session).masks
+    return session.planned(item.id, MASK_LOOKUP, _find_mask, item.path, folder) if folder else None
+
+
+def work_on(session: Session, item: Item, model: Input[Trained] | None) -> ObjectsWork:
+    """`model` is from `model_in_use`, which is asked once for many images."""
+    marks = session.document.get(item.id, CORRECTIONS)
+    mask = _mask_of(session, item)
+    return session.planned(
+        item.id, "objects", _build_work, item, marks, section_of(session), model, mask
+    )
+
+
+def all_work(session: Session) -> list[ObjectsWork]:
+    model = model_in_use(session)
+    return [work_on(session, item, model) for item in session.document.items_of(Kind.IMAGE)]
+
+
+def mark(session: Session, item: Item, marks: CorrectionSettings, label: str) -> None:
+    """Set the corrections and checked areas of the image's shown page, as one step to undo."""
+    pages = session.document.get(item.id, CORRECTIONS).pages_with(marks)
+    session.document.change(item.id, CORRECTIONS, {"pages": pages}, label)
+
+
+def failure_of(store: ResultStore, work: ObjectsWork) -> Notice | None:
+    nodes = (work.picture, work.plan.detection, work.shown)
+    failures = (store.failure(node) for node in nodes)
+    return next(filter(None, failures), work.problem)
+
+
+def tally_of(store: ResultStore, work: ObjectsWork) -> Tally | None:
+    """While a correction is being measured, the count already allows for it."""
+    tally: Tally | None = store.summary(work.shown)
+    if tally is None or failure_of(store, work) or not store.is_current(work.plan.detection):
+        return None
+    gain = _gain(work.marks.shown)
+    return tally._replace(count=max(tally.count + gain - tally.gain, 0), gain=gain)
+
+
+# Teaching
+
+
+class TaughtPage(NamedTuple):
+    item: Item
+    reading: ImageReading
+    marks: CorrectionSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Teaching:
+    """All that the user has corrected, checked and given as files."""
+
+    section: ObjectsSection
+    pages: tuple[TaughtPage, ...]
+
+    @property
+    def has_examples(self) -> bool:
+        return bool(self.pages or self.section.example_files)
+
+    @cached_property
+    def model(self) -> Node[Trained]:
+        """The one that these examples give. It is for looking up; `training` is for running."""
+        return self.model_from([_never_loaded for _ in self.pages])
+
+    def model_from(self, seen: Sequence[Callable[[], NDArray[np.int32]]]) -> Node[Trained]:
+        """The labels on show stay out of the digest, or each new model would outdate itself."""
+        from kernelscope.io.annotations.masks import Pairing
+
+        lessons = [
+            Lesson(
+                image=image_of(Source(page.item.path), page.reading, variant="objects"),
+                seen=Given(load=load, digest="as seen"),
+                corrections=page.marks,
+            )
+            for page, load in zip(self.pages, seen, strict=True)
+        ]
+        pairs = [(Path(image), Path(mask)) for image, mask in self.section.example_files]
+        return objects.model_from(lessons, [Pairing(pairs, [])], self.section.spec.learning)
+
+
+def _never_loaded() -> NDArray[np.int32]:
+    raise AssertionError("this node only stands for a model that is held")
+
+
+def _build_teaching(contents: Contents) -> Teaching:
+    pages = [
+        TaughtPage(item, ImageReading(page=page), marks)
+        for item in contents.items
+        for page, marks in contents.get(item.id, CORRECTIONS).pages
+    ]
+    return Teaching(contents.get(NO_ITEM, OBJECTS), tuple(pages))
+
+
+def teaching(session: Session) -> Teaching:
+    return session.planned(NO_ITEM, "teaching", _build_teaching, session.document.contents)
+
+
+def training(session: Session) -> Node[Trained]:
+    """The node that learns from the corrected images, as the model now in use shows them."""
+    taught = teaching(session)
+    model = model_in_use(session)
+
+    def corrected(node: Node[NDArray[np.int32]]) -> NDArray[np.int32]:
+        return session.store.evaluator()(node)
+
+    seen = []
+    for item, reading, _ in taught.pages:
+        marks = replace(session.document.get(item.id, CORRECTIONS), reading=reading)
+        work = _build_work(item, marks, taught.section, model, _mask_of(session, item))
+        seen.append(functools.partial(corrected, work.plan.corrected))
+    return taught.model_from(seen)
+
+
+def _load_saved(path: Path) -> Node[Trained]:
+    return objects.load_model.node(source=Source(path))
+
+
+def model_node(session: Session) -> Node[Trained] | None:
+    """That of the saved or trained model, unless the user has chosen to do without one."""
+    section = section_of(session)
+    if section.masks:
+        return None
+    if section.model:
+        return session.planned(NO_ITEM, "saved model", _load_saved, section.model)
+    return None if section.built_in else teaching(session).model
+
+
+def model_in_use(session: Session) -> Input[Trained] | None:
+    """A trained one stays in use when its examples change, until the user trains again."""
+    node = model_node(session)
+    return session.store.held(node) if node and node.step.asked else node
+
+
+def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
+    yield f"Objects/{NO_ITEM}/model", teaching(session).model
+    if not section_of(session).masks:  # those are read again, as the images are
+        for work in all_work(session):
+            yield f"Objects/{work.item.id}/detection", work.plan.detection

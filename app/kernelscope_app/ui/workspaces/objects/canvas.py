@@ -1,0 +1,199 @@
+"""The middle of the tab: the count, the image beside its measurements, or the grid of images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
+
+from kernelscope.data.objects import Area
+from kernelscope_app.state.operations.objects import ShownObjects
+from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.ui.viewer.image_viewer import ImageViewer
+from kernelscope_app.ui.viewer.layer import Layer
+from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, panel, row
+from kernelscope_app.ui.workspaces.objects.measures_pane import MeasuresPane
+from kernelscope_app.ui.workspaces.objects.tools import ToolBar
+
+if TYPE_CHECKING:
+    from kernelscope_app.ui.workspaces.objects.overview import Overview, Tile
+
+_FILL_OPACITY = 0.35
+_LEFT_OUT_COLOUR = (170, 170, 170)
+_LEAST_SEEN = 10  # screen pixels; the view zooms in on anything smaller
+_CLOSE_UP = 5  # times an object's size: how much is in view around it then
+
+
+class Scene(NamedTuple):
+    """What the viewer shows."""
+
+    picture: Picture | None = None
+    labels: NDArray | None = None
+    measured: ShownObjects | None = None
+    selection: NDArray = np.empty(0, np.int64)
+    checked: Sequence[Area] = ()
+    suggested: Sequence[Area] = ()
+
+
+def _toggle(title: str, key: str, about: str, on: bool) -> QPushButton:
+    toggle = button(title, about=f"{about} ({key})")
+    toggle.setCheckable(True)
+    toggle.setChecked(on)
+    toggle.setShortcut(key)
+    toggle.setMinimumWidth(toggle.fontMetrics().horizontalAdvance(title) + 24)
+    return toggle
+
+
+class Canvas(QWidget):
+    view_changed = Signal()
+    image_opened = Signal(object)  # the id of an item, from the overview
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scene = Scene()
+        self._hovered = 0
+        self.viewer = ImageViewer()
+        self.viewer.setMinimumWidth(240)
+        self.tools = ToolBar()
+        self.measures = MeasuresPane()
+        self.measures.setOrientation(Qt.Orientation.Vertical)
+        self.measures.setSizes([560, 440])
+        self._count = label()
+        font = self._count.font()
+        font.setPointSizeF(1.25 * font.pointSizeF())
+        font.setBold(True)
+        self._count.setFont(font)
+        self._remark = ElidedLabel(role="muted")
+        self._table_toggle = _toggle("Measurements", "M", "The table and histogram.", on=True)
+        self._overview_toggle = _toggle(
+            "Overview", "G", "All images with their outlines, the most doubtful first.", on=False
+        )
+        for toggle in (self._table_toggle, self._overview_toggle):
+            toggle.clicked.connect(self.view_changed)
+        across = QSplitter(childrenCollapsible=False, handleWidth=1)
+        across.addWidget(self.viewer)
+        across.addWidget(self.measures)
+        across.setStretchFactor(0, 1)
+        across.setSizes([500, 300])
+        self._pages = QStackedWidget()
+        self._pages.addWidget(panel(column(self.tools, (across, 1), spacing=0)))
+        heading = row(self._count, (self._remark, 1), self._table_toggle, self._overview_toggle)
+        heading.setContentsMargins(8, 6, 4, 0)
+        self.setLayout(column(heading, (self._pages, 1), spacing=0))
+
+    @cached_property
+    def _overview(self) -> Overview:
+        from kernelscope_app.ui.workspaces.objects.overview import Overview
+
+        overview = Overview()
+        overview.opened.connect(self.image_opened)
+        self._pages.addWidget(overview)
+        return overview
+
+    @property
+    def shows_overview(self) -> bool:
+        return self._overview_toggle.isChecked()
+
+    def leave_overview(self) -> None:
+        self._overview_toggle.setChecked(False)
+
+    def show_heading(self, count: str, remark: str, several_images: bool) -> None:
+        self._count.setText(count)
+        self._remark.setText(remark)
+        self._overview_toggle.setVisible(several_images)
+        if not several_images:
+            self.leave_overview()
+        self._table_toggle.setVisible(not self.shows_overview)
+
+    def show_tiles(self, tiles: Sequence[Tile], current: int) -> None:
+        self._overview.show_tiles(tiles, current=current)
+        self._pages.setCurrentWidget(self._overview)
+
+    def show_scene(self, scene: Scene) -> None:
+        self._scene = scene
+        self._hovered = 0
+        self._pages.setCurrentIndex(0)
+        self.measures.setVisible(self._table_toggle.isChecked())
+        if self._table_toggle.isChecked():
+            self.measures.show_table(scene.measured.analysis.table if scene.measured else None)
+            self.measures.select(scene.selection)
+        self._draw()
+
+    def light(self, object_id: int) -> None:
+        """The object under the pointer, or 0."""
+        if object_id != self._hovered:
+            self._hovered = object_id
+            self._draw()
+
+    def _draw(self) -> None:
+        picture, _, measured, *_ = self._scene
+        if picture is None:
+            self.viewer.show_image(None)
+        else:
+            size = measured.analysis.pixel_size if measured else None
+            self.viewer.show_image(picture.pyramid, self._layers(), pixel_size=size)
+
+    def _layers(self) -> list[Layer]:
+        from kernelscope_app.ui.viewer.pixel_layers import ObjectOutlines
+        from kernelscope_app.ui.workspaces.objects.filtered_layers import WithoutObjects
+        from kernelscope_app.ui.workspaces.objects.layers import layers_for
+
+        _, labels, measured, selection, checked, suggested = self._scene
+        outlines = self.tools.outlines.isChecked()
+        layers = layers_for(
+            labels,
+            grown=measured.analysis.grown if measured else None,
+            spots=measured.analysis.spots if measured else None,
+            selected=selection,
+            hovered=self._hovered,
+            checked=checked,
+            suggested=suggested,
+            outlines=outlines,
+            fill=_FILL_OPACITY if self.tools.colours.isChecked() else 0.0,
+        )
+        if labels is None or measured is None or not len(measured.left_out):
+            return layers
+        grey = [ObjectOutlines(labels, _LEFT_OUT_COLOUR, faint=True)] if outlines else []
+        return [*grey, WithoutObjects(layers, labels, measured.left_out)]
+
+    # Moving the view
+
+    def pan(self, shift: QPointF) -> None:
+        self.viewer.zoom(1)  # which ends the fitting to the window
+        self.viewer.box.translateBy(x=shift.x(), y=shift.y())
+
+    def go_to(self, area: Area, context: float) -> None:
+        """Show an area, amid `context` times its size."""
+        wanted = _rect(area)
+        centre = wanted.center()
+        wanted.setSize(wanted.size() * context)
+        wanted.moveCenter(centre)
+        self.viewer.zoom(1)
+        self.viewer.box.setRange(wanted, padding=0)
+
+    def reveal(self, ids: NDArray | list[int], close_up: bool = False) -> None:
+        """Bring objects into view, moving it no more than that takes."""
+        if self._scene.measured is None:
+            return
+        table = self._scene.measured.analysis.table
+        boxes = table.loc[table["object"].isin(ids), ["x0", "y0", "x1", "y1"]].to_numpy()
+        if not len(boxes):
+            return
+        area = Area(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
+        wanted = _rect(area)
+        view = self.viewer.box.viewRect()
+        if close_up or max(area.shape) < _LEAST_SEEN * self.viewer.box.viewPixelSize()[0]:
+            self.go_to(area, _CLOSE_UP)
+        elif wanted.width() > view.width() or wanted.height() > view.height():
+            self.go_to(area, context=1.05)
+        elif not view.contains(wanted):
+            self.pan(wanted.center() - view.center())
+
+
+def _rect(area: Area) -> QRectF:
+    return QRectF(QPointF(area.x0, area.y0), QPointF(area.x1, area.y1))

@@ -1,0 +1,203 @@
+"""The tab's widgets, tied to each other and shown from the session."""
+
+from numpy.typing import NDArray
+
+from kernelscope.data.objects import Area
+from kernelscope_app.state.operations import objects
+from kernelscope_app.state.operations.objects import ObjectsWork, Tally
+from kernelscope_app.state.sections import CORRECTIONS
+from kernelscope_app.state.store import Status
+from kernelscope_app.ui.shell.features_field import FeaturesField
+from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.workspaces.objects import wording
+from kernelscope_app.ui.workspaces.objects.canvas import Canvas, Scene
+from kernelscope_app.ui.workspaces.objects.correcting import Correcting
+from kernelscope_app.ui.workspaces.objects.models import Models
+from kernelscope_app.ui.workspaces.objects.overview import Tile
+from kernelscope_app.ui.workspaces.objects.side_panel import SidePanel
+from kernelscope_app.ui.workspaces.objects.tools import GestureTool
+
+_SUGGESTION_CONTEXT = 1.6  # times its size is in view
+
+
+class Views:
+    def __init__(
+        self, services: Services, features: FeaturesField, correcting: Correcting, models: Models
+    ) -> None:
+        self._services = services
+        self._session = services.session
+        self._store = services.session.store
+        self._correcting = correcting
+        self._models = models
+        self._work: ObjectsWork | None = None
+        self._pointer: tuple[int, int] | None = None
+        self._told = ""  # the latest of Correcting's messages that was shown
+        self._suggestions: list[Area] = []
+        self._suggested: Area | None = None
+        self.canvas = canvas = Canvas()
+        self.side_panel = side = SidePanel(features)
+        self._tool = GestureTool(correcting.perform, correcting.delete_selected, pan=canvas.pan)
+        canvas.viewer.hovered.connect(self._on_hover)
+        canvas.view_changed.connect(services.refresh)
+        canvas.image_opened.connect(self._open)
+        canvas.tools.changed.connect(self._on_tool)
+        canvas.measures.selected.connect(self._on_rows)
+        canvas.measures.activated.connect(lambda label: canvas.reveal([label], close_up=True))
+        side.page_chosen.connect(self._turn_to)
+        side.pixel_size.refused.connect(self._session.post)
+        side.is_right.clicked.connect(correcting.check_whole_image)
+        side.suggest_button.clicked.connect(self._suggest_next)
+
+    # Showing
+
+    def show(self, work: ObjectsWork, was_stopped: bool) -> None:
+        before, self._work = self._work, work
+        if before is None or (before.item, before.marks.reading) != (work.item, work.marks.reading):
+            self.canvas.leave_overview()
+            self._tool.cancel()
+            self._suggested = None
+        every = objects.all_work(self._session)
+        tallies = [objects.tally_of(self._store, each) for each in every]
+        self._show_heading(work, tallies, was_stopped)
+        self._show_side_panel(work)
+        if self.canvas.shows_overview:
+            tiles = [self._tile(each, tally) for each, tally in zip(every, tallies, strict=True)]
+            self.canvas.show_tiles(tiles, current=work.item.id)
+        else:
+            self._show_image(work)
+
+    def _show_heading(
+        self, work: ObjectsWork, tallies: list[Tally | None], was_stopped: bool
+    ) -> None:
+        are_nuclei = self._models.finds_nuclei
+        counts = [tally.count for tally in tallies if tally]
+        own = objects.tally_of(self._store, work)
+        measured = self._correcting.measured
+        state = "Stopped" if was_stopped else f"Finding {'nuclei' if are_nuclei else 'objects'}…"
+        if objects.failure_of(self._store, work):
+            state = "No result"
+        remarks = []
+        if counts and len(tallies) > 1:
+            remarks.append(f"{own.count:,} in this one" if own else f"This one: {state.lower()}")
+        if own and measured and measured.analysis.left_out:
+            remarks.append(f"{measured.analysis.left_out:,} more left out by the filters")
+        if self._models.training_status is Status.RUNNING:
+            remarks.append("training…")
+        self.canvas.show_heading(
+            wording.total_of(counts, len(tallies), are_nuclei) if counts else state,
+            remark=", ".join(remarks),
+            several_images=len(tallies) > 1,
+        )
+
+    def _tile(self, work: ObjectsWork, tally: Tally | None) -> Tile:
+        failure = objects.failure_of(self._store, work)
+        return Tile(
+            work.item.id,
+            work.item.path.name,
+            count=tally.count if tally else None,
+            doubt=tally.doubt if tally and not self._is_right(work) else 0.0,
+            failure=failure.text if failure else "",
+            corrected=bool(work.marks.shown.corrections),
+            thumbnail=tally.thumbnail if tally else None,
+        )
+
+    def _is_right(self, work: ObjectsWork) -> bool:
+        tally: Tally | None = self._store.summary(work.shown)
+        return tally is not None and tally.whole in work.marks.shown.checked
+
+    def _show_side_panel(self, work: ObjectsWork) -> None:
+        side = self.side_panel
+        picture = self._store.latest(work.picture)
+        image = picture.image if picture else None
+        detection = self._store.current(work.plan.detection)
+        side.show_settings(objects.section_of(self._session), image, detection)
+        side.show_page(work.marks.reading.page, image)
+        checked = work.marks.shown.checked
+        self._suggestions = [
+            area
+            for area in (detection.suggestions if detection else ())
+            if not any(Area.around([area, each]) == each for each in checked)
+        ]
+        if self._suggested not in self._suggestions:
+            self._suggested = None
+        models = self._models
+        words = wording.model_words(objects.teaching(self._session), models.in_use, models.is_stale)
+        side.show_teaching(words, self._suggestion_title(), is_right=self._is_right(work))
+        side.suggest_button.setEnabled(bool(self._suggestions))
+        side.is_right.setEnabled(self._correcting.draft is not None)
+
+    def _show_image(self, work: ObjectsWork) -> None:
+        correcting = self._correcting
+        picture = self._store.latest(work.picture)
+        self._tool.kind = self.canvas.tools.tool
+        self.canvas.viewer.tool = self._tool if picture else None
+        scene = Scene(
+            picture,
+            labels=correcting.draft.labels if correcting.draft else None,
+            measured=correcting.measured,
+            selection=correcting.selection,
+            checked=work.marks.shown.checked,
+            suggested=[self._suggested] if self._suggested else [],
+        )
+        self.canvas.show_scene(scene)
+        if self._pointer or correcting.message != self._told:
+            self._on_hover(self._pointer)
+
+    # What the user does
+
+    def _on_hover(self, position: tuple[int, int] | None) -> None:
+        """Why a gesture did nothing stays in the status line until the next one."""
+        self._pointer = position
+        self._told = self._correcting.message
+        parts = [self._told]
+        draft = self._correcting.draft
+        object_id = draft.object_at(*position) if position and draft else 0
+        picture = self._store.latest(self._work.picture) if self._work else None
+        tool = self._tool.kind.value
+        if position and picture:
+            measured = self._correcting.measured
+            parts.append(wording.describe_pixel(picture.image, *position, object_id, measured))
+            parts.append("" if self._told else tool.help)
+        self.canvas.light(object_id if tool.lights else 0)
+        self._services.show_status(wording.SEPARATOR.join(filter(None, parts)))
+
+    def _on_tool(self) -> None:
+        self._correcting.message = ""
+        self._tool.cancel()
+        self._services.refresh()
+        self.canvas.viewer.setFocus()  # so that the keys act on the image
+        if self._pointer is None:
+            self._services.show_status(self._tool.kind.value.help)
+
+    def _on_rows(self, ids: NDArray) -> None:
+        self._correcting.select(ids)
+        self._services.refresh()
+        self.canvas.reveal(ids)
+
+    def _open(self, item_id: int) -> None:
+        self.canvas.leave_overview()
+        self._session.document.select(item_id)
+        self.canvas.viewer.setFocus()
+
+    def _turn_to(self, page: int) -> None:
+        if self._work:
+            item = self._work.item
+            self._session.document.change(item.id, CORRECTIONS, {"page": page}, "Change Page")
+
+    def _suggestion_title(self) -> str:
+        if self._suggested is None:
+            return "Show Where to Correct"
+        place = f"{self._suggestions.index(self._suggested) + 1} of {len(self._suggestions)}"
+        is_last = self._suggested == self._suggestions[-1]
+        return f"Place {place}: {'Finish' if is_last else 'Next'}"
+
+    def _suggest_next(self) -> None:
+        """Through the places, and then back to the whole image."""
+        following = self._suggestions.index(self._suggested) + 1 if self._suggested else 0
+        self._suggested = next(iter(self._suggestions[following:]), None)
+        self.canvas.leave_overview()
+        self._services.refresh()
+        if self._suggested:
+            self.canvas.go_to(self._suggested, _SUGGESTION_CONTEXT)
+        else:
+            self.canvas.viewer.fit()
