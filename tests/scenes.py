@@ -122,6 +122,22 @@ def discs(seed, side=2048, count=300, radii=(6, 12), noise=0.25, light="times"):
     return pixels.clip(0, 65535).astype(np.uint16), truth > 0, strokes
 
 
+def two_stains():
+    """Two RGB images with their strokes: four red squares, and then four blue ones as well."""
+    images = []
+    for seed, colours in enumerate(([(220, 40, 40)], [(220, 40, 40), (40, 60, 220)])):
+        pixels = np.random.default_rng(seed).normal(20, 3, (96, 160, 3))
+        for row, colour in enumerate(colours):
+            for left in range(12, 160, 38):
+                pixels[14 + 44 * row : 36 + 44 * row, left : left + 22] += colour
+        strokes = np.zeros((96, 160), np.uint8)
+        strokes[18 + 44 * row : 32 + 44 * row, 16:30] = 2
+        if seed == 0:
+            strokes[[4, 46, 88], 5:155] = strokes[5:90, [42, 80, 118]] = 1
+        images.append((pixels.clip(0, 255).astype(np.uint8), strokes))
+    return images
+
+
 @dataclass(frozen=True)
 class Fatal:
     """A batch's task that kills its process on one image. Here, so that workers can import it."""
