@@ -4,7 +4,6 @@ import argparse
 import functools
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernelscope.batch import object_finding
 from kernelscope.batch.object_items import (
@@ -17,19 +16,18 @@ from kernelscope.batch.object_items import (
 )
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
-from kernelscope.batch.segmenting import inputs_at_risk
-from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.features.extractors import EXTRACTORS
+from kernelscope.io.annotations.masks import Pairing, pair_masks
+from kernelscope.io.paths import first_bytes
 from kernelscope.io.writing import refuse_inputs
+from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.workflows import objects
 from kernelscope.workflows.objects import BatchSpec, ObjectsSpec, Trained
 from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME, write_model
 from kernelscope.workflows.steps import Evaluator, Source
 from kernelscope_app.cli import batches, flags
 from kernelscope_app.cli.reporting import Reported, Reporter
-
-if TYPE_CHECKING:
-    from kernelscope.io.annotations.masks import Pairing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +69,9 @@ def _refuse_wrong_call(options: argparse.Namespace, spec: ObjectsSpec) -> None:
     refuse = options.parser.error
     if options.save_model and not options.examples:
         refuse("--save-model needs --examples")
+    tables = (object_finding.OBJECT_TABLE, object_finding.COUNT_TABLE)
+    if options.save_model and options.save_model.name in tables:
+        refuse(f"{options.save_model.name} is the name of a table; give --save-model another")
     if "grown" in options.export and spec.growth.grow == "none":
         refuse("--export grown needs --grow cells or --grow rings")
 
@@ -81,8 +82,9 @@ def _check_folders(options: argparse.Namespace) -> None:
         if folder and not folder.is_dir():
             problem = "is a file" if folder.exists() else "does not exist"
             raise InputError("missing", f"{folder} {problem}. {flag} takes a folder.")
-    if options.output.exists() and not options.output.is_dir():
-        raise InputError("unwritable", f"{options.output} is a file. -o takes a folder.")
+    for place in (options.output, *options.output.parents):
+        if place.is_file():
+            raise InputError("unwritable", f"{place} is a file. -o takes a folder.")
 
 
 def _tell(reporter: Reporter, notices: list[Notice]) -> None:
@@ -91,11 +93,26 @@ def _tell(reporter: Reporter, notices: list[Notice]) -> None:
         reporter.say(f"{notice.level}: {notice.text}")
 
 
+def _on_idle_flags(options: argparse.Namespace) -> list[Notice]:
+    notices = []
+    if "features" in options and not (options.examples or options.model):
+        text = "--features says what examples are learned from, so without any it has no effect."
+        notices.append(Notice("warning", "idle-flag", text))
+    for name, setting in FindingSettings.declared().items():
+        if options.masks and name in options:
+            text = f"The masks give the objects, so {setting.flag} has no effect."
+            notices.append(Notice("warning", "idle-flag", text))
+    return notices
+
+
 def _images(options: argparse.Namespace, reporter: Reporter) -> list[Micrograph]:
     """Each image once. A folder without any is reported."""
     found: dict[str, Micrograph] = {}
+    any_exists = any(map(os.path.exists, options.inputs))
     for given in options.inputs:
         try:
+            if not any_exists:  # a slip of the hand must not empty an earlier run's tables
+                first_bytes(given)
             for image in micrographs_in(given, options.recursive, options.masks):
                 found.setdefault(os.path.abspath(image.path), image)
         except InputError as error:
@@ -107,31 +124,42 @@ def _images(options: argparse.Namespace, reporter: Reporter) -> list[Micrograph]
     return images or list(found.values())
 
 
-def _train(options: argparse.Namespace, spec: ObjectsSpec, reporter: Reporter) -> Path:
-    """Gives the saved model, which the batch's workers load."""
-    from kernelscope.io.annotations.masks import pair_masks
+def _is_export(path: Path) -> bool:
+    """By its name, so that this command could write over it."""
+    return any(path.name.casefold().endswith(export.suffix) for export in EXPORTS.values())
 
-    saved: Path = options.save_model or options.output / MODEL_NAME
+
+def _examples(options: argparse.Namespace) -> Pairing:
+    """Without what an earlier run wrote among them, or a rerun would learn its own mistakes."""
+    pairing = pair_masks(options.examples, recursive=options.recursive)
+    output = options.output.resolve()
+    results = [
+        mask
+        for _, mask in pairing.pairs
+        if _is_export(mask) and mask.resolve().is_relative_to(output)
+    ]
+    if len(results) in (0, len(pairing.pairs)):
+        return pairing
+    text = f"Not learned from, being earlier results: {listed([mask.name for mask in results])}."
+    return Pairing(
+        pairs=[(image, mask) for image, mask in pairing.pairs if mask not in results],
+        notices=[*pairing.notices, Notice("info", "earlier-results", text)],
+    )
+
+
+def _train(
+    pairing: Pairing, spec: ObjectsSpec, saved: Path, folder: Path, reporter: Reporter
+) -> None:
+    """The model is saved, so that the batch's workers can load it."""
     reporter.expect(1)
-    with reporter.record("examples", options.examples) as record:
+    with reporter.record("examples", folder) as record:
         EXTRACTORS[spec.learning.features].require()
-        pairing = pair_masks(options.examples, recursive=options.recursive)
-        refuse_inputs([saved], _files_of(pairing, options))
         trained = Evaluator()(objects.model_from([], [pairing], spec.learning, spec.reading))
         write_model(saved, trained)
         _describe(trained, saved, record)
     if "model" not in record.fields:
         reporter.finish()
         raise Reported
-    return saved
-
-
-def _files_of(pairing: "Pairing", options: argparse.Namespace) -> list[Path]:
-    """All that the command reads, as far as a saved model could take its place."""
-    files = [path for pair in pairing.pairs for path in pair]
-    if options.settings:
-        files.append(options.settings)
-    return files
 
 
 def _describe(trained: Trained, saved: Path, record: Record) -> None:
@@ -157,18 +185,10 @@ def _describe(trained: Trained, saved: Path, record: Record) -> None:
     record.text = "\n".join(lines)
 
 
-def _model(options: argparse.Namespace, spec: ObjectsSpec, reporter: Reporter) -> Path | None:
-    if options.examples:
-        return _train(options, spec, reporter)
-    if options.model:
-        with reporter.required("model", options.model):
-            model = Evaluator()(objects.load_model.node(source=Source(options.model))).model
-            if not options.scheduler:
-                EXTRACTORS[model.features].require()
-    elif "features" in options:
-        text = "--features says what examples are learned from, so without any it has no effect."
-        _tell(reporter, [Notice("warning", "no-examples", text)])
-    return options.model
+def _check_model(options: argparse.Namespace) -> None:
+    model = Evaluator()(objects.load_model.node(source=Source(options.model))).model
+    if not options.scheduler:
+        EXTRACTORS[model.features].require()
 
 
 def run(options: argparse.Namespace) -> int:
@@ -182,19 +202,31 @@ def run(options: argparse.Namespace) -> int:
     if not images:
         return reporter.finish()
     reporter.expect(len(images))
-    paths = [image.path for image in images]
-    refuse_inputs(filter(None, [options.save_model]), paths)
     items, notices = items_for(images, spec, masks=options.masks)
     if options.masks and all(path.is_dir() for path in options.inputs):
         notices += masks_without_image(items, options.masks)
-    _tell(reporter, notices)
+    _tell(reporter, notices + _on_idle_flags(options))
+
+    model = options.model
+    read = [image.path for image in images]
+    if options.examples:
+        model = options.save_model or options.output / MODEL_NAME
+        with reporter.required("examples", options.examples):
+            pairing = _examples(options)
+            read += [path for pair in pairing.pairs for path in pair]
+            refuse_inputs([model], filter(None, [*read, options.settings]))
+        _train(pairing, spec.shared, saved=model, folder=options.examples, reporter=reporter)
+    elif model:
+        with reporter.required("model", model):
+            _check_model(options)
+
     task = object_finding.ObjectsTask(
         spec=spec.shared,
         folder=options.output,
         kinds=batches.export_kinds(EXPORTS, options.export),
-        model=_model(options, spec.shared, reporter),
+        model=model,
         all_pages=getattr(options, "page", None) == "all",
-        protected=inputs_at_risk(paths, options.output),
+        protected=frozenset(filter(_is_export, read)),
     )
     batch = Batch(task, items, output=options.output, skip_done=options.skip_done)
     write_tables = functools.partial(object_finding.write_tables, batch, options.output)

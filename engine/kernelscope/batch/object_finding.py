@@ -133,7 +133,7 @@ def _one_page_only(image: Image) -> Notice:
 
 
 def _sentence(fields: dict[str, Any]) -> str:
-    """Such as '31 objects in DAPI, about 24 px across, 2 left out by the filters'."""
+    """Such as '31 objects in DAPI, about 24 px across, after 2 corrections'."""
     parts = [counted(fields["objects"], "object")]
     if fields["channel"]:
         parts[0] += f" in {fields['channel']}"
@@ -142,7 +142,7 @@ def _sentence(fields: dict[str, Any]) -> str:
     if fields["corrections"]:
         parts.append(f"after {counted(fields['corrections'], 'correction')}")
     if fields["left_out"]:
-        parts.append(f"{fields['left_out']:,} more left out by the filters")
+        parts.append(f"not counting {fields['left_out']:,} that the filters left out")
     return ", ".join(parts)
 
 

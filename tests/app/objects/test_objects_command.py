@@ -108,6 +108,8 @@ def test_every_image_has_a_row_of_counts(command, plate, out):
     assert Path(first["path"]).samefile(plate / "a.png") and (out / first["labels"]).exists()
     assert "not an image" in broken["error"]
 
+    status, _, said = command("objects", plate / "slip", "-o", out)
+    assert status == 1 and "does not exist" in said and len(counts_in(out)) == 4
     command("objects", plate / "broken.png", "-o", out)
     assert (out / "all-objects.csv").read_text() == "image,page,object\n"
 
@@ -293,6 +295,15 @@ def test_examples_teach_a_model_that_is_saved_and_checked(command, plate, tmp_pa
     _, records, said = command(*call, "--model", model)
     assert not any("skipped" in record for record in records)
     assert codes_of(records[-1]) == ["other-channels"] and "discs.npz has grey" in said
+
+
+def test_a_rerun_does_not_learn_from_its_own_results(command, plate):
+    field(plate / "c.png", 3)
+    call = "objects", plate, "-o", plate, "--examples", plate, "--skip-done"
+    command(*call)
+    _, (taught, *records), _ = command(*call)
+    assert taught["images"] == ["a.png", "b.png"]
+    assert [record.get("skipped") for record in records] == [True, True, True]
 
 
 def test_nothing_is_searched_without_a_usable_example(command, plate, out):
