@@ -74,3 +74,23 @@ def object_iou(mask: NDArray, truth: NDArray) -> float:
     on_object = mask[truth == OBJECT]
     false_positives = np.count_nonzero(mask[truth == BACKGROUND])
     return float(np.count_nonzero(on_object) / (on_object.size + false_positives))
+
+
+class Matches(NamedTuple):
+    paired: int
+    found: int
+    true: int
+
+
+def object_matches(labels: NDArray, truth: NDArray) -> Matches:
+    """Objects pair above an IoU of one half, where each has at most one partner. 0 is no object."""
+    shared = np.zeros((truth.max() + 1, labels.max() + 1))
+    np.add.at(shared, (truth, labels), 1)
+    true_areas = shared.sum(1)[1:]
+    found_areas = shared.sum(0)[1:]
+    unions = true_areas[:, None] + found_areas - shared[1:, 1:]
+    return Matches(
+        paired=np.count_nonzero(shared[1:, 1:] > unions / 2),
+        found=np.count_nonzero(found_areas),
+        true=np.count_nonzero(true_areas),
+    )

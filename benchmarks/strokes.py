@@ -1,7 +1,8 @@
-"""Quality and speed of painted classes, beside OpenCV's GrabCut; and counting small objects."""
+"""Quality and speed of painted classes, beside OpenCV's GrabCut; and counting discs and nuclei."""
 
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 from common import parser, row, score_row, scribbles, seconds, timed
 from numpy.typing import NDArray
-from scores import object_iou
+from scores import object_iou, object_matches
 
 import kernelscope as ks
 from kernelscope.segmentation.classes.labelling import learn_classes
@@ -132,8 +133,64 @@ def small_objects(light: str, noise: float, first_seed: int) -> None:
     )
 
 
+def nuclei_strokes(truth: NDArray) -> NDArray:
+    """A dab in the middle of six nuclei, and two lines across the background."""
+    strokes = np.zeros(truth.shape, np.uint8)
+    for third in (1, 2):
+        top = third * len(truth) // 3
+        strokes[top : top + 3] = 1
+    strokes[cv2.dilate((truth > 0).view(np.uint8), np.ones((5, 5), np.uint8)) > 0] = 0
+    for nucleus in np.random.default_rng(0).permutation(np.unique(truth)[1:])[:6]:
+        inside = np.pad(truth == nucleus, 1).view(np.uint8)
+        depths = cv2.distanceTransform(inside, cv2.DIST_L2, 3)[1:-1, 1:-1]
+        _, deepest, _, middle = cv2.minMaxLoc(depths)
+        cv2.circle(strokes, middle, int(np.clip(0.6 * deepest, 1, 4)), OBJECT_CLASS, -1)
+    return strokes
+
+
+def outlined(masks: list[Path]) -> list[tuple[ks.Image, NDArray]]:
+    images = [mask.with_name(mask.name.replace(".masks", "")) for mask in masks]
+    return list(zip(map(ks.read_image, images), map(ks.read_labels, masks), strict=True))
+
+
+def nuclei(data: Path, look: str) -> None:
+    """Paint each of three examples, and then all three; apply the classes to other images."""
+    examples = outlined(sorted((data / "nuclei" / look / "examples").glob("*.masks.png")))
+    others = outlined(sorted((data / "nuclei" / "library").glob(f"{look}-*.masks.png"))[-8:])
+
+    def f1(models: list, *, gain: float = 1, match: bool = True, split: bool = True) -> str:
+        paired = total = 0
+        for classes in models:
+            for image, truth in others:
+                exposed = replace(image, pixels=(image.pixels * gain).round().astype(np.uint8))
+                result = ks.segment(exposed, classes=classes, match_brightness=match)
+                matches = object_matches(result.objects(OBJECT_CLASS, split_touching=split), truth)
+                paired += matches.paired
+                total += matches.found + matches.true
+        return f"{2 * paired / total:.2f}"
+
+    singles = []
+    pooled = None
+    for image, truth in examples:
+        paint = partial(ks.segment, image, strokes=nuclei_strokes(truth), classify="pixels")
+        singles.append(paint().classes)
+        pooled = paint(classes=pooled).classes
+    row(
+        f"F1 on {look} nuclei, one image painted",
+        f"{f1(singles, match=False, split=False)}; brightness matched {f1(singles, split=False)}; "
+        f"and split {f1(singles)}",
+    )
+    row(
+        f"F1 on {look} nuclei, three pooled and split",
+        f"{f1([pooled])}; at a third of the brightness {f1([pooled], gain=1 / 3)}",
+    )
+
+
 if __name__ == "__main__":
-    photos(parser(__doc__).parse_args().data)
+    data = parser(__doc__).parse_args().data
+    photos(data)
     small_objects(light="times", noise=0.25, first_seed=0)
     small_objects(light="plus", noise=0.25, first_seed=10)
     small_objects(light="times", noise=0.5, first_seed=20)
+    for look in ("crowded", "mixed", "histology", "tissue"):
+        nuclei(data, look)

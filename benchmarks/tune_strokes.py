@@ -19,8 +19,10 @@ from kernelscope.features.extractors import COLOUR, FOR_REGIONS
 from kernelscope.segmentation.classes import spreading
 from kernelscope.segmentation.classes.marks import Marks
 from kernelscope.segmentation.classes.spreading import SpreadParameters
+from kernelscope.segmentation.pipeline import find_superpixels
 from kernelscope.segmentation.regions.descriptors import SuperpixelDescriptors
 from kernelscope.segmentation.result import Superpixels
+from kernelscope.segmentation.settings import RegionSettings
 
 COLOUR_START = SpreadParameters(
     lightness=0.04,

@@ -16,7 +16,7 @@ from gestures import (
     type_over,
 )
 from PySide6.QtWidgets import QLineEdit
-from scenes import discs, quadrants, save
+from scenes import discs, quadrants, save, two_stains
 
 import kernelscope as ks
 
@@ -122,6 +122,76 @@ def test_classes_apply_to_other_open_images(user, painted, exported, photo, tmp_
     assert ((exported.labels() == 2) == (quadrants()[1][::-1] == 1)).mean() > 0.98
 
 
+@pytest.fixture
+def shared(user, painted, photo, tmp_path):
+    """Two more images share the classes. Their object is purple, and not green."""
+    pixels, truth = quadrants(noise=4)
+    pixels[truth == 1] = pixels[truth == 0].mean(0) * (0.75, 1, 3)
+    user.open(save(tmp_path / "second.png", pixels), save(tmp_path / "third.png", pixels[::-1]))
+    user.show(photo.name, "Segment")
+    user.choose("More", "Apply These Classes to All Open Images")
+    user.show("second.png", "Segment")
+
+
+def test_a_stroke_on_one_image_teaches_all_that_share_its_classes(user, shared, exported, command):
+    user.show("third.png", "Segment")
+    assert user.status_at(70, 50).endswith("Background")
+    user.show("second.png", "Segment")
+    user.new_stages()
+    user.paint("Object", (50, 5), (85, 5), (85, 15), (50, 15))
+    user.show("third.png", "Segment")
+    assert user.texts_with("Shared by 3 images, 2 painted")
+    assert ((exported.labels() == 2) == (quadrants()[1][::-1] == 1)).mean() > 0.98
+    assert not {"Spectral embedding", "Merge tree"} & set(user.new_stage_names())
+
+    user.show("second.png", "Segment")
+    _, (record,), _ = command(*user.copy_command())
+    np.testing.assert_array_equal(ks.read_labels(record["outputs"]["labels"]), exported.labels())
+    user.undo()
+    user.show("third.png", "Segment")
+    assert user.status_at(70, 50).endswith("Background")
+
+
+def test_shared_classes_have_one_set_of_settings_and_outlast_a_project(user, shared, tmp_path):
+    user.paint("Object", (50, 5), (85, 5), (85, 15), (50, 15))
+    user.tick("Count this class's objects")
+    user.settle()
+    assert user.file_states == ["1 object"] * 3
+    user.choose("File", "Save Project As…")
+    user.choose_file(tmp_path / "p.kscope")
+    user.new_stages()
+    user.open(tmp_path / "p.kscope")
+    assert user.file_states == ["1 object"] * 3 and "Spread" not in user.new_stage_names()
+    user.choose("More", "Clear Strokes, Classes and Merges")
+    user.settle()
+    assert user.file_states == ["1 object", "4 regions", "0 objects"]
+
+
+def test_strokes_on_other_channels_cost_the_shared_classes_nothing(user, painted, photo, tmp_path):
+    user.open(save(tmp_path / "grey.png", quadrants()[0][..., 0]))
+    user.paint("Object", (10, 10))
+    user.show(photo.name, "Segment")
+    user.choose("More", "Apply These Classes to All Open Images")
+    user.settle()
+    assert user.file_states == ["2 classes", "Does not fit the classes"]
+    assert any("The strokes on grey.png are not used" in notice.text for notice in user.notices)
+
+
+def test_fill_stops_at_every_border_that_is_drawn(user, painted, exported):
+    user.press("Fill")
+    user.set("Regions", 1)
+    user.settle()
+    user.paint("Object", (70, 15))
+    user.settle()
+    assert ((exported.strokes() == 2) == (quadrants()[1] == 1)).mean() > 0.99
+    user.set("Regions", 4)
+    user.slide("Opacity", 0)
+    user.settle()
+    with_borders = pixels_of(user.image)
+    user.press("Move")
+    assert (pixels_of(user.image) != with_borders).any()
+
+
 def test_the_metric_opens_in_learn(user, painted):
     user.tick("Learn a metric from the strokes")
     user.choose("More", "Inspect the Metric in Learn")
@@ -166,6 +236,25 @@ def test_the_model_is_offered_taken_from_a_folder_and_remembered(
     user.open(save(tmp_path / "next.png", quadrants()[0]))
     assert "Deep features" in user.new_stage_names()
     assert not user.buttons("Get Deep") and not user.notices
+
+
+def test_a_folder_of_strokes_is_pooled_and_every_image_is_counted(command, tmp_path):
+    (folder := tmp_path / "cells").mkdir()
+    for name, (pixels, strokes) in zip("ab", two_stains(), strict=True):
+        save(folder / f"{name}.png", pixels)
+        save(folder / f"{name}.strokes.png", strokes)
+    save(folder / "c.png", pixels[::-1])
+    save(folder / "empty.png", np.full_like(pixels, 20))
+    (folder / "torn.png").write_bytes(b"not an image")
+    painting = "--strokes", folder, "--classify", "pixels", "--objects", "2"
+    status, records, _ = command("segment", folder, "-o", tmp_path / "out", *painting)
+    rows = list(csv.DictReader((tmp_path / "out" / "counts.csv").open(encoding="utf-8-sig")))
+    assert status == 1 and [row["count"] for row in rows] == ["4", "8", "8", "0", ""]
+    assert "torn.png" in rows[-1]["error"] and len(records[0]["eigenvalues"]) == 16
+    pooled = ks.load_classes(tmp_path / "out" / "pooled.classes.npz")
+    assert ks.segment(pixels, classes=pooled).objects(2).max() == 8
+    status, _, said = command("segment", folder, "-o", tmp_path, "--strokes", tmp_path)
+    assert status == 1 and "a.strokes.png" in said
 
 
 def test_commands_count_objects_in_a_folder(command, tmp_path):

@@ -76,8 +76,13 @@ def _reference_of_classes(saved: PaintedClasses) -> Reference:
 
 
 @step("image for saved classes")
-def _match(image: Image, reference: Reference, features: str, match_brightness: bool) -> Image:
-    return reference.matched(image, features, match_brightness)
+def _match_channels(image: Image, reference: Reference, features: str) -> Image:
+    return reference.with_same_channels(image, features)
+
+
+@step("image for the model")
+def _match_brightness(image: Image, reference: Reference, match_brightness: bool) -> Image:
+    return reference.with_same_brightness(image, match_brightness)
 
 
 @step("strokes")
@@ -258,13 +263,16 @@ def _superpixels(image: Input[Image], spec: SegmentSpec) -> Node[Superpixels]:
     return _find_superpixels.node(image=image, count=solve.superpixels, features=solve.features)
 
 
-def _matched(image: Input[Image], spec: SegmentSpec, reference: Node[Reference]) -> Node[Image]:
-    return _match.node(
-        image=image,
-        reference=reference,
-        features=spec.solve.features,
-        match_brightness=spec.painting.match_brightness,
-        variant="saved",
+def _matched(
+    image: Input[Image], spec: SegmentSpec, reference: Node[Reference]
+) -> tuple[Node[Image], Node[Image]]:
+    """The image as it is shown and measured, and as the model sees it."""
+    shown = _match_channels.node(
+        image=image, reference=reference, features=spec.solve.features, variant="saved"
+    )
+    matching = spec.painting.match_brightness
+    return shown, _match_brightness.node(
+        image=shown, reference=reference, match_brightness=matching
     )
 
 
@@ -299,7 +307,7 @@ def pooled(first: Applied, others: Sequence[PaintedImage], pool: str = "") -> Ap
     """The classes, taught by the strokes on other images. `pool` is a word that names them."""
     lessons = []
     for painted in others:
-        image = _matched(painted.image, painted.spec, first.reference)
+        _, image = _matched(painted.image, painted.spec, first.reference)
         lesson = _find_lesson.node(
             image=image,
             strokes=painted.strokes,
@@ -322,9 +330,10 @@ def plan(
 ) -> SegmentPlan:
     """With strokes or applied classes, nothing in the plan needs its `regions`."""
     classes = objects = object_table = None
+    seen = image
     if applied:
-        image = _matched(image, spec, applied.reference)
-        classes = _classes(image, spec, strokes, start=applied.classes)
+        image, seen = _matched(image, spec, applied.reference)
+        classes = _classes(seen, spec, strokes, start=applied.classes)
     elif strokes:
         reference = _reference_of_image.node(image=image, features=spec.solve.features)
         classes = _classes(image, spec, strokes, start=reference)
@@ -332,12 +341,12 @@ def plan(
         objects = _find_objects.node(classes=classes, settings=spec.counting)
         object_table = _measure_objects.node(image=image, objects=objects)
     solve = _solve_settings(spec)
-    superpixels = _superpixels(image, spec)
+    superpixels = _superpixels(seen, spec)
     regions = _find_regions.node(
-        image=image, settings=solve, superpixels=superpixels, variant=variant
+        image=seen, settings=solve, superpixels=superpixels, variant=variant
     )
     if classes:
-        result = _painted_result.node(image=image, classes=classes, solve=solve)
+        result = _painted_result.node(image=seen, classes=classes, solve=solve)
     else:
         result = _automatic_result.node(regions=regions, cut=spec.cut)
     return SegmentPlan(

@@ -19,6 +19,8 @@ _STRIP_ROWS = 64
 _QUANTILE_SAMPLE = 100_000
 _BLUR = 1.5  # a standard deviation, in pixels
 _WINDOW = np.ones((9, 9), np.uint8)  # an edge's height is the range of values in this
+_WIDE_WINDOW = np.ones((45, 45), np.uint8)
+_LEAST_STEEPNESS = 0.4  # the height's share of the range in that; a slope of the light has less
 _LEVEL_QUANTILES = (0.0005, 0.1, 0.5, 0.9, 0.9995)
 _QUIET_QUANTILE = 0.1
 _ROUNDING_HEIGHT = 0.3  # the least quiet height of whole numbers
@@ -26,6 +28,7 @@ _LEAST_EDGE = 4  # in quiet heights; noise stays below it
 _LEAST_EDGE_PIXELS = 100
 _EDGE_QUANTILE = 0.75  # followed the true contrast of outlined nuclei most closely
 _BEARABLE_NOISE = 0.06  # the quiet height may be amplified up to this share of the contrast
+_BURNT_OUT = 254  # of 8 bits
 _DARK_FIELD = 0.25  # of the range of a colour image; a lower median is a dark background
 
 
@@ -50,6 +53,7 @@ def exposure_of(image: Image) -> Exposure:
     measurable = cv2.erode(whole.view(np.uint8), _WINDOW, iterations=2) > 0
     levels = []
     heights = []
+    wide_heights = []
     for channel in range(image.pixels.shape[2]):
         raw = image.pixels[rows, :, channel].astype(np.float64)
         base = np.median(_thinned(raw[valid]))  # single precision would lose a small contrast
@@ -58,10 +62,15 @@ def exposure_of(image: Image) -> Exposure:
         values = blurred[measurable] if measurable.any() else plane[valid]
         levels.append(base + np.quantile(_thinned(values), _LEVEL_QUANTILES))
         heights.append(cv2.morphologyEx(blurred, cv2.MORPH_GRADIENT, _WINDOW)[measurable])
+        wide_heights.append(cv2.morphologyEx(blurred, cv2.MORPH_GRADIENT, _WIDE_WINDOW)[measurable])
     if image.is_colour:  # one gain for all, which keeps the hues
         heights = [np.maximum.reduce(heights)]
+        wide_heights = [np.maximum.reduce(wide_heights)]
     least_quiet = 0.0 if image.pixels.dtype.kind == "f" else _ROUNDING_HEIGHT
-    edges = [_quiet_and_contrast(each, least_quiet) for each in heights]
+    edges = [
+        _quiet_and_contrast(each, wide, least_quiet)
+        for each, wide in zip(heights, wide_heights, strict=True)
+    ]
     return Exposure._make(np.hstack([levels, np.broadcast_to(edges, (len(levels), 2))]).T)
 
 
@@ -75,11 +84,14 @@ def _thinned(values: NDArray) -> NDArray:
     return values[:: 1 + len(values) // _QUANTILE_SAMPLE]
 
 
-def _quiet_and_contrast(heights: NDArray, least_quiet: float) -> tuple[float, float]:
+def _quiet_and_contrast(
+    heights: NDArray, wide_heights: NDArray, least_quiet: float
+) -> tuple[float, float]:
     if not len(heights):
         return least_quiet, 0.0
     quiet = max(float(np.quantile(_thinned(heights), _QUIET_QUANTILE)), least_quiet)
-    if np.count_nonzero(heights > _LEAST_EDGE * quiet) < _LEAST_EDGE_PIXELS:
+    is_edge = (heights > _LEAST_EDGE * quiet) & (heights > _LEAST_STEEPNESS * wide_heights)
+    if np.count_nonzero(is_edge) < _LEAST_EDGE_PIXELS:
         return quiet, 0.0
     edges = heights[heights >= max(_LEAST_EDGE * quiet, threshold_otsu(heights))]
     return quiet, float(np.quantile(edges, _EDGE_QUANTILE))
@@ -111,10 +123,13 @@ def _is_lit(exposure: Exposure) -> bool:
 def _gain_of_lamp(painted: Exposure, own: Exposure, image: Image) -> float:
     """From the highlights, since the edges of a lit image vary with its subject."""
     gain = own.highest.max() / painted.highest.max()
-    is_burnt_out = image.pixels.dtype == np.uint8 and own.bright.max() > 254
-    if is_burnt_out:
-        return max(gain, _ratio(own.dark, painted.dark).min())
-    return gain
+    if image.pixels.dtype != np.uint8 or own.highest.max() < _BURNT_OUT:
+        return gain
+    # The highlights are lost, so the gain is the most that all the other levels bear out.
+    own_levels = np.concatenate([own.dark, own.middle, own.bright])
+    painted_levels = np.concatenate([painted.dark, painted.middle, painted.bright])
+    ratios = _ratio(own_levels, painted_levels)[own_levels < _BURNT_OUT]
+    return max(gain, ratios.min()) if len(ratios) else gain
 
 
 def _gain_of_contrast(painted: Exposure, own: Exposure) -> NDArray:

@@ -68,10 +68,8 @@ class Reference:
             exposure=exposure_of(image),
         )
 
-    def matched(self, image: Image, features: str, match_brightness: bool) -> Image:
-        """The image with the painted one's order of channels, and on its scale of brightness."""
-        from kernelscope.segmentation.classes.exposure import matched_range
-
+    def with_same_channels(self, image: Image, features: str) -> Image:
+        """The image in the painted one's order of channels, as it is shown and measured."""
         if features != self.features:
             raise InputError(
                 "other-features",
@@ -89,6 +87,12 @@ class Reference:
                 f"{self.source}: the metric was made for the channels {listed(self.channels)}, "
                 f"but this image has {listed(names)}. Pick the same channels, or paint again.",
             )
+        return image if self.exposure else replace(image, fixed_range=self.intensity_range)
+
+    def with_same_brightness(self, image: Image, match_brightness: bool) -> Image:
+        """Such an image as the model sees it: on the painted one's scale of brightness."""
+        from kernelscope.segmentation.classes.exposure import matched_range
+
         if self.exposure is None or not match_brightness:
             return replace(image, fixed_range=self.intensity_range)
         return replace(image, fixed_range=matched_range(self.intensity_range, self.exposure, image))

@@ -28,7 +28,8 @@ _PAINTED_SAMPLE = 3000  # pixels that a model is fitted to
 _IMAGE_SAMPLE = 30_000  # pixels that it is judged on
 _KEPT_IMAGE_SAMPLE = 10_000  # of those, for learning from further images
 _SHRINKAGE = 0.1
-_LEARNED_WEIGHT = 0.5  # of learned features, against values in intensity ranges
+# Of learned features, against values in intensity ranges. Saved models depend on it.
+_LEARNED_WEIGHT = 0.25
 _MOST_AMBIGUITY = 0.25  # of a pixel halfway between two classes
 
 # What a model pays on top of its error and its ambiguity.

@@ -39,8 +39,10 @@ def _without_small_holes(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """A dim spot within an object would otherwise cut it into a ring of pieces."""
     outside = (~mask).view(np.uint8)
     _, gaps, statistics, _ = cv2.connectedComponentsWithStats(outside, connectivity=4)
-    is_small = statistics[:, cv2.CC_STAT_AREA] <= _LARGEST_HOLE
-    return mask | is_small.take(gaps)
+    is_hole = statistics[:, cv2.CC_STAT_AREA] <= _LARGEST_HOLE
+    is_hole[gaps[[0, -1]]] = False  # open to the image's edge
+    is_hole[gaps[:, [0, -1]]] = False
+    return mask | is_hole.take(gaps)
 
 
 def _necks(basins: NDArray, distance: NDArray) -> list[tuple[int, int, float]]:

@@ -23,17 +23,18 @@ def split_objects(
     labels: NDArray, chosen: int, min_size: int, split_touching: bool = False
 ) -> NDArray[np.int32]:
     """Ids from 1, and 0 elsewhere. Pixels that touch at a corner belong together."""
-    mask = labels == chosen
-    if split_touching:
-        from kernelscope.segmentation.classes.touching import parted_at_necks
+    mask = (labels == chosen).view(np.uint8)
+    _, components, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    objects = _numbered(components.astype(np.int32, copy=False), kept=areas >= min_size)
+    if not split_touching:
+        return objects
+    from kernelscope.segmentation.classes.touching import parted_at_necks
 
-        pieces = parted_at_necks(mask, min_size)
-        areas = np.bincount(pieces[mask], minlength=1)
-    else:
-        _, components, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        pieces = components.astype(np.int32, copy=False)
-        areas = statistics[:, cv2.CC_STAT_AREA]
-    kept = areas >= min_size
+    parts = parted_at_necks(objects > 0, min_size)
+    return _numbered(parts, kept=np.bincount(parts.ravel()) > 0)
+
+
+def _numbered(pieces: NDArray, kept: NDArray[np.bool_]) -> NDArray[np.int32]:
     kept[0] = False  # the background
-    object_ids = np.where(kept, kept.cumsum(), 0).astype(np.int32)
-    return object_ids.take(pieces)
+    return np.where(kept, kept.cumsum(), 0).astype(np.int32).take(pieces)

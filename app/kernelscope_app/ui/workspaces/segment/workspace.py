@@ -278,6 +278,8 @@ class SegmentWorkspace(Workspace):
 
 
 def _status_text(state: SegmentState, is_read: bool) -> str:
+    if state.error and state.error.code == "other-features":
+        return "Does not fit the classes"
     if state.error:
         return "Failed" if is_read else "Cannot be read"
     if state.status is Status.STOPPED:
