@@ -113,7 +113,7 @@ def test_only_the_objects_asked_for_are_tinted(viewer, touching, options, lit):
     assert not colour_at(viewer, 10, 30).any()
 
 
-@pytest.mark.parametrize("kind", ["grown", "unfiltered", "spots", "checked", "suggested"])
+@pytest.mark.parametrize("kind", ["grown", "spots", "checked", "suggested"])
 def test_each_mark_is_drawn_where_it_belongs(viewer, kind):
     nothing, other = np.zeros((2, 60, 90), np.int32)
     other[48:56, 4:16] = 1
@@ -300,7 +300,7 @@ def test_the_overview_puts_failures_and_doubts_first(overview):
         "field 10\n7 objects, corrected",
         "field 1\nWaiting…",
     ]
-    assert overview.findChild(QLabel).text() == "7 objects in 2 images, 1 waiting, 1 failed"
+    assert overview.findChild(QLabel).text().startswith("1 waiting. 1 failed.")
     centre = overview.grid.visualRect(overview.grid.model().index(2)).center()
     assert pixels_of(overview.grid.viewport())[centre.y(), centre.x()].tolist() == [255, 0, 0]
     order = overview.findChild(QComboBox)

@@ -64,7 +64,9 @@ def test_a_channel_is_recoloured_dimmed_hidden_and_reset(viewing):
 def test_the_levels_are_dragged_and_never_cross(viewing):
     bar = viewing.named("Levels")
     black, white = viewing.field("Black"), viewing.field("White")
+    place = bar.mapToGlobal(QPoint())
     drag_across(bar, QPoint(bar.width() - 5, 30), QPoint(bar.width() // 2, 30))
+    assert bar.mapToGlobal(QPoint()) == place
     assert (black.value(), white.value()) == (0, pytest.approx(500, abs=10))
     drag_across(bar, QPoint(5, 30), QPoint(bar.width() + 50, 30))
     assert black.value() == white.value() - 1

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kernelscope_app.ui.viewer.contrast_panel import ContrastPanel
 
 _MARGIN = 6  # pixels
+_OVERLAP = 72  # of the panel with the viewer; fixed, so that it stays put as the button widens
 
 
 class ContrastButton(QToolButton):
@@ -55,7 +56,7 @@ class ContrastButton(QToolButton):
         if is_open and self._panel is None:
             from kernelscope_app.ui.viewer.contrast_panel import ContrastPanel
 
-            # The window holds it, since a low viewer would cut it off.
+            # The window holds it, so that it can reach past the viewer and cover little of it.
             self._panel = ContrastPanel(self.window(), Looks.shared_by(self))
             self._panel.dismissed.connect(self.toggle)
         if self._panel:
@@ -68,7 +69,6 @@ class ContrastButton(QToolButton):
         self.move(self._viewer.width() - _MARGIN - self.width(), _MARGIN)
         if self._panel:
             window = self.window()
-            offset = QPoint(self.width() - self._panel.width(), self.height() + _MARGIN)
-            corner = self.mapTo(window, offset)
-            lowest = window.height() - self._panel.height()
-            self._panel.move(max(corner.x(), 0), max(min(corner.y(), lowest), 0))
+            corner = self.mapTo(window, QPoint(self.width() - _OVERLAP, self.height() + _MARGIN))
+            room = window.size() - self._panel.size()
+            self._panel.move(min(corner.x(), room.width()), min(corner.y(), room.height()))

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from kernelscope.data.objects import Area
 
 _SELECTED_COLOUR = (0, 235, 255)
-_LEFT_OUT_COLOUR = (170, 170, 170)
 _CHECKED_COLOUR = "#2fe0a0"
 _SUGGESTED_COLOUR = "#ff9d3c"
 
@@ -30,7 +29,6 @@ _SUGGESTED_COLOUR = "#ff9d3c"
 def layers_for(
     labels: NDArray | None,
     *,
-    unfiltered: NDArray | None = None,
     grown: NDArray | None = None,
     spots: NDArray | None = None,
     selected: Collection[int] | NDArray = (),
@@ -40,24 +38,21 @@ def layers_for(
     outlines: bool = True,
     fill: float = 0.0,
 ) -> list[Layer]:
-    """`fill` is an opacity. Objects that only `unfiltered` has are outlined in grey."""
+    """`fill` is an opacity."""
     layers: list[Layer] = []
     if labels is not None:
-        every_object = labels if unfiltered is None else unfiltered
         if fill > 0:
             layers.append(ObjectFills(labels, opacity=fill))
         if outlines:
-            if every_object is not labels:
-                layers.append(ObjectOutlines(every_object, _LEFT_OUT_COLOUR, faint=True))
             if grown is not None:
                 layers.append(ObjectOutlines(grown, GROWN_COLOUR, faint=True))
             layers.append(ObjectOutlines(labels, OBJECT_COLOUR))
         if len(selected):
             ids = selected if isinstance(selected, np.ndarray) else np.array(list(selected))
-            layers.append(LitObjects(every_object, ids, _SELECTED_COLOUR, opacity=0.3))
+            layers.append(LitObjects(labels, ids, _SELECTED_COLOUR, opacity=0.3))
         if hovered:
             colour = _SELECTED_COLOUR if hovered in selected else WHITE
-            layers.append(LitObjects(every_object, np.array([hovered]), colour, opacity=0.15))
+            layers.append(LitObjects(labels, np.array([hovered]), colour, opacity=0.15))
     if spots is not None and outlines:
         layers.append(Rings(spots, hex_colour(SPOT_COLOUR)))
     layers.append(Rectangles(_corners(checked), _CHECKED_COLOUR, "Checked"))

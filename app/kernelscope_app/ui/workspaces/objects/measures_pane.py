@@ -1,4 +1,4 @@
-"""The measurements: a sortable table beside a histogram, with one selection of objects.
+"""The measurements: a sortable table and a histogram, with one selection of objects.
 
     pane.show_table(analysis.table)   # at each refresh; None empties it
     pane.select(ids)                  # from the image; this sends no signal
@@ -9,16 +9,16 @@ The sorting, the histogram's column and the selected ids outlast a new table.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QSplitter
+from PySide6.QtWidgets import QComboBox, QSizePolicy, QSplitter
 
 from kernelscope_app.ui.tables.numbers import NumberTable, number_format
-from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row, tip
+from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, tip
 from kernelscope_app.ui.widgets.histogram import Histogram
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class MeasuresPane(QSplitter):
     activated = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__(Qt.Orientation.Horizontal)
+        super().__init__(Qt.Orientation.Vertical)
         self._frame: pd.DataFrame | None = None
         self._columns: dict[str, NDArray] = {}
         self._ids = np.empty(0, np.int64)
@@ -72,13 +72,10 @@ class MeasuresPane(QSplitter):
         self._plotted = QComboBox()
         self._plotted.setAccessibleName("Histogram of")
         self._plotted.setToolTip(tip("The measurement that the histogram shows."))
-        self._plotted.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
-        self._plotted.setMinimumContentsLength(15)
+        self._plotted.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._plotted.setMaxVisibleItems(24)
         self._summary = ElidedLabel(role="muted")
-        heading = row(self._plotted, (self._summary, 1), margin=3)
+        heading = column(self._plotted, self._summary, margin=3, spacing=2)
         self.addWidget(self.table)
         self.addWidget(panel(column(heading, (self.histogram, 1), spacing=0)))
         self.setChildrenCollapsible(False)
@@ -89,9 +86,7 @@ class MeasuresPane(QSplitter):
         self.histogram.range_chosen.connect(self._on_range)
         self._plotted.activated.connect(self._on_column)
 
-    def show_table(
-        self, frame: "pd.DataFrame | None", units: Mapping[str, str] | None = None
-    ) -> None:
+    def show_table(self, frame: "pd.DataFrame | None") -> None:
         """Units are read off the columns' names. Showing the same frame again costs nothing."""
         if frame is self._frame:
             return

@@ -41,7 +41,7 @@ from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, row, tip
 
 # Sizes in pixels.
-_PICTURE = QSize(184, 168)
+_PICTURE = QSize(174, 164)
 _PADDING = 6
 
 
@@ -91,14 +91,12 @@ def _sorted(tiles: Sequence[Tile], order: Order) -> list[Tile]:
 
 
 def _summary(tiles: Sequence[Tile]) -> str:
-    counts = [tile.count for tile in tiles if tile.count is not None and not tile.failure]
-    failed = sum(bool(tile.failure) for tile in tiles)
-    parts = [f"{counted(sum(counts), 'object')} in {counted(len(counts), 'image')}"]
-    if waiting := len(tiles) - len(counts) - failed:
-        parts.append(f"{waiting:,} waiting")
-    if failed:
-        parts.append(f"{failed:,} failed")
-    return ", ".join(parts)
+    parts = []
+    if waiting := sum(tile.count is None and not tile.failure for tile in tiles):
+        parts.append(f"{waiting:,} waiting.")
+    if failed := sum(bool(tile.failure) for tile in tiles):
+        parts.append(f"{failed:,} failed.")
+    return " ".join([*parts, "Click an image to correct it."])
 
 
 class _Model(QAbstractListModel):
@@ -226,7 +224,7 @@ class Overview(QWidget):
         self._current: Hashable = None
         self.grid = _Grid()
         self.grid.setModel(self._model)
-        self._summary = ElidedLabel()
+        self._summary = ElidedLabel(role="muted")
         self._order = QComboBox()
         self._order.setAccessibleName("Order")
         self._order.addItems([order.value for order in Order])
