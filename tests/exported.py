@@ -56,6 +56,24 @@ class Exported:
     def strokes(self):
         return ks.read_labels(self.segment_file("Strokes (PNG)"))
 
+    # Objects
+
+    def object_folder(self, *more_kinds):
+        """For all open images: the tables, the label images, and these further kinds."""
+        user, folder = self._user, self._new_folder()
+        user.choose("File", "Export…")
+        for box in user.visible(QCheckBox):
+            wanted = box.text().startswith(("Label image", "For all", *more_kinds))
+            if box.isChecked() != wanted:
+                click(box)
+        user.set("Into the folder", folder)
+        user.press("Export")
+        user.settle()
+        return folder
+
+    def object_labels(self, stem):
+        return ks.read_labels(self.object_folder() / f"{stem}.objects.tif")
+
     # Locate
 
     def detector(self):

@@ -8,16 +8,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from driver import FIELDS, Driver
 from exported import Exported
 from gestures import cells_of, click_cell, drag, pause
-from scenes import halves, quadrants, save, streets
+from scenes import halves, nuclei_grid, quadrants, save, streets
 
 import kernelscope as ks
 from kernelscope_resources import SAMPLES
 
 ACTIONS_BETWEEN_CHECKS = 20
-TAB_WEIGHTS = {"Segment": 3, "Locate": 2}  # 1 for any other
+TAB_WEIGHTS = {"Segment": 3, "Objects": 3, "Locate": 2}  # 1 for any other
 SEGMENT_BUTTONS = (
     *("Move", "Brush", "Brush", "Brush", "Brush", "Brush", "Eraser", "Fill", "Merge"),
     *("Overlay", "Borders", "Mean colours", "Eigenvectors", "Uncertainty"),
@@ -25,12 +26,21 @@ SEGMENT_BUTTONS = (
 )
 SEGMENT_SETTINGS = (("Regions", 3), ("Seed", 0), ("Seed", 1), ("Classify", "Pixels"))
 SEGMENT_ENTRIES = ("Clear Strokes", "Apply These Classes", "Inspect the Metric", "Send the Regions")
+OBJECTS_BUTTONS = (
+    *("Select", "Add", "Draw", "Draw", "Split", "Join", "Delete", "Check"),
+    *("Outlines", "Colours", "Measurements", "Overview", "This image is right", "Show Where"),
+)
+OBJECTS_SETTINGS = (("Diameter", 20), ("Diameter", 0), ("Least area", 50), ("Grow into", "Rings"))
+OBJECTS_ENTRIES = (
+    *(("More", "Clear This"), ("More", "Delete the Selected"), ("More", "Send the Objects")),
+    *(("Model", "Use the Built-in"), ("Model", "Use the Trained")),
+)
 LOCATE_BUTTONS = (
     *("Holds no object", "Keep for testing"),
     *("Found", "Points", "Positive", "Centroid", "Heat map", "Uncertainty"),
 )
 # The names in an exported settings file that `ks.segment` does not take.
-NOT_FOR_SEGMENT = ("page", "channels", "joins", "styles", "objects", "min_size")
+NOT_FOR_SEGMENT = ("page", "channels", "joins", "styles", "objects", "min_size", "split_touching")
 
 
 def _file_after(flag, words):
@@ -69,6 +79,7 @@ class RandomUser:
         iris = SAMPLES["Iris"].read_text().splitlines(keepends=True)
         (folder / "iris.csv").write_text("".join(iris[::4]))
         save(folder / "quadrants.png", quadrants(noise=6)[0])
+        save(folder / "nuclei.png", nuclei_grid()[0][:80, :120])
         save(folder / "halves.tif", halves(1000, 3000, np.uint16))
         return [*sorted(folder.iterdir()), streets(folder / "streets", [0, 1]), SAMPLES["Coins"]]
 
@@ -107,6 +118,8 @@ class RandomUser:
         pick = self.random.choice
         if self.user.tab == "Segment":
             self.set_something_in_segment()
+        elif self.user.tab == "Objects":
+            self.set_something_in_objects()
         elif self.user.tab == "Locate":
             self.try_to_press(pick(LOCATE_BUTTONS))
             self.try_to_set("Most points", 500)
@@ -125,6 +138,16 @@ class RandomUser:
             self.try_to_set(*pick(SEGMENT_SETTINGS))
         if self.random.random() < 0.1:
             self.try_to_choose("More", pick(SEGMENT_ENTRIES))
+
+    def set_something_in_objects(self):
+        pick = self.random.choice
+        self.try_to_press(pick(OBJECTS_BUTTONS))
+        if self.random.random() < 0.3:
+            self.try_to_set(*pick(OBJECTS_SETTINGS))
+        if self.random.random() < 0.2:
+            self.try_to_choose(*pick(OBJECTS_ENTRIES))
+        if self.random.random() < 0.1:
+            self.try_to_press("Train")
 
     def reopen(self):
         user = self.user
@@ -171,6 +194,8 @@ class RandomUser:
             return
         if user.tab == "Segment" and user.can_choose("File", "Export…"):
             self.check_segmentation()
+        elif user.tab == "Objects" and user.can_choose("File", "Export…"):
+            self.check_objects()
         elif user.tab == "Locate" and user.can_choose("Export", "Detector"):
             self.check_found_boxes()
 
@@ -204,6 +229,27 @@ class RandomUser:
             joins = json.loads(own.read_text())["segment"].get("joins", ())
             return dataclasses.replace(fresh, joins=joins)
         return fresh
+
+    def check_objects(self):
+        """The export works every image out afresh."""
+        user = self.user
+        folder = self.exported.object_folder()
+        counts = pd.read_csv(folder / "counts.csv")["count"]
+        names = user.file_names
+        states = [
+            state for name, state in zip(names, user.file_states, strict=True) if ".csv" not in name
+        ]
+        for count, state in zip(counts, states, strict=True):
+            assert state.startswith(("Cannot", "Failed") if np.isnan(count) else f"{count:,.0f} ")
+        shown = Path(names[user.window.file_list.currentIndex().row()])
+        written = folder / f"{shown.stem}.objects.tif"
+        if written.exists() and user.all_named("Image"):
+            labels = ks.read_labels(written)
+            user.choose("View", "Fit")
+            for x, y in ((20, 20), (50, 10), (20, 35), (55, 25)):
+                if labels[y - 1 : y + 2, x - 1 : x + 2].std() == 0:
+                    status = user.status_at(x, y)
+                    assert (f"object {labels[y, x]}:" in status) == bool(labels[y, x]), status
 
     def check_found_boxes(self):
         detector = self.exported.detector()

@@ -147,3 +147,12 @@ class Fatal:
 
     def __call__(self, item, _watch):
         return os._exit(9) if item.path.name == self.name else [Record(item.path.name)]
+
+
+def nuclei_grid(count=12, seed=0):
+    """Bright discs of radius 11, four in a row and 40 apart from (20, 20); and their labels."""
+    y, x = np.mgrid[:120, :160]
+    labels = (y // 40 * 4 + x // 40 + 1) * (np.hypot(x % 40 - 20, y % 40 - 20) < 11)
+    labels[labels > count] = 0
+    pixels = np.random.default_rng(seed).normal(25 + 120 * (labels > 0), 5)
+    return pixels.clip(0, 255).astype(np.uint8), labels.astype(np.uint8)

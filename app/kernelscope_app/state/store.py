@@ -7,6 +7,7 @@ read. A stale one may still be shown, but never over other pixels or rows than i
 import enum
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -163,8 +164,11 @@ class ResultStore:
                 run.job.interactive = request.shown
             if run.job.active or run.was_stopped:
                 return
-        if not all(self._is_settled(node, request.shown) for node in request.nodes):
-            self._submit(request, HeldEvaluator(self._held, keep=True), automatic=True)
+        lacking = tuple(node for node in request.nodes if not self._is_settled(node, request.shown))
+        if lacking:
+            # Of many files, those that were done and then unloaded must not be done again.
+            to_do = replace(request, nodes=lacking) if request.stage else request
+            self._submit(request, HeldEvaluator(self._held, keep=True), automatic=True, to_do=to_do)
         elif run and run.job.active:
             self._cancel(request.key)
 
@@ -190,10 +194,12 @@ class ResultStore:
             self._held.failures.pop(slot, None)
         evaluator = HeldEvaluator(self._held, keep=True, again=slots, resume=resume)
         automatic = not any(node.step.asked for node in request.nodes)
-        self._submit(request, evaluator, automatic=automatic)
+        self._submit(request, evaluator, automatic=automatic, to_do=request)
         self._held.changes += 1
 
-    def _submit(self, request: Request, evaluator: HeldEvaluator, automatic: bool) -> None:
+    def _submit(
+        self, request: Request, evaluator: HeldEvaluator, *, automatic: bool, to_do: Request
+    ) -> None:
         held = self._held
 
         def on_end(job: Job, _result: object) -> None:
@@ -204,7 +210,7 @@ class ResultStore:
         job = Job(
             request.key,
             request.title,
-            lambda _job: evaluator.work_through(request, only_unpack_asked=automatic),
+            lambda _job: evaluator.work_through(to_do, only_unpack_asked=automatic),
             on_end=on_end,
             interactive=request.shown,
             listed=request.listed,

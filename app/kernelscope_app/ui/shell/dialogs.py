@@ -37,6 +37,9 @@ class Dialogs:
             first = item.path.parent
         return Path(str(self.preferences.value(f"folders/{purpose}", first)))
 
+    def has_remembered(self, purpose: str) -> bool:
+        return self.preferences.contains(f"folders/{purpose}")
+
     def remember(self, purpose: str, folder: Path) -> None:
         self.preferences.setValue(f"folders/{purpose}", str(folder))
 

@@ -104,10 +104,11 @@ class ExportDialog(_WritingDialog):
         self._tables = tables
         self.every = QCheckBox(f"For all {len(stems):,} open images")
         self.every.setChecked(bool(tables))
-        about = f"Writes {' and '.join(tables)}, and for each image the files that you tick."
-        self._lay_out(
-            [label(about, wrap=True)] if tables else [], self.every, dialogs.folder("export")
-        )
+        about = f"Writes {' and '.join(tables)}, and these files for each image."
+        folder = dialogs.folder("export")
+        if tables and not dialogs.has_remembered("export"):  # not among the images themselves
+            folder /= "results"
+        self._lay_out([label(about, wrap=True)] if tables else [], self.every, folder)
         self.every.setVisible(len(stems) > 1)
         self.accepted.connect(lambda: then(_path(self.folder), self._chosen, self._count))
 

@@ -124,6 +124,8 @@ class MainWindow(QMainWindow):
             Qt.Orientation.Horizontal, {self._files: 205, centre: 805, self._sides: 270}, centre
         )
         self._down = _splitter(Qt.Orientation.Vertical, {across: 475, self.monitor: 195}, across)
+        self._monitor_height = 0  # before it was folded
+        self.monitor.folded.connect(self._make_room_for_monitor)
         self.setCentralWidget(self._down)
         self.statusBar().addWidget(self.status, 1)
         self.statusBar().addPermanentWidget(self._preparing)
@@ -133,6 +135,14 @@ class MainWindow(QMainWindow):
         if geometry := self._preferences.value("geometry"):
             self.restoreGeometry(geometry)
             self._down.restoreState(self._preferences.value("monitor") or b"")
+
+    def _make_room_for_monitor(self, folded: bool) -> None:
+        above, below = self._down.sizes()
+        height = self._monitor_height
+        if folded:
+            self._monitor_height = below
+            height = self.monitor.minimumSizeHint().height()
+        self._down.setSizes([above + below - height, height])
 
     # Which workspace is in front
 
@@ -220,6 +230,7 @@ class MainWindow(QMainWindow):
         self._sides.setVisible(workspace.usable)
         self._files.setVisible(item is not None)
         self._standing = []
+        self.monitor.expect_curves(not workspace.usable or workspace.has_curves())
         if workspace.usable:
             workspace.refresh()
             workspace.offered.refresh()
@@ -297,6 +308,7 @@ class MainWindow(QMainWindow):
             self.projects.ask_first(self.close_without_asking)
             return
         self._preferences.setValue("geometry", self.saveGeometry())
+        self.monitor.expect_curves(True)  # so that its unfolded height is kept
         self._preferences.setValue("monitor", self._down.saveState())
         self._timer.stop()
         self.hide()

@@ -1,7 +1,7 @@
 """The monitor: the runs, and the chosen one's residuals and stage times."""
 
 import numpy as np
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -16,6 +16,7 @@ from kernelscope_app.ui.widgets.basic import (
     button,
     column,
     label,
+    panel,
     row,
     tip,
 )
@@ -107,6 +108,8 @@ def _blend(first: str, second: str, share: float) -> QColor:
 
 
 class Monitor(QWidget):
+    folded = Signal(bool)
+
     def __init__(self, runner: JobRunner) -> None:
         super().__init__()
         self._runner = runner
@@ -127,10 +130,29 @@ class Monitor(QWidget):
         self.bars = StageBars()
         heading = label("Runs", role="heading")
         heading.setFixedWidth(_RUN_LIST_WIDTH)
-        header = row(heading, (self.summary, 1), self._progress, self.stop_button)
-        body = row(self.runs, (self.plot, 2), (self.bars, 1))
-        self.setLayout(column(header, (body, 1), margin=6))
+        self._details = button("Details", self._fold, about="Show the runs and their times.")
+        self._details.setCheckable(True)
+        self._details.setMinimumWidth(self.stop_button.sizeHint().width())
+        self._details.hide()
+        header = row(heading, (self.summary, 1), self._progress, self._details, self.stop_button)
+        self._body = panel(row(self.runs, (self.plot, 2), (self.bars, 1)))
+        self._rows = column(header, (self._body, 1), margin=6)
+        self.setLayout(self._rows)
         self.refresh()
+
+    def expect_curves(self, expected: bool) -> None:
+        """With none to show, the monitor folds to one line, which the user can open."""
+        if self._details.isHidden() != expected:
+            self._details.setHidden(expected)
+            self._fold()
+
+    def _fold(self) -> None:
+        is_open = self._details.isHidden() or self._details.isChecked()
+        if self._body.isHidden() == is_open:
+            self._body.setVisible(is_open)
+            self._rows.activate()  # so that its least height is up to date
+            self.folded.emit(not is_open)
+            self.refresh()
 
     def follow(self, key: object) -> None:
         """Show the latest run with this key."""
@@ -160,7 +182,10 @@ class Monitor(QWidget):
         self._list_runs()
         self._show_progress(newest, active=any(job.active for job in jobs))
         queue_note = f"  ({len(queued):,} queued)" if queued else ""
-        self.summary.setText(_summary(self._chosen) + queue_note)
+        summary = _summary(self._chosen)
+        if self._body.isHidden() and self._chosen and not self._chosen.active:
+            summary = f"{self._chosen.title} · {_outcome(self._chosen)}"
+        self.summary.setText(summary + queue_note)
         self._show_run(self._chosen, earlier=_run_before(self._chosen, begun))
 
     def _show_progress(self, newest: Job | None, active: bool) -> None:

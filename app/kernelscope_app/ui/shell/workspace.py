@@ -101,6 +101,10 @@ class Workspace(QWidget):
         """The key of the requests that the monitor should follow."""
         return self.id, self.item.id
 
+    def has_curves(self) -> bool:
+        """Whether its runs give the monitor residuals to plot."""
+        return True
+
     def viewer(self) -> ImageViewer | None:
         """The target of the zoom commands."""
         return None

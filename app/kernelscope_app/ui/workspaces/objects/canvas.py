@@ -173,6 +173,8 @@ class Canvas(QWidget):
         centre = wanted.center()
         wanted.setSize(wanted.size() * context)
         wanted.moveCenter(centre)
+        if picture := self._scene.picture:
+            wanted &= QRectF(0, 0, picture.image.width, picture.image.height)
         self.viewer.zoom(1)
         self.viewer.box.setRange(wanted, padding=0)
 

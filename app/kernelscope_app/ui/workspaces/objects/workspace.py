@@ -127,6 +127,9 @@ class ObjectsWorkspace(Workspace):
     def monitored_key(self) -> Hashable:
         return TRAINING
 
+    def has_curves(self) -> bool:
+        return any(job.key == TRAINING for job in self.session.jobs.jobs)
+
     def viewer(self) -> ImageViewer | None:
         canvas = self._views.canvas
         return None if canvas.shows_overview else canvas.viewer
@@ -167,7 +170,7 @@ class ObjectsWorkspace(Workspace):
         if others and self._models.training_status is not Status.RUNNING:
             yield Request(
                 key=_OTHERS,
-                title=f"Objects in {counted(len(others), 'more image')}",
+                title=counted(len(others), "other image"),
                 nodes=tuple(each.picture if each.problem else each.shown for each in others),
                 stage="Finding objects",
             )
