@@ -113,9 +113,14 @@ def _slopes(plane: Plane) -> tuple[Plane, Plane]:
     return np.asarray(along_y), np.asarray(along_x)
 
 
+def _length(y: NDArray, x: NDArray) -> Plane:
+    # The last bit of cv2.magnitude varies from run to run, and the fitted weights with it.
+    return np.sqrt(y * y + x * x)
+
+
 def _eigenvalues(yy: NDArray, xx: NDArray, xy: NDArray) -> list[Plane]:
     mean = (yy + xx) / 2
-    radius = cv2.magnitude((yy - xx) / 2, xy)
+    radius = _length((yy - xx) / 2, xy)
     return [mean + radius, mean - radius]
 
 
@@ -130,7 +135,7 @@ def _shapes(plane: Plane, scales: tuple[float, ...]) -> list[Plane]:
             xx=cv2.Sobel(smooth, -1, 2, 0, ksize=1),
             xy=cv2.Sobel(along_y, -1, 1, 0, ksize=1, scale=0.5),
         )
-        planes += [smooth, np.asarray(cv2.magnitude(along_y, along_x)), *curvatures]
+        planes += [smooth, _length(along_y, along_x), *curvatures]
     return planes
 
 
