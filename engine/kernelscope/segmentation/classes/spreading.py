@@ -43,7 +43,7 @@ _TRANSFER_TRUST = 0.5
 
 
 class SpreadParameters(NamedTuple):
-    """benchmarks/tune_strokes.py fits these, on half of the photos that have strokes."""
+    """fitting/tune_strokes.py fits these, on half of the photos that have strokes."""
 
     # The weights of the descriptors.
     lightness: float

@@ -11,7 +11,7 @@ from kernelscope.segmentation.regions.graph import RegionGraph
 
 # A merge costs the sum of weight * log(1 + cue / floor), plus the SHAPE terms. A cue's weight
 # runs from its first value, for a region of one thousandth of the image, to its second, for
-# half of it. benchmarks/tune_merging.py fits the weights, on half of the Berkeley photos
+# half of it. fitting/tune_merging.py fits the weights, on half of the Berkeley photos
 # and on generated scenes.
 CUES = {
     # between the two regions as wholes: (floor, weight when small, weight when large)

@@ -1,0 +1,147 @@
+"""Finding objects in five looks of micrograph, beside Otsu's threshold and a watershed."""
+
+import runpy
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from common import parser, row, score_row, seconds, timed
+from numpy.typing import NDArray
+
+import kernelscope as ks
+from kernelscope.segmentation.objects.learning.scoring import Tally, matches
+
+# For each look, the least F1 with no examples, with three, and with three and deep features.
+GOALS = {
+    "crowded": (0.95, None, None),
+    "mixed": (0.91, None, None),
+    "histology": (0.77, None, 0.78),
+    "tissue": (0.76, None, 0.78),
+    "phase": (None, 0.55, 0.70),
+}
+MOST_COUNT_ERRORS = {"crowded": 0.04, "mixed": 0.07}
+MOST_FALL = 0.04
+FIELD_SHAPE = (520, 696)
+
+Finder = Callable[[NDArray], NDArray]
+
+
+class Outlined(NamedTuple):
+    pixels: NDArray
+    truth: NDArray
+
+
+def read(image: Path, mask: Path) -> Outlined:
+    return Outlined(ks.read_image(image).pixels.squeeze(), ks.read_labels(mask).astype(np.int32))
+
+
+def test_images(folder: Path) -> list[Outlined]:
+    return [read(path, folder / "truth" / path.name) for path in sorted(folder.glob("images/*"))]
+
+
+def examples(folder: Path) -> list[Outlined]:
+    masks = sorted(folder.glob("examples/*.masks.png"))
+    return [read(mask.with_name(mask.name.replace(".masks", "")), mask) for mask in masks]
+
+
+def finder(model: ks.ObjectModel | None = None) -> Finder:
+    return lambda pixels: ks.find_objects(pixels, model).labels
+
+
+def tallies(find: Finder, images: list[Outlined]) -> list[Tally]:
+    return [matches(find(each.pixels), each.truth).tally() for each in images]
+
+
+def f1(find: Finder, images: list[Outlined]) -> float:
+    return Tally.total(tallies(find, images)).f1
+
+
+def zoomed(each: Outlined, zoom: float) -> Outlined:
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    pixels = cv2.resize(each.pixels, None, fx=zoom, fy=zoom, interpolation=method)
+    truth = cv2.resize(each.truth, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return Outlined(pixels, truth)
+
+
+def dimmed(each: Outlined) -> Outlined:
+    return each._replace(pixels=np.round(each.pixels / 3).astype(each.pixels.dtype))
+
+
+def taught(given: list[Outlined], features: str) -> ks.ObjectModel:
+    return ks.ObjectModel(features).fit(*zip(*given, strict=True))
+
+
+def quality(folder: Path, peer: Finder) -> None:
+    look = folder.name
+    images = test_images(folder)
+    untaught_goal, *taught_goals = GOALS[look]
+    counts = tallies(finder(), images)
+    untaught = Tally.total(counts).f1
+    measured = f"{untaught:.3f} against {f1(peer, images):.3f}"
+    score_row(f"{look}: no examples", measured, untaught, untaught_goal)
+    if most := MOST_COUNT_ERRORS.get(look):
+        error = statistics.fmean(abs(each.found - each.true) / each.true for each in counts)
+        row(f"{look}: mean error of the count", f"{error:.1%}", f"≤ {most:.0%}", error <= most)
+    if untaught_goal:
+        changed = [
+            f1(finder(), [zoomed(each, 0.5) for each in images]),
+            f1(finder(), [zoomed(each, 2) for each in images]),
+            f1(finder(), [dimmed(each) for each in images]),
+        ]
+        row(
+            f"{look}: half the size, twice, a third as bright",
+            ", ".join(f"{score:.3f}" for score in changed),
+            target=f"falls by ≤ {MOST_FALL}",
+            met=untaught - min(changed) <= MOST_FALL,
+        )
+    for features, goal in zip(("colour", "deep"), taught_goals, strict=True):
+        model = taught(examples(folder), features)
+        score = f1(finder(model), images)
+        assert model.held_out_
+        row(
+            f"{look}: three examples, {features}",
+            f"{score:.3f} (held out: {model.held_out_.f1:.2f})",
+            target=f"≥ {goal}" if goal else "no lower",
+            met=score >= (goal or untaught),
+        )
+
+
+def speed(data: Path, peer: Finder) -> None:
+    fields = [
+        each.pixels
+        for look in ("crowded", "mixed")
+        for each in test_images(data / look)
+        if each.pixels.shape == FIELD_SHAPE
+    ]
+    finder()(fields[0])  # compiles
+    pairs = [
+        (seconds(finder(), each, repeats=3), seconds(peer, each, repeats=3)) for each in fields
+    ]
+    ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
+    measured = f"{ours:.3f} s against {theirs:.3f} s: {ours / theirs:.1f}×"
+    row(f"A 520×696 field, median of {len(fields)}", measured, "≤ 5×", ours <= 5 * theirs)
+    for features in ("colour", "deep"):
+        times = {}
+        for look in GOALS:
+            given = examples(data / look)
+            taught(given, features)  # as before a correction, which changes no deep feature
+            _, times[look] = timed(taught, given, features)
+        slowest = max(times, key=times.__getitem__)
+        ratio = times[slowest] / theirs
+        measured = f"{min(times.values()):.1f} to {times[slowest]:.1f} s ({slowest}): {ratio:.0f}×"
+        row(f"Retraining on three examples, {features}", measured, "≤ 40×", ratio <= 40)
+
+
+def main() -> None:
+    data = parser(__doc__).parse_args().data
+    peer = runpy.run_path(str(data.parent / "tools" / "watershed_peer.py"))["nuclei"]
+    speed(data / "nuclei", peer)
+    for look in GOALS:
+        quality(data / "nuclei" / look, peer)
+
+
+if __name__ == "__main__":
+    main()
