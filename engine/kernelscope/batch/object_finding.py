@@ -120,8 +120,8 @@ class ObjectsTask:
         place = f"{image.path}, page {image.page}" if image.pages > 1 else image.path
         output = next(iter(written.values()), self.folder)
         record.text = f"{place}: {_sentence(record.fields)} -> {output}"
-        rows = {"image": [str(image.path)] * count, "page": [image.page] * count}
-        record.table = rows | columns_of(analysis.table)
+        record.table = {"image": [str(image.path)] * count, "page": [image.page] * count}
+        record.table |= columns_of(analysis.table)
 
 
 def _one_page_only(image: Image) -> Notice:

@@ -423,7 +423,7 @@ def find_objects(
     detection = get(planned.detection)
     analysis = get(planned.analysis)
     return FoundObjects(
-        labels=analysis.labels,
+        labels=np.asarray(analysis.labels, np.int32),
         count=len(analysis.table),
         diameter=detection.diameter,
         notices=tuple(notices_of(image, detection, analysis)),

@@ -45,7 +45,9 @@ def _labels(path: Path, plan: ObjectsPlan, get: Evaluator) -> None:
 
 
 def _grown(path: Path, plan: ObjectsPlan, get: Evaluator) -> None:
-    _write_calibrated(path, plan, get, get(plan.grown).grown)
+    grown = get(plan.analysis).grown
+    assert grown is not None
+    _write_calibrated(path, plan, get, grown)
 
 
 def _brightened(image: Image) -> Image:
