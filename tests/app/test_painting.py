@@ -175,6 +175,10 @@ def test_strokes_on_other_channels_cost_the_shared_classes_nothing(user, painted
     user.settle()
     assert user.file_states == ["2 classes", "Does not fit the classes"]
     assert any("The strokes on grey.png are not used" in notice.text for notice in user.notices)
+    user.show("grey.png", "Segment")
+    user.choose("More", "Stop Sharing Classes with This Image")
+    user.settle()
+    assert "Only 'Object' is painted" in user.notices[0].text
 
 
 def test_fill_stops_at_every_border_that_is_drawn(user, painted, exported):

@@ -14,7 +14,7 @@ from skimage.filters import threshold_otsu
 
 from kernelscope.data.image import Image
 
-_MOST_PIXELS = 1_000_000  # a larger image is judged by evenly spaced strips
+_MOST_VALUES = 2_000_000  # a larger image is judged by evenly spaced strips
 _STRIP_ROWS = 64
 _QUANTILE_SAMPLE = 100_000
 _BLUR = 1.5  # a standard deviation, in pixels
@@ -76,7 +76,7 @@ def exposure_of(image: Image) -> Exposure:
 
 def _sampled_rows(image: Image) -> NDArray:
     rows = np.arange(image.height) if image.valid is None else np.flatnonzero(image.valid.any(1))
-    every = math.ceil(len(rows) * image.width / _MOST_PIXELS)
+    every = math.ceil(len(rows) * image.pixels[0].size / _MOST_VALUES)
     return rows[np.arange(len(rows)) // _STRIP_ROWS % every == 0]
 
 

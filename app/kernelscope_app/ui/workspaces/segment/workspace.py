@@ -82,6 +82,7 @@ class SegmentWorkspace(Workspace):
                 self._share_classes,
                 self._has_classes,
             ),
+            Action("unshare", "Stop Sharing Classes with This Image", self._unshare, self._shares),
             Action("to learn", "Inspect the Metric in Learn", to_learn, self._has_classes),
             Action("to embed", "Send the Regions to Embed", to_embed, self._is_read),
         ]
@@ -103,6 +104,10 @@ class SegmentWorkspace(Workspace):
 
     def _has_classes(self) -> bool:
         return self._state().classes is not None
+
+    def _shares(self) -> bool:
+        section = self._state().work.section
+        return bool(section.classes or section.pool)
 
     def spec(self) -> SegmentSpec:
         return self._state().spec.with_values({"joins": ()})
@@ -229,6 +234,9 @@ class SegmentWorkspace(Workspace):
 
     def _share_classes(self) -> None:
         segment_pools.share_classes(self.document, self.item)
+
+    def _unshare(self) -> None:
+        self.edit({"classes": None, "pool": None}, "Stop Sharing Classes")
 
     def _send(self, derivation: Derivation) -> None:
         tables.open_made_of(self.session, self.item, derivation)
