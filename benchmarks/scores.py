@@ -90,7 +90,7 @@ def object_matches(labels: NDArray, truth: NDArray) -> Matches:
     found_areas = shared.sum(0)[1:]
     unions = true_areas[:, None] + found_areas - shared[1:, 1:]
     return Matches(
-        paired=np.count_nonzero(shared[1:, 1:] > unions / 2),
-        found=np.count_nonzero(found_areas),
-        true=np.count_nonzero(true_areas),
+        paired=int(np.count_nonzero(shared[1:, 1:] > unions / 2)),
+        found=int(np.count_nonzero(found_areas)),
+        true=int(np.count_nonzero(true_areas)),
     )
