@@ -57,7 +57,7 @@ class Project:
         names = [path.name for path in self.contents.sources if path in self.changed]
         text = (
             f"Changed since the project's results were made: {listed(names)}. "
-            "Check their strokes and boxes; their results are made anew."
+            "Check what you marked there; their results are made anew."
         )
         return [Notice("warning", "source-changed", text)] if names else []
 

@@ -3,6 +3,7 @@
 That thread puts each result into `Holdings` whole, by one assignment, and the window reads them.
 """
 
+import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Result:
     packed: bytes | None = None
     finished: bool = True
     size: int = 0  # of the value, in bytes
+    serial: int = field(default_factory=itertools.count().__next__)
 
     def load(self) -> Any:
         """The value, unpacked if need be; UNLOADED if it was evicted and must be made again."""

@@ -130,12 +130,16 @@ class ResultStore:
         result = self._showable(node)
         return None if result is None or result.summary is UNLOADED else result.summary
 
-    def held(self, node: Node[T]) -> Given[T] | None:
-        """The latest result as an input for other steps, so that they never start this one."""
+    def held(self, node: Node[T], repeatable: bool = True) -> Given[T] | None:
+        """The latest result as an input for other steps, so that they never start this one.
+
+        Unless the step is `repeatable` from its digest, each run of it outdates those steps.
+        """
         if (result := self._showable(node)) is None:
             return None
         contents = sorted(result.contents.values())
-        return Given(load=result.load, digest=digests.digest([result.digest, contents]))
+        identity = [result.digest, contents] if repeatable else result.serial
+        return Given(load=result.load, digest=digests.digest(identity))
 
     # Running
 

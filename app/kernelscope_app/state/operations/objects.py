@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice
+from kernelscope.data.image import PixelSize
 from kernelscope.data.objects import KEEP, Area, Correction
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.segmentation.objects.settings import CorrectionSettings
@@ -27,6 +28,8 @@ from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from kernelscope.measurement.analysis import Analysis
 
 MASK_LOOKUP = "mask"  # the name of those plans
@@ -60,7 +63,13 @@ class Tally(NamedTuple):
 
 
 class ShownObjects(NamedTuple):
-    analysis: Analysis
+    """An analysis without its labels, so that those can be freed while it is still on show."""
+
+    table: pd.DataFrame
+    grown: NDArray[np.integer] | None
+    spots: NDArray[np.float64] | None
+    pixel_size: PixelSize | None
+    notices: tuple[Notice, ...]
     found: NDArray[np.int32]  # the detection's labels, whose ids the analysis has
     left_out: NDArray[np.int32]  # the ids of those that the filters leave out
     tally: Tally
@@ -96,7 +105,16 @@ def _show_objects(
         thumbnail=thumbnail,
         whole=Area(0, 0, picture.image.width, picture.image.height),
     )
-    return ShownObjects(analysis, detection.labels, _left_out_ids(corrected, analysis), tally)
+    return ShownObjects(
+        table=analysis.table,
+        grown=analysis.grown,
+        spots=analysis.spots,
+        pixel_size=analysis.pixel_size,
+        notices=analysis.notices,
+        found=detection.labels,
+        left_out=_left_out_ids(corrected, analysis),
+        tally=tally,
+    )
 
 
 @dataclass(frozen=True)
@@ -163,6 +181,12 @@ def mark(session: Session, item: Item, marks: CorrectionSettings, label: str) ->
     """Set the corrections and checked areas of the image's shown page, as one step to undo."""
     pages = session.document.get(item.id, CORRECTIONS).pages_with(marks)
     session.document.change(item.id, CORRECTIONS, {"pages": pages}, label)
+
+
+def free_stale_labels(store: ResultStore, work: ObjectsWork) -> None:
+    """Before new ones are made: for a large image, each is hundreds of megabytes."""
+    nodes = (work.plan.corrected, work.plan.analysis)
+    store.forget([node for node in nodes if not store.is_current(node)])
 
 
 def failure_of(store: ResultStore, work: ObjectsWork) -> Notice | None:
@@ -271,7 +295,7 @@ def model_node(session: Session) -> Node[Trained] | None:
 def model_in_use(session: Session) -> Input[Trained] | None:
     """A trained one stays in use when its examples change, until the user trains again."""
     node = model_node(session)
-    return session.store.held(node) if node and node.step.asked else node
+    return session.store.held(node, repeatable=False) if node and node.step.asked else node
 
 
 def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:

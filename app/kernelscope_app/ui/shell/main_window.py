@@ -194,7 +194,7 @@ class MainWindow(QMainWindow):
         self.jobs.deliver()
         if changed := self.session.store.take_changed_files():
             names = listed([path.name for path in changed])
-            text = f"Changed on disk, and read again: {names}. Check any strokes and boxes."
+            text = f"Changed on disk, and read again: {names}. Check what you marked there."
             self.notices.post(Notice("info", "source-changed", text))
         if self.session.store.changes != self._shown_changes:
             self.refresh()

@@ -78,7 +78,6 @@ class Canvas(QWidget):
         across = QSplitter(childrenCollapsible=False, handleWidth=1)
         across.addWidget(self.viewer)
         across.addWidget(self.measures)
-        across.setStretchFactor(0, 1)
         across.setSizes([500, 300])
         self._pages = QStackedWidget()
         self._pages.addWidget(panel(column(self.tools, (across, 1), spacing=0)))
@@ -120,7 +119,7 @@ class Canvas(QWidget):
         self._pages.setCurrentIndex(0)
         self.measures.setVisible(self._table_toggle.isChecked())
         if self._table_toggle.isChecked():
-            self.measures.show_table(scene.measured.analysis.table if scene.measured else None)
+            self.measures.show_table(scene.measured.table if scene.measured else None)
             self.measures.select(scene.selection)
         self._draw()
 
@@ -135,7 +134,7 @@ class Canvas(QWidget):
         if picture is None:
             self.viewer.show_image(None)
         else:
-            size = measured.analysis.pixel_size if measured else None
+            size = measured.pixel_size if measured else None
             self.viewer.show_image(picture.pyramid, self._layers(), pixel_size=size)
 
     def _layers(self) -> list[Layer]:
@@ -147,8 +146,8 @@ class Canvas(QWidget):
         outlines = self.tools.outlines.isChecked()
         layers = layers_for(
             labels,
-            grown=measured.analysis.grown if measured else None,
-            spots=measured.analysis.spots if measured else None,
+            grown=measured.grown if measured else None,
+            spots=measured.spots if measured else None,
             selected=selection,
             hovered=self._hovered,
             checked=checked,
@@ -182,7 +181,7 @@ class Canvas(QWidget):
         """Bring objects into view, moving it no more than that takes."""
         if self._scene.measured is None:
             return
-        table = self._scene.measured.analysis.table
+        table = self._scene.measured.table
         boxes = table.loc[table["object"].isin(ids), ["x0", "y0", "x1", "y1"]].to_numpy()
         if not len(boxes):
             return

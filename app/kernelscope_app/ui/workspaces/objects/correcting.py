@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _DRAFTING = "draft of objects"  # the key of its job
 _MOST_DELETED = 500  # of a selection, at once
 _MOST_CHECKED_PIXELS = 10_000_000  # in one area, every object of which is stored
+_SLOW_TO_STOP_PIXELS = 10_000_000  # past this, a click would notice the wait for measuring to stop
 _NO_IDS = np.empty(0, np.int64)
 
 
@@ -40,6 +41,7 @@ class Correcting:
         self._work: ObjectsWork | None = None
         self._copying: NDArray | None = None  # the labels that a job is making a draft of
         self._clicks_waiting = 0
+        self._expects_click = False
         self._centres: dict[int, Point] = {}  # of clicked objects, which the table may still lack
         self.draft: Draft | None = None
         self.selection: NDArray[np.int64] = _NO_IDS
@@ -49,8 +51,16 @@ class Correcting:
 
     @property
     def is_busy(self) -> bool:
-        """Whether a job is under way that the user waits for, and measuring should not delay."""
-        return self._copying is not None or self._clicks_waiting > 0
+        """Whether the user waits, or is about to wait, for a job that measuring would delay."""
+        return self._copying is not None or self._clicks_waiting > 0 or self._expects_click
+
+    def aim(self, is_aiming: bool) -> None:
+        """Say whether the pointer is over the image with Add."""
+        is_large = self.draft is not None and self.draft.labels.size > _SLOW_TO_STOP_PIXELS
+        expects_click = is_aiming and is_large and self.measured is not None
+        if expects_click != self._expects_click:
+            self._expects_click = expects_click
+            self._refresh()
 
     def follow(self, work: ObjectsWork | None) -> None:
         """Called at each refresh; with None while no image is on show."""
@@ -76,6 +86,7 @@ class Correcting:
     def _take(self, draft: Draft | None) -> None:
         self._session.jobs.cancel(_DRAFTING)
         self._copying = None
+        self._expects_click = False
         self.draft = draft
         self.select(_NO_IDS)
 
@@ -205,7 +216,7 @@ class Correcting:
             )
         centres = {}
         if measured := self.measured:
-            table = measured.analysis.table
+            table = measured.table
             rows = table.loc[table["object"].isin(self.selection), ["object", "x", "y"]]
             centres = {int(label): (x, y) for label, x, y in rows.to_numpy().tolist()}
         centres |= self._centres
@@ -241,6 +252,7 @@ class Correcting:
 
         def on_end(job: Job, patch: Patch | None) -> None:
             self._clicks_waiting -= 1
+            self.message = ""
             if job.error:
                 self._session.post(job.error)
             if job.error or _place(work) != _place(self._work):
@@ -249,6 +261,7 @@ class Correcting:
                 self._attempt(lambda draft: self._put(draft, patch))
 
         self._clicks_waiting += 1
+        self.message = "Outlining…"
         job = Job(object(), "the object", outline, on_end=on_end, interactive=True, listed=False)
         self._session.jobs.submit(job)
 

@@ -191,8 +191,8 @@ class Models:
         """Masks were dropped, or lie in a folder that was opened."""
         folder = paths[0].parent
         text = f"{paths[0].name} holds outlined objects."
-        if len(paths) > 1:
-            text = f"{folder.name} holds {len(paths):,} masks, such as {paths[0].name}."
+        if (count := sum(path.parent == folder for path in paths)) > 1:
+            text = f"{folder.name} holds {count:,} masks, such as {paths[0].name}."
         notice = Notice("info", "masks-found", text)
 
         def choosing(action: Callable[[Path], None]) -> Callable[[], None]:

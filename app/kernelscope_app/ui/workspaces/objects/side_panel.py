@@ -1,11 +1,12 @@
 """The Objects workspace's settings."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLabel, QSpinBox, QWidget
 
 from kernelscope.core.settings import ADVANCED
 from kernelscope.data.image import Image
 from kernelscope.measurement.settings import FILTERS, GROWTH
+from kernelscope.measurement.units import pixel_size_of
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.workflows.objects import ObjectsSpec
 from kernelscope_app.state.sections import ObjectsSection
@@ -32,6 +33,7 @@ _CHANNELS = {
     "brightness_channel": "The channel that the limits on brightness apply to.",
     "spot_channel": "Count this channel's bright spots in each object, cell or ring.",
 }
+_OF_AREA = ("min_area", "max_area")
 _OF_SPOTS = ("spot_size", "spot_threshold")
 _FILTERS_TITLE = "Filters"
 
@@ -45,6 +47,12 @@ def _rows_of(settings: SettingsForm) -> QFormLayout:
 def _insert(settings: SettingsForm, place: int, title: str, field: QWidget) -> None:
     field.setAccessibleName(title)
     _rows_of(settings).insertRow(place, title, field)
+
+
+def _show_unit(settings: SettingsForm, name: str, unit: str) -> None:
+    title = _rows_of(settings).labelForField(settings.fields[name])
+    assert isinstance(title, QLabel)
+    title.setText(f"{_DECLARED[name].title} ({unit})")
 
 
 class SidePanel(SideFrame):
@@ -99,6 +107,7 @@ class SidePanel(SideFrame):
         _insert(settings, place, _DECLARED[name].title, self._channels[name])
 
     def _finding_section(self) -> QFormLayout:
+        _show_unit(self._finding, "diameter", "px")
         self._page = QSpinBox(minimum=1)
         self._page.setKeyboardTracking(False)
         self._page.setToolTip(tip("Each page has its own corrections. The shown one is exported."))
@@ -147,11 +156,15 @@ class SidePanel(SideFrame):
             each.show_settings(spec)
         diameter = self._finding.fields["diameter"]
         estimate = detection.diameter if detection and spec.finding.diameter is None else 0
-        unset = f"auto: {estimate:.0f} px" if estimate else "auto"
+        unset = f"auto: {estimate:.0f}" if estimate else "auto"
         if diameter.specialValueText() != unset:
             diameter.setSpecialValueText(unset)
         diameter.setEnabled(not section.masks)
         self.pixel_size.show_size(spec.measuring.pixel_size, image.pixel_size if image else None)
+        if image:
+            area_unit = "µm²" if pixel_size_of(image, spec.measuring.pixel_size)[0] else "px"
+            for name in _OF_AREA:
+                _show_unit(self._filters, name, area_unit)
         self._show_channels(spec, image, detection)
         self._growth.set_row_visible("grow_distance", spec.growth.grow != "none")
         for name in _OF_SPOTS:

@@ -17,7 +17,11 @@ Point = tuple[float, float]
 # In screen pixels.
 _LEAST_DRAG = 4
 _CROSSHAIR = 8
-_BUTTON_PADDING = 22
+_LEAST_PADDING = 10  # of a button
+_MOST_PADDING = 22
+_MENU_PADDING = 32
+
+_BUTTON_STRETCH = 20  # so that they reach their full width before a gap opens
 
 
 class Trace(enum.Enum):
@@ -174,15 +178,21 @@ class ToolBar(QWidget):
             choice.setCheckable(True)
             choice.setChecked(tool is ToolKind.SELECT)
             choice.setShortcut(facts.key)
-            choice.setFixedWidth(choice.fontMetrics().horizontalAdvance("Delete") + _BUTTON_PADDING)
+            width_of = choice.fontMetrics().horizontalAdvance
+            choice.setMinimumWidth(width_of(facts.title) + _LEAST_PADDING)
+            choice.setMaximumWidth(width_of("Delete") + _MOST_PADDING)
             self._group.addButton(choice, index)
         self.outlines = _switch("Outlines", "O", "Hide them to see the plain image.", on=True)
         self.colours = _switch("Colours", "F", "Fill each object with a colour.", on=False)
         self.more = menu_button("More", about="Clear the corrections, or map the objects.")
+        self.more.setMinimumWidth(self.more.fontMetrics().horizontalAdvance("More") + _MENU_PADDING)
+        for box in (self.outlines, self.colours):
+            box.setMinimumWidth(box.sizeHint().width())
         for each in (*self._group.buttons(), self.outlines, self.colours):
             each.clicked.connect(self.changed)
-        switches = row(self.outlines, self.colours, self.more, spacing=8)
-        self.setLayout(row(*self._group.buttons(), STRETCH, switches, margin=4, spacing=4))
+        switches = row(self.outlines, self.colours, self.more, spacing=4)
+        choices = ((choice, _BUTTON_STRETCH) for choice in self._group.buttons())
+        self.setLayout(row(*choices, STRETCH, switches, margin=4, spacing=4))
 
     @property
     def tool(self) -> ToolKind:

@@ -15,7 +15,7 @@ from kernelscope_app.ui.workspaces.objects.correcting import Correcting
 from kernelscope_app.ui.workspaces.objects.models import Models
 from kernelscope_app.ui.workspaces.objects.overview import Tile
 from kernelscope_app.ui.workspaces.objects.side_panel import SidePanel
-from kernelscope_app.ui.workspaces.objects.tools import GestureTool
+from kernelscope_app.ui.workspaces.objects.tools import GestureTool, ToolKind
 
 _SUGGESTION_CONTEXT = 1.6  # times its size is in view
 
@@ -79,8 +79,8 @@ class Views:
         remarks = []
         if counts and len(tallies) > 1:
             remarks.append(f"{own.count:,} in this one" if own else f"This one: {state.lower()}")
-        if own and measured and measured.analysis.left_out:
-            remarks.append(f"{measured.analysis.left_out:,} more left out by the filters")
+        if own and measured and len(measured.left_out):
+            remarks.append(f"{len(measured.left_out):,} more left out by the filters")
         if self._models.training_status is Status.RUNNING:
             remarks.append("training…")
         self.canvas.show_heading(
@@ -158,6 +158,7 @@ class Views:
             measured = self._correcting.measured
             parts.append(wording.describe_pixel(picture.image, *position, object_id, measured))
             parts.append("" if self._told else tool.help)
+        self._correcting.aim(position is not None and self._tool.kind is ToolKind.ADD)
         self.canvas.light(object_id if tool.lights else 0)
         self._services.show_status(wording.SEPARATOR.join(filter(None, parts)))
 

@@ -94,7 +94,7 @@ def _describe_object(object_id: int, measured: ShownObjects | None) -> str:
         return name
     if object_id in measured.left_out:
         return f"{name}: left out by the filters"
-    table = measured.analysis.table
+    table = measured.table
     row = int(table["object"].searchsorted(object_id))
     if row == len(table) or table["object"].iat[row] != object_id:
         return name

@@ -163,6 +163,7 @@ class ObjectsWorkspace(Workspace):
         yield Request(key=_FINDING, title=title, nodes=tuple(filter(None, nodes)), shown=True)
         is_found = self._correcting.draft and self.store.is_current(work.plan.detection)
         if is_found and not self._correcting.is_busy:
+            objects.free_stale_labels(self.store, work)
             yield Request(
                 key=_MEASURING, title=title, nodes=(work.shown,), shown=True, listed=False
             )
@@ -197,7 +198,7 @@ class ObjectsWorkspace(Workspace):
         picture = self.store.latest(work.picture)
         detection = None if failure else self.store.latest(work.plan.detection)
         measured = self._correcting.measured
-        results = (picture and picture.image, detection, measured and measured.analysis)
+        results = (picture and picture.image, detection, measured)
         for result in (self._models.in_use, *results):
             notices += result.notices if result else ()
         return notices
