@@ -68,7 +68,7 @@ def learn_classes(
         if model:
             text = "The strokes mark small objects, so pixels are classified one by one."
             notices.append(Notice("info", "by-pixel", text))
-    if model:
+    if isinstance(model, PixelModel):
         labels, doubt = _by_pixel(image, model, order, features)
     else:
         shares = marks.shares(superpixels(), order)

@@ -38,7 +38,8 @@ def parted_at_necks(mask: NDArray[np.bool_], min_size: int) -> NDArray[np.int32]
 def _without_small_holes(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """A dim spot within an object would otherwise cut it into a ring of pieces."""
     outside = (~mask).view(np.uint8)
-    _, gaps, statistics, _ = cv2.connectedComponentsWithStats(outside, connectivity=4)
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(outside, connectivity=4)
+    gaps = labels.astype(np.int32, copy=False)
     is_hole = statistics[:, cv2.CC_STAT_AREA] <= _LARGEST_HOLE
     is_hole[gaps[[0, -1]]] = False  # open to the image's edge
     is_hole[gaps[:, [0, -1]]] = False

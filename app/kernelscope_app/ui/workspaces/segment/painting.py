@@ -39,7 +39,7 @@ def _within_drawn_borders(region: NDArray, labels: NDArray, x: int, y: int) -> N
     import cv2
 
     piece = (region & (labels == labels[y, x])).view(np.uint8)
-    cv2.floodFill(piece, None, seedPoint=(x, y), newVal=2, flags=8)  # type: ignore[call-overload]
+    cv2.floodFill(piece, None, seedPoint=(x, y), newVal=2, flags=8)
     return piece == 2
 
 
