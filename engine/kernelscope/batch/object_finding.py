@@ -53,8 +53,8 @@ class ObjectsTask:
         while page <= last_page:
             with recorded("image", item.path, watch(item.path.name)) as record:
                 record.fields["page"] = page
-                plan = self._plan(item, page, record)
-                get = Evaluator()
+                _take_notices(item, record)
+                plan, get = self.prepare(item, page, record)
                 stem = item.stem
                 if self.all_pages and get(plan.image).pages > 1:
                     last_page = get(plan.image).pages
@@ -72,24 +72,21 @@ class ObjectsTask:
             page += 1
         return records
 
-    def _plan(self, item: Item, page: int, record: Record) -> ObjectsPlan:
-        own = cast(Own, item.own)
-        for notice in own.notices:
-            if notice.level == "error":
-                raise InputError(notice.code, notice.text)
-            record.notices.append(notice)
-        corrected = own.corrected
+    def prepare(self, item: Item, page: int, record: Record) -> tuple[ObjectsPlan, Evaluator]:
+        """The window overrides this, to export the results that it holds."""
+        corrected = cast(Own, item.own).corrected
         if self.all_pages:  # those of the other pages have their turn
             corrected = tuple(each for each in corrected if each.page == page)
         corrections, misfits = fitting(corrected, item.path, page)
         record.notices += misfits
         record.fields["corrections"] = sum(each.kind != KEEP for each in corrections.corrections)
-        return objects.plan(
+        plan = objects.plan(
             image_of(Source(item.path), replace(self.spec.reading, page=page)),
             replace(self.spec, corrections=corrections),
             model=saved_model(objects.load_model, self.model) if self.model else None,
             mask=item.files[0] if item.files else None,
         )
+        return plan, Evaluator()
 
     def _report(
         self, plan: ObjectsPlan, get: Evaluator, written: dict[str, Path], record: Record
@@ -122,6 +119,13 @@ class ObjectsTask:
         record.text = f"{place}: {_sentence(record.fields)} -> {output}"
         record.table = {"image": [str(image.path)] * count, "page": [image.page] * count}
         record.table |= columns_of(analysis.table)
+
+
+def _take_notices(item: Item, record: Record) -> None:
+    for notice in cast(Own, item.own).notices:
+        if notice.level == "error":
+            raise InputError(notice.code, notice.text)
+        record.notices.append(notice)
 
 
 def _one_page_only(image: Image) -> Notice:
