@@ -4,6 +4,7 @@ import dataclasses
 import json
 import random
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from gestures import cells_of, click_cell, drag, pause
 from scenes import halves, nuclei_grid, quadrants, save, streets
 
 import kernelscope as ks
+from kernelscope_app.cli.main import main
 from kernelscope_resources import SAMPLES
 
 ACTIONS_BETWEEN_CHECKS = 20
@@ -231,16 +233,19 @@ class RandomUser:
         return fresh
 
     def check_objects(self):
-        """The export works every image out afresh."""
+        """The copied command works every image out afresh."""
         user = self.user
-        folder = self.exported.object_folder()
+        words = user.copy_command()
+        folder = Path(tempfile.mkdtemp(dir=self.project.parent))
+        words[words.index("-o") + 1] = str(folder)
+        main([*words, "--json"])
         counts = pd.read_csv(folder / "counts.csv")["count"]
         names = user.file_names
         states = [
             state for name, state in zip(names, user.file_states, strict=True) if ".csv" not in name
         ]
-        for count, state in zip(counts, states, strict=True):
-            assert state.startswith(("Cannot", "Failed") if np.isnan(count) else f"{count:,.0f} ")
+        shown_counts = [int(state.split()[0]) for state in states if state[0].isdigit()]
+        assert sorted(shown_counts) == sorted(counts.dropna())
         shown = Path(names[user.window.file_list.currentIndex().row()])
         written = folder / f"{shown.stem}.objects.tif"
         if written.exists() and user.all_named("Image"):

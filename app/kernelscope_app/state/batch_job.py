@@ -69,7 +69,7 @@ def run_batch(
 ) -> None:
     """`write_tables` is called with whatever was done, even after a stop.
 
-    An export of a few images is done in this process, and closing the window waits for any export.
+    An export is done in this process, and closing the window waits for it.
     """
     get = session.store.evaluator()
     summaries: list[str] = []
@@ -77,10 +77,10 @@ def run_batch(
     def work(job: Job) -> None:
         batch = with_unchanged_sources(make, get)
         total = len(batch.items)
-        watch = (lambda _name: _Within(job)) if is_export else None
+        done = batch.run(lambda _name: _Within(job), processes=1) if is_export else batch.run(None)
         with batch, progress.stage("Batch") as stage:
             try:
-                for number, records in enumerate(batch.run(watch), start=1):
+                for number, records in enumerate(done, start=1):
                     stage.detail = f"{number:,} of {total:,}, {records[0].name}"
                     if len(batch.failed) <= _NAMED:
                         for notice in _worth_telling(records):

@@ -1,12 +1,12 @@
-"""What leaves Objects: exports, batches and the command line. All three are one batch task."""
+"""What leaves Objects: exports, batches and the command line. Each is a batch of one task."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from kernelscope.batch.object_finding import ObjectsTask, write_tables
-from kernelscope.batch.object_items import Micrograph, items_for, micrographs_in
+from kernelscope.batch.object_items import items_for, micrographs_in
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
 from kernelscope.batch.segmenting import inputs_at_risk
@@ -15,14 +15,15 @@ from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import InputError, counted
 from kernelscope.workflows import objects
 from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.objects import BatchSpec, Trained
+from kernelscope.workflows.objects import BatchSpec, ObjectsPlan, Trained
 from kernelscope.workflows.objects_corrections import CorrectedImage
 from kernelscope.workflows.objects_exports import MODEL_NAME, write_model
 from kernelscope.workflows.steps import Evaluator, Input
 from kernelscope_app.state.batch_job import BatchChoice, run_batch
-from kernelscope_app.state.operations.objects import ObjectsWork, model_in_use, section_of
+from kernelscope_app.state.operations.objects import ObjectsWork, edits_of, model_in_use, section_of
 from kernelscope_app.state.sections import ObjectsSection
-from kernelscope_app.state.session import Session
+from kernelscope_app.state.session import Session, with_unchanged_sources
+from kernelscope_app.state.store import ResultStore
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,24 @@ class _OnShownPages(ObjectsTask):
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         spec = self.spec.with_values({"page": dict(self.pages).get(item.path, 1)})
         return ObjectsTask.__call__(replace(self, spec=spec), item, watch)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AsShown(ObjectsTask):
+    """Takes the store's results, so it runs only in the window's process."""
+
+    work: Mapping[Path, ObjectsWork] = field(compare=False)
+    store: ResultStore = field(compare=False)
+
+    def prepare(self, item: Item, page: int, record: Record) -> tuple[ObjectsPlan, Evaluator]:
+        work = self.work[item.path]
+        record.fields["page"] = work.marks.reading.page
+        record.fields["corrections"] = len(edits_of(work.marks.shown))
+        if work.problem:
+            raise InputError(work.problem.code, work.problem.text)
+        get = self.store.evaluator()
+        with_unchanged_sources(lambda get: get(work.plan.analysis), get)
+        return work.plan, get
 
 
 class Output(NamedTuple):
@@ -71,60 +90,52 @@ def output_of(session: Session, work: Sequence[ObjectsWork]) -> Output:
     return Output(section_of(session), model_in_use(session), work, session.store.contents)
 
 
-def _start(
-    session: Session,
-    output: Output,
-    title: str,
-    find_images: Callable[[], list[Micrograph]],
-    *,
-    folder: Path,
-    kinds: list[str],
-    skip_done: bool = False,
-    is_export: bool = False,
-) -> None:
+def _write_tables_in(folder: Path) -> Callable[[Batch, Evaluator], None]:
+    return lambda batch, _get: write_tables(batch, folder)
+
+
+def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> None:
+    """Open images as they are shown. What is out of date or unloaded is worked out first."""
     sources = session.document.contents.sources
-    pages = [(work.item.path, work.marks.reading.page) for work in output.work]
 
     def make(get: Evaluator) -> Batch:
-        images = find_images()
-        items, _ = items_for(images, output.batch_spec(), masks=output.masks)
-        task = _OnShownPages(
+        images = [image for work in output.work for image in micrographs_in(work.item.path)]
+        items, _ = items_for(images, BatchSpec(), masks=output.masks)
+        task = _AsShown(
             spec=output.section.spec,
             folder=folder,
             kinds=tuple(kinds),
             model=output.saved_model(lambda: folder, get),
-            pages=tuple((path, page) for path, page in pages if page > 1),
-            protected=inputs_at_risk([*sources, *(image.path for image in images)], folder),
+            protected=inputs_at_risk(sources, folder),
+            work={work.item.path: work for work in output.work},
+            store=session.store,
         )
-        return Batch(task, items, output=folder, skip_done=skip_done)
-
-    def finish(batch: Batch, _get: Evaluator) -> None:
-        write_tables(batch, folder)
-
-    run_batch(session, title, folder, make, finish, is_export=is_export)
-
-
-def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> None:
-    """Open images, each at its shown page and with its corrections."""
-
-    def find_images() -> list[Micrograph]:
-        return [image for work in output.work for image in micrographs_in(work.item.path)]
+        return Batch(task, items, output=None)
 
     title = f"Export {counted(len(output.work), 'image')}"
-    _start(session, output, title, find_images, folder=folder, kinds=kinds, is_export=True)
+    run_batch(session, title, folder, make, _write_tables_in(folder), is_export=True)
 
 
 def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> None:
-    """Those of its images that are open get their corrections."""
-    _start(
-        session,
-        output,
-        f"Batch of {choice.source.name}",
-        lambda: micrographs_in(choice.source),
-        folder=choice.output,
-        kinds=choice.kinds,
-        skip_done=choice.skip_done,
-    )
+    """Those of its images that are open get their page and their corrections."""
+    sources = session.document.contents.sources
+    pages = [(work.item.path, work.marks.reading.page) for work in output.work]
+    folder = choice.output
+
+    def make(get: Evaluator) -> Batch:
+        images = micrographs_in(choice.source)
+        items, _ = items_for(images, output.batch_spec(), masks=output.masks)
+        task = _OnShownPages(
+            spec=output.section.spec,
+            folder=folder,
+            kinds=tuple(choice.kinds),
+            model=output.saved_model(lambda: folder, get),
+            protected=inputs_at_risk([*sources, *(image.path for image in images)], folder),
+            pages=tuple((path, page) for path, page in pages if page > 1),
+        )
+        return Batch(task, items, output=folder, skip_done=choice.skip_done)
+
+    run_batch(session, f"Batch of {choice.source.name}", folder, make, _write_tables_in(folder))
 
 
 def _is_all_of(folder: Path, paths: list[Path]) -> bool:
