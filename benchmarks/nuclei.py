@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 from common import parser, row, score_row, seconds, timed
 from numpy.typing import NDArray
+from scores import Matches, object_matches
+from skimage.measure import regionprops_table
 
 import kernelscope as ks
-from kernelscope.segmentation.objects.learning.scoring import Tally, matches
 
 # For each look, the least F1 with no examples, with three, and with three and deep features.
 GOALS = {
@@ -25,6 +26,11 @@ GOALS = {
 MOST_COUNT_ERRORS = {"crowded": 0.04, "mixed": 0.07}
 MOST_FALL = 0.04
 FIELD_SHAPE = (520, 696)
+PROPERTIES = (
+    *("label", "centroid", "bbox", "area", "perimeter", "axis_major_length", "axis_minor_length"),
+    *("feret_diameter_max", "eccentricity", "solidity"),
+    *("intensity_mean", "intensity_std", "intensity_min", "intensity_max"),
+)
 
 Finder = Callable[[NDArray], NDArray]
 
@@ -51,12 +57,17 @@ def finder(model: ks.ObjectModel | None = None) -> Finder:
     return lambda pixels: ks.find_objects(pixels, model).labels
 
 
-def tallies(find: Finder, images: list[Outlined]) -> list[Tally]:
-    return [matches(find(each.pixels), each.truth).tally() for each in images]
+def tallies(find: Finder, images: list[Outlined]) -> list[Matches]:
+    return [object_matches(find(each.pixels), each.truth) for each in images]
+
+
+def pooled_f1(counts: list[Matches]) -> float:
+    paired, found, true = np.sum(counts, axis=0)
+    return 2 * paired / (found + true)
 
 
 def f1(find: Finder, images: list[Outlined]) -> float:
-    return Tally.total(tallies(find, images)).f1
+    return pooled_f1(tallies(find, images))
 
 
 def zoomed(each: Outlined, zoom: float) -> Outlined:
@@ -79,7 +90,7 @@ def quality(folder: Path, peer: Finder) -> None:
     images = test_images(folder)
     untaught_goal, *taught_goals = GOALS[look]
     counts = tallies(finder(), images)
-    untaught = Tally.total(counts).f1
+    untaught = pooled_f1(counts)
     measured = f"{untaught:.3f} against {f1(peer, images):.3f}"
     score_row(f"{look}: no examples", measured, untaught, untaught_goal)
     if most := MOST_COUNT_ERRORS.get(look):
@@ -135,10 +146,20 @@ def speed(data: Path, peer: Finder) -> None:
         row(f"Retraining on three examples, {features}", measured, "≤ 40×", ratio <= 40)
 
 
+def measuring(images: list[Outlined]) -> None:
+    ours = sum(seconds(ks.measure, truth, pixels, repeats=3) for pixels, truth in images)
+    theirs = sum(
+        seconds(regionprops_table, truth, pixels, PROPERTIES, repeats=3) for pixels, truth in images
+    )
+    measured = f"{ours:.2f} s against {theirs:.2f} s for `regionprops_table`"
+    row(f"Measuring {len(images)} crowded fields", measured, "no slower", ours <= theirs)
+
+
 def main() -> None:
     data = parser(__doc__).parse_args().data
     peer = runpy.run_path(str(data.parent / "tools" / "watershed_peer.py"))["nuclei"]
     speed(data / "nuclei", peer)
+    measuring(test_images(data / "nuclei" / "crowded"))
     for look in GOALS:
         quality(data / "nuclei" / look, peer)
 

@@ -76,7 +76,7 @@ class Crops:
         """Uniform in the logarithm."""
         return float(low * (high / low) ** self._random.random())
 
-    def _noise(self, grain: float) -> NDArray[np.float32]:
+    def _noise(self, grain: float) -> NDArray:
         """(SIDE, SIDE, 1), of deviation 1, smooth over about `grain` pixels."""
         side = max(2, round(SIDE / grain))
         coarse = self._random.standard_normal((side, side), np.float32)
@@ -155,7 +155,7 @@ class Crops:
         values = noise + light
         return values - np.quantile(values, 0.01), np.zeros((SIDE, SIDE), np.int32)
 
-    def _ellipses(self, diameter: float) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    def _ellipses(self, diameter: float) -> tuple[NDArray, NDArray[np.int32]]:
         labels = np.zeros((SIDE, SIDE), np.int32)
         values = np.zeros((SIDE, SIDE), np.float32)
         y, x = np.indices(labels.shape, np.float32)
@@ -176,11 +176,10 @@ class Crops:
                 labels[inside] = label
                 values[inside] = self._between(1 / spread, 1) * (1 - dome * squared_radii[inside])
         texture = 1 + self._noise(self._between(1.5, 4)) * self._between(0.01, 0.25)
-        return cv2.GaussianBlur(values, (0, 0), self._between(0.4, 1.4))[
-            ..., None
-        ] * texture, labels
+        blurred = cv2.GaussianBlur(values, (0, 0), self._between(0.4, 1.4))
+        return blurred[..., None] * texture, labels
 
-    def _relit(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _relit(self, values: NDArray) -> NDArray[np.float32]:
         if values.shape[2] == 3:
             if self._chance(0.2):
                 values = values.mean(2, keepdims=True)
@@ -197,7 +196,7 @@ class Crops:
             values += np.abs(self._noise(SIDE / 2.5) + 1) * self._between(0.01, 0.15)
         return values + self._random.normal(0, 0.015)
 
-    def _degraded(self, values: NDArray[np.float32], diameter: float) -> NDArray[np.float32]:
+    def _degraded(self, values: NDArray, diameter: float) -> NDArray[np.float32]:
         if self._chance(0.15):
             values = cv2.GaussianBlur(values, (0, 0), diameter * self._between(0.025, 0.08))
         elif self._chance(0.2):  # taken with coarser pixels

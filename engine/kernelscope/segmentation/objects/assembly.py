@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage import measure, morphology, segmentation
+from skimage import measure, segmentation
+from skimage.morphology import local_maxima, reconstruction
 
 from kernelscope.core.native import compiled
 from kernelscope.segmentation.objects.fields import DEPTH, INSIDE, VECTORS, vectors_of
@@ -64,7 +65,10 @@ def candidates(fields: NDArray[np.float32], assembly: Assembly) -> Objects:
     doubts = np.bincount(labels.ravel(), errors.ravel()) / np.maximum(areas, 1)
     doubts[0] = 0
     found = Objects(labels, np.minimum(doubts, 1).astype(np.float32), areas)
-    return found.without(areas < _LEAST_PIXELS)
+    # What reaches three of the four edges is uneven light, not an object.
+    edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
+    edges_reached = sum(np.bincount(edge, minlength=len(areas)) > 0 for edge in edges)
+    return found.without((areas < _LEAST_PIXELS) | (edges_reached >= 3))
 
 
 def _by_vectors(vectors: NDArray[np.float32], inside: NDArray[np.bool_]) -> NDArray[np.int32]:
@@ -117,8 +121,8 @@ def _by_depth(
     depths: NDArray[np.float32], inside: NDArray[np.bool_], least_dip: float
 ) -> NDArray[np.int32]:
     smooth = cv2.GaussianBlur(depths, (0, 0), 1.0) * inside
-    levelled_peaks = morphology.reconstruction(smooth - least_dip, smooth)
-    markers = measure.label(morphology.local_maxima(levelled_peaks) & inside)
+    levelled_peaks = reconstruction(smooth - least_dip, smooth)
+    markers = measure.label(local_maxima(levelled_peaks) & inside)
     return segmentation.watershed(-smooth, markers, mask=inside).astype(np.int32)
 
 

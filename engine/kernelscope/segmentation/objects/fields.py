@@ -40,7 +40,7 @@ def _depths(labels: NDArray[np.int32]) -> NDArray[np.float32]:
     depths = np.where(labels > 0, np.minimum(to_outline, sum(labels.shape)) + 1, 0)
     deepest = np.ones(labels.max() + 1, np.float32)
     np.maximum.at(deepest, labels.ravel(), depths.ravel())
-    return depths / deepest[labels]
+    return (depths / deepest[labels]).astype(np.float32)
 
 
 @compiled

@@ -27,7 +27,7 @@ from kernelscope.segmentation.objects.clicks import outline_at
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.segmentation.objects.fields import INSIDE
 from kernelscope.segmentation.objects.learning.descriptors import Channels
-from kernelscope.segmentation.objects.settings import FindingSettings
+from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
 from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
 from kernelscope.segmentation.objects.tiles import Mosaic, tiles_of
 from kernelscope.segmentation.objects.views import View, candidate_views, views_of_channel
@@ -54,6 +54,7 @@ class _Search:
     is_estimate: bool
     predict: Callable[[Area, float], NDArray[np.float32]]  # the fields of an area, at a zoom
     assembly: Assembly
+    is_noise: bool
 
     @property
     def zoom(self) -> float:
@@ -69,6 +70,7 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
             is_estimate=settings.diameter is None,
             predict=partial(network.fields, survey.view),
             assembly=Assembly(threshold=settings.threshold),
+            is_noise=survey.is_noise,
         )
 
     image = model.fitted_to(image)
@@ -77,9 +79,11 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
         survey = best_survey(views_of_channel(image, lesson.channel, settings), settings.diameter)
         view = survey.view
         diameter = survey.diameter or lesson.diameter
+        is_noise = survey.is_noise
     else:  # the network's idea of the size would mean nothing
         view = View.of(image, lesson.channel, lesson.is_inverted)
         diameter = settings.diameter or lesson.diameter
+        is_noise = False
     threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold
     return _Search(
         view=view,
@@ -87,6 +91,7 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
         is_estimate=lesson.is_familiar and settings.diameter is None,
         predict=partial(lesson.fields, view, Channels.beside(view)),
         assembly=lesson.assembly._replace(threshold=threshold),
+        is_noise=is_noise,
     )
 
 
@@ -95,6 +100,9 @@ def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -
     with progress.stage("Size") as sizing:
         search = _search(image, model, settings)
         sizing.detail = f"About {search.diameter:.0f} pixels across" if search.diameter else ""
+    if search.is_noise:
+        labels = np.zeros((image.height, image.width), np.int32)
+        return Detection(labels, diameter=settings.diameter or 0.0, doubts=np.zeros(1, np.float32))
     with progress.stage("Objects") as finding:
         detection, diameter = _detect(search)
         ratio = diameter * search.zoom / network.WORKING_DIAMETER
@@ -139,7 +147,7 @@ def _detect(search: _Search) -> tuple[Detection, float]:
     areas = np.zeros(len(doubts), np.intp)
     for rows in row_bands(*shape):
         areas += np.bincount(labels[rows].ravel(), minlength=len(doubts))
-    diameter = typical_diameter(areas[1:]) if areas[1:].any() else 0.0
+    diameter = max(typical_diameter(areas[1:]), LEAST_DIAMETER) if areas[1:].any() else 0.0
     detection = Detection(
         labels=labels,
         diameter=diameter,
@@ -163,16 +171,16 @@ def _most_doubtful(doubt: NDArray[np.float32], area: Area) -> list[tuple[float, 
     side = _SUGGESTION_SIDE
     # Squared, so that one bad object outweighs a crowd of good ones.
     means = cv2.blur(np.square(doubt), (side // 2, side // 2), borderType=cv2.BORDER_CONSTANT)
-    scale = area.shape[0] / doubt.shape[0]
+    scale_y, scale_x = np.divide(area.shape, doubt.shape).tolist()
     found = []
     for _ in range(_MOST_SUGGESTIONS):
         _, most, _, (x, y) = cv2.minMaxLoc(means)
         if most < _LEAST_SUGGESTED_DOUBT:
             break
         means[Area(x, y, x + 1, y + 1).grown(side, doubt.shape).window] = 0
-        x = round(x * scale)
-        y = round(y * scale)
-        square = Area(x, y, x + 1, y + 1).grown(round(side / 2 * scale), area.shape)
+        x = int(x * scale_x)
+        y = int(y * scale_y)
+        square = Area(x, y, x + 1, y + 1).grown(round(side / 2 * scale_x), area.shape)
         found.append((most, square.shifted(area.x0, area.y0)))
     return found
 

@@ -14,6 +14,8 @@ _CLEAR_POLARITY = 0.3  # of the range: a median this near to one end is the back
 _LEAST_RANGE_IN_NOISE = 12  # deviations; an empty field is not stretched until it seems full
 _ROUNDING_NOISE = 0.3  # of whole numbers
 _MEDIAN_STEP_OF_NOISE = 0.954  # the median difference of two normal values, in deviations
+_MOST_SKEWNESS = 0.3
+_LEAST_KURTOSIS = -0.6  # two populations of pixels give less
 _KNEE = 3.0  # above 1 / this, values are compressed, so that dim objects show beside bright ones
 
 
@@ -21,6 +23,7 @@ class Levels(NamedTuple):
     background: tuple[float, ...]  # for each channel, the raw value that becomes 0
     extent: float  # from there to the raw value that becomes 1; negative if objects are dark
     median: float = 0.0  # of the levelled values
+    is_bell_shaped: bool = False  # whether their histogram is like that of noise
 
     @property
     def is_inverted(self) -> bool:
@@ -71,10 +74,22 @@ def levels_of(pixels: NDArray, valid: NDArray | None, *, is_inverted: bool) -> L
     share = 1 - _BACKGROUND_QUANTILE if is_inverted else _BACKGROUND_QUANTILE
     background = np.quantile(sample[is_finite], share, axis=0)
     return Levels(
-        tuple(background.tolist()),
+        background=tuple(background.tolist()),
         extent=sign * float(extent),
         median=float((median - low) / extent),
+        is_bell_shaped=_is_bell_shaped(values),
     )
+
+
+def _is_bell_shaped(values: NDArray[np.float64]) -> bool:
+    """Whether they have one symmetric hump, by their skewness and excess kurtosis."""
+    if not (deviation := values.std()):
+        return False
+    scores = (values - values.mean()) / deviation
+    squares = scores * scores
+    skewness = np.mean(squares * scores)
+    kurtosis = np.mean(squares * squares) - 3
+    return bool(abs(skewness) < _MOST_SKEWNESS and kurtosis > _LEAST_KURTOSIS)
 
 
 def levelled(pixels: NDArray, levels: Levels) -> NDArray[np.float32]:

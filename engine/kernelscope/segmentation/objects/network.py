@@ -15,7 +15,6 @@ from kernelscope.segmentation.objects.views import View
 WEIGHTS = Path(__file__).with_name("nuclei.onnx")
 WORKING_DIAMETER = 20.0  # pixels; images are zoomed so that their objects are about this wide
 
-_STRIDE = 16  # of the coarsest level
 _lock = threading.Lock()  # a network holds its input and its layers
 
 
@@ -28,18 +27,14 @@ def _network() -> cv2.dnn.Net:
 def fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
     """(FIELDS, height, width) of the zoomed area, with inside as a probability."""
     planes = view.planes(area, zoom)
-    height, width = planes.shape[1:]
-    padded = np.pad(planes, ((0, 0), (0, -height % _STRIDE), (0, -width % _STRIDE)))
-    padded[-1] = planes[-1, 0, 0]
     with _lock:
         network = _network()
-        network.setInput(padded[None])
+        network.setInput(planes[None])
         blocks = network.forward("fields")[0].copy()
     # Each place at half the size holds the fields of its 2 × 2 pixels.
     blocks = blocks.reshape(FIELDS, 2, 2, *blocks.shape[1:])
-    values = np.empty((FIELDS, *padded.shape[1:]), np.float32)
+    values = np.empty((FIELDS, *planes.shape[1:]), np.float32)
     for row, column in np.ndindex(2, 2):
         values[:, row::2, column::2] = blocks[:, row, column]
-    values = np.ascontiguousarray(values[:, :height, :width])
     values[INSIDE] = 0.5 + 0.5 * np.tanh(0.5 * values[INSIDE])  # the logistic function
     return values

@@ -18,12 +18,18 @@ _SIDE = 208  # of the zoomed window that is looked at
 _LEAST_SIDE = 40  # an image is not zoomed to less
 _SURE = 0.12  # an object with this much doubt counts 1 / e
 _THUMBNAIL_SIDE = 512
+_LEAST_EVIDENCE = 4.0  # for objects in an image whose histogram is that of noise
 
 
 class Survey(NamedTuple):
     view: View
     diameter: float  # 0 if nothing was seen
     evidence: float  # about the number of sure objects that were seen
+
+    @property
+    def is_noise(self) -> bool:
+        """Enlarged, any grain would pass for nuclei."""
+        return self.evidence < _LEAST_EVIDENCE and self.view.levels.is_bell_shaped
 
 
 def zoom_for(diameter: float) -> float:
@@ -32,7 +38,7 @@ def zoom_for(diameter: float) -> float:
 
 
 def best_survey(views: list[View], diameter: float | None) -> Survey:
-    if diameter and len(views) == 1:
+    if diameter and len(views) == 1 and not views[0].levels.is_bell_shaped:
         return Survey(views[0], diameter, evidence=0.0)
     surveys = [_survey(view, diameter) for view in views]
     return max(surveys, key=lambda survey: survey.evidence * survey.diameter)

@@ -21,6 +21,7 @@ from kernelscope.segmentation.objects.settings import FindingSettings
 
 _NUCLEAR_STAIN = re.compile(r"dapi|hoechst|draq|h2b|nucle(i|us|ar)|\bdna\b", re.IGNORECASE)
 _GREY_SAMPLE_SIDE = 200
+_STRIDE = 16  # of the network's coarsest level
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +61,12 @@ class View:
 
 
 def zoomed_shape(area: Area, zoom: float) -> tuple[int, int]:
-    height, width = area.shape
-    return max(2, round(height * zoom)), max(2, round(width * zoom))
+    """Stretched a little to whole strides, since padding would add an edge that is not there."""
+    height, width = (_STRIDE * max(1, round(side * zoom / _STRIDE)) for side in area.shape)
+    return height, width
 
 
-def resized(values: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.float32]:
+def resized(values: NDArray, shape: tuple[int, ...]) -> NDArray[np.float32]:
     if values.shape[:2] == shape:
         return values
     shrinks = shape[0] * shape[1] < values.shape[0] * values.shape[1]

@@ -73,7 +73,7 @@ class Channels:
         from kernelscope.features.dinov2_network import PATCH
         from kernelscope.features.dinov2_weights import DIMENSIONS
 
-        rows, columns = zoomed_shape(area, zoom / _PATCH_SIDE)
+        rows, columns = (round(side / _PATCH_SIDE) for side in zoomed_shape(area, zoom))
         values = np.dstack([view.values(area, zoom * PATCH / _PATCH_SIDE) for view in self.views])
         values = np.atleast_3d(resized(values, (rows * PATCH, columns * PATCH)))
         if self.views[0].levels.is_inverted:

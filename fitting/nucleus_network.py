@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import itertools
 import time
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class UNet(nn.Module):
         self.encode = nn.ModuleList(_layer(width, width) for width in WIDTHS)
         self.bottom = _layer(WIDTHS[-1], WIDTHS[-1])
         self.narrow = nn.ModuleList(
-            _layer(coarse, fine, size=1) for fine, coarse in zip(WIDTHS, WIDTHS[1:], strict=False)
+            _layer(coarse, fine, size=1) for fine, coarse in itertools.pairwise(WIDTHS)
         )
         self.decode = nn.ModuleList(_layer(width, width) for width in WIDTHS[:-1])
         self.last = _layer(WIDTHS[0], WIDTHS[0])
