@@ -52,7 +52,8 @@ def _gain(marks: CorrectionSettings) -> int:
 # One image
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tally:
     """What is still known of an image after its results were unloaded."""
 
     count: int
@@ -201,7 +202,7 @@ def tally_of(store: ResultStore, work: ObjectsWork) -> Tally | None:
     if tally is None or failure_of(store, work) or not store.is_current(work.plan.detection):
         return None
     gain = _gain(work.marks.shown)
-    return tally._replace(count=max(tally.count + gain - tally.gain, 0), gain=gain)
+    return replace(tally, count=max(tally.count + gain - tally.gain, 0), gain=gain)
 
 
 # Teaching

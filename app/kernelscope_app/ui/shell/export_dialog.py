@@ -104,7 +104,7 @@ class ExportDialog(_WritingDialog):
         self._tables = tables
         self.every = QCheckBox(f"For all {len(stems):,} open images")
         self.every.setChecked(bool(tables))
-        about = f"Writes {' and '.join(tables)}, and these files for each image."
+        about = f"Writes {', '.join(tables)}, and these files for each image."
         folder = dialogs.folder("export")
         if tables and not dialogs.has_remembered("export"):  # not among the images themselves
             folder /= "results"

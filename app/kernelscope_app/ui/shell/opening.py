@@ -37,19 +37,22 @@ class Opener:
         self._show_current = show_current
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        files = []
-        others: dict[str, list[Path]] = {}
+        groups = []
         for path in paths:
             try:
-                found = images_in(path)
+                groups.append(images_in(path))
             except InputError as error:
                 self._session.post(error.notice)
-                continue
-            masks = set(filter(is_mask_file, found))
-            if 0 < len(masks) < len(found):  # a folder's masks belong to its images
+        if self._front().uses_masks:
+            groups = [[file for group in groups for file in group]]
+        files = []
+        others: dict[str, list[Path]] = {}
+        for group in groups:
+            masks = set(filter(is_mask_file, group))
+            if 0 < len(masks) < len(group):  # they belong to the images beside them
                 others.setdefault("masks", []).extend(sorted(masks))
-                found = [file for file in found if file not in masks]
-            files += found
+                group = [file for file in group if file not in masks]
+            files += group
         items = []
         for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):
             kind = kind_of(file)

@@ -44,6 +44,7 @@ class Workspace(QWidget):
     title: str
     kinds: tuple[Kind, ...] = ()  # of the items that it shows; none if it needs no item
     settings_name: str  # under which its settings files keep their values
+    uses_masks = False  # those that are dropped on it with images are then not opened as images
     side_panel: QWidget
 
     def __init__(self, services: Services) -> None:

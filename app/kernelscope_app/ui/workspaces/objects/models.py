@@ -189,9 +189,9 @@ class Models:
 
     def offer_masks(self, paths: Sequence[Path]) -> None:
         """Masks were dropped, or lie in a folder that was opened."""
-        folder = paths[0].parent
+        folder = paths[0].absolute().parent
         text = f"{paths[0].name} holds outlined objects."
-        if (count := sum(path.parent == folder for path in paths)) > 1:
+        if (count := sum(path.parent == paths[0].parent for path in paths)) > 1:
             text = f"{folder.name} holds {count:,} masks, such as {paths[0].name}."
         notice = Notice("info", "masks-found", text)
 

@@ -74,8 +74,10 @@ class SidePanel(SideFrame):
         )
         self._forms = (self._finding, self._filters, self._growth, self._advanced)
         self.pixel_size = PixelSizeField(_DECLARED["pixel_size"])
-        for each in (features, self.pixel_size, *self._forms, *self._channels.values()):
+        for each in (features, self.pixel_size, *self._forms):
             each.edited.connect(self.edited)
+        for field in self._channels.values():
+            field.edited.connect(self.edited)
         self._place_channel(self._finding, "channel", before=None)
         self._place_channel(self._filters, "brightness_channel", before="exclude_border")
         self._place_channel(self._growth, "spot_channel", before="spot_size")

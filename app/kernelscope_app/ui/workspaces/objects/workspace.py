@@ -11,7 +11,7 @@ from kernelscope.core.settings import Settings
 from kernelscope.io.paths import output_stems
 from kernelscope.workflows.exports import Export
 from kernelscope.workflows.objects import COMMAND, BatchSpec, ObjectsSpec
-from kernelscope.workflows.objects_exports import EXPORTS
+from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import objects, tables
@@ -47,6 +47,7 @@ class ObjectsWorkspace(Workspace):
     title = "Objects"
     kinds = (Kind.IMAGE,)
     settings_name = COMMAND
+    uses_masks = True
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
@@ -240,6 +241,9 @@ class ObjectsWorkspace(Workspace):
         images = self.document.items_of(Kind.IMAGE)
         stems = output_stems([item.path for item in images])
         stems.insert(0, stems.pop(images.index(shown)))
+        always = [OBJECT_TABLE, COUNT_TABLE]
+        if objects.model_in_use(self.session):
+            always.append(MODEL_NAME)
 
         def write(folder: Path, kinds: list[str], count: int) -> None:
             work = objects.all_work(self.session) if count > 1 else [self._work_on(shown)]
@@ -252,7 +256,7 @@ class ObjectsWorkspace(Workspace):
             offered=self._possible_exports(),
             stems=stems,
             then=write,
-            tables=(OBJECT_TABLE, COUNT_TABLE),
+            tables=always,
         ).open()
 
     def _apply_to_folder(self) -> None:
