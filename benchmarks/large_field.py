@@ -43,6 +43,7 @@ def correction_seconds(user: Any) -> list[float]:
     from gestures import drag, pause, pixels_of
 
     times = []
+    user.image.actual_size()
     user.image.box.setRange(xRange=(5000, 5400), yRange=(5000, 5300))
     pause(0.5)
     for tool, y in zip(itertools.cycle(("Split", "Join", "Delete")), range(5020, 5280, 22)):
