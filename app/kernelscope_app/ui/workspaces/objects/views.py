@@ -79,6 +79,9 @@ class Views:
         remarks = []
         if counts and len(tallies) > 1:
             remarks.append(f"{own.count:,} in this one" if own else f"This one: {state.lower()}")
+        picture = self._store.latest(work.picture)
+        if picture and picture.image.pages > 1:
+            remarks.append(f"on page {picture.image.page} of {picture.image.pages}")
         if own and measured and len(measured.left_out):
             remarks.append(f"{len(measured.left_out):,} more left out by the filters")
         if self._models.training_status is Status.RUNNING:

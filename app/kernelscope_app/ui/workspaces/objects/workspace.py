@@ -202,7 +202,7 @@ class ObjectsWorkspace(Workspace):
         results = (picture and picture.image, detection, measured)
         for result in (self._models.in_use, *results):
             notices += result.notices if result else ()
-        return notices
+        return [notice for notice in notices if notice.code != "pages"]  # the heading says it
 
     def file_status(self, item: Item) -> FileStatus:
         work = self._work_on(item)
