@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scenes import nuclei_grid, save
 import kernelscope as ks
 from kernelscope_app.state.jobs import Job
 
+KEPT = Path(__file__).parents[2] / "formats" / "project-v2-objects"
 LOOP = [(80 + 7 * np.cos(turn), 40 + 7 * np.sin(turn)) for turn in np.linspace(0, 6, 12)]
 # A tool, its drag, the objects that it is about, and the change to the count.
 GESTURES = [
@@ -60,7 +62,7 @@ def measured(user, tmp_path):
     path = field(tmp_path / "in" / "a.png")
     truth = nuclei_grid(11)[1]
     save(path.with_suffix(".masks.png"), truth)
-    open_in_objects(user, path.parent)
+    open_in_objects(user, *path.parent.iterdir())
     user.press("Measure Them")
     user.settle()
     return truth
@@ -280,9 +282,13 @@ def test_a_folder_of_examples_teaches(user, tmp_path):
     user.choose_file(tmp_path / "empty")
     assert user.notices[0].level == "error" and user.file_states == ["7 nuclei"]
     field(tmp_path / "examples" / "e.png", with_mask=True)
-    user.choose("Examples", "Learn from a Folder")
-    user.choose_file(tmp_path / "examples")
-    assert user.file_states == ["7 objects"] and "1 image with masks in examples." in user.texts()
+    user.open(tmp_path / "examples")
+    user.press("Learn from Them")
+    user.settle()
+    assert (
+        user.file_states == ["7 objects", "12 objects"]
+        and "1 image with masks in examples." in user.texts()
+    )
 
 
 def test_an_image_without_a_mask_is_named(user, measured, tmp_path):
@@ -312,3 +318,18 @@ def test_the_objects_go_to_embed(user, measured):
     user.settle()
     assert user.tab == "Embed" and user.file_names[1] == "a-objects.csv"
     assert user.file_states[1].startswith("10 ")
+
+
+def test_a_kept_project_opens_with_its_model_and_its_objects(user, exported):
+    user.open(KEPT / "project.kscope")
+    assert user.tab == "Objects" and not user.unsaved and not user.notices
+    assert user.texts_with("as taught by 2 images") and not user.texts_with("out of date")
+    assert "2 corrections and 1 checked area in 2 images." in user.texts()
+    folder = exported.object_folder()
+    assert not {"Size", "Objects", "Posterior mean"} & set(user.new_stage_names())
+    expected = np.load(KEPT / "expected.npz")
+    for stem in ("a", "b"):
+        labels = ks.read_labels(folder / f"{stem}.objects.tif")
+        np.testing.assert_array_equal(labels, expected[stem])
+    areas = pd.read_csv(folder / "all-objects.csv")["area_um2"]
+    np.testing.assert_allclose(areas, expected["area_um2"])

@@ -27,7 +27,7 @@ class Assembly(NamedTuple):
 
     splitter: str = "vectors"  # or "depth", a watershed that suits long and bent objects
     threshold: float = 0.5  # of inside
-    most_doubt: float = 0.6  # an object with more is dropped
+    most_doubt: float = 0.4  # an object with more is dropped
     least_area: float = _LEAST_PIXELS  # and so is one with fewer zoomed pixels
     least_dip: float = 0.15  # in the depth, between two objects, for the watershed
 

@@ -37,14 +37,14 @@ if TYPE_CHECKING:
 
 # In zoomed pixels.
 _TILE_SIDE = 1024
-_TILE_MARGIN = 56
-_SUGGESTION_SIDE = 80
-_CLICK_REACH = 72
+_TILE_MARGIN = 64
+_SUGGESTION_SIDE = 96
+_CLICK_REACH = 88
 
 _MOST_TILE_SIDE = 4096  # in the image's own pixels
 _MOST_SUGGESTIONS = 5
 _LEAST_SUGGESTED_DOUBT = 0.002  # mean over the area; about one doubtful object in it
-_MISJUDGED = 1.4  # objects this many times larger or smaller than expected are sought again
+_MISJUDGED = 1.25  # objects this many times larger or smaller than expected are sought again
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from kernelscope.segmentation.objects.fields import FIELDS, INSIDE
 from kernelscope.segmentation.objects.views import View
 
 WEIGHTS = Path(__file__).with_name("nuclei.onnx")
-WORKING_DIAMETER = 20.0  # pixels; images are zoomed so that their objects are about this wide
+WORKING_DIAMETER = 24.0  # pixels; images are zoomed so that their objects are about this wide
 
 _lock = threading.Lock()  # a network holds its input and its layers
 

@@ -11,7 +11,7 @@ from kernelscope.segmentation.objects.learning.lesson import combined
 from kernelscope.segmentation.objects.learning.pieces import Piece
 from kernelscope.segmentation.objects.learning.scoring import Tally, matches
 
-_LEAST_AREAS = (12, 35, 70)  # zoomed pixels, where a typical object has 314
+_LEAST_AREAS = (12, 50, 100)  # zoomed pixels, where a typical object has 450
 _LEAST_GAIN = 2  # errors
 
 
@@ -25,19 +25,20 @@ class Score(NamedTuple):
     given: Tally  # only where the user outlined or checked
 
 
+_WATERSHED = Assembly("depth", threshold=0.45, most_doubt=1.0, least_area=100, least_dip=0.12)
 NETWORK_ALONE = Choice(trust=0.0, assembly=Assembly())
 # The first of each is the default, which another must beat by more than chance.
 FOR_FAMILIAR = (
     NETWORK_ALONE,
     Choice(trust=0.5, assembly=Assembly()),
     Choice(trust=1.0, assembly=Assembly()),
-    Choice(trust=1.0, assembly=Assembly("depth", least_area=35)),
+    Choice(trust=1.0, assembly=Assembly("depth", most_doubt=1.0, least_area=50)),
 )
 FOR_UNFAMILIAR = (
-    Choice(trust=1.0, assembly=Assembly("depth", threshold=0.45, least_area=70, least_dip=0.12)),
-    Choice(trust=1.0, assembly=Assembly("depth", threshold=0.45, least_area=70, least_dip=0.05)),
-    Choice(trust=1.0, assembly=Assembly("depth", threshold=0.35, least_area=70, least_dip=0.12)),
-    Choice(trust=1.0, assembly=Assembly("vectors", least_area=70, most_doubt=1.0)),
+    Choice(trust=1.0, assembly=_WATERSHED),
+    Choice(trust=1.0, assembly=_WATERSHED._replace(least_dip=0.05)),
+    Choice(trust=1.0, assembly=_WATERSHED._replace(threshold=0.35)),
+    Choice(trust=1.0, assembly=Assembly("vectors", least_area=100, most_doubt=1.0)),
 )
 
 

@@ -13,14 +13,14 @@ from kernelscope.segmentation.objects.views import View, resized, zoomed_shape
 
 Plane = NDArray[np.float32]
 
-# In zoomed pixels, where an object is about 20 across.
+# In zoomed pixels, where an object is about 24 across.
 _SCALES = (0.6, 1.2, 2.5, 5.0, 10.0)
 _TEXTURE_SCALES = (1.2, 3.0, 7.0)
 _HUE_SCALES = (1.2, 4.0)
 _CONTEXT_SCALES = (1.0, 2.5, 6.0)
-_PATCH_SIDE = 7
-_DEEP_TILE_SIDE = 280
-_DEEP_TILE_MARGIN = 21
+_PATCH_SIDE = 8
+_DEEP_TILE_SIDE = 320
+_DEEP_TILE_MARGIN = 24
 
 _CONTRAST = 8.0  # further from the median than 1 / this, values are compressed
 CONTEXT_COLUMNS = 2 * 4 * len(_CONTEXT_SCALES)
