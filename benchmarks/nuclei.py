@@ -45,7 +45,8 @@ def read(image: Path, mask: Path) -> Outlined:
 
 
 def test_images(folder: Path) -> list[Outlined]:
-    return [read(path, folder / "truth" / path.name) for path in sorted(folder.glob("images/*"))]
+    paths = sorted(folder.glob("images/*"))
+    return [read(path, folder / "truth" / f"{path.stem}.masks.png") for path in paths]
 
 
 def examples(folder: Path) -> list[Outlined]:

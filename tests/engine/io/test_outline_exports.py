@@ -11,7 +11,6 @@ from skimage.measure import grid_points_in_poly
 from kernelscope.core import progress
 from kernelscope.io.annotations.masks import read_mask
 from kernelscope.io.exports.outlines import (
-    write_coco_collection,
     write_coco_outlines,
     write_geojson,
     write_rois,
@@ -112,15 +111,6 @@ def test_geojson_carries_each_objects_finite_numbers(folder):
         },
         {"objectType": "detection", "name": "object-12"},
     ]
-
-
-def test_one_coco_file_lists_every_image(folder):
-    images = [("1/a.png", HOLED), ("blank.png", np.zeros((2, 7), int)), ("2/a.png", HOLED == 9)]
-    write_coco_collection(folder / "a.json", ((name, ids.astype(int)) for name, ids in images))
-    coco = strict_json(folder / "a.json")
-    assert coco["images"][1] == {"id": 2, "file_name": "blank.png", "width": 7, "height": 2}
-    ids = [(item["id"], item["image_id"]) for item in coco["annotations"]]
-    assert ids == [(1, 1), (2, 1), (3, 1), (4, 3)]
 
 
 @pytest.mark.parametrize("write", [write_rois, write_geojson])

@@ -40,29 +40,19 @@ def write_geojson(path: Path, labels: NDArray, table: "pd.DataFrame | None" = No
 
 
 def write_coco_outlines(path: Path, labels: NDArray, image_name: str) -> None:
-    write_coco_collection(path, [(image_name, labels)])
-
-
-def write_coco_collection(path: Path, images: Iterable[tuple[str, NDArray]]) -> None:
-    """One file for many images, given as name and labels. One image is held at a time."""
-    records: list[dict[str, Any]] = []
-
-    def annotations() -> Iterator[dict[str, Any]]:
-        count = 0
-        for image_id, (name, labels) in enumerate(images, 1):
-            height, width = labels.shape
-            records.append({"id": image_id, "file_name": name, "width": width, "height": height})
-            for traced in trace(labels):
-                count += 1
-                yield {"id": count, "image_id": image_id, **_annotation(traced, height, width)}
-
+    height, width = labels.shape
+    image = {"id": 1, "file_name": image_name, "width": width, "height": height}
+    annotations = (
+        {"id": count, "image_id": 1, **_annotation(traced, height, width)}
+        for count, traced in enumerate(trace(labels), 1)
+    )
     with replacing(path) as file:
         # The mark keeps Locate from taking these for boxes that someone drew.
         file.write(b'{"info":{"kernelscope_detections":true},"licenses":[],')
         file.write(b'"categories":[{"id":1,"name":"object"}],"annotations":')
-        _write_list(file, annotations())
+        _write_list(file, annotations)
         file.write(b',"images":')
-        _write_list(file, records)
+        _write_list(file, [image])
         file.write(b"}\n")
 
 
