@@ -89,7 +89,7 @@ def main() -> None:
         row(f"A correction shows, of {len(times)}", measured, "≤ 100 ms", max(times) <= 0.1)
         wait(window)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        row("Peak memory of the window", f"{peak:.1f} GB", "≤ 3 GB", met=peak <= 3)
+        row("Peak memory of the window", f"{peak:.2f} GB", "≤ 3 GB", met=peak <= 3)
         window.close_without_asking()
         application.quit()
 

@@ -64,10 +64,12 @@ def candidates(fields: NDArray[np.float32], assembly: Assembly) -> Objects:
         errors = 1 - fields[INSIDE]
     doubts = np.bincount(labels.ravel(), errors.ravel()) / np.maximum(areas, 1)
     doubts[0] = 0
-    found = Objects(labels, np.minimum(doubts, 1).astype(np.float32), areas)
-    # What reaches three of the four edges is uneven light, not an object.
     edges = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
     edges_reached = sum(np.bincount(edge, minlength=len(areas)) > 0 for edge in edges)
+    # What shows of a cut-off object says less about where its centre is.
+    doubts = np.where(edges_reached, doubts / 2, doubts)
+    found = Objects(labels, np.minimum(doubts, 1).astype(np.float32), areas)
+    # What reaches three of the four edges is uneven light, not an object.
     return found.without((areas < _LEAST_PIXELS) | (edges_reached >= 3))
 
 

@@ -68,7 +68,7 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
             view=survey.view,
             diameter=survey.diameter,
             is_estimate=settings.diameter is None,
-            predict=partial(network.fields, survey.view),
+            predict=partial(network.careful_fields, survey.view),
             assembly=Assembly(threshold=settings.threshold),
             is_noise=survey.is_noise,
         )

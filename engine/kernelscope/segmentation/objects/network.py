@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.data.objects import Area
-from kernelscope.segmentation.objects.fields import FIELDS, INSIDE
-from kernelscope.segmentation.objects.views import View
+from kernelscope.segmentation.objects.fields import FIELDS, INSIDE, VECTORS
+from kernelscope.segmentation.objects.views import View, resized
 
 WEIGHTS = Path(__file__).with_name("nuclei.onnx")
 WORKING_DIAMETER = 24.0  # pixels; images are zoomed so that their objects are about this wide
+
+_UNSURE = 0.05  # mean of p (1 − p), weighted by the probability p of being inside
+_CLOSER = 1.4  # the zoom of a second look, against the first
 
 _lock = threading.Lock()  # a network holds its input and its layers
 
@@ -26,7 +29,22 @@ def _network() -> cv2.dnn.Net:
 
 def fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
     """(FIELDS, height, width) of the zoomed area, with inside as a probability."""
-    planes = view.planes(area, zoom)
+    return _forward(view.planes(area, zoom))
+
+
+def careful_fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
+    """As `fields`. Where those are unsure, as in dense tissue, the mean with a second look."""
+    first = fields(view, area, zoom)
+    inside = first[INSIDE]
+    if np.sum(inside * inside * (1 - inside)) <= _UNSURE * inside.sum():
+        return first
+    upside_down = view.planes(area, zoom * _CLOSER)[:, ::-1, ::-1]
+    second = _forward(np.ascontiguousarray(upside_down))[:, ::-1, ::-1]
+    second[VECTORS] *= -1
+    return (first + np.stack([resized(plane, inside.shape) for plane in second])) / 2
+
+
+def _forward(planes: NDArray[np.float32]) -> NDArray[np.float32]:
     with _lock:
         network = _network()
         network.setInput(planes[None])

@@ -36,7 +36,7 @@ class Lesson:
     assembly: Assembly
 
     def fields(self, view: View, channels: Channels, area: Area, zoom: float) -> Plane:
-        prior = network.fields(view, area, zoom) if self.is_familiar else None
+        prior = network.careful_fields(view, area, zoom) if self.is_familiar else None
         if prior is not None and not self.processes:
             return prior
         columns = [channels.filters(area, zoom)]
