@@ -51,7 +51,7 @@ def _rings(pieces: NDArray, left: int, top: int) -> tuple[NDArray, NDArray]:
     padded = np.zeros((height + 2, width + 2), np.int32)
     padded[1:-1, 1:-1] = pieces
     walked = np.zeros((height, width), np.bool_)  # the edge above each pixel
-    points: list[int] = []
+    points: list[tuple[int, int]] = []
     rings = []
     for row in range(height):
         for column in range(width):

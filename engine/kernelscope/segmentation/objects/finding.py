@@ -83,7 +83,7 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
     else:  # the network's idea of the size would mean nothing
         view = View.of(image, lesson.channel, lesson.is_inverted)
         diameter = settings.diameter or lesson.diameter
-        is_noise = False
+        is_noise = view.levels.is_bell_shaped and view.levels.is_grain
     threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold
     return _Search(
         view=view,

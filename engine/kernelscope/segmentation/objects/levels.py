@@ -16,6 +16,7 @@ _ROUNDING_NOISE = 0.3  # of whole numbers
 _MEDIAN_STEP_OF_NOISE = 0.954  # the median difference of two normal values, in deviations
 _MOST_SKEWNESS = 0.3
 _LEAST_KURTOSIS = -0.6  # two populations of pixels give less
+_GRAIN_SHARE = 0.95  # of the deviation of all pixels
 _KNEE = 3.0  # above 1 / this, values are compressed, so that dim objects show beside bright ones
 
 
@@ -24,6 +25,7 @@ class Levels(NamedTuple):
     extent: float  # from there to the raw value that becomes 1; negative if objects are dark
     median: float = 0.0  # of the levelled values
     is_bell_shaped: bool = False  # whether their histogram is like that of noise
+    is_grain: bool = False  # whether neighbours differ as much as any two pixels do
 
     @property
     def is_inverted(self) -> bool:
@@ -78,6 +80,7 @@ def levels_of(pixels: NDArray, valid: NDArray | None, *, is_inverted: bool) -> L
         extent=sign * float(extent),
         median=float((median - low) / extent),
         is_bell_shaped=_is_bell_shaped(values),
+        is_grain=bool(noise > _GRAIN_SHARE * values.std()),
     )
 
 

@@ -41,7 +41,9 @@ def careful_fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
     upside_down = view.planes(area, zoom * _CLOSER)[:, ::-1, ::-1]
     second = _forward(np.ascontiguousarray(upside_down))[:, ::-1, ::-1]
     second[VECTORS] *= -1
-    return (first + np.stack([resized(plane, inside.shape) for plane in second])) / 2
+    first += np.stack([resized(plane, inside.shape) for plane in second])
+    first /= 2
+    return first
 
 
 def _forward(planes: NDArray[np.float32]) -> NDArray[np.float32]:
