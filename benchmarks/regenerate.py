@@ -4,6 +4,7 @@ All of them take about an hour on two cores. Name some to run only those.
 """
 
 import itertools
+import os
 import re
 import subprocess
 import sys
@@ -13,9 +14,9 @@ from common import parser
 
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
-BLOCK = re.compile(r"<!-- (\w+)\.py -->\n.*?<!-- end -->", re.DOTALL)
+BLOCK = re.compile(r"<!-- ([\w/]+)\.py -->\n.*?<!-- end -->", re.DOTALL)
 WITHOUT_DATA = ("chooser", "direct_sum", "solvers")
-WITH_A_SCREEN = ("endurance", "large_field", "window")
+WITH_A_SCREEN = ("endurance", "large_field", "rows/gallery", "window")
 VIRTUAL_SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1280x720x24"]
 ROW_HEADER = "| What | Measured | Goal | |"
 
@@ -57,8 +58,9 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
     options = arguments.parse_args()
+    environment = os.environ | {"PYTHONPATH": str(FOLDER)}  # for the scripts in subfolders
     for name in options.names or names:
-        printed = subprocess.check_output(command(name, options.data), text=True)
+        printed = subprocess.check_output(command(name, options.data), text=True, env=environment)
         print(printed, flush=True)
         publish(name, printed)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core.notices import Notice
-from kernelscope.workflows import image_tables, learn, objects_table, tables
+from kernelscope.workflows import learn, tables
 from kernelscope.workflows.command_line import Folder
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.learn import LearnPlan, Metric
+from kernelscope.workflows.rows import image_tables, objects_table
 from kernelscope.workflows.steps import Evaluator, Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections

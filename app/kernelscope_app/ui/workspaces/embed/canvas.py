@@ -101,5 +101,7 @@ class Canvas(QSplitter):
             return
         from kernelscope_app.ui.viewer.pixel_layers import Spotlight
 
-        spotlight = Spotlight(self._origins.labels, self._origins.ids[self.selection])
+        spotlight = Spotlight(
+            self._origins.row_image(0, self._picture.image.pixels.shape), self.selection + 1
+        )
         self._image.show_image(self._picture.pyramid, [spotlight] if len(self.selection) else [])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import Image
-from kernelscope.data.tables.origins import Origins
+from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.segmentation.classes.model import PaintedClasses, SuperpixelModel, feature_names
 from kernelscope.workflows.learn import Metric
 from kernelscope.workflows.segment import SegmentPlan, cut_regions
@@ -47,7 +47,8 @@ def _table(path: Path, names: Sequence[str], rows: NDArray, labels: Sequence[str
 def _with_origins(table: Table, image: Image, labels: NDArray) -> Table:
     assert image.path
     ids = np.arange(1, len(table) + 1)
-    return replace(table, origins=Origins(image.path, page=image.page, labels=labels, ids=ids))
+    plane = Plane(image.path, page=image.page, name=image.path.name)
+    return replace(table, origins=Origins.of_labels(plane, labels, ids))
 
 
 def _object_rows(path: Path, image: Image, objects: NDArray) -> Table:

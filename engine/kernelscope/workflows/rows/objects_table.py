@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.image import Image
-from kernelscope.data.tables.origins import Origins
+from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.workflows.objects import ObjectsPlan
 from kernelscope.workflows.steps import Node, step
 
@@ -36,7 +36,9 @@ def _tabulate(image: Image, analysis: Analysis, path: Path) -> Table:
         column_roles=("id", *("feature" for _ in names)),
         path=path,
         format="made from an image",
-        origins=Origins(image.path, page=image.page, labels=analysis.labels, ids=ids),
+        origins=Origins.of_labels(
+            Plane(image.path, image.page, image.path.name), analysis.labels, ids
+        ),
     )
 
 

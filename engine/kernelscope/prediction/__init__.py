@@ -1,0 +1,1 @@
+"""From a few marked rows to all the others: classes, rankings and groups."""

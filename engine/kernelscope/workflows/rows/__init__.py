@@ -1,0 +1,1 @@
+"""Any source as a table, and what is done with its rows."""
