@@ -21,7 +21,7 @@ class Plane(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Masks:
-    """Each row's pixels within its box, as bits. A folder's label images would not fit in memory."""
+    """Each row's pixels within its box, as bits. Many label images would not fit in memory."""
 
     bits: NDArray[np.uint8]
     starts: NDArray[np.int64]  # in `bits`, for each row and for the end
