@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QSplitter
 
 from kernelscope.data.tables.origins import Origins
 from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.tables.grid import TablePreview
+from kernelscope_app.ui.tables.rows import RowClasses, Shelf
 from kernelscope_app.ui.tables.scatter import Legend, Scatter
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row, tip
@@ -33,8 +35,10 @@ class Pane(NamedTuple):
 
 class Canvas(QSplitter):
     selection_changed = Signal()
+    row_opened = Signal(int)
+    shelf_closed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, services: Services | None = None) -> None:
         super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=3)
         self.selection = _NO_ROWS
         self.scatters = (Scatter("map"), Scatter("second-map"))
@@ -60,8 +64,18 @@ class Canvas(QSplitter):
         for scatter in self.scatters:
             scatter.selected.connect(self.select)
         self.preview.rows_selected.connect(lambda rows: self.select(rows, filtered=False))
+        self.preview.row_chosen.connect(self.row_opened)
 
-    def show_table(self, table: "Table | None", picture: Picture | None) -> None:
+    def show_heading(self, sentence: str, remark: str = "") -> None:
+        self.setToolTip(tip(f"{sentence} {remark}"))
+
+    def show_classes(self, classes: RowClasses | None) -> None:
+        self._classes = classes
+
+    def show_shelf(self, shelf: Shelf | None) -> None:
+        self.preview.show_only(shelf.rows if shelf else None)
+
+    def show_table(self, table: "Table | None", picture: Picture | None = None) -> None:
         """`picture` is of the image that the rows came from."""
         self.preview.show_table(table)
         self._picture = picture
