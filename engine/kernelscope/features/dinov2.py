@@ -37,7 +37,7 @@ def patch_features(rgb: NDArray[np.uint8], patches: int = PATCHES) -> NDArray[np
         features = _read_from_disk(key, shape=(rows, columns, model.DIMENSIONS))
     if features is None:
         progress.describe(f"DINOv2-small on {columns} × {rows} patches")
-        tokens = _transformer(weights)(resized)
+        tokens = transformer(weights)(resized)
         # Rounded as they are stored, so that a later run gives the very same result.
         features = (tokens / np.linalg.norm(tokens, axis=2, keepdims=True)).astype(np.float16)
         _write_to_disk(key, features)
@@ -59,7 +59,7 @@ def patch_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, N
 
 
 @functools.lru_cache(maxsize=1)
-def _transformer(weights: Path) -> Transformer:
+def transformer(weights: Path) -> Transformer:
     from safetensors.numpy import load_file
 
     return Transformer(load_file(weights))

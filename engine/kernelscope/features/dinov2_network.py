@@ -1,7 +1,8 @@
 """The forward pass of DINOv2-small: twelve plain transformer blocks, in float32 numpy."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import cv2
@@ -79,6 +80,7 @@ class Transformer:
         positions = weights["embeddings.position_embeddings"][0]
         self._class_token = weights["embeddings.cls_token"][0] + positions[0]
         self._positions = positions[1:].reshape(_TRAINED_GRID, -1)
+        self._grid_positions = functools.lru_cache(maxsize=8)(self._resampled_positions)
         self._gain = weights["layernorm.weight"]
         self._offset = weights["layernorm.bias"]
 
@@ -86,19 +88,41 @@ class Transformer:
         """The last layer, (rows, columns, DIMENSIONS), for an image of whole patches."""
         rows = rgb.shape[0] // PATCH
         columns = rgb.shape[1] // PATCH
-        pixels = (rgb * np.float32(1 / 255) - _MEAN) / _DEVIATION
-        patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2)
         with serial_blas():
-            positions = _bicubic(rows) @ self._positions
-            positions = _bicubic(columns) @ positions.reshape(rows, _TRAINED_GRID, DIMENSIONS)
-            tokens = self._embed(patches.reshape(rows * columns, -1)) + positions.reshape(
-                -1, DIMENSIONS
-            )
-            tokens = np.vstack([self._class_token, tokens])
+            tokens = self._first_tokens(rgb)
             for index, block in enumerate(self._blocks):
                 _apply(block, tokens)
                 progress.advance((index + 1) / _BLOCKS, "Layers")
-        return (_standardised(tokens[1:]) * self._gain + self._offset).reshape(rows, columns, -1)
+        return self.normalised(tokens[1:]).reshape(rows, columns, -1)
+
+    def layers(self, pictures: NDArray[np.uint8]) -> Iterator[NDArray[np.float32]]:
+        """The tokens after each block, (pictures, 1 + patches, DIMENSIONS), the class token first.
+
+        This is for a stack of small pictures, on one thread. The stack shares each pass over the
+        weights, but a picture has matrix products of its own: BLAS may round a row by its place
+        in a product, and the result must not depend on the other pictures.
+        """
+        tokens = np.stack([self._first_tokens(rgb) for rgb in pictures])
+        for block in self._blocks:
+            tokens = _applied_to_stack(block, tokens)
+            yield tokens
+
+    def normalised(self, tokens: NDArray) -> NDArray[np.float32]:
+        """The model's last norm."""
+        return _standardised(tokens) * self._gain + self._offset
+
+    def _first_tokens(self, rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
+        rows = rgb.shape[0] // PATCH
+        columns = rgb.shape[1] // PATCH
+        pixels = (rgb * np.float32(1 / 255) - _MEAN) / _DEVIATION
+        patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2)
+        tokens = self._embed(patches.reshape(rows * columns, -1))
+        return np.vstack([self._class_token, tokens + self._grid_positions(rows, columns)])
+
+    def _resampled_positions(self, rows: int, columns: int) -> NDArray[np.float32]:
+        positions = _bicubic(rows) @ self._positions
+        positions = _bicubic(columns) @ positions.reshape(rows, _TRAINED_GRID, DIMENSIONS)
+        return positions.reshape(-1, DIMENSIONS)
 
 
 def _bicubic(size: int) -> NDArray:
@@ -107,11 +131,10 @@ def _bicubic(size: int) -> NDArray:
     return cv2.resize(identity, (_TRAINED_GRID, size), interpolation=cv2.INTER_CUBIC)
 
 
-def _standardised(rows: NDArray) -> NDArray:
-    centred = rows - rows.mean(1, keepdims=True)
-    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / DIMENSIONS + _NORM_EPSILON)[
-        :, None
-    ]
+def _standardised(tokens: NDArray) -> NDArray:
+    centred = tokens - tokens.mean(-1, keepdims=True)
+    variances = np.einsum("...j,...j->...", centred, centred) / DIMENSIONS
+    centred /= np.sqrt(variances + _NORM_EPSILON)[..., None]
     return centred
 
 
@@ -139,6 +162,23 @@ def _apply(block: _Block, tokens: NDArray) -> None:
 
     in_parallel(project, bands)
     in_parallel(attend_and_feed_forward, bands)
+
+
+def _applied_to_stack(block: _Block, tokens: NDArray) -> NDArray:
+    """As `_apply`, for (pictures, tokens, DIMENSIONS)."""
+    projected = block.query_key_value(_standardised(tokens))
+    by_head = projected.reshape(*tokens.shape[:2], 3, _HEADS, -1)
+    query, key, value = by_head.transpose(2, 0, 3, 1, 4)
+    attention = query @ key.swapaxes(2, 3)
+    attention -= attention.max(3, keepdims=True)
+    np.exp(attention, out=attention)
+    heads = attention @ value
+    heads /= attention.sum(3, keepdims=True)
+    tokens = tokens + block.attention_output(heads.swapaxes(1, 2).reshape(tokens.shape))
+    hidden = block.mlp_input(_standardised(tokens))
+    _gelu(hidden.reshape(-1))
+    tokens += block.mlp_output(hidden)
+    return tokens
 
 
 @compiled
