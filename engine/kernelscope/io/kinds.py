@@ -17,7 +17,7 @@ _IMAGE_START = re.compile(
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
 # An empty file, or a class number and four fractions.
 _YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
-_SAVED_KINDS = ("classes", "detector", "objects", "project")
+_SAVED_KINDS = ("classes", "classifier", "detector", "objects", "project")
 
 
 def kind_of(path: Path) -> str:
