@@ -1,11 +1,14 @@
 """Colours for a table's rows, by one of its columns."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.data.tables.column import Categories, Column
+if TYPE_CHECKING:
+    from kernelscope.data.tables.column import Categories, Column
 
 # Colour-blind-safe, and visible on both white and near-black.
 _CLASSES = "0072B2 E69F00 009E73 CC79A7 56B4E9 D55E00 999933 AA4499 44AA99 882255 DDCC77 6655CC"
@@ -22,13 +25,25 @@ NO_SWATCH = "#00000000"  # transparent: the colour of a legend entry that is onl
 class Colouring(NamedTuple):
     rgb: NDArray[np.uint8]  # (rows, 3)
     legend: list[tuple[str, str]]  # text, and colour as #rrggbb
+    title: str = ""  # the column's name
+    scale: tuple[float, float] | None = None  # the values at the ends of a ramp
+
+    @property
+    def beside_scale(self) -> list[tuple[str, str]]:
+        """The legend's entries that are not steps of the ramp."""
+        return self.legend[_RAMP_LEGEND_ENTRIES:]
+
+
+def class_colours(count: int) -> NDArray[np.uint8]:
+    """(count, 3). They repeat after twelve."""
+    return _CLASS_COLOURS[np.arange(count) % len(_CLASS_COLOURS)]
 
 
 def hex_colour(rgb: NDArray | tuple) -> str:
     return "#" + bytes(list(map(int, rgb))).hex()
 
 
-def _ramp(fractions: NDArray) -> NDArray:
+def ramp(fractions: NDArray) -> NDArray:
     stops = np.linspace(0, 1, len(_RAMP))
     return np.column_stack([np.interp(fractions, stops, channel) for channel in _RAMP.T])
 
@@ -39,25 +54,25 @@ def colour_by(column: Column | None, rows: int) -> Colouring:
         return Colouring(np.tile(_CLASS_COLOURS[0], (rows, 1)), legend=[])
     if column.is_numeric and column.distinct_count > _LEGEND_ENTRIES:
         missing = np.isnan(column.numbers)
-        rgb, legend = _colour_numbers(column.numbers, missing)
+        colouring = _colour_numbers(column.numbers, missing)
     else:
         missing = column.categories.codes < 0
-        rgb, legend = _colour_categories(column.categories)
+        colouring = _colour_categories(column.categories)
     if missing.any():
-        rgb[missing] = _MISSING
-        legend.append(("no value", hex_colour(_MISSING)))
-    return Colouring(rgb, legend)
+        colouring.rgb[missing] = _MISSING
+        colouring.legend.append(("no value", hex_colour(_MISSING)))
+    return colouring._replace(title=column.name)
 
 
 def _colour_numbers(numbers: NDArray, missing: NDArray) -> Colouring:
     low, high = np.quantile(numbers[~missing], _RAMP_QUANTILES)
-    rgb = _ramp(np.nan_to_num((numbers - low) / (high - low or 1)))
+    rgb = ramp(np.nan_to_num((numbers - low) / (high - low or 1)))
     stops = np.linspace(0, 1, _RAMP_LEGEND_ENTRIES)
     legend = [
         (f"{low + stop * (high - low):.3g}", hex_colour(colour))
-        for stop, colour in zip(stops, _ramp(stops), strict=True)
+        for stop, colour in zip(stops, ramp(stops), strict=True)
     ]
-    return Colouring(rgb.astype(np.uint8), legend)
+    return Colouring(rgb.astype(np.uint8), legend, scale=(float(low), float(high)))
 
 
 def _colour_categories(categories: Categories) -> Colouring:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from kernelscope.core.settings import ADVANCED, Settings
 from kernelscope.data.tables.settings import scaling_setting
 from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.io import packing
+from kernelscope.render.figures.charts import Maps, Pane
+from kernelscope.render.figures.settings import FigureSettings
 from kernelscope.workflows.exports import Export, by_id
 from kernelscope.workflows.learn import Metric
 from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, step
@@ -33,6 +36,7 @@ class EmbedSpec(Settings):
     table: TableSpec = TableSpec()
     scaling: str = scaling_setting(group=ADVANCED)
     mapping: EmbedSettings = EmbedSettings()
+    figure: FigureSettings = FigureSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +114,8 @@ class MapPlan:
     colouring: Input[Colouring]
     selection: NDArray | None = None  # rows
     as_seen: Mapping[str, NDArray] | None = None  # the maps' points, as turned on a screen
+    figure: FigureSettings = field(default_factory=FigureSettings)
+    method: str = ""  # names the axes, as "t-SNE" does
 
 
 def _write_coordinates(path: Path, plan: MapPlan, get: Evaluator) -> None:
@@ -125,11 +131,22 @@ def _write_selection(path: Path, plan: MapPlan, get: Evaluator) -> None:
     write_coordinates(path, get(plan.table), maps, plan.selection)
 
 
-def _write_plot(path: Path, plan: MapPlan, get: Evaluator) -> None:
-    from kernelscope.io.exports.maps import write_plot
+def _write_plot(path: Path, plan: MapPlan, get: Evaluator) -> list[Notice]:
+    from kernelscope.io.exports.figures import write_figure
 
     maps = plan.as_seen or {title: get(each).points for title, each in plan.maps.items()}
-    write_plot(path, list(maps.items()), get(plan.colouring))
+    axis = plan.method or "Map axis"
+    panes = [Pane(title, points[:, :2], f"{axis} 1", f"{axis} 2") for title, points in maps.items()]
+    pictures = None
+    notices = []
+    if origins := get(plan.table).origins:
+        from kernelscope.workflows.rows.thumbnails import thumbnails
+
+        pictures = functools.partial(thumbnails, origins)
+    elif plan.figure.thumbnails:
+        text = "These rows have no pictures, so the map shows dots. Map a folder of images."
+        notices.append(Notice("info", "no-pictures", text))
+    return notices + write_figure(path, Maps(panes, get(plan.colouring), pictures), plan.figure)
 
 
 EXPORTS = by_id(
@@ -143,4 +160,5 @@ EXPORTS = by_id(
     ),
     Export("plot", _write_plot, suffix=".map.png", title="Plot (PNG)"),
     Export("svg", _write_plot, suffix=".map.svg", title="Plot (SVG)"),
+    Export("pdf", _write_plot, suffix=".map.pdf", title="Plot (PDF)"),
 )

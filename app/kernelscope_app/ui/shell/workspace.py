@@ -19,6 +19,7 @@ from kernelscope.workflows.steps import Evaluator, Node
 from kernelscope_app.state.document import Item, Kind, Sections
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.store import Status
+from kernelscope_app.ui.shell.figure_dialog import remember_figure, remembered_figure
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.actions import Action, Actions
@@ -132,6 +133,8 @@ class Workspace(QWidget):
 
     def export_settings(self) -> None:
         spec = self.spec()
+        if hasattr(spec, "figure"):
+            spec = spec.with_values(remembered_figure(self.services.dialogs.preferences).values())
 
         def write(path: Path) -> None:
             write_settings(path, self.settings_name, spec.values())
@@ -142,6 +145,9 @@ class Workspace(QWidget):
         defaults = type(self.spec())()
         loaded = defaults.with_values(read_settings(path, self.settings_name, defaults.declared()))
         values = loaded.values()
+        if figure := getattr(loaded, "figure", None):  # a preference, not part of the document
+            remember_figure(self.services.dialogs.preferences, figure)
+            values = {name: values[name] for name in values if name not in figure.declared()}
         for name in self.settings_to_keep(loaded):
             del values[name]
         self.edit(values, "Load Settings")

@@ -1,0 +1,1 @@
+"""Figures for print. `charts.py` describes them, and needs no matplotlib."""
