@@ -37,6 +37,7 @@ from .numerics.sums.kernels import Sigmoid as Sigmoid
 from .numerics.sums.kernels import StudentT as StudentT
 from .numerics.sums.log_graph import LogAffinity as LogAffinity
 from .numerics.sums.operator import KernelOperator as KernelOperator
+from .prediction.ranking import rank as rank
 from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation
 from .workflows.objects import find_objects as find_objects

@@ -1,0 +1,182 @@
+"""Ranking rows by their likeness to a few: diffusion over the neighbour graph, beside the cosine.
+
+Diffusion (Zhou et al., 2003) follows a cluster around its bends, but misleads where there are no
+clusters. So the two rankings are mixed by how clustered the graph is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.stats import rankdata
+from sklearn.utils.extmath import randomized_svd
+
+from kernelscope.core import progress
+from kernelscope.core.notices import InputError, listed
+from kernelscope.numerics.krylov.lanczos import lanczos
+from kernelscope.numerics.krylov.linear import cg
+from kernelscope.numerics.krylov.steps import follow
+from kernelscope.numerics.neighbours import nearest
+from kernelscope.numerics.sums.operator import as_points
+from kernelscope.prediction.graph import edge_weights, normalised
+
+# Tuned on the tables and pictures of docs/benchmarks.md, with other queries than it has.
+_NEIGHBOURS = 10
+_DAMPING = 0.99
+_EIGENVALUE = 4  # which one, from 0, tells how clustered the graph is
+_CLUSTERED = (0.9, 0.98)  # over this range of it, the share of diffusion grows
+_DIFFUSION_SHARES = (0.3, 0.9)
+_FEW_COLUMNS = 10  # up to here, large eigenvalues come with any table, and say nothing
+_UNLIKE_WEIGHT = 0.7
+
+_LEAST_LOOK_COLUMNS = 50
+_MOST_SHARE_OF_A_COLUMN = 0.2  # of the variance, if columns are to count as having one unit
+_MOST_AXES = 128
+_AXES_SAMPLE = 5000  # rows
+_BAND = 10_000  # rows
+_EIGENVECTORS = 12
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class SearchSpace:
+    """All that does not depend on the query."""
+
+    directions: NDArray[np.float32]  # of the rows from their mean, in at most `_MOST_AXES`
+    weights: sparse.csr_array  # of the graph's edges
+    eigenvectors: NDArray[np.float32]  # of the normalised graph, the smoothest first
+    diffusion_share: float
+
+
+def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpace:
+    """`look` marks the columns that share one unit; by default that is judged by their spread."""
+    if len(X) < 2:
+        raise InputError("too-few-rows", "There is only one row, so none to compare it with.")
+    with progress.stage("Neighbours"):
+        rows, lengths = _centred(X, look)
+        directions = rows / np.where(lengths > 0, lengths, 1)[:, None]
+        is_narrow = X.shape[1] <= _FEW_COLUMNS
+        neighbours = nearest(rows if is_narrow else directions, min(_NEIGHBOURS, len(X) - 1))
+        weights = edge_weights(*neighbours)
+    with progress.stage("Clusters", "Lanczos on the neighbour graph"):
+        count = min(_EIGENVECTORS, len(X))
+        spectrum = follow(lanczos(normalised(weights), count, tolerance=3e-3, max_products=400))
+    evidence = 0.0 if is_narrow else spectrum.values[min(_EIGENVALUE, len(spectrum.values) - 1)]
+    return SearchSpace(
+        directions=directions,
+        weights=weights,
+        eigenvectors=spectrum.vectors.astype(np.float32),
+        diffusion_share=float(np.interp(evidence, _CLUSTERED, _DIFFUSION_SHARES)),
+    )
+
+
+def _column_scales(variances: NDArray, look: NDArray[np.bool_] | None) -> NDArray:
+    """Each measurement has a like spread, and the look as much as all of them together."""
+    if look is None or not look.any():
+        is_wide = len(variances) >= _LEAST_LOOK_COLUMNS
+        has_one_unit = variances.max() < _MOST_SHARE_OF_A_COLUMN * variances.sum()
+        look = np.full(len(variances), is_wide and has_one_unit)
+    measurements = max(1, np.count_nonzero(variances[~look]))
+    spreads = np.sqrt(np.where(look, variances[look].sum(), variances * measurements))
+    return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 0)
+
+
+def _centred(X: NDArray, look: NDArray[np.bool_] | None) -> tuple[NDArray, NDArray]:
+    """Scaled, and on the leading axes if there are many columns; and the rows' full lengths."""
+    bands = [slice(start, start + _BAND) for start in range(0, len(X), _BAND)]
+    mean = X.mean(0, dtype=np.float64)
+    variances = sum(np.square(X[band] - mean).sum(0) for band in bands) / len(X)
+    variances = np.where(np.ptp(X, axis=0) > 0, variances, 0)  # not what rounding leaves
+    scales = _column_scales(variances, look)
+
+    def scaled(rows: slice) -> NDArray[np.float32]:
+        progress.checkpoint()
+        return ((X[rows] - mean) * scales).astype(np.float32)
+
+    axes = None
+    if X.shape[1] > _MOST_AXES:
+        sample = scaled(slice(None, None, 1 + len(X) // _AXES_SAMPLE))
+        axes = randomized_svd(sample, _MOST_AXES, n_iter=2, random_state=0)[2].T
+    parts, lengths = [], []
+    for band in bands:
+        rows = scaled(band)
+        parts.append(rows if axes is None else rows @ axes)
+        lengths.append(np.linalg.norm(rows, axis=1))
+    return np.vstack(parts), np.concatenate(lengths)
+
+
+def scores(space: SearchSpace, like: Sequence[int], unlike: Sequence[int] = ()) -> NDArray:
+    """From 0 to 1: about the share of the rows that are less alike. Marked rows are the ends."""
+    liked, unliked = _checked_rows(like, unlike, len(space.directions))
+    count = len(space.directions)
+    query = np.zeros(count)
+    query[liked] = 1 / len(liked)
+    query[unliked] = -_UNLIKE_WEIGHT / max(1, len(unliked))
+    cosines = space.directions @ (query @ space.directions).astype(np.float32)
+    with progress.stage("Diffusion"):
+        progress.describe(f"CG on the graph of {count:,} rows", _TOLERANCE)
+        system = sparse.eye_array(count) - _DAMPING * normalised(space.weights)
+        diffused = follow(cg(system, query, tolerance=_TOLERANCE)).solution
+    # Or rows with many neighbours would be like everything.
+    diffused = diffused / np.sqrt(space.weights.sum(axis=1))
+    share = space.diffusion_share
+    mixed = (share * rankdata(diffused) + (1 - share) * rankdata(cosines)) / (count + 1)
+    mixed[liked] = 1
+    mixed[unliked] = 0
+    return mixed
+
+
+def _checked_rows(like: ArrayLike, unlike: ArrayLike, count: int) -> tuple[NDArray, NDArray]:
+    checked = []
+    for name, given in (("like", like), ("unlike", unlike)):
+        rows = np.unique(given)
+        if len(rows) and (rows.dtype.kind not in "iu" or rows[0] < 0 or rows[-1] >= count):
+            text = f"{name} must hold row numbers from 0 to {count - 1:,}, not {given!r}."
+            raise InputError("no-such-row", text)
+        checked.append(rows.astype(np.intp))
+    liked, unliked = checked
+    if not len(liked):
+        raise InputError("nothing-liked", "Pick at least one row for the others to be like.")
+    if len(both := np.intersect1d(liked, unliked)):
+        names = listed([str(row) for row in both.tolist()])
+        raise InputError("like-and-unlike", f"Both like and unlike: {names}. Choose one.")
+    return liked, unliked
+
+
+def rank(X: ArrayLike, like: Sequence[int], unlike: Sequence[int] = ()) -> NDArray[np.float64]:
+    """Score every row by its likeness to some rows.
+
+    Likeness spreads over the graph of nearest neighbours, by a solve with CG, and is mixed with
+    the cosine about the mean row. Columns in different units are first brought to a like spread.
+
+    Parameters
+    ----------
+    X : array_like of shape (rows, features)
+        Such as `describe` gives, or a table's features.
+    like : sequence of int
+        The rows to be like, counted from 0.
+    unlike : sequence of int, optional
+        Rows that the wanted ones are not like.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+        From 0 to 1; higher is more alike. Scores compare the rows of one search only.
+
+    Raises
+    ------
+    InputError
+        If `X` is not finite numbers, or a row is not one of its own.
+
+    Examples
+    --------
+    >>> import kernelscope as ks
+    >>> X = [[0, 0], [9, 8], [1, 0], [8, 9], [9, 9], [0, 2]]
+    >>> sorted(ks.rank(X, like=[1]).argsort()[-3:].tolist())
+    [1, 3, 4]
+    """
+    rows = as_points(X, "X")
+    _checked_rows(like, unlike, len(rows))  # before the long part
+    return scores(search_space(rows), like, unlike)
