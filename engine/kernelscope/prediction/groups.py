@@ -13,7 +13,7 @@ from kernelscope.prediction.ranking import SearchSpace
 
 _TYPICAL_ROWS = 12
 _FITTED_ROWS = 5000
-_LEAST_GAIN = 0.015  # of modularity, for each further group
+_RESOLUTION = 0.5  # at 1, modularity also halves a plain ball of rows
 
 
 class Groups(NamedTuple):
@@ -25,12 +25,12 @@ def find_groups(space: SearchSpace, seed: int = 0) -> Groups:
     """Spectral clustering into each number of groups, of which modularity picks one."""
     rows, most = space.eigenvectors.shape
     best = np.zeros(rows, np.intp)
-    best_score = -_LEAST_GAIN
+    best_score = -np.inf
     with progress.stage("Groups", "k-means on the graph's eigenvectors"):
         for count in range(2, min(most, rows // 2) + 1):
             progress.advance(count / most, "Numbers of groups")
             of_row = _clustered(space.eigenvectors[:, :count], seed)
-            score = modularity(space.weights, of_row) - _LEAST_GAIN * count
+            score = modularity(space.weights, of_row)
             if score > best_score:
                 best, best_score = of_row, score
     _, best, sizes = np.unique(best, return_inverse=True, return_counts=True)
@@ -49,12 +49,12 @@ def _clustered(eigenvectors: NDArray, seed: int) -> NDArray[np.intp]:
 
 
 def modularity(weights: sparse.csr_array, of_row: NDArray[np.intp]) -> float:
-    """The share of the weight within groups, less what chance would put there."""
+    """The share of the weight within groups, less a part of what chance would put there."""
     edges = weights.tocoo()
     total = edges.data.sum()
     within = edges.data[of_row[edges.row] == of_row[edges.col]].sum()
     volumes = np.bincount(of_row[edges.row], edges.data)
-    return float(within / total - np.square(volumes / total).sum())
+    return float(within / total - _RESOLUTION * np.square(volumes / total).sum())
 
 
 def _typical(directions: NDArray, members: NDArray[np.intp]) -> NDArray[np.intp]:

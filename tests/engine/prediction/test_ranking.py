@@ -75,5 +75,5 @@ def test_groups_are_the_clusters_with_the_largest_first():
     halves = np.arange(len(rows)) % 2
     communities = [set(np.flatnonzero(halves == half)) for half in (0, 1)]
     graph = networkx.from_scipy_sparse_array(space.weights)
-    expected = networkx.community.modularity(graph, communities)
+    expected = networkx.community.modularity(graph, communities, resolution=0.5)
     assert modularity(space.weights, halves) == pytest.approx(expected)
