@@ -25,6 +25,8 @@ class Exported:
     def file(self, entry, name, menu="Export"):
         path = self._new_folder() / name
         self._user.choose(menu, entry)
+        if self._user.dialog and self._user.dialog.windowTitle() == "Save Figure":
+            self._user.press("Save…")
         self._user.choose_file(path)
         return path
 

@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from kernelscope.core.folders import is_made
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.io.writing import refuse_inputs
+from kernelscope.render.figures.settings import FigureSettings
 from kernelscope_app.state.document import Document
+from kernelscope_app.ui.shell.figure_dialog import FigureDialog
 from kernelscope_resources import SAMPLES
 
 _RECENT_KEPT = 10
@@ -88,6 +90,18 @@ class Dialogs:
                 self._post(Notice("info", "saved", f"Saved {path}."))
 
         self._show(dialog, "export", save)
+
+    def ask_figure(
+        self,
+        then: Callable[[FigureSettings, str], object],
+        *,
+        suffix: str | None = None,
+        has_pictures: bool = False,
+    ) -> None:
+        """`then` gets the size, and the suffix of the format."""
+        FigureDialog(
+            self._window, self.preferences, then, suffix=suffix, has_pictures=has_pictures
+        ).open()
 
     def _show(
         self, dialog: QFileDialog, purpose: str, then: Callable[[list[Path]], object]

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from kernelscope.core.notices import duration
 from kernelscope.core.progress import Stage
+from kernelscope.render.figures.charts import Bars
 from kernelscope_app.state.jobs import Job, JobRunner, State
 from kernelscope_app.ui.shell.stage_bars import StageBars
 from kernelscope_app.ui.widgets import theme
@@ -20,6 +21,7 @@ from kernelscope_app.ui.widgets.basic import (
     row,
     tip,
 )
+from kernelscope_app.ui.widgets.pictures import offer_as_figure
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
 
 _MAX_LEGEND_ENTRIES = 6
@@ -128,6 +130,7 @@ class Monitor(QWidget):
         )
         self.plot = LogPlot("residuals", "Products with the matrix", "Residual")
         self.bars = StageBars()
+        offer_as_figure(self.bars, "stage-times", self._times_chart)
         heading = label("Runs", role="heading")
         heading.setFixedWidth(_RUN_LIST_WIDTH)
         self._details = button("Details", self._fold, about="Show the runs and their times.")
@@ -206,6 +209,10 @@ class Monitor(QWidget):
             earlier=earlier.timings if earlier else {},
         )
         self._plot(_latest_solve(job), _latest_solve(earlier))
+
+    def _times_chart(self) -> Bars | None:
+        times = self.bars.times
+        return Bars(list(times), list(times.values()), "Stage", "Seconds") if times else None
 
     def _list_runs(self) -> None:
         with QSignalBlocker(self.runs):

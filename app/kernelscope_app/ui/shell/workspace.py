@@ -1,6 +1,8 @@
 """A workspace is a view of the session, and some actions. It keeps no result of its own."""
 
+import dataclasses
 import functools
+import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +14,12 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from kernelscope.core.folders import made_folder
 from kernelscope.core.notices import Notice
 from kernelscope.core.settings import Settings
+from kernelscope.io.exports.figures import write_figure
 from kernelscope.io.settings_file import read_settings, write_settings
+from kernelscope.render.figures.charts import Chart
+from kernelscope.render.figures.settings import FORMATS, FigureSettings
 from kernelscope.workflows.command_line import Folder, joined
+from kernelscope.workflows.embed import MapPlan
 from kernelscope.workflows.exports import Export
 from kernelscope.workflows.steps import Evaluator, Node
 from kernelscope_app.state.document import Item, Kind, Sections
@@ -21,6 +27,7 @@ from kernelscope_app.state.results import Request
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.figure_dialog import remember_figure, remembered_figure
 from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.tables.scatter import Scatter
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.actions import Action, Actions
 
@@ -28,6 +35,7 @@ from kernelscope_app.ui.widgets.actions import Action, Actions
 RUN = "run"
 EXPORT = "export"
 BATCH = "batch"
+_EXPORT_MAP = f"{EXPORT} plot"
 
 Command = Callable[[Evaluator, Folder], list[object]]  # gives its words, on the compute thread
 
@@ -189,23 +197,56 @@ class Workspace(QWidget):
         )
         self.offered.add(opening, button)
 
-    def _export(self, export: Export, plan: Callable[[], object]) -> None:
+    def _export(self, export: Export, plan: Callable[[], Any]) -> None:
         now = plan()
         name = export.suffix
         if name.startswith("."):
             name = self.item.path.name.split(".")[0] + name
+        stem, suffix = os.path.splitext(name)
+        if suffix not in FORMATS or not hasattr(now, "figure"):
+            self.save_file(name, lambda path, get: export.run(path, now, get))
+            return
 
-        def write(path: Path) -> None:
+        def save(figure: FigureSettings, chosen_suffix: str) -> None:
+            sized = dataclasses.replace(now, figure=figure)
+            self.save_file(stem + chosen_suffix, lambda path, get: export.run(path, sized, get))
+
+        table = self.store.latest(now.table) if isinstance(now, MapPlan) else None
+        has_pictures = table is not None and table.origins is not None
+        self.services.dialogs.ask_figure(save, suffix=suffix, has_pictures=has_pictures)
+
+    def save_view(self, view: QWidget, name: str) -> None:
+        """As it is on screen; but a map is exported, which gives it its legend and axes."""
+        if isinstance(view, Scatter) and self.offered.is_enabled(_EXPORT_MAP):
+            self.offered.run(_EXPORT_MAP)
+        else:
+            self.window().save_picture(view, name)  # type: ignore[attr-defined]
+
+    def save_figure(self, chart: Chart | None, name: str) -> None:
+        if chart is None:
+            text = "This plot is empty, so there is nothing to save. Run what fills it first."
+            self.session.post(Notice("info", "empty-plot", text))
+            return
+
+        def save(figure: FigureSettings, suffix: str) -> None:
+            self.save_file(name + suffix, lambda path, _get: write_figure(path, chart, figure))
+
+        self.services.dialogs.ask_figure(save)
+
+    def save_file(self, name: str, write: Callable[[Path, Evaluator], list[Notice]]) -> None:
+        """Ask where, and write on the compute thread."""
+
+        def start(path: Path) -> None:
             def tell(notices: list[Notice]) -> None:
                 text = " ".join([f"Saved {path}.", *(notice.text for notice in notices)])
                 self.session.post(Notice("info", "saved", text))
 
-            work = functools.partial(export.run, path, now)
+            work = functools.partial(write, path)
             self.session.in_background(
                 path.name, work, tell, listed=True, saves=True, interactive=False
             )
 
-        self.services.dialogs.save_file("Export", name, write, announce=False)
+        self.services.dialogs.save_file("Export", name, start, announce=False)
 
     def start(self, key: Hashable, title: str, *nodes: Node, resume: bool = False) -> None:
         """Run what the user asked for."""

@@ -8,9 +8,10 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QToolTip, QWidget
 
+from kernelscope.render.figures.charts import Matrix
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import swatch, tip
-from kernelscope_app.ui.widgets.pictures import offer_as_picture
+from kernelscope_app.ui.widgets.pictures import offer_as_figure, offer_as_picture
 
 # Sizes in pixels.
 _MAX_NAME_WIDTH = 130
@@ -23,15 +24,28 @@ _MAX_COLUMN_WIDTH = 190
 class HeatMap(QWidget):
     """A square matrix: orange above zero, blue below."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        x_title: str = "Predicted class",
+        y_title: str = "True class",
+        scale_title: str = "Rows",
+    ) -> None:
+        """The titles are those of a saved figure, and by default of a confusion matrix."""
         super().__init__()
+        self._titles = (x_title, y_title, scale_title)
         self.names: Sequence[str] = ()
         self.values = np.empty((0, 0))
         self._shades = np.empty((0, 0))
         self._number_format = ""
         self.setMinimumSize(160, 120)
         self.setAccessibleName(name)
-        offer_as_picture(self, name)
+        offer_as_figure(self, name, self.chart)
+
+    def chart(self) -> Matrix | None:
+        if not self.names:
+            return None
+        return Matrix(self.names, self.values, *self._titles, number_format=self._number_format)
 
     def show_matrix(
         self, names: Sequence[str], values: NDArray, shades: NDArray, number_format: str

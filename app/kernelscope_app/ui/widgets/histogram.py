@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent
 
+from kernelscope.render.figures.charts import Distribution
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.plots import ThemedPlot
 
@@ -88,6 +89,14 @@ class Histogram(ThemedPlot):
         self._fill(self._marked_bars, self._values[marked & np.isfinite(self._values)])
         if self._pressed is None:
             self._band.hide()
+
+    def chart(self) -> Distribution | None:
+        counts, selected = (
+            np.asarray(bars.opts["height"]) for bars in (self._bars, self._marked_bars)
+        )
+        if not counts.any():
+            return None
+        return Distribution(self._edges, counts, selected, self._titles["bottom"], self._counted)
 
     def _fill(self, bars: pg.BarGraphItem, values: NDArray) -> int:
         counts, _ = np.histogram(values, self._edges)

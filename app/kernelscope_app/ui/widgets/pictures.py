@@ -1,6 +1,8 @@
 """Conversions between arrays, Qt images and picture files."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,9 @@ from PySide6.QtGui import QAction, QImage
 from PySide6.QtWidgets import QWidget
 
 from kernelscope.io.writing import replacing
+from kernelscope.render.figures.charts import Chart
 
+_SAVE = "Save as Picture…"
 _PNG_QUALITY = 80  # PNG is lossless: a higher value only compresses less, and is quicker
 
 
@@ -27,9 +31,23 @@ def write_png(picture: QImage, path: Path) -> None:
 
 
 def offer_as_picture(widget: QWidget, name: str, shown: QWidget | None = None) -> None:
-    """Give a view a context menu that saves it, or only its part `shown`, through its window."""
-    saved = shown or widget
-    action = QAction("Save as Picture…", widget)
-    action.triggered.connect(lambda: widget.window().save_picture(saved, name))  # type: ignore[attr-defined]
+    """Give a view a context menu that saves it as on screen, or only its part `shown`."""
+    window: Callable[[], Any] = widget.window
+    _offer(widget, lambda: window().front().save_view(shown or widget, name))
+
+
+def offer_as_figure(widget: QWidget, name: str, chart: Callable[[], Chart | None]) -> None:
+    """Give a plot a context menu that saves it for print. `chart` gives None while it is empty."""
+    window: Callable[[], Any] = widget.window
+    _offer(widget, lambda: window().front().save_figure(chart(), name))
+
+
+def _offer(widget: QWidget, save: Callable[[], object]) -> None:
+    """It takes the place of an earlier offer."""
+    for earlier in widget.actions():
+        if earlier.text() == _SAVE:
+            widget.removeAction(earlier)
+    action = QAction(_SAVE, widget)
+    action.triggered.connect(lambda: save())
     widget.addAction(action)
     widget.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)

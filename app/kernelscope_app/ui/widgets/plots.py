@@ -8,14 +8,16 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QPen
+from PySide6.QtGui import QColor, QPen
 
+from kernelscope.render.figures.charts import Chart, Line, Lines
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.pictures import offer_as_picture
+from kernelscope_app.ui.widgets.pictures import offer_as_figure
 
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TICK_SPACING = {"left": 22, "bottom": 40}  # the least, in pixels
 _LEGEND_ENTRY_HEIGHT = 16
+_LOG_RANGE = (1e-16, 1e16)
 # Pens wider than a pixel are many times slower to draw, so curves with more points stay thin.
 _MAX_POINTS_FOR_WIDE_PENS = 2000
 
@@ -37,6 +39,13 @@ def level_line(curves: Sequence[Curve], level: float, name: str = "") -> list[Cu
     left = min(np.min(curve.x) for curve in curves)
     right = max(np.max(curve.x) for curve in curves)
     return [Curve([left, right], [level, level], theme.current().text, name=name, dashed=True)]
+
+
+def _on_paper(colour: Any) -> str:
+    """The light theme's counterpart of a colour of the dark one."""
+    dark, light = ((each.text, each.muted, *each.series) for each in (theme.DARK, theme.LIGHT))
+    name = QColor(colour).name()
+    return dict(zip(dark, light, strict=True)).get(name, name)
 
 
 class _DecadeAxis(pg.AxisItem):
@@ -64,7 +73,11 @@ class ThemedPlot(pg.PlotWidget):
         self.plotItem.setContentsMargins(2, 6, 10, 0)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAccessibleName(name)
-        offer_as_picture(self, name)
+        offer_as_figure(self, name, self.chart)
+
+    def chart(self) -> Chart | None:
+        """What it shows, to be drawn for print. None while it is empty."""
+        raise NotImplementedError
 
     def changeEvent(self, event: QEvent) -> None:
         constructed = "_titles" in vars(self)  # the base class's constructor sends events too
@@ -100,8 +113,9 @@ class LogPlot(ThemedPlot):
         log_x: bool = False,
         log_y: bool = True,
         unit: bool = False,
+        legend: bool = True,
     ) -> None:
-        """With `unit`, both axes run from 0 to 1."""
+        """With `unit`, both axes run from 0 to 1. A saved figure has a legend in any case."""
         axes = {}
         if log_y:
             axes["left"] = _DecadeAxis("left")
@@ -111,6 +125,8 @@ class LogPlot(ThemedPlot):
         self._log_x = log_x
         self._log_y = log_y
         self._unit = unit
+        self._has_legend = legend
+        self._curves: Sequence[Curve] = ()
         self.lines: list[Any] = []
         self._legend_entries: list[tuple[int, str]] | None = None  # None: to be rebuilt
         self._legend = pg.LegendItem(verSpacing=-9, labelTextSize="8pt")
@@ -129,7 +145,32 @@ class LogPlot(ThemedPlot):
         self._legend.setLabelTextColor(theme.current().text)
         self._legend_entries = None
 
+    def chart(self) -> Lines | None:
+        if not self._curves:
+            return None
+        lines = [
+            Line(
+                x=np.asarray(curve.x, float),
+                y=np.clip(curve.y, *_LOG_RANGE) if self._log_y else np.asarray(curve.y, float),
+                colour=_on_paper(curve.colour),
+                name=curve.name,
+                dashed=curve.dashed,
+                marked=curve.marked,
+                joined=curve.joined,
+            )
+            for curve in self._curves
+        ]
+        return Lines(
+            lines,
+            x_title=self._titles["bottom"],
+            y_title=self._titles["left"],
+            log_x=self._log_x,
+            log_y=self._log_y,
+            unit=self._unit,
+        )
+
     def show_curves(self, curves: Sequence[Curve]) -> None:
+        self._curves = curves
         while len(self.lines) < len(curves):
             self.lines.append(pg.PlotDataItem(antialias=True))
             self.addItem(self.lines[-1])
@@ -153,13 +194,13 @@ class LogPlot(ThemedPlot):
             empty_x = [0, 3] if self._log_x else [0, 10]
             empty_y = [-5.5, -0.5] if self._log_y else [0.5, 9]
             self._fit_range(empty_x, empty_y)
-        self._show_legend(curves)
+        self._show_legend(curves if self._has_legend else [])
 
     def _plotted_x(self, curve: Curve) -> NDArray:
         return np.log10(curve.x) if self._log_x else np.asarray(curve.x, float)
 
     def _plotted_y(self, curve: Curve) -> NDArray:
-        return np.log10(np.clip(curve.y, 1e-16, 1e16)) if self._log_y else np.asarray(curve.y)
+        return np.log10(np.clip(curve.y, *_LOG_RANGE)) if self._log_y else np.asarray(curve.y)
 
     def _pen(self, curve: Curve, point_count: int) -> QPen | None:
         if not curve.joined:

@@ -31,34 +31,37 @@ def _residual_curve(solve: "Solve") -> Curve:
     """The measured residual, or the worst of the eigenpairs'."""
     products, values = zip(*solve.trace, strict=True)
     residuals = [step.get("measured residual", max(step.values(), default=1)) for step in values]
-    return Curve(products, residuals, _colour(solve.method))
+    return Curve(products, residuals, _colour(solve.method), name=METHODS[solve.method])
 
 
 def _time_curves(timings: "list[Timing]") -> list[Curve]:
     """One method's measured times, continued by a dashed line through the scaled ones."""
     colour = _colour(timings[0].method)
+    name = METHODS[timings[0].method]
     points = [timing.points for timing in timings]
     seconds = [timing.seconds for timing in timings]
     measured = sum(not timing.scaled for timing in timings)
-    curves = [Curve(points[:measured], seconds[:measured], colour, marked=True)]
+    curves = [Curve(points[:measured], seconds[:measured], colour, name=name, marked=True)]
     if measured < len(timings):
-        curves.append(Curve(points[measured - 1 :], seconds[measured - 1 :], colour, dashed=True))
+        rest = slice(measured - 1, None)
+        curves.append(Curve(points[rest], seconds[rest], colour, f"{name}, scaled", dashed=True))
     return curves
 
 
 def _error_curve(timings: "list[Timing]") -> Curve:
     points = [timing.points for timing in timings]
     errors = [timing.error for timing in timings]
-    return Curve(points, errors, _colour(timings[0].method), marked=True)
+    method = timings[0].method
+    return Curve(points, errors, _colour(method), name=METHODS[method], marked=True)
 
 
 class Results(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.plots = {
-            "time": LogPlot("time", "Points", "Seconds", log_x=True),
-            "error": LogPlot("error", "Points", "Error", log_x=True),
-            "residuals": LogPlot("residuals", "Products", "Residual"),
+        self.plots = {  # on screen, the table is their legend
+            "time": LogPlot("time", "Points", "Seconds", log_x=True, legend=False),
+            "error": LogPlot("error", "Points", "Error", log_x=True, legend=False),
+            "residuals": LogPlot("residuals", "Products", "Residual", legend=False),
         }
         self.table = PlainTable("results", _COLUMNS)
         plots = ((captioned(_CAPTIONS[name], plot), 1) for name, plot in self.plots.items())
@@ -77,8 +80,8 @@ class Results(QWidget):
         errors = [_error_curve(timings) for timings in by_method.values()]
         residuals = [_residual_curve(solve) for solve in solves.values()]
         if findings:
-            errors += level_line(errors, findings.settings.tolerance)
-            residuals += level_line(residuals, findings.settings.residual)
+            errors += level_line(errors, findings.settings.tolerance, name="promised")
+            residuals += level_line(residuals, findings.settings.residual, name="goal")
         self.plots["time"].show_curves(times)
         self.plots["error"].show_curves(errors)
         self.plots["residuals"].show_curves(residuals)

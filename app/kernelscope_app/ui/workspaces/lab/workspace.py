@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from kernelscope.core.notices import Notice
 from kernelscope.core.settings import ADVANCED, MAIN
+from kernelscope.io.exports.figures import write_figure
 from kernelscope.lab.settings import LabSettings
+from kernelscope.render.figures.settings import FigureSettings
 from kernelscope.workflows.lab import COMMAND, LabSpec
-from kernelscope.workflows.steps import Node
+from kernelscope.workflows.steps import Evaluator, Node
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import NO_ITEM
 from kernelscope_app.state.operations import lab
@@ -22,7 +24,6 @@ from kernelscope_app.ui.shell.workspace import EXPORT, RUN, Command, Workspace
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import Fold, SideFrame, button, column
 from kernelscope_app.ui.widgets.fields import SettingsForm, in_group
-from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_app.ui.workspaces.lab.results import Results
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class LabWorkspace(Workspace):
         for form in (self._main, self._advanced):
             form.edited.connect(self.edit)
         run = button("Run", about="Run the experiment (Ctrl+R)", role="primary")
-        export = button("Export…", about="Figures as CSV, plots as PNG (Ctrl+E)")
+        export = button("Export…", about="The numbers as CSV, and the plots beside it (Ctrl+E)")
         self.offered.add(Action(RUN, "Run", self._run), run)
         self.offered.add(Action(EXPORT, "Export", self._export_figures, self._has_figures), export)
         self.side_panel = frame = SideFrame()
@@ -111,12 +112,19 @@ class LabWorkspace(Workspace):
         from kernelscope.io.exports.lab import write_experiment
 
         results = self.store.latest(self._experiment)
-        pictures = {name: plot.grab().toImage() for name, plot in self._view.plots.items()}
+        assert results
+        charts = {name: chart for name, plot in self._view.plots.items() if (chart := plot.chart())}
 
-        def write(path: Path) -> None:
-            assert results
-            write_experiment(results, path)
-            for name, picture in pictures.items():
-                write_png(picture, path.with_name(f"{path.stem}.{name}.png"))
+        def save(figure: FigureSettings, suffix: str) -> None:
+            def write(path: Path, _get: Evaluator) -> list[Notice]:
+                write_experiment(results, path)
+                notices = []
+                for name, chart in charts.items():
+                    beside = path.with_name(f"{path.stem}.{name}{suffix}")
+                    notices += write_figure(beside, chart, figure)
+                text = f"Beside it are its plots, as {path.stem}.*{suffix}."
+                return [Notice("info", "plots", text), *dict.fromkeys(notices)]
 
-        self.services.dialogs.save_file("Export Figures, With Plots Beside Them", "lab.csv", write)
+            self.save_file("lab.csv", write)
+
+        self.services.dialogs.ask_figure(save)
