@@ -28,22 +28,28 @@ class Kind(enum.StrEnum):
 
 
 class Derivation(enum.StrEnum):
-    """How a table is made of an image."""
+    """How a table is made of one image, or of all that are open."""
 
     PARTS = "parts"
     EXAMPLES = "examples"
-    OBJECTS = "objects"
+    REGIONS = "regions"
+    OBJECTS = "objects"  # of all images
+    BOXES = "boxes"  # of all images
 
 
 @dataclass(frozen=True)
 class Item:
-    """An open file, or a table that is made of another item. Then `path` only names it."""
+    """An open file or folder, or a table that is made of images. Then `path` only names it."""
 
     path: Path
     kind: Kind
     id: int = NO_ITEM  # given when it is opened
     made_of: int | None = None
     derivation: Derivation | None = None
+
+    @property
+    def is_of_all_images(self) -> bool:
+        return self.derivation is not None and self.made_of is None
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class Contents:
 
     @property
     def sources(self) -> list[Path]:
-        return [item.path for item in self.items if item.made_of is None]
+        return [item.path for item in self.items if item.derivation is None]
 
     def attachments(self) -> Iterator[Path]:
         """The files that settings name, such as saved models."""
@@ -152,11 +158,13 @@ class Document:
         return opened
 
     def close(self, item_ids: Iterable[int]) -> None:
-        """Tables that are made of a closed image are closed with it."""
+        """Tables that are made of images are closed with the last of those."""
         asked = set(item_ids)
         closed = {item.id for item in self.items if item.id in asked or item.made_of in asked}
         if not closed:
             return
+        if all(image.id in closed for image in self.items_of(Kind.IMAGE)):
+            closed |= {item.id for item in self.items if item.is_of_all_images}
         contents = Contents(
             items=tuple(item for item in self.items if item.id not in closed),
             sections={k: each for k, each in self.contents.sections.items() if k[0] not in closed},

@@ -18,6 +18,7 @@ from kernelscope.workflows.locate import Annotation, LocateSpec
 from kernelscope.workflows.objects import ObjectsSpec
 from kernelscope.workflows.segment import SegmentSpec
 from kernelscope_app.state.document import Section
+from kernelscope_app.state.labels import LABELS
 
 
 class SegmentSection(Settings):
@@ -211,5 +212,5 @@ LINK = Section("Link", LinkSection())
 
 SECTIONS: dict[str, Section] = {
     section.id: section
-    for section in (SEGMENT, OBJECTS, CORRECTIONS, MARKS, LOCATE, TABLE, EMBED, LAB, LINK)
+    for section in (SEGMENT, OBJECTS, CORRECTIONS, MARKS, LOCATE, TABLE, EMBED, LABELS, LAB, LINK)
 }

@@ -9,6 +9,7 @@ from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.document import Document, Item
 from kernelscope_app.state.jobs import Job, JobRunner, State
 from kernelscope_app.state.results import SourceChanged
+from kernelscope_app.state.selection import Pointing
 from kernelscope_app.state.store import ResultStore
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ class Session:
         self.document = Document()
         self.jobs = JobRunner()
         self.store = ResultStore(self.jobs)
+        self.pointing = Pointing()
         self.missing: dict[Path, str] = {}  # the marks of a project's files that were not found
         self._plans: dict[tuple[int, Hashable], tuple[tuple, Any]] = {}
         self._open: object = None
@@ -44,7 +46,7 @@ class Session:
         contents = self.document.contents
         if contents.items is not self._open:
             self._open = contents.items
-            self.store.keep_only({*contents.sources, *contents.attachments()})
+            self.store.keep_only({*(item.path for item in contents.items), *contents.attachments()})
             self._plans = {
                 key: plan for key, plan in self._plans.items() if key[0] in contents.by_id
             }

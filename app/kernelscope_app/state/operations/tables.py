@@ -15,7 +15,8 @@ from kernelscope.workflows.rows import image_tables, objects_table
 from kernelscope.workflows.steps import Evaluator, Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
-from kernelscope_app.state.operations import objects, segment
+from kernelscope_app.state.labels import LABELS, LabelsSection
+from kernelscope_app.state.operations import labels, objects, segment
 from kernelscope_app.state.operations.objects import ObjectsWork
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.segment import SegmentWork
@@ -43,7 +44,9 @@ def _show_table(table: Table, cells: Table) -> ShownTable:
 class TableWork:
     item: Item
     section: TableSection
-    table: Node[Table]
+    labels: LabelsSection
+    table: Node[Table]  # without the window's labels
+    labelled: Node[Table]
     shown: Node[ShownTable]
     picture: Node[Picture] | None  # of the image that the rows came from
     learning: LearnPlan
@@ -57,6 +60,7 @@ class TableWork:
 def _build(
     item: Item,
     section: TableSection,
+    given: LabelsSection,
     made_of: SegmentWork | ObjectsWork | None,
     link: tuple[LinkSection, Path] | None,
 ) -> TableWork:
@@ -86,13 +90,16 @@ def _build(
         ready_metric = image_tables.metric_of_classes.node(
             examples=cells, classes=made_of.plan.classes
         )
+    labelled = labels.labelled(table, given)
     return TableWork(
         item=item,
         section=section,
+        labels=given,
         table=table,
+        labelled=labelled,
         shown=_show_table.node(table=table, cells=cells),
         picture=picture,
-        learning=learn.plan(table, section.spec.learning),
+        learning=learn.plan(labelled, section.spec.learning),
         ready_metric=ready_metric,
     )
 
@@ -107,9 +114,8 @@ def work_on(session: Session, item: Item) -> TableWork:
         made_of = segment.work_on(session, items[item.made_of])
     linking = document.get(item.id, LINK)
     link = (linking, items[linking.image].path) if linking.image in items else None
-    return session.planned(
-        item.id, "table", _build, item, document.get(item.id, TABLE), made_of, link
-    )
+    sections = document.get(item.id, TABLE), document.get(item.id, LABELS)
+    return session.planned(item.id, "table", _build, item, *sections, made_of, link)
 
 
 def open_made_of(session: Session, image: Item, derivation: Derivation) -> Item:

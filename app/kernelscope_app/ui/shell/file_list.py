@@ -59,7 +59,7 @@ class _Model(QAbstractListModel):
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         item = self.items[index.row()]
         if role == Role.ToolTipRole:
-            return tip(item.path.name if item.made_of else str(item.path))
+            return tip(item.path.name if item.derivation else str(item.path))
         if role not in (Role.DisplayRole, Role.DecorationRole):
             return None
         if item.id not in self._statuses:

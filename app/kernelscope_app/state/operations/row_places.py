@@ -1,0 +1,35 @@
+"""From a table's row to the pixels that it came from."""
+
+from kernelscope.data.tables.origins import Origins
+from kernelscope_app.state.document import Derivation, Item, Kind
+from kernelscope_app.state.sections import CORRECTIONS, SEGMENT
+from kernelscope_app.state.selection import Focus
+from kernelscope_app.state.session import Session
+
+
+def show_row(session: Session, table: Item, origins: Origins, row: int, title: str) -> Item:
+    """Show the row's image, opening it if need be, and point at the row's part of it."""
+    document = session.document
+    plane = origins.plane(row)
+    with document.quiet():
+        [image] = document.open([Item(plane.source, Kind.IMAGE)])
+        if table.derivation is None:  # any other table follows the page that its tab shows
+            _turn_to(session, image, plane.page)
+        area = origins.area(row)
+        session.pointing.focus = Focus(image.id, area, title) if area else None
+    return image
+
+
+def _turn_to(session: Session, image: Item, page: int) -> None:
+    gesture = object()
+    for section in (SEGMENT, CORRECTIONS):
+        session.document.change(image.id, section, {"page": page}, "Change Page", gesture)
+
+
+def workspace_for(table: Item) -> str | None:
+    """The id of the tab that found the table's rows."""
+    if table.derivation is Derivation.OBJECTS:
+        return "Objects"
+    if table.derivation is Derivation.BOXES:
+        return "Locate"
+    return "Segment" if table.derivation else None
