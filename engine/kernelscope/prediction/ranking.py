@@ -28,10 +28,10 @@ _DAMPING = 0.99
 _EIGENVALUE = 4  # which one, from 0, tells how clustered the graph is
 _CLUSTERED = (0.9, 0.98)  # over this range of it, the share of diffusion grows
 _DIFFUSION_SHARES = (0.3, 0.9)
-_FEW_COLUMNS = 10  # up to here, large eigenvalues come with any table, and say nothing
+_FEW_COLUMNS = 10  # up to here, neighbours are found by distance and not by angle
+_MANY_COLUMNS = 50  # with fewer, large eigenvalues come with most tables, and say nothing
 _UNLIKE_WEIGHT = 0.7
 
-_LEAST_LOOK_COLUMNS = 50
 _MOST_SHARE_OF_A_COLUMN = 0.2  # of the variance, if columns are to count as having one unit
 _MOST_AXES = 128
 _AXES_SAMPLE = 5000  # rows
@@ -63,7 +63,9 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     with progress.stage("Clusters", "Lanczos on the neighbour graph"):
         count = min(_EIGENVECTORS, len(X))
         spectrum = follow(lanczos(normalised(weights), count, tolerance=3e-3, max_products=400))
-    evidence = 0.0 if is_narrow else spectrum.values[min(_EIGENVALUE, len(spectrum.values) - 1)]
+    evidence = 0.0
+    if X.shape[1] >= _MANY_COLUMNS and count > _EIGENVALUE:
+        evidence = spectrum.values[_EIGENVALUE]
     return SearchSpace(
         directions=directions,
         weights=weights,
@@ -75,7 +77,7 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
 def _column_scales(variances: NDArray, look: NDArray[np.bool_] | None) -> NDArray:
     """Each measurement has a like spread, and the look as much as all of them together."""
     if look is None or not look.any():
-        is_wide = len(variances) >= _LEAST_LOOK_COLUMNS
+        is_wide = len(variances) >= _MANY_COLUMNS
         has_one_unit = variances.max() < _MOST_SHARE_OF_A_COLUMN * variances.sum()
         look = np.full(len(variances), is_wide and has_one_unit)
     measurements = max(1, np.count_nonzero(variances[~look]))
