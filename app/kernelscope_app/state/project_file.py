@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelscope.core import progress
-from kernelscope.core.digests import file_digest
 from kernelscope.core.folders import is_made, made_folder
 from kernelscope.core.notices import Notice, listed
 from kernelscope.io.archive import Format
@@ -68,7 +67,7 @@ class Project:
         for path in set(new_paths.values()) - changed:
             # Results are tied to a file's whole content, which a quick mark does not give.
             if self.results and sources.is_quick(marks[path]):
-                marks[path] = file_digest(path) or marks[path]
+                marks[path] = sources.content_of(path) or marks[path]
         return replace(
             self,
             contents=self.contents.moved(new_paths),
@@ -177,15 +176,16 @@ def _find_files(
     for file in files:
         progress.checkpoint()
         old_path = Path(file["path"])
+        mark = file["mark"]
         if (attached := blobs.get(f"attached:{file['path']}")) is not None:
             places = guesses = [_unpack_attached(file["path"], attached)]
         else:
             places = [Path(os.path.normpath(folder / file["relative"])), old_path]
             samples = [sample for sample in SAMPLES.values() if sample.name == places[0].name]
             guesses = [*places, folder / places[0].name, *samples]
-        if same := next((each for each in guesses if sources.matches(each, file["mark"])), None):
+        if same := next((each for each in guesses if sources.matches(each, mark)), None):
             new_paths[old_path] = same
-        elif other := next(filter(os.path.isfile, places), None):
+        elif other := next((each for each in places if sources.could_be(each, mark)), None):
             new_paths[old_path] = other
             changed.add(old_path)
     everything = frozenset(project.marks)

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kernelscope.core import digests, progress
+from kernelscope.core import progress
 from kernelscope.core.failures import explain
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.workflows.steps import Evaluator, Node, Slot, Step, results_of
 from kernelscope_app.state.sizes import size_in_memory
+from kernelscope_app.state.sources import content_of
 
 T = TypeVar("T")
 UNLOADED: Any = object()  # None is a value like any other
@@ -168,7 +169,7 @@ class HeldEvaluator(Evaluator):
         return None if value is UNLOADED else (result, value)
 
     def _identify(self, path: Path) -> None:
-        content = digests.file_digest(path)
+        content = content_of(path)
         if content is None:  # the step's reader will say why
             return
         before = self._content(path)
@@ -211,6 +212,6 @@ class HeldEvaluator(Evaluator):
 
     def _check_unchanged(self, paths: list[Path]) -> None:
         for path in paths:
-            if digests.file_digest(path) != self._contents.get(path):
+            if content_of(path) != self._contents.get(path):
                 text = f"{path.name} changed while it was read. Let it be written, and run again."
                 raise InputError("source-changing", text)

@@ -49,7 +49,7 @@ class Focus(NamedTuple):
 
     item_id: int
     area: Area
-    title: str
+    framed: bool  # an object of the Objects tab is selected instead
 
 
 class Pointing:
@@ -57,7 +57,7 @@ class Pointing:
 
     def __init__(self) -> None:
         self.selected = SelectedObjects({})  # shared by Objects and the table of all objects
-        self.focus: Focus | None = None  # framed until another item is shown
+        self.focus: Focus | None = None  # until another item is shown
         self._zoomed: Focus | None = None
 
     def focus_in(self, item_id: int) -> Focus | None:

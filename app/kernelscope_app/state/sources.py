@@ -3,6 +3,9 @@
 A mark identifies a file. One that was read is marked by the digest of all its content, as read.
 One that never was has no results, so a quick mark will do: its size and a hash of both ends.
 Version 1 projects have only quick marks.
+
+A folder's content is the names and contents of the images below it, and of the tables that
+`objects` writes. So a project or an export can be saved in it, and it is still the same.
 """
 
 import hashlib
@@ -12,13 +15,41 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.core import progress
-from kernelscope.core.digests import file_digest
+from kernelscope.core.digests import digest, file_digest
+from kernelscope.core.notices import InputError
+from kernelscope.io.paths import images_below
 
 _END_BYTES = 1 << 20
+_FOLDER = "folder"  # in its mark, where a file's has its size
+OBJECT_TABLES = ("all-objects.csv", "counts.csv")
+
+
+def _members(folder: Path) -> dict[str, Path]:
+    """By their paths below it."""
+    try:
+        files = images_below(folder, ignored_endings=(), is_left_out=lambda _subfolder: False)
+    except InputError:  # its reader will say why
+        files = []
+    if (folder / OBJECT_TABLES[0]).is_file():
+        files += [folder / name for name in OBJECT_TABLES]
+    return {file.relative_to(folder).as_posix(): file for file in files}
+
+
+def content_of(path: Path) -> str | None:
+    """The digest of a file or a folder, or None if it cannot be read."""
+    if not os.path.isdir(path):
+        return file_digest(path)
+    contents = {}
+    for name, file in _members(path).items():
+        progress.checkpoint()
+        contents[name] = file_digest(file)
+    return f"{_FOLDER}-xxh3:{digest(contents)}"
 
 
 def quick_mark(path: Path) -> str:
     """Empty if the file cannot be read."""
+    if os.path.isdir(path):
+        return f"{_FOLDER}-{digest(sorted(_members(path)))}"
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -33,18 +64,31 @@ def is_quick(mark: str) -> bool:
     return ":" not in mark
 
 
+def _size_of(path: Path) -> str:
+    """As a mark starts."""
+    return _FOLDER if path.is_dir() else str(path.stat().st_size)
+
+
+def could_be(path: Path, mark: str) -> bool:
+    """Whether there is a file for a file's mark, or a folder for a folder's."""
+    return os.path.isdir(path) if mark.startswith(_FOLDER) else os.path.isfile(path)
+
+
 def matches(path: Path, mark: str) -> bool:
     try:
-        if str(path.stat().st_size) != mark.partition("-")[0]:
+        if _size_of(path) != mark.partition("-")[0]:
             return False
     except OSError:
         return False
-    return mark == (quick_mark(path) if is_quick(mark) else file_digest(path))
+    return mark == (quick_mark(path) if is_quick(mark) else content_of(path))
 
 
-def _files_below(folder: Path) -> Iterable[Path]:
+def _paths_below(folder: Path, folder_names: set[str]) -> Iterable[Path]:
+    """The folder itself, its files, and the subfolders with these names: all would be too slow."""
     for root, _, names in os.walk(folder):
         progress.checkpoint()
+        if Path(root) == folder or Path(root).name in folder_names:
+            yield Path(root)
         yield from (Path(root, name) for name in names)
 
 
@@ -55,9 +99,9 @@ def search(missing: Mapping[Path, str], folder: Path) -> dict[Path, Path]:
         waiting.setdefault(mark.partition("-")[0], []).append(old_path)
     found: dict[Path, Path] = {}
     with progress.stage("Searching", str(folder)):
-        for path in _files_below(folder):
+        for path in _paths_below(folder, {old_path.name for old_path in missing}):
             with suppress(OSError):
-                same_size = waiting.get(str(path.stat().st_size), [])
+                same_size = waiting.get(_size_of(path), [])
                 # Of several with one content, the one with this name is meant.
                 for old_path in sorted(same_size, key=lambda old: old.name != path.name):
                     if matches(path, missing[old_path]):

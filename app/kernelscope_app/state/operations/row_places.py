@@ -7,7 +7,7 @@ from kernelscope_app.state.selection import Focus
 from kernelscope_app.state.session import Session
 
 
-def show_row(session: Session, table: Item, origins: Origins, row: int, title: str) -> Item:
+def show_row(session: Session, table: Item, origins: Origins, row: int) -> None:
     """Show the row's image, opening it if need be, and point at the row's part of it."""
     document = session.document
     plane = origins.plane(row)
@@ -16,8 +16,8 @@ def show_row(session: Session, table: Item, origins: Origins, row: int, title: s
         if table.derivation is None:  # any other table follows the page that its tab shows
             _turn_to(session, image, plane.page)
         area = origins.area(row)
-        session.pointing.focus = Focus(image.id, area, title) if area else None
-    return image
+        framed = table.derivation is not Derivation.OBJECTS
+        session.pointing.focus = Focus(image.id, area, framed) if area else None
 
 
 def _turn_to(session: Session, image: Item, page: int) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,8 +22,10 @@ from kernelscope_app.state.operations import labels, objects, segment
 from kernelscope_app.state.operations.objects import ObjectsWork
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.segment import SegmentWork
+from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import LINK, TABLE, LinkSection, TableSection
 from kernelscope_app.state.session import Session
+from kernelscope_app.state.store import Status
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
@@ -170,3 +174,30 @@ def metric_file(work: TableWork, get: Evaluator, folder: Folder) -> Path:
 def reading_key(item: Item) -> tuple[str, int]:
     """Of the request that reads the table."""
     return "read table", item.id
+
+
+def is_folder(item: Item) -> bool:
+    return item.derivation is None and os.path.isdir(item.path)
+
+
+def is_read(session: Session, item: Item) -> bool:
+    return session.store.status(work_on(session, item).shown) is Status.FRESH
+
+
+def read_again(session: Session, item: Item) -> None:
+    """At the next refresh: a table that failed or was stopped, and a folder in any case."""
+    if is_folder(item):
+        session.store.outdate(item.path)
+    session.store.retry(reading_key(item))
+
+
+def reading_first(session: Session, requests: Iterable[Request]) -> Iterator[Request]:
+    """Other work on a table waits for its reading, which shows progress and can be stopped."""
+    items = session.document.items_of(Kind.TABLE)
+    unread = {item.path: reading_key(item) for item in items if not is_read(session, item)}
+    for request in requests:
+        file = request.nodes[0].slot.file if request.nodes else None
+        if file not in unread:
+            yield request
+        elif request.key == unread[file]:
+            yield replace(request, listed=True)

@@ -1,6 +1,6 @@
 """The main window: items on the left, a workspace and its settings, the monitor below."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QIcon
@@ -10,6 +10,7 @@ from kernelscope.core.failures import explain
 from kernelscope.core.notices import Notice, listed
 from kernelscope_app.state.document import Item, Kind
 from kernelscope_app.state.jobs import Job
+from kernelscope_app.state.operations import tables
 from kernelscope_app.state.operations.segment import warm_up
 from kernelscope_app.state.session import Session
 from kernelscope_app.ui.shell.dialogs import Dialogs
@@ -22,7 +23,7 @@ from kernelscope_app.ui.shell.opening import Opener
 from kernelscope_app.ui.shell.projects import Projects
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.welcome import Welcome
-from kernelscope_app.ui.shell.workspace import FileStatus, Workspace
+from kernelscope_app.ui.shell.workspace import RUN, FileStatus, Workspace
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import STRETCH, ElidedLabel, column, label, panel, row
 from kernelscope_app.ui.widgets.pictures import write_png
@@ -47,6 +48,7 @@ class MainWindow(QMainWindow):
         self._monitored: object = None
         self._shown_item: Item | None = None
         self._shown_changes = 0
+        self._after_reading: tuple[Workspace, Item, Callable[[], None]] | None = None
         self._refreshes_due = 0
         self._quitting = False
         self._apply_theme()
@@ -84,6 +86,7 @@ class MainWindow(QMainWindow):
             workspaces=self.workspaces,
             front=self.front,
             monitor=self.monitor,
+            run_again=self._run_again,
             save_view=lambda: self.save_picture(self.front(), self.front().title.lower()),
             restyle=self._restyle,
         )
@@ -108,7 +111,9 @@ class MainWindow(QMainWindow):
         self.tabs = QTabBar(drawBase=False, expanding=False)
         self.file_list = FileList(self.document, self._file_status)
         self.monitor = Monitor(self.jobs)
-        self.welcome = Welcome(self.opener.browse, self.opener.open_paths)
+        self.welcome = Welcome(
+            self.opener.browse, self.opener.browse_pictures, self.opener.open_paths
+        )
         self._preparing = label(role="muted")
         self._middle = QStackedWidget()
         self._sides = QStackedWidget()
@@ -158,7 +163,33 @@ class MainWindow(QMainWindow):
 
     def _present(self, workspace_id: str) -> None:
         self.switch_to(workspace_id)
-        self.front().present()
+        self._when_read(self.front().present)
+
+    def _run_again(self) -> None:
+        """A folder is looked through first, since its files may have changed."""
+        workspace = self.front()
+        if Kind.TABLE in workspace.kinds and tables.is_folder(workspace.item):
+            tables.read_again(self.session, workspace.item)
+            self._when_read(lambda: workspace.offered.run(RUN))
+        else:
+            workspace.offered.run(RUN)
+
+    def _when_read(self, then: Callable[[], None]) -> None:
+        """Once the shown table is there. A run that began now would read it a second time."""
+        self._after_reading = self.front(), self.front().item, then
+        self.refresh()
+
+    def _go_on_after_reading(self) -> None:
+        if self._after_reading is None:
+            return
+        workspace, item, then = self._after_reading
+        if item.id not in self.document.contents.by_id:
+            self._after_reading = None
+        elif (workspace, item) == (self.front(), self.document.current) and tables.is_read(
+            self.session, item
+        ):
+            self._after_reading = None
+            then()
 
     def _on_tab(self) -> None:
         workspace = self.front()
@@ -171,7 +202,9 @@ class MainWindow(QMainWindow):
 
     def _on_document(self) -> None:
         if self.document.current != self._shown_item:
-            self._shown_item = self.document.current
+            self._shown_item = item = self.document.current
+            pointing = self.session.pointing
+            pointing.focus = pointing.focus_in(item.id) if item else None
             self._show_current()
         self.refresh()
 
@@ -224,7 +257,9 @@ class MainWindow(QMainWindow):
         workspace = self.front()
         item = self.document.current
         self._shown_changes = store.changes
-        store.sync(request for each in self.workspaces for request in each.requests(workspace))
+        requests = (request for each in self.workspaces for request in each.requests(workspace))
+        store.sync(tables.reading_first(self.session, requests))
+        self._go_on_after_reading()
         self._middle.setCurrentWidget(workspace if workspace.usable else self.welcome)
         self._sides.setCurrentWidget(workspace.side_panel)
         self._sides.setVisible(workspace.usable)
@@ -262,7 +297,8 @@ class MainWindow(QMainWindow):
             return FileStatus()
         if self.session.is_missing(item):
             return FileStatus("Missing", failed=True)
-        for workspace in (self.front(), *self.workspaces):
+        last = [each for each in self.workspaces if each.id == self._last_for_kind[item.kind]]
+        for workspace in (*last, *self.workspaces):
             if item.kind in workspace.kinds and (status := workspace.file_status(item)):
                 return status
         return FileStatus()

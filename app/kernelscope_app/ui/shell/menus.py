@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QSettings
@@ -38,6 +39,7 @@ class Menus:
         workspaces: Sequence[Workspace],
         front: Callable[[], Workspace],
         monitor: QWidget,
+        run_again: Callable[[], None],
         save_view: Callable[[], None],
         restyle: Callable[[], None],
     ) -> None:
@@ -54,7 +56,7 @@ class Menus:
         view_menu = bar.addMenu("&View")
         self._fill_view_menu(view_menu, workspaces, monitor)
         self._fill_theme_menu(view_menu.addMenu("&Theme"), restyle)
-        self._fill_run_menu(bar.addMenu("&Run"))
+        self._fill_run_menu(bar.addMenu("&Run"), run_again)
         add_action(bar.addMenu("&Help"), "&About Kernelscope", self._about)
 
     def _usable(self) -> bool:
@@ -83,6 +85,7 @@ class Menus:
                 Action(
                     "folder", "Open &Folder…", self._opener.browse_folder, keys=("Ctrl+Shift+O",)
                 ),
+                Action("pictures", "Map a Fol&der of Pictures…", self._opener.browse_pictures),
             ]
         )
         self._recent = menu.addMenu("Open &Recent")
@@ -204,11 +207,11 @@ class Menus:
             entry.setChecked(choice == chosen_theme(preferences))
             group.addAction(entry)
 
-    def _fill_run_menu(self, menu: QMenu) -> None:
+    def _fill_run_menu(self, menu: QMenu, run_again: Callable[[], None]) -> None:
         self._actions.add_to_menu(
             menu,
             [
-                self._of_workspace(RUN, "&Run Again", "Ctrl+R", "F5"),
+                replace(self._of_workspace(RUN, "&Run Again", "Ctrl+R", "F5"), run=run_again),
                 Action("stop", "&Stop", self._services.session.jobs.stop_all, keys=("Esc",)),
                 None,
                 self._of_workspace(BATCH, "Apply to a &Folder…", "Ctrl+B"),

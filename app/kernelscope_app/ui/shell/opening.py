@@ -13,7 +13,9 @@ from kernelscope.io.kinds import kind_of
 from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES
 from kernelscope.workflows.segment_exports import images_in
 from kernelscope_app.state.document import Item, Kind, Sections
+from kernelscope_app.state.operations import tables
 from kernelscope_app.ui.shell import clipboard
+from kernelscope_app.ui.shell.folder_tables import is_only_a_table
 from kernelscope_app.ui.shell.projects import Projects
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import Workspace
@@ -31,12 +33,36 @@ class Opener:
     ) -> None:
         self._session = services.session
         self._dialogs = services.dialogs
+        self._present = services.present
         self._projects = projects
         self._workspaces = workspaces
         self._front = front
         self._show_current = show_current
 
     def open_paths(self, paths: Sequence[Path]) -> None:
+        wants_tables = Kind.TABLE in self._front().kinds
+        folders = [
+            path
+            for path in paths
+            if os.path.isdir(path) and (wants_tables or is_only_a_table(path))
+        ]
+        if folders:
+            self._open_as_tables(folders)
+        self._open_files([path for path in paths if path not in folders])
+
+    def _open_as_tables(self, folders: Sequence[Path]) -> None:
+        """One that is open already is read again. Unless Learn is in front, the first is mapped."""
+        is_learning = self._front().id == "Learn"
+        items = [Item(Path(os.path.abspath(folder)), Kind.TABLE) for folder in folders]
+        with self._session.document.quiet():
+            for item in self._session.document.open(items):
+                tables.read_again(self._session, item)
+        self._dialogs.remember_recent(folders)
+        if not is_learning:
+            self._present("Embed")
+
+    def _open_files(self, paths: Sequence[Path]) -> None:
+        """A folder stands for its images."""
         groups = []
         for path in paths:
             try:
@@ -108,6 +134,11 @@ class Opener:
 
     def browse_folder(self) -> None:
         self._dialogs.choose_folder("Open Folder", "open", lambda path: self.open_paths([path]))
+
+    def browse_pictures(self) -> None:
+        self._dialogs.choose_folder(
+            "Map a Folder", "open", lambda path: self._open_as_tables([path])
+        )
 
     def paste(self) -> None:
         self.receive(QGuiApplication.clipboard().mimeData())

@@ -26,7 +26,10 @@ def _preview(path: Path) -> QIcon:
 
 class Welcome(QWidget):
     def __init__(
-        self, browse: Callable[[], None], open_paths: Callable[[list[Path]], None]
+        self,
+        browse: Callable[[], None],
+        browse_pictures: Callable[[], None],
+        open_paths: Callable[[list[Path]], None],
     ) -> None:
         super().__init__()
         self.samples: dict[str, QToolButton] = {}
@@ -37,10 +40,16 @@ class Welcome(QWidget):
             sample.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             sample.clicked.connect(lambda _checked=False, path=path: open_paths([path]))
             self.samples[name] = sample
+        mapping = button(
+            "Map a Folder…",
+            browse_pictures,
+            about="One table with a row for each picture, to sort and search by their look. "
+            "The names of subfolders become labels.",
+        )
         lines: list[list[QWidget]] = [
             [label("Drop an image or a table here", role="title")],
             [label("JPEG, PNG, TIFF, CSV, Excel and more. You can also paste.", role="muted")],
-            [button("Open…", browse, role="primary")],
+            [button("Open…", browse, role="primary"), mapping],
             [label("Or try a sample", role="heading")],
             list(self.samples.values()),
         ]

@@ -54,7 +54,7 @@ class TableWorkspace(Workspace):
         return [failure] if failure else []
 
     def read_again(self) -> None:
-        self.store.retry(tables.reading_key(self.item))
+        tables.read_again(self.session, self.item)
         self.services.refresh()
 
     @cached_property
@@ -77,7 +77,7 @@ class TableWorkspace(Workspace):
         self.share_selection(np.array([row]))
         self._shared = None  # so that the row is selected here too, on coming back
         with self.document.quiet():
-            row_places.show_row(self.session, item, table.origins, row, table.row_name(row))
+            row_places.show_row(self.session, item, table.origins, row)
             if workspace_id := row_places.workspace_for(item):
                 self.services.switch_to(workspace_id)
 

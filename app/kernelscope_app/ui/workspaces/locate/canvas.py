@@ -9,12 +9,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QLabel, QWidget
 
 from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.state.selection import Focus
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.viewer.layer import Layer
 from kernelscope_app.ui.viewer.shape_layers import Cross, Dots, ScoredBoxes
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import STRETCH, column, label, panel, row, tip
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot
+from kernelscope_app.ui.workspaces.focus import frame_of
 
 if TYPE_CHECKING:
     from kernelscope.localisation.detector import Finding
@@ -102,10 +104,11 @@ class Canvas(QWidget):
         uncertainty: NDArray | None,
         threshold: float,
         has_detector: bool,
+        focus: Focus | None,
     ) -> None:
         self._switch_row.setVisible(has_detector)
         layers = self._layers(finding, uncertainty, threshold) if picture and finding else []
-        self.viewer.show_image(picture.pyramid if picture else None, layers)
+        self.viewer.show_image(picture.pyramid if picture else None, [*layers, *frame_of(focus)])
 
     def show_evaluation(self, evaluation: "Evaluation | None", threshold: float) -> None:
         self._report.setVisible(evaluation is not None)

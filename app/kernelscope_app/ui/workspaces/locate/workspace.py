@@ -25,6 +25,7 @@ from kernelscope_app.ui.shell.workspace import BATCH, RUN, Command, FileStatus, 
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import column
+from kernelscope_app.ui.workspaces.focus import zoom_to_focus
 from kernelscope_app.ui.workspaces.locate.annotating import Annotating
 from kernelscope_app.ui.workspaces.locate.canvas import Canvas, Shown
 from kernelscope_app.ui.workspaces.locate.side_panel import SidePanel
@@ -193,7 +194,10 @@ class LocateWorkspace(Workspace):
             uncertainty=self.store.current(search.uncertainty),
             threshold=self._threshold,
             has_detector=self._has_detector(),
+            focus=self.session.pointing.focus_in(self.item.id),
         )
+        if picture:
+            zoom_to_focus(self._canvas.viewer, picture.image, self.session.pointing, self.item.id)
         evaluation = self.store.current(locate.evaluation(self.session))
         self._canvas.show_evaluation(evaluation, self._threshold)
         self.side_panel.show_training(self._training, tool.label)

@@ -7,9 +7,11 @@ from PySide6.QtWidgets import QWidget
 from kernelscope.core.notices import counted, duration
 from kernelscope.numerics.sums.names import METHODS
 from kernelscope_app.state.operations.segment import SegmentState
+from kernelscope_app.state.selection import Focus
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row
+from kernelscope_app.ui.workspaces.focus import frame_of
 from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind, ViewChoice
 
 if TYPE_CHECKING:
@@ -88,7 +90,12 @@ class Canvas(QWidget):
         self.setLayout(column(self._header, (viewers, 1), self._footer, spacing=0))
 
     def show_states(
-        self, main: SegmentState, other: SegmentState | None, choice: ViewChoice, tool: ToolKind
+        self,
+        main: SegmentState,
+        other: SegmentState | None,
+        choice: ViewChoice,
+        tool: ToolKind,
+        focus: Focus | None,
     ) -> None:
         for widget in (self.second_viewer, self._header, self._footer):
             widget.setVisible(other is not None)
@@ -103,7 +110,7 @@ class Canvas(QWidget):
             from kernelscope_app.ui.workspaces.segment.layers import layers_for
 
             layers = layers_for(state, regions, choice, tool)
-            viewer.show_image(state.picture.pyramid, layers)
+            viewer.show_image(state.picture.pyramid, [*layers, *frame_of(focus)])
         self._verdict.setText("")
         both_fresh = other and main.regions_status is other.regions_status is Status.FRESH
         if both_fresh and other and main.regions and other.regions and regions:

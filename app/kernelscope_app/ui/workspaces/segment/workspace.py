@@ -24,6 +24,7 @@ from kernelscope_app.ui.shell.workspace import BATCH, EXPORT, RUN, Command, File
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import column
+from kernelscope_app.ui.workspaces.focus import zoom_to_focus
 from kernelscope_app.ui.workspaces.segment.brush import ToolBar
 from kernelscope_app.ui.workspaces.segment.canvas import Canvas, describe_pixel
 from kernelscope_app.ui.workspaces.segment.painting import Painting, styles_of
@@ -165,7 +166,12 @@ class SegmentWorkspace(Workspace):
         self.side_panel.classes.show_classes(styles_of(state), state.work.section, objects)
         self.side_panel.classes.show_pool(state.work.pool)
         self._canvas.viewer.tool = self._painting.tool_for(state)
-        self._canvas.show_states(state, self._compared_state(), self.side_panel.view_choice, tool)
+        pointing = self.session.pointing
+        choice = self.side_panel.view_choice
+        focus = pointing.focus_in(self.item.id)
+        self._canvas.show_states(state, self._compared_state(), choice, tool, focus)
+        if state.picture:
+            zoom_to_focus(self._canvas.viewer, state.picture.image, pointing, self.item.id)
 
     def standing_notices(self) -> list[Notice]:
         state = self._state()
