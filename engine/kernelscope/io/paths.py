@@ -1,6 +1,7 @@
 """From the paths that a user gives to image files, and on to names for their outputs."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,13 @@ IMAGE_SUFFIXES = (
 )
 IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
 PROJECT_SUFFIX = ".kscope"
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz", ".xlsx", ".npy")
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz"),
+    *(".xlsx", ".npy", ".parquet"),
+)
+# What `objects` leaves in its folder.
+OBJECT_TABLE = "all-objects.csv"
+COUNT_TABLE = "counts.csv"
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -101,3 +108,15 @@ def output_stems(paths: Sequence[Path]) -> list[str]:
         used.add(stem.casefold())
         stems.append(stem)
     return stems
+
+
+def find_again(image: Path, near: Path) -> Path:
+    """An image that a result in the folder `near` names. The two may have been moved together."""
+    folder = near.absolute()
+    endings = [Path(*image.parts[start:]) for start in range(bool(image.anchor), len(image.parts))]
+    nearby = (place / ending for ending in endings for place in (folder, *folder.parents[:2]))
+    for candidate in itertools.chain([image], nearby):
+        if os.path.isfile(candidate):
+            return candidate
+    text = f"{image} is no longer there. Move it back, or make the results again where it is now."
+    raise InputError("image-moved", text)

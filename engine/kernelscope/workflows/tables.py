@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelscope.core.setting_kinds import ChoiceByName
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
-from kernelscope.data.tables.settings import ROLES, TableReading
+from kernelscope.data.tables.settings import ROLES, Describing, TableReading
 from kernelscope.workflows.steps import Node, Source, step
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 class TableSpec(Settings):
     reading: TableReading = TableReading()
+    describing: Describing = Describing()
     roles: tuple[tuple[str, str], ...] = setting(
         (),
         ChoiceByName(ROLES),
@@ -22,6 +25,13 @@ class TableSpec(Settings):
         help="The role of each column whose guessed one is overruled.",
         group=OWN_CONTROL,
     )
+
+
+@dataclass(frozen=True)
+class Place:
+    """As a step's first input, it says whose the result is. Unlike a `Source`, it is no file."""
+
+    path: Path
 
 
 @step("cells", lays_out=True)

@@ -1,5 +1,6 @@
 """One column of a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -38,11 +39,7 @@ class Column:
     def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         """`numbers` and `text_rows`."""
         if self.cells.dtype != object:
-            values = self.cells.astype(np.float64, copy=False)
-            infinite = np.isinf(values)
-            if infinite.any():
-                values = np.where(infinite, np.nan, values)
-            return values, np.empty(0, np.intp)
+            return _finite(self.cells.astype(np.float64, copy=False)), np.empty(0, np.intp)
         codes, texts = self._factorized
         numbers = [to_number(text, self.decimal) for text in texts]
         is_text = np.array([number is None for number in numbers])
@@ -51,15 +48,19 @@ class Column:
     @property
     def numbers(self) -> NDArray[np.float64]:
         """NaN for missing values and for text."""
+        if self.cells.dtype == np.float32:  # a look has too many columns to keep a copy of each
+            return _finite(self.cells.astype(np.float64))
         return self._parsed[0]
 
     @property
     def text_rows(self) -> NDArray[np.intp]:
         """The rows that hold neither a number nor a missing value."""
-        return self._parsed[1]
+        return self._parsed[1] if self.cells.dtype == object else np.empty(0, np.intp)
 
     @cached_property
     def missing_count(self) -> int:
+        if self.cells.dtype.kind == "f":
+            return len(self.cells) - np.count_nonzero(np.isfinite(self.cells))
         if self.is_numeric:
             return int(np.isnan(self.numbers).sum())
         return int((self.categories.codes < 0).sum())
@@ -111,6 +112,17 @@ class Column:
 
     @staticmethod
     def _as_texts(values: NDArray) -> list[str]:
+        if values.dtype == np.float32:  # by way of its shortest text, or 0.1 would gain digits
+            values = values.astype(str).astype(np.float64)
         if values.dtype.kind == "f":
             return [number_text(value) for value in values.tolist()]
         return list(map(str, values.tolist()))
+
+
+def text_column(name: str, texts: Iterable[str]) -> Column:
+    return Column(name, np.array(list(texts), object))
+
+
+def _finite(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.tables.cells import folded
@@ -34,14 +34,14 @@ class Encoding:
             for value in self.categories.get(name, [None])
         ]
 
-    def apply(self, columns: Sequence[Column]) -> NDArray[np.float64]:
+    def apply(self, columns: Sequence[Column], dtype: DTypeLike = np.float64) -> NDArray:
         """(rows, features), with NaN for missing values. An unknown category is all zeros."""
         rows = len(columns[0].cells)
         width = len(self.feature_names)
         if rows * width > MAX_CELLS:
             text = f"The categories make {rows * width:,} cells; the limit is {MAX_CELLS:,}."
             raise InputError("too-large", text + " Ignore the columns of free text.")
-        values = np.empty((width, rows))
+        values = np.empty((width, rows), dtype)
         for index, feature in enumerate(self._features(columns)):
             values[index] = feature
         return values.T
@@ -112,3 +112,30 @@ class Scaling(NamedTuple):
         out -= self.offset
         out /= self.scale
         return out
+
+
+def scaling_with_looks(training: NDArray, kind: str, is_look: NDArray[np.bool_]) -> Scaling:
+    """The look is centred, and has one scale that makes it vary as much as all else together.
+
+    Scaled one by one, its hundreds of columns would drown the others, and its own noise be raised.
+    """
+    width = len(is_look)
+    scaling = Scaling(fill=np.zeros(width), offset=np.zeros(width), scale=np.ones(width))
+    measured = training[:, ~is_look].astype(np.float64)
+    measured_variance = 0.0
+    if measured.size:
+        own = Scaling.fit(measured, kind)
+        for whole, part in zip(scaling, own, strict=True):
+            whole[~is_look] = part
+        measured_variance = own.apply(measured).var(0).sum()
+    look_variance = 0.0
+    for index in np.flatnonzero(is_look):
+        values = training[:, index].astype(np.float64)
+        values = values[~np.isnan(values)]
+        if len(values):
+            scaling.fill[index] = values.mean()
+            look_variance += values.var()
+    if kind != "none":
+        scaling.offset[is_look] = scaling.fill[is_look]
+        scaling.scale[is_look] = np.sqrt(look_variance / (measured_variance or 1.0)) or 1.0
+    return scaling

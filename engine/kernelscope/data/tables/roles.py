@@ -48,6 +48,12 @@ def _holds_row_numbers(column: Column, *, is_first: bool) -> bool:
     return np.ptp(column.numbers) == rows - 1 and column.distinct_count == rows
 
 
+def named_label(columns: Sequence[Column]) -> Column | None:
+    """The column whose name leaves no doubt that it is the label."""
+    by_name = {_words(column.name): column for column in reversed(columns)}
+    return next((by_name[name] for name in _LABEL_NAMES if name in by_name), None)
+
+
 def guess_roles(columns: Sequence[Column]) -> list[str]:
     names = [_words(column.name) for column in columns]
     most_categories = max(2, min(MOST_CATEGORIES, len(columns[0].cells) / 2))

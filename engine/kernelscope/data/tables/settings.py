@@ -1,9 +1,11 @@
 """How a table is read and scaled. Importing this loads no parser."""
 
+from pathlib import Path
 from typing import Any
 
-from kernelscope.core.setting_kinds import Choice, Text
-from kernelscope.core.settings import Settings, setting
+from kernelscope.core.setting_kinds import Choice, File, Text
+from kernelscope.core.settings import OWN_CONTROL, Settings, setting
+from kernelscope.data.tables.looks import LOOKS
 
 MAX_CELLS = 200_000_000
 ROLES = {
@@ -39,6 +41,23 @@ class TableReading(Settings):
         title="Sheet",
         help="Of an Excel file; auto is the first with data.",
         group=READING,
+    )
+
+
+class Describing(Settings):
+    describe: str | None = setting(
+        None,
+        Choice(LOOKS),
+        title="Describe",
+        help="How a picture's look becomes features. By default deep, if the model is here.",
+        group=OWN_CONTROL,
+    )
+    metadata: Path | None = setting(
+        None,
+        File(),
+        title="Metadata",
+        help="A sheet with a column of file names. Its other columns join each picture's rows.",
+        group=OWN_CONTROL,
     )
 
 

@@ -1,6 +1,7 @@
 """A table as it was read, with a role for each column."""
 
 import difflib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +15,9 @@ from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
+from kernelscope.data.tables.looks import LOOKS, look_of
 from kernelscope.data.tables.origins import Origins
-from kernelscope.data.tables.preparation import Encoding, medians
+from kernelscope.data.tables.preparation import Encoding, Scaling, medians, scaling_with_looks
 from kernelscope.data.tables.settings import ROLES
 
 
@@ -99,6 +101,13 @@ class Table:
             roles[index] = role
         return replace(self, column_roles=tuple(roles))
 
+    def with_column(self, column: Column, role: str) -> Self:
+        """A copy with this column at the end, or in the place of the one with its name."""
+        columns = {each.name: each for each in self.columns} | {column.name: column}
+        roles = self.roles | {column.name: role}
+        added = replace(self, columns=tuple(columns.values()), column_roles=tuple(roles.values()))
+        return added.with_roles({column.name: role})
+
     @cached_property
     def encoding(self) -> Encoding:
         columns = self.having("feature")
@@ -125,6 +134,37 @@ class Table:
             training = values[labelled] if labelled.any() else values
             np.copyto(values, medians(training), where=missing)
         return values
+
+    @cached_property
+    def is_look(self) -> NDArray[np.bool_]:
+        """For each feature, whether it is part of the description of a picture's look."""
+        return np.array([look_of(name) is not None for name in self.feature_names])
+
+    @cached_property
+    def look(self) -> str | None:
+        """The kind of description among the features, if there is one."""
+        return next(filter(None, (look_of(each.name) for each in self.having("feature"))), None)
+
+    @property
+    def raw_features(self) -> NDArray[np.floating]:
+        """As `features`, but no label has a say in what fills a gap. Each use makes a new array.
+
+        It is float32 if the table has a look.
+        """
+        values = self.encoding.apply(self.having("feature"), np.float32 if self.look else float)
+        for feature in values.T:
+            missing = np.isnan(feature)
+            if missing.any():
+                feature[missing] = medians(feature[:, None])[0]
+        return values
+
+    def scaling(self, kind: str, rows: NDArray | None = None) -> Scaling:
+        """Fitted to these rows, or to all. The look's columns are scaled as one block."""
+        values = self.encoding.apply(self.having("feature"), np.float32 if self.look else float)
+        training = values if rows is None else values[rows]
+        if self.look:
+            return scaling_with_looks(training, kind, self.is_look)
+        return Scaling.fit(training, kind)
 
     @property
     def label_column(self) -> Column | None:
@@ -168,11 +208,48 @@ class Table:
         return np.where(codes < 0, len(self) + np.arange(len(self)), codes)
 
     def summary(self) -> str:
-        features = counted(self.column_roles.count("feature"), "feature column")
+        plain = sum(look_of(column.name) is None for column in self.having("feature"))
+        features = counted(plain, "feature column")
+        if self.look:
+            look = f"their look ({LOOKS[self.look].lower()})"
+            features = f"{features} and {look}" if plain else f"described by {look}"
         size = f"{counted(len(self), 'row')}, {features}"
         if (column := self.label_column) is None:
             return f"{size}, no label"
         return f"{size}, label '{column.name}' with {counted(len(self.class_names), 'value')}"
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The first id column that tells all rows apart, or else the row numbers from 1."""
+        for column in self.having("id"):
+            ids = [text.strip() for text in column.texts()]
+            if len(set(ids)) == len(ids) and all(ids):
+                return ids
+        return [str(number) for number in range(1, len(self) + 1)]
+
+    @cached_property
+    def _row_by_id(self) -> dict[str, int]:
+        by_plain_id = {_plain_id(name): row for row, name in enumerate(self.ids)}
+        return by_plain_id | {name: row for row, name in enumerate(self.ids)}
+
+    def rows_of(self, ids: Sequence[str]) -> NDArray[np.intp]:
+        """The row that has each of these `ids`."""
+        known = self._row_by_id
+        rows = [known.get(name, known.get(_plain_id(name), -1)) for name in ids]
+        unknown = [name for name, row in zip(ids, rows, strict=True) if row < 0]
+        if not unknown:
+            return np.array(rows, np.intp)
+        if self.ids[0] == "1" and self.ids[-1] == str(len(self)):
+            hint = f"Its rows are numbered from 1 to {len(self)}."
+        else:
+            near = [self.ids[row] for row in self.search(unknown[0])[:3]]
+            hint = f"Use ids such as {listed(near or self.ids[:3])}."
+        text = f"{self.path.name} has no row with the id {listed(unknown)}. {hint}"
+        raise InputError("unknown-id", text)
+
+    @cached_property
+    def _searched_ids(self) -> list[list[str]]:
+        return [[cell.strip().casefold() for cell in each.texts()] for each in self.having("id")]
 
     def search(self, text: str) -> NDArray[np.intp]:
         """The rows with that id; else with that row number; else whose id contains it."""
@@ -181,8 +258,7 @@ class Table:
             return np.empty(0, np.intp)
         exact: list[int] = []
         partial: list[int] = []
-        for column in self.having("id"):
-            ids = [cell.strip().casefold() for cell in column.texts()]
+        for ids in self._searched_ids:
             exact += [row for row, name in enumerate(ids) if name == key]
             partial += [row for row, name in enumerate(ids) if key in name]
         number = key.removeprefix("row").strip()
@@ -205,6 +281,8 @@ class Table:
 
     def _role_notices(self) -> list[Notice]:
         categorical = [column for column in self.having("feature") if not column.is_numeric]
+        if self.look and not categorical:  # its ids and origins are no guesses
+            return []
         kinds = (
             ("id-columns", "Kept as ids, not as features", self.having("id")),
             ("ignored-columns", "Left out", self.having("ignored")),
@@ -227,6 +305,11 @@ class Table:
             text = f"{counted(missing, 'row')} without a label: not trained on, but still mapped."
             notices.append(Notice("info", "unlabelled-rows", text))
         return notices
+
+
+def _plain_id(name: str) -> str:
+    """Without what a spreadsheet, Windows or macOS may have done to it."""
+    return unicodedata.normalize("NFC", name.strip().removeprefix("'").replace("\\", "/"))
 
 
 def missing_value_notices(columns: Sequence[Column]) -> list[Notice]:

@@ -1,21 +1,68 @@
-"""Writing mapped rows, a metric's matrix, and scores."""
+"""Writing tables, mapped rows, a metric's matrix, and scores."""
 
+import codecs
+import csv
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.native import spans
 from kernelscope.core.notices import Notice
-from kernelscope.data.tables.column import Column
+from kernelscope.data.tables.column import Column, text_column
 from kernelscope.data.tables.table import Table
-from kernelscope.io.writing import write_csv
+from kernelscope.io.tables import described
+from kernelscope.io.writing import as_text, replacing, write_csv
 from kernelscope.metric_learning.table_metric import TableMetric
 
 _WIDEST_MATRIX = 1000
+_BAND_ROWS = 1000
 _BAND_VALUES = 100_000  # written between two checkpoints
+
+
+def write_table(path: Path, table: Table) -> None:
+    """Parquet for a name that ends in .parquet; otherwise CSV. `read_table` reads either back."""
+    from kernelscope.io.tables import parquet
+
+    is_parquet = path.suffix.lower() == ".parquet"
+    columns = described.columns_to_write(table, names_tell_roles=not is_parquet)
+    with progress.stage("Export", path.name), replacing(path) as file:
+        if is_parquet:
+            parquet.write(file, columns, table.origins)
+        else:
+            _write_wide_csv(file, columns)
+
+
+def _write_wide_csv(file: BinaryIO, columns: Sequence[tuple[Column, str]]) -> None:
+    """As `write_csv` does, which would take minutes over the millions of numbers of looks."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    from kernelscope.io.tables.parquet import arrow_array
+
+    arrays = {}
+    is_ascii = True
+    for column, role in columns:
+        array = arrow_array(column, role)
+        if pa.types.is_string(array.type):
+            texts = [str(as_text(text)) for text in column.texts()]
+            is_ascii = is_ascii and all(map(str.isascii, texts))
+            array = arrow_array(text_column(column.name, texts), "ignored")
+        is_ascii = is_ascii and column.name.isascii()
+        arrays[str(as_text(column.name))] = array
+    table = pa.table(arrays)
+    if not is_ascii:
+        file.write(codecs.BOM_UTF8)
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(arrays)
+    file.write(header.getvalue().encode(errors="replace"))
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    for batch in table.to_batches(max_chunksize=_BAND_ROWS):
+        pyarrow.csv.write_csv(batch, file, options)
+        progress.checkpoint()
 
 
 def write_rows(

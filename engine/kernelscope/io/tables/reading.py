@@ -5,7 +5,8 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,14 @@ from kernelscope.data.tables.roles import guess_roles
 from kernelscope.data.tables.settings import DECIMALS, HEADERS
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import first_bytes
-from kernelscope.io.tables import sources
+from kernelscope.io.tables import described, sources
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 5
 _NUMPY_START = b"\x93NUMPY"
 _ZIP_START = b"PK\x03\x04"
 _OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
+_PARQUET_START = b"PAR1"
 _GZIP_START = b"\x1f\x8b"
 
 
@@ -44,8 +46,8 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        CSV, TSV or other delimited text, which may be gzipped; xlsx; or npy. Its content decides
-        the format, not its name.
+        CSV, TSV or other delimited text, which may be gzipped; xlsx; npy; or Parquet. Its content
+        decides the format, not its name.
     label : str, optional
         The name of the column that holds each row's class. By default it is guessed.
     roles : mapping of str to str, optional
@@ -84,22 +86,58 @@ def read_table(
     check_choice("header", header, HEADERS)
     check_choice("decimal", decimal, DECIMALS)
     with progress.stage("Read") as reading:
-        cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
-        columns = _columns(cells)
-        if not columns or not len(columns[0].cells):
-            raise sources.no_rows(path.name)
-        table = Table(
-            columns,
-            column_roles=tuple(guess_roles(columns)),
-            path=path,
-            format=cells.format,
-            reading_notices=tuple(cells.notices),
-        )
-        reading.detail = f"{counted(len(table), 'row')}, {counted(len(columns), 'column')}"
+        if _is_parquet(path):
+            table = _read_parquet(path)
+        else:
+            cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
+            table = _table(path, _columns(cells), cells.format, cells.notices)
+        reading.detail = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
     chosen_roles = dict(roles or {})
     if label is not None:
         chosen_roles[label] = "label"
     return table.with_roles(chosen_roles)
+
+
+def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Notice]) -> Table:
+    if not columns or not len(columns[0].cells):
+        raise sources.no_rows(path.name)
+    origins = None
+    if described.is_described(columns):
+        columns = [described.as_read(column) for column in columns]
+        roles = described.roles_of(columns)
+        origins = described.origins_of(columns, folder=path.parent)
+    else:
+        roles = guess_roles(columns)
+    return Table(tuple(columns), tuple(roles), path, format, tuple(notices), origins)
+
+
+def _is_parquet(path: Path) -> bool:
+    """A text file may start with PAR1 too, but no byte of its first line is a control code."""
+    start = first_bytes(path)
+    return start.startswith(_PARQUET_START) and bool(re.search(rb"[\0-\x08\x0e-\x1f]", start))
+
+
+def _read_parquet(path: Path) -> Table:
+    from kernelscope.io.tables import parquet
+
+    contents = parquet.read(path)
+    columns: dict[str, Column] = {}
+    index = []
+    for number, (stored_name, cells) in enumerate(contents.columns, 1):
+        name = "index" if stored_name.startswith("__index_level_") else stored_name.strip()
+        name = _unused_name(name or f"unnamed {number}", taken=columns)
+        columns[name] = Column(name, cells)
+        if stored_name in contents.index:
+            index.append(columns[name])
+    # First, as in the CSV of the same data frame: the last column is a likely label.
+    ordered = [*index, *(column for column in columns.values() if column not in index)]
+    table = _table(path, ordered, "Parquet", contents.notices)
+    roles = {column.name: "id" for column in index if column.distinct_count == len(table)}
+    table = table.with_roles(roles | parquet.kept_roles(contents.kept, ordered))
+    origins = table.origins
+    if origins is None and contents.kept:  # measurements without a look
+        origins = described.origins_of(ordered, folder=path.parent)
+    return replace(table, origins=origins and parquet.with_kept(origins, contents.kept))
 
 
 def _read_cells(path: Path, *, header: str, decimal: str, sheet: str | None) -> sources.Cells:

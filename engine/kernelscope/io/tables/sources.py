@@ -84,7 +84,7 @@ def _encoding(name: str, start: bytes) -> str:
         if high_bytes.count(0) > len(high_bytes) / 2 and 0 not in low_bytes:
             return encoding
     raise InputError(
-        "not-a-table", f"{name} is not a table. Use CSV, TSV, text, gzip, xlsx or npy."
+        "not-a-table", f"{name} is not a table. Use CSV, TSV, text, gzip, xlsx, npy or Parquet."
     )
 
 

@@ -1,0 +1,80 @@
+"""A CSV that `locate` wrote, as a table of its boxes."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core import progress
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.data.tables.pictures import (
+    BOX,
+    IMAGE,
+    OF_THE_PLACE,
+    PlaneRows,
+    free_name,
+    table_of_planes,
+)
+from kernelscope.data.tables.table import Table
+from kernelscope.io.images.reading import read_image
+from kernelscope.io.paths import find_again
+from kernelscope.io.tables.described import unescaped
+from kernelscope.workflows.rows.parts import boxed
+
+_CLASS = "class"
+_COLUMNS = (IMAGE, _CLASS, "score", *BOX)
+
+
+def are_detections(cells: Table) -> bool:
+    return cells.roles.keys() >= set(_COLUMNS)
+
+
+def table_of_detections(cells: Table, describe: str | None) -> Table:
+    """A box's number is its place among those of its image. Columns added by hand are kept."""
+    columns = {column.name: column for column in cells.columns}
+    corners = np.column_stack([columns[name].numbers for name in BOX])
+    is_box = (corners[:, 2:] > corners[:, :2]).all(axis=1)
+    if not is_box.all():
+        text = f"{cells.path.name} has no box in data row {is_box.argmin() + 1:,}. Correct it."
+        raise InputError("bad-box", text)
+    rows_by_image: dict[str, list[int]] = {}
+    for row, image in enumerate(unescaped(columns[IMAGE]).texts()):
+        rows_by_image.setdefault(image.strip().replace("\\", "/"), []).append(row)
+    top = os.path.commonprefix([image.split("/")[:-1] for image in rows_by_image])
+    notes = {
+        free_name(name): column.cells
+        for name, column in columns.items()
+        if name not in (IMAGE, _CLASS, *OF_THE_PLACE)
+    }
+    classes = unescaped(columns[_CLASS])
+
+    planes = []
+    failures: list[tuple[str, Notice]] = []
+    with progress.stage("Describe", "boxes"):
+        for done, (written, rows) in enumerate(rows_by_image.items()):
+            progress.advance(
+                done / len(rows_by_image), f"{done:,} of {len(rows_by_image):,} images"
+            )
+            name = "/".join(written.split("/")[len(top) :])
+            try:
+                with progress.unlisted():
+                    path = find_again(Path(written), near=cells.path.parent)
+                    plane = _described(path, name, corners[rows], describe)
+            except InputError as error:
+                failures.append((name, error.notice))
+                continue
+            own_notes = {column: values[rows] for column, values in notes.items()}
+            planes.append(replace(plane, labels=classes.texts(np.array(rows)), notes=own_notes))
+    return table_of_planes(
+        cells.path, planes, failures=failures, notices=cells.reading_notices, format="detections"
+    )
+
+
+def _described(path: Path, name: str, corners: NDArray, describe: str | None) -> PlaneRows:
+    image = read_image(path)
+    if (corners[:, :2] >= (image.width, image.height)).any() or (corners[:, 2:] <= 0).any():
+        text = f"{path.name} has boxes outside it, so it has changed. Run locate on it again."
+        raise InputError("image-changed", text)
+    return boxed(image, name, corners, describe)

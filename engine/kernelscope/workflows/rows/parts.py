@@ -1,0 +1,195 @@
+"""Objects, boxes and regions as rows, while their images are open. They follow each correction.
+
+Each image has a node of its own, so a change to one image describes no other again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import Notice
+from kernelscope.data.image import Image
+from kernelscope.data.tables.origins import Origins, Plane
+from kernelscope.data.tables.settings import Describing
+from kernelscope.localisation.settings import SearchSettings
+from kernelscope.workflows.rows.metadata import with_metadata
+from kernelscope.workflows.segment import SegmentPlan, cut_regions
+from kernelscope.workflows.steps import Attempt, Deferred, Input, Node, step
+from kernelscope.workflows.tables import Place
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kernelscope.data.tables.pictures import PlaneRows
+    from kernelscope.data.tables.table import Table
+    from kernelscope.localisation.detector import Finding
+    from kernelscope.measurement.analysis import Analysis
+    from kernelscope.segmentation.result import ClassMap, RegionTree
+    from kernelscope.segmentation.settings import CutSettings
+    from kernelscope.workflows.locate import Trained
+    from kernelscope.workflows.objects import ObjectsPlan
+
+
+def described(
+    image: Image, origins: Origins, measured: pd.DataFrame, describe: str | None
+) -> PlaneRows:
+    from kernelscope.data.tables.pictures import PlaneRows
+    from kernelscope.features.looks.describing import chosen_kind, describe_parts
+
+    kind, notices = chosen_kind(describe)
+    return PlaneRows(
+        origins=origins,
+        pages=image.pages,
+        measured=measured,
+        look=kind,
+        looks=describe_parts(image, origins, kind) if len(measured) else None,
+        notices=tuple(notices),
+    )
+
+
+def _plane(image: Image, name: str) -> Plane:
+    assert image.path
+    return Plane(image.path, image.page, name)
+
+
+def _outlined(
+    image: Image, name: str, labels: NDArray, measured: pd.DataFrame, describe: str | None
+) -> PlaneRows:
+    origins = Origins.of_labels(_plane(image, name), labels, measured["object"].to_numpy())
+    return described(image, origins, measured, describe)
+
+
+@step("rows of objects")
+def _object_rows(image: Image, analysis: Analysis, name: str, describe: str | None) -> PlaneRows:
+    return _outlined(image, name, analysis.labels, analysis.table, describe)
+
+
+def object_rows(plan: ObjectsPlan, name: str, describing: Describing) -> Node[PlaneRows]:
+    """`name` is the image's path below its folder, with which its rows' ids start."""
+    return _object_rows.node(
+        image=plan.image, analysis=plan.analysis, name=name, describe=describing.describe
+    )
+
+
+def boxed(image: Image, name: str, corners: NDArray, describe: str | None) -> PlaneRows:
+    """Boxes are numbered in their order. Each keeps at least one pixel of the image."""
+    import pandas as pd
+
+    size = np.array([image.width, image.height])
+    starts = np.clip(np.rint(corners[:, :2]), 0, size - 1)
+    stops = np.clip(np.rint(corners[:, 2:]), starts + 1, size)
+    origins = Origins(
+        planes=(_plane(image, name),),
+        plane_of_row=np.zeros(len(corners), np.intp),
+        boxes=np.hstack([starts, stops]).astype(np.int32),
+        numbers=np.arange(1, len(corners) + 1),
+    )
+    measured = pd.DataFrame(stops - starts, columns=["width_px", "height_px"])
+    return described(image, origins, measured, describe)
+
+
+@step("rows of boxes")
+def _box_rows(
+    image: Image,
+    found: Finding,
+    detector: Trained | None,
+    search: SearchSettings,
+    name: str,
+    describe: str | None,
+) -> PlaneRows:
+    objects = found.objects(search.threshold)
+    corners = np.array([each["box"] for each in objects]).reshape(-1, 4)
+    return replace(
+        boxed(image, name, corners, describe),
+        labels=[detector.detector.label] * len(objects) if detector else None,
+        notes={"score": np.array([each["score"] for each in objects])},
+    )
+
+
+def box_rows(
+    image: Node[Image],
+    found: Node[Finding],
+    name: str,
+    describing: Describing,
+    *,
+    search: SearchSettings = SearchSettings(),  # noqa: B008
+    detector: Input[Trained] | None = None,
+) -> Node[PlaneRows]:
+    """The boxes that reach the threshold of `search`. With `detector`, its class is their label."""
+    return _box_rows.node(
+        image=image,
+        found=found,
+        detector=detector,
+        search=search,
+        name=name,
+        describe=describing.describe,
+    )
+
+
+@step("rows of regions")
+def _region_rows(
+    image: Image,
+    regions: Callable[[], RegionTree],
+    classes: ClassMap | Notice | None,
+    objects: NDArray | Notice | None,
+    cut: CutSettings,
+    name: str,
+    describe: str | None,
+) -> PlaneRows:
+    from skimage.measure import label as connected
+
+    from kernelscope.measurement.objects import measure
+
+    if isinstance(objects, np.ndarray) and objects.any():
+        return _outlined(image, name, objects, measure(objects, image), describe)
+    if classes is None or isinstance(classes, Notice):
+        labels = cut_regions(regions(), cut).labels
+        return _outlined(image, name, labels, measure(labels, image), describe)
+    pieces = connected(classes.labels)
+    class_of_piece = np.zeros(pieces.max() + 1, int)
+    class_of_piece[pieces] = classes.labels
+    rows = _outlined(image, name, pieces, measure(pieces, image), describe)
+    return replace(rows, labels=[classes.classes.names[i] for i in class_of_piece[1:].tolist()])
+
+
+def region_rows(
+    plan: SegmentPlan, cut: CutSettings, name: str, describing: Describing
+) -> Node[PlaneRows]:
+    """What Segment shows: its objects, else each piece of a painted class, else its regions."""
+    return _region_rows.node(
+        image=plan.image,
+        regions=Deferred(plan.regions),
+        classes=Attempt(plan.classes) if plan.classes else None,
+        objects=Attempt(plan.objects) if plan.objects else None,
+        cut=cut,
+        name=name,
+        describe=describing.describe,
+    )
+
+
+@step("cells of parts", lays_out=True)
+def _join(place: Place, parts: list[PlaneRows | Notice], names: Sequence[str]) -> Table:
+    from kernelscope.data.tables.pictures import table_of_planes
+
+    outcomes = zip(names, parts, strict=True)
+    return table_of_planes(
+        place.path,
+        [part for part in parts if not isinstance(part, Notice)],
+        failures=[(name, part) for name, part in outcomes if isinstance(part, Notice)],
+    )
+
+
+def table_of_parts(parts: list[Node[PlaneRows]], path: Path, describing: Describing) -> Node[Table]:
+    """`path` only names the table. An image that fails is named and left out."""
+    cells = _join.node(
+        place=Place(path),
+        parts=[Attempt(part) for part in parts],
+        names=tuple(part.inputs["name"] for part in parts),
+    )
+    return with_metadata(cells, describing.metadata)
