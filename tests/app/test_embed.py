@@ -37,7 +37,7 @@ def test_the_command_writes_ids_labels_and_a_plot(command, table, tmp_path, meth
     assert {"gaps", "perplexity-lowered"} <= {notice["code"] for notice in record["notices"]}
     written = pd.read_csv(out)
     assert list(written) == ["id", "label", "x", "y", "z"] and len(written) == 60
-    assert "<a&" in [element.text for element in ElementTree.parse(plot).getroot()]
+    assert "<a&" in [element.text for element in ElementTree.parse(plot).iter()]
 
 
 def test_a_metric_from_the_same_labels_is_said_to_flatter(command, table, tmp_path):

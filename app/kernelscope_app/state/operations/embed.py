@@ -1,19 +1,25 @@
-"""Embed in the window: a table's one or two maps, and the command line."""
+"""Embed in the window: a table's maps, predictions and colours, and the command line."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from kernelscope.core.notices import Notice
+from kernelscope.data.tables.looks import look_of
 from kernelscope.workflows import embed
 from kernelscope.workflows.command_line import Folder, flags
 from kernelscope.workflows.embed import EmbedSpec, Layout
-from kernelscope.workflows.steps import Evaluator, Node, step
+from kernelscope.workflows.rows import classify, similar
+from kernelscope.workflows.rows.classify import ClassifyPlan, Prediction
+from kernelscope.workflows.steps import Attempt, Evaluator, Node, Source, step
 from kernelscope_app.state.document import Item, Kind, Sections
-from kernelscope_app.state.operations import tables
+from kernelscope_app.state.labels import LABELS, RowKeys
+from kernelscope_app.state.operations import labels, tables
 from kernelscope_app.state.operations.tables import TableWork
 from kernelscope_app.state.sections import EMBED, TABLE, EmbedSection
 from kernelscope_app.state.session import Session
@@ -21,9 +27,15 @@ from kernelscope_resources import MANIFOLDS
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
+    from kernelscope.prediction.groups import Groups
     from kernelscope.render.colouring import Colouring
 
 TITLES = {"euclidean": "Euclidean", "learned": "Learned metric"}
+# Values of the setting `colour` that name no column. Projects store them.
+PREDICTED = "<predicted class>"
+CONFIDENCE = "<confidence>"
+GROUP = "<group>"
+_MOST_COLUMNS = 2000
 
 
 @step("input points")
@@ -37,15 +49,39 @@ def _input_points(table: Table, scaling: str) -> NDArray | None:
 
 
 @step("shown colouring")
-def _colouring(table: Table, column: str | None) -> Colouring:
-    return embed.colouring(table, existing_column(table, column))
+def _colouring(
+    labelled: Table, by: str, prediction: Prediction | Notice | None, groups: Groups | None
+) -> Colouring:
+    from kernelscope.data.tables.column import Column
+    from kernelscope.render.colouring import colour_by
+    from kernelscope_app.state.class_column import class_column
+
+    if groups is not None:
+        names = [group_name(group) for group in range(len(groups.typical))]
+        column = class_column("group", groups.of_row, names)
+    elif not isinstance(prediction, classify.Prediction):
+        return embed.colouring(labelled, by if by == "" or by in labelled.roles else None)
+    elif by == CONFIDENCE:
+        column = Column("confidence", prediction.confidence.round(2))
+    else:
+        column = class_column("predicted class", prediction.predicted, prediction.class_names)
+    return colour_by(column, len(labelled))
 
 
-def existing_column(table: Table, chosen: str | None) -> str:
-    """The chosen column, or else the label; empty for none."""
-    if chosen == "" or chosen in table.roles:
-        return str(chosen)
-    return table.label_column.name if table.label_column else ""
+def group_name(group: int) -> str:
+    return f"Group {group + 1}"
+
+
+def colour_options(labelled: Table, predicts: bool, chosen: str | None) -> dict[str, str]:
+    """The title of each value of the setting `colour` that is worth offering."""
+    options = {"": "Nothing"}
+    if predicts:
+        options |= {PREDICTED: "Predicted class", CONFIDENCE: "Confidence"}
+    options[GROUP] = "Groups of like rows"
+    names = [name for name in labelled.roles if not look_of(name)]
+    label = labelled.label_column.name if labelled.label_column else None
+    kept = [name for name in names[_MOST_COLUMNS:] if name in (chosen, label)]
+    return options | {name: name for name in [*names[:_MOST_COLUMNS], *kept]}
 
 
 @dataclass(frozen=True)
@@ -54,8 +90,10 @@ class EmbedWork:
     section: EmbedSection
     spec: EmbedSpec
     all_maps: dict[str, Node[Layout]]  # by distance
-    colouring: Node[Colouring]
     input_points: Node[NDArray | None]
+    keys: Node[RowKeys]
+    classify: ClassifyPlan
+    groups: Node[Groups]
 
     @property
     def maps(self) -> dict[str, Node[Layout]]:
@@ -63,20 +101,33 @@ class EmbedWork:
         chosen = self.section.distance
         return {name: node for name, node in self.all_maps.items() if chosen in (name, "both")}
 
+    def colouring(self, by: str) -> Node[Colouring]:
+        """By the label, if there is no such column or no prediction."""
+        predicted = by in (PREDICTED, CONFIDENCE)
+        return _colouring.node(
+            labelled=self.table.labelled,
+            by=by,
+            prediction=Attempt(self.classify.prediction) if predicted else None,
+            groups=self.groups if by == GROUP else None,
+        )
+
 
 def _build(table: TableWork, section: EmbedSection) -> EmbedWork:
     shared = table.section.spec
     spec = EmbedSpec(table=shared.table, scaling=shared.learning.scaling, mapping=section.mapping)
+    saved = table.labels.classifier
     return EmbedWork(
         table=table,
         section=section,
         spec=spec,
         all_maps={
             "euclidean": embed.map_of(table.table, spec, metric=None),
-            "learned": embed.map_of(table.table, spec, metric=table.metric),
+            "learned": embed.map_of(table.labelled, spec, metric=table.metric),
         },
-        colouring=_colouring.node(table=table.table, column=section.colour),
         input_points=_input_points.node(table=table.table, scaling=spec.scaling),
+        keys=labels.keys_of.node(table=table.table),
+        classify=classify.plan(table.table, table.labelled, model=Source(saved) if saved else None),
+        groups=similar.groups_of(table.table),
     )
 
 
@@ -93,6 +144,26 @@ def change(session: Session, item: Item, values: Mapping[str, Any], label: str) 
     with session.document.quiet():
         session.document.change(item.id, TABLE, shared, label, gesture)
         session.document.change(item.id, EMBED, own, label, gesture)
+
+
+def use_classifier(session: Session, item: Item, path: Path, description: str | None) -> None:
+    """Pictures are described anew if the classifier was made for another description."""
+    gesture = object()
+    with session.document.quiet():
+        if description:
+            change = {"describe": description}
+            session.document.change(item.id, TABLE, change, "Use Classifier", gesture)
+        session.document.change(item.id, LABELS, {"classifier": path}, "Use Classifier", gesture)
+        # The file may have changed under the same name.
+        session.store.forget(_nodes_reading(path, work_on(session, item).classify.prediction))
+
+
+def _nodes_reading(path: Path, node: Node) -> Iterator[Node]:
+    if path in node.files:
+        yield node
+        for each in node.inputs.values():
+            if isinstance(each, Node):
+                yield from _nodes_reading(path, each)
 
 
 def sample_sections(item: Item) -> Sections:
@@ -116,3 +187,15 @@ def command(work: EmbedWork, get: Evaluator, folder: Folder) -> list[object]:
     if "learned" in work.maps:
         words += ["--metric", tables.metric_file(work.table, get, folder)]
     return [*words, *flags(embed.COMMAND, replace(work.spec, table=table), folder)]
+
+
+def classify_command(work: EmbedWork, get: Evaluator, folder: Folder) -> list[object]:
+    path, table = tables.as_command_input(work.table, get, folder)
+    words: list[object] = [classify.COMMAND, path, "-o", path.with_suffix(".predictions.csv")]
+    if saved := work.table.labels.classifier:
+        words += ["--model", saved]
+    else:
+        sheet = folder() / "labels.csv"
+        labels.write_labels(sheet, get(work.table.labelled))
+        words += ["--labels", sheet]
+    return [*words, *flags(classify.COMMAND, classify.ClassifySpec(table=table), folder)]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.tables.cells import folded, is_missing
+from kernelscope.io.writing import write_csv
 from kernelscope.workflows.steps import Node, step
 from kernelscope_app.state import row_keys
 from kernelscope_app.state.labels import (
@@ -102,6 +104,13 @@ def labelled(table: Node[Table], section: LabelsSection) -> Node[Table]:
     return _label_table.node(table=table, keys=keys_of.node(table=table), labels=section.labels)
 
 
+def write_labels(path: Path, labelled: Table) -> None:
+    """The labelled rows, as `classify --labels` takes them."""
+    ids, names, codes = labelled.ids, labelled.class_names, labelled.class_codes
+    rows = np.flatnonzero(codes != UNLABELLED).tolist()
+    write_csv(path, ["id", "label"], ([ids[row], names[codes[row]]] for row in rows))
+
+
 # Edits. Each gives the new labels; `index` is a class's place in `classes_of`.
 
 
@@ -115,11 +124,13 @@ def _with_class(labels: Labels, wanted: LabelClass) -> tuple[Labels, LabelClass]
     return labels.with_values({"classes": (*labels.classes, numbered)}), numbered
 
 
-def add_class(table: Table, labels: Labels, name: str = "") -> Labels:
-    classes = classes_of(table, labels)
-    taken = {folded(each.name) for each in classes} | set(map(folded, column_values(table)))
-    names = (f"Class {count}" for count in itertools.count(len(classes) + 1))
-    name = name or next(name for name in names if folded(name) not in taken)
+def new_name(table: Table, names: Sequence[str]) -> str:
+    taken = set(map(folded, [*names, *column_values(table)]))
+    candidates = (f"Class {count}" for count in itertools.count(len(names) + 1))
+    return next(name for name in candidates if folded(name) not in taken)
+
+
+def add_class(labels: Labels, name: str) -> Labels:
     return _with_class(labels, LabelClass(NO_CLASS, name))[0]
 
 
@@ -153,24 +164,14 @@ def remove_class(table: Table, labels: Labels, index: int) -> Labels:
     )
 
 
-def give_class(table: Table, labels: Labels, index: int, rows: RowKeys) -> Labels:
-    """UNLABELLED takes their labels away."""
+def give_class(table: Table, labels: Labels, name: str | None, rows: RowKeys) -> Labels:
+    """An unknown name makes a new class. None takes the rows' labels away."""
     number = NO_CLASS
-    if index != UNLABELLED:
-        labels, chosen = _with_class(labels, classes_of(table, labels)[index])
+    if name is not None:
+        known = (each for each in classes_of(table, labels) if folded(each.name) == folded(name))
+        labels, chosen = _with_class(labels, next(known, LabelClass(NO_CLASS, name)))
         number = chosen.number
     return labels.with_values({"labellings": (*labels.labellings, Labelling(number, rows))})
-
-
-def give_named_classes(table: Table, labels: Labels, rows: Mapping[str, RowKeys]) -> Labels:
-    """A saved classifier may name classes that the table does not have yet."""
-    for name, own_rows in rows.items():
-        names = [folded(each.name) for each in classes_of(table, labels)]
-        if folded(name) not in names:
-            labels = add_class(table, labels, name)
-            names = [folded(each.name) for each in classes_of(table, labels)]
-        labels = give_class(table, labels, names.index(folded(name)), own_rows)
-    return labels
 
 
 def as_values(labels: Labels) -> dict[str, Any]:
