@@ -1,63 +1,75 @@
 """From a few labels to the probability of each class in every row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, listed
-from kernelscope.numerics.krylov.linear import cg
-from kernelscope.numerics.krylov.steps import follow
-from kernelscope.prediction.scaling import RowScaling
+from kernelscope.prediction.predictor import Predictor
+from kernelscope.prediction.regression import Problem
 from kernelscope.prediction.space import RowSpace
 
+__all__ = ["Fit", "Predictor", "fit"]
 
-@dataclass(frozen=True)
-class Predictor:
-    scaling: RowScaling
-    points: NDArray
-    weights: NDArray
-
-    def of_scaled(self, rows: NDArray) -> NDArray:
-        return softmax(5 * np.exp(-cdist(rows, self.points, "sqeuclidean")) @ self.weights, axis=1)
-
-    def probabilities(self, X: NDArray) -> NDArray:
-        return self.of_scaled(self.scaling.apply(X))
-
-    def to_arrays(self) -> dict[str, NDArray]:
-        return {**self.scaling._asdict(), "points": self.points, "weights": self.weights}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray]) -> Self:
-        scaling = RowScaling(arrays["centre"], arrays["factors"])
-        return cls(scaling, arrays["points"], arrays["weights"])
+# Before any label, the factor from scores to logits is log-normal.
+_SHARPNESS = 3.0  # its median, for each unit of log(classes)
+_SHARPNESS_SPREAD = 0.4
+_CALIBRATION_ROWS = 5000
+_MOST_LONE_CLASSES = 100  # with more classes of one label, the label may be no class at all
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
-    probabilities: NDArray
+    probabilities: NDArray[np.float64]  # (rows, classes)
+    left_out: NDArray[np.float64]  # (labelled rows, classes), each without its own label
     predictor: Predictor
     notices: list[Notice]
 
 
 def fit(space: RowSpace, codes: NDArray, class_names: Sequence[str]) -> Fit:
     """`codes` holds each row's class as an index into `class_names`, or -1."""
-    notices = _check_classes(codes, class_names)
-    points = space.rows[codes >= 0]
-    kernel = np.exp(-cdist(points, points, "sqeuclidean")) + 0.1 * np.eye(len(points))
-    with progress.stage("Predicting"):
-        weights = follow(cg(kernel, np.eye(len(class_names))[codes[codes >= 0]])).solution
-    predictor = Predictor(space.scaling, points, weights)
-    return Fit(predictor.of_scaled(space.rows), predictor, notices)
+    labelled = np.flatnonzero(codes >= 0)
+    sizes = np.bincount(codes[labelled], minlength=len(class_names))
+    notices = _check_classes(sizes, class_names)
+    _, given = np.unique(codes[labelled], return_inverse=True)
+    with progress.stage("Prediction"):
+        problem = Problem(space.places.at(labelled), given, space.scaling.look, space.seed)
+        regression = problem.solve()
+        left_out = problem.left_out_scores(regression)
+        sharpness = _sharpness(left_out, given)
+        regression = regression._replace(weights=regression.weights * np.float32(sharpness))
+        predictor = Predictor(space.scaling, space.diffusion, regression, is_labelled=sizes > 0)
+        return Fit(
+            probabilities=predictor.at(space.places),
+            left_out=predictor.of_logits(sharpness * left_out),
+            predictor=predictor,
+            notices=notices,
+        )
 
 
-def _check_classes(codes: NDArray, class_names: Sequence[str]) -> list[Notice]:
-    sizes = np.bincount(codes[codes >= 0], minlength=len(class_names))
+def _sharpness(left_out: NDArray, given: NDArray) -> float:
+    """The factor from scores to logits under which the labels, each left out, are most probable."""
+    # Without its only label, a class cannot be predicted.
+    rows = np.flatnonzero(np.bincount(given)[given] > 1)
+    rows = rows[:: 1 + len(rows) // _CALIBRATION_ROWS]
+    scores = left_out[rows]
+    median = np.log(_SHARPNESS * np.log(left_out.shape[1]))
+
+    def loss(log_sharpness: float) -> float:
+        logs = log_softmax(np.exp(log_sharpness) * scores, axis=1) if len(rows) else scores
+        surprise = -logs[np.arange(len(rows)), given[rows]].sum()
+        return surprise + 0.5 * ((log_sharpness - median) / _SHARPNESS_SPREAD) ** 2
+
+    best = minimize_scalar(loss, bounds=(median - 4, median + 3), options={"xatol": 1e-3})
+    return float(np.exp(best.x))
+
+
+def _check_classes(sizes: NDArray, class_names: Sequence[str]) -> list[Notice]:
     used = [name for name, size in zip(class_names, sizes, strict=True) if size]
     if not used:
         text = "No row has a label. Label a few rows of each of two or more classes."
@@ -66,6 +78,12 @@ def _check_classes(codes: NDArray, class_names: Sequence[str]) -> list[Notice]:
         text = f"All labels are of one class, '{used[0]}'. Label a few rows of another class too."
         raise InputError("one-class", text)
     lone = [name for name, size in zip(class_names, sizes, strict=True) if size == 1]
+    if len(lone) > _MOST_LONE_CLASSES and len(used) > sizes.sum() / 2:
+        text = (
+            f"The label has {len(used):,} values in {sizes.sum():,} rows, so it looks like a "
+            "continuous number or an id. Choose a column of classes, or sort the values into bins."
+        )
+        raise InputError("continuous-label", text)
     if not lone:
         return []
     text = (

@@ -5,17 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.core import progress
+from kernelscope.prediction.covariance import Places
+from kernelscope.prediction.diffusion import Diffusion, diffusion
 from kernelscope.prediction.scaling import RowScaling, row_scaling
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowSpace:
     scaling: RowScaling
-    rows: NDArray[np.float32]
+    diffusion: Diffusion
+    places: Places
     seed: int
 
 
 def row_space(X: NDArray, *, look: NDArray[np.bool_] | None = None, seed: int = 0) -> RowSpace:
     """`X` is raw and finite. `look` marks the columns that describe a picture's look."""
-    scaling = row_scaling(X, look)
-    return RowSpace(scaling, scaling.apply(X), seed)
+    with progress.stage("Diffusion"):
+        scaling = row_scaling(X, look)
+        scaled = scaling.apply(X)
+        graph = diffusion(scaled, seed)
+        return RowSpace(scaling, graph, Places(scaled, graph.apply(scaled)), seed)
