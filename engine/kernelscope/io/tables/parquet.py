@@ -166,9 +166,8 @@ def arrow_array(column: Column, role: str) -> pa.Array:
     """Gaps become nulls. Numbers typed as text become numbers where they are features."""
     if column.cells.dtype != object:
         return pa.array(column.cells, from_pandas=True)
-    if column.is_numeric and (role == "feature" or column.decimal != "."):
-        if role == "feature" or not len(column.text_rows):
-            return pa.array(column.numbers, from_pandas=True)
+    if role == "feature" and column.is_numeric:
+        return pa.array(column.numbers, from_pandas=True)
     # A file's name may hold bytes that are no text.
     texts = [text.encode(errors="replace") or None for text in column.texts()]
     return pa.array(texts, pa.string())

@@ -1,7 +1,8 @@
 """A CSV that `locate` wrote, as a table of its boxes."""
 
-import os
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
     rows_by_image: dict[str, list[int]] = {}
     for row, image in enumerate(unescaped(columns[IMAGE]).texts()):
         rows_by_image.setdefault(image.strip().replace("\\", "/"), []).append(row)
-    top = os.path.commonprefix([image.split("/")[:-1] for image in rows_by_image])
+    shared_depth = _shared_depth(rows_by_image)
     notes = {
         free_name(name): column.cells
         for name, column in columns.items()
@@ -57,7 +58,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
             progress.advance(
                 done / len(rows_by_image), f"{done:,} of {len(rows_by_image):,} images"
             )
-            name = "/".join(written.split("/")[len(top) :])
+            name = "/".join(written.split("/")[shared_depth:])
             try:
                 with progress.unlisted():
                     path = find_again(Path(written), near=cells.path.parent)
@@ -70,6 +71,12 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
     return table_of_planes(
         cells.path, planes, failures=failures, notices=cells.reading_notices, format="detections"
     )
+
+
+def _shared_depth(paths: Iterable[str]) -> int:
+    """How many folders all of them start with."""
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def _described(path: Path, name: str, corners: NDArray, describe: str | None) -> PlaneRows:

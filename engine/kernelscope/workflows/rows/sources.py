@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE
 from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.steps import Node, Source, step
-from kernelscope.workflows.tables import Place, TableSpec, assign_roles, read_cells
+from kernelscope.workflows.tables import TableSpec, assign_roles, read_cells
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
@@ -21,7 +21,7 @@ def holds_objects(folder: Path) -> bool:
 
 
 @step("cells of a folder", lays_out=True)
-def _read_folder(folder: Place, describe: str | None, listing: str) -> Table:
+def _read_folder(folder: Source, describe: str | None, listing: str) -> Table:
     from kernelscope.workflows.rows.object_folders import table_of_folder
     from kernelscope.workflows.rows.pictures import table_of_pictures
 
@@ -54,7 +54,7 @@ def cells_of(
     """
     describe = spec.describing.describe
     if os.path.isdir(path):
-        cells = _read_folder.node(folder=Place(path), describe=describe, listing=listing)
+        cells = _read_folder.node(folder=Source(path), describe=describe, listing=listing)
     else:
         cells = read_cells.node(source=Source(path), reading=spec.reading)
         if results or describe:
