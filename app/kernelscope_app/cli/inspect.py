@@ -11,8 +11,9 @@ from kernelscope.core.notices import listed
 from kernelscope.data.tables.settings import ROLES
 from kernelscope.io.kinds import kind_of
 from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.rows.sources import table_of
 from kernelscope.workflows.steps import Evaluator, Source
-from kernelscope.workflows.tables import TableSpec, table_of
+from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.cli.flags import add_flags, spec_from
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
@@ -49,11 +50,13 @@ def _describe(path: Path, options: argparse.Namespace, record: Record) -> dict[s
             classes = ks.load_classes(path)
             facts = {"features": classes.features, "channels": classes.channels}
             return _listing("classes", facts | {"classes": classes.names}, record)
+        case "classifier":
+            return _describe_classifier(path, record)
         case "project":
             return _describe_project(path, record)
         case "boxes":
             return _describe_boxes(path, record)
-    table = table_of(Source(path), table_spec_from(options, TableSpec))
+    table = table_of(path, table_spec_from(options, TableSpec))
     return _describe_table(Evaluator()(table), record)
 
 
@@ -116,6 +119,18 @@ def _describe_metric(path: Path, record: Record) -> dict[str, str]:
     found = {"kind": "metric", "method": metric.description, "label": metric.label}
     record.fields |= found | {"feature_names": metric.feature_names}
     return found | {"features": listed(metric.feature_names, 30)}
+
+
+def _describe_classifier(path: Path, record: Record) -> dict[str, str]:
+    from kernelscope.io.models.classifier import load_classifier
+
+    classifier = load_classifier(path)
+    facts = {
+        "classes": classifier.class_names,
+        "description": classifier.description,
+        "measurements": classifier.measurements,
+    }
+    return _listing("classifier", facts, record)
 
 
 def _listing(kind: str, facts: dict[str, Any], record: Record) -> dict[str, str]:

@@ -9,8 +9,8 @@ from kernelscope.io.kinds import kind_of
 from kernelscope.io.writing import refuse_inputs
 from kernelscope.workflows import lab
 from kernelscope.workflows.images import image_of
+from kernelscope.workflows.rows.sources import table_of
 from kernelscope.workflows.steps import Evaluator, Node, Source
-from kernelscope.workflows.tables import table_of
 from kernelscope_app.cli.flags import add_settings
 from kernelscope_app.cli.reporting import Reporter
 from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
         spec = spec.with_values({"points": "file"})
         source = Source(options.file)
         is_table = kind_of(options.file) == "table"
-        data = table_of(source, spec.table) if is_table else image_of(source)
+        data = table_of(options.file, spec.table) if is_table else image_of(source)
     refuse_inputs(filter(None, [options.output]), filter(None, [options.file, options.settings]))
     reporter = Reporter(options.json)
     with reporter.record("points", options.file or Path(spec.experiment.points)) as record:

@@ -1,23 +1,27 @@
-"""Learn a distance metric from a table's labels, and save it."""
+"""Learn a distance metric from a table's labels or from sorted pictures, and save it."""
 
 import argparse
 from pathlib import Path
 
 from kernelscope.core.notices import counted
-from kernelscope.io.writing import refuse_inputs
 from kernelscope.workflows import learn
-from kernelscope.workflows.steps import Evaluator, Source
-from kernelscope.workflows.tables import table_of
+from kernelscope.workflows.rows.sources import table_of
+from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.cli.flags import add_settings
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
+from kernelscope_app.cli.table_flags import (
+    add_role_flags,
+    add_source,
+    check_outputs,
+    table_spec_from,
+)
 
 _OPTIONAL_EXPORTS = [export for export in learn.EXPORTS.values() if not export.default]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
     add = parser.add_argument
-    add("table", type=Path, metavar="TABLE")
     add("-o", "--output", type=Path, required=True, metavar="FILE.npz", help="where to save it")
     for export in _OPTIONAL_EXPORTS:
         metavar = f"FILE{Path(export.suffix).suffix}"
@@ -34,8 +38,8 @@ def run(options: argparse.Namespace) -> int:
             outputs[export.id] = path
     reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:
-        refuse_inputs(outputs.values(), filter(None, [options.table, options.settings]))
-        plan = learn.plan(table_of(Source(options.table), spec.table), spec.learning)
+        check_outputs(options, spec.table, list(outputs.values()))
+        plan = learn.plan(table_of(options.table, spec.table), spec.learning)
         get = Evaluator()
         table = get(plan.table)
         record.notices += table.notices
@@ -45,16 +49,18 @@ def run(options: argparse.Namespace) -> int:
             record.notices += learn.EXPORTS[kind].run(path, plan, get)
         for study in outputs.keys() & {"compare", "sweep"}:
             record.fields[study] = get(getattr(plan, study)).summaries()
+        sentence = learn.sentence(plan, get)
         record.fields |= {
             "rows": len(table),
             "features": metric.feature_names,
             "label": metric.label,
             "method": metric.description,
+            "summary": sentence,
             "output": str(options.output),
         }
         size = f"{counted(len(table), 'row')}, {counted(len(metric.feature_names), 'feature')}"
         record.text = (
             f"{options.table}: {size}, label '{metric.label}'\n"
-            f"{metric.description} -> {options.output}"
+            f"{metric.description} -> {options.output}\n{sentence}"
         )
     return reporter.finish()

@@ -10,6 +10,8 @@ from pathlib import Path
 from kernelscope.core import failures
 from kernelscope.core.notices import InputError
 from kernelscope_app.cli import (
+    classify,
+    describe,
     desktop,
     embed,
     inspect,
@@ -19,6 +21,7 @@ from kernelscope_app.cli import (
     model,
     objects,
     segment,
+    similar,
     train,
     transform,
 )
@@ -29,6 +32,9 @@ COMMANDS = {
     "objects": objects,
     "train": train,
     "locate": locate,
+    "describe": describe,
+    "classify": classify,
+    "similar": similar,
     "learn": learn,
     "transform": transform,
     "embed": embed,

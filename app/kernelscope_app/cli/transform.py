@@ -4,18 +4,24 @@ import argparse
 from pathlib import Path
 
 from kernelscope.core.notices import counted
-from kernelscope.io.writing import refuse_inputs
 from kernelscope.workflows import learn
+from kernelscope.workflows.rows.sources import table_of
 from kernelscope.workflows.steps import Evaluator, Source
-from kernelscope.workflows.tables import TableSpec, table_of
+from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.cli.flags import add_flags
 from kernelscope_app.cli.reporting import Reporter
-from kernelscope_app.cli.table_flags import add_role_flags, table_spec_from
+from kernelscope_app.cli.table_flags import (
+    add_role_flags,
+    add_source,
+    check_outputs,
+    described_for,
+    table_spec_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("metric", type=Path, metavar="METRIC")
-    parser.add_argument("table", type=Path, metavar="TABLE")
+    add_source(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.csv")
     add_flags(parser, TableSpec)
     add_role_flags(parser)
@@ -23,11 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from kernelscope.io.exports.tables import write_transformed
+    from kernelscope.io.models.metric import load_metric
 
     reporter = Reporter(options.json)
     with reporter.record("table", options.table) as record:
-        refuse_inputs([options.output], [options.table, options.metric])
-        reading = table_of(Source(options.table), table_spec_from(options, TableSpec))
+        spec = table_spec_from(options, TableSpec)
+        check_outputs(options, spec, [options.output], inputs=[options.metric])
+        columns = load_metric(options.metric).encoding.names
+        reading = table_of(options.table, described_for(columns, spec, options.metric))
         get = Evaluator()
         metric, notices = get(learn.load_metric.node(table=reading, source=Source(options.metric)))
         record.notices += notices

@@ -56,6 +56,30 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
                 raise InputError("overwrites-input", text)
 
 
+def refuse_unwritable(files: Sequence[Path], folders: Sequence[Path] = ()) -> None:
+    """Raise `InputError` for outputs that are sure to fail, so that no long work comes first."""
+    seen = set()
+    for path in (*files, *folders):
+        place = os.path.realpath(path)
+        if place in seen:
+            text = f"{path} is named for two outputs. Give each a name of its own."
+            raise InputError("same-output", text)
+        seen.add(place)
+        if path in files and os.path.isdir(path):
+            raise InputError("unwritable", f"{path} is a folder. Name a file in it.")
+        folder = Path(place) if path in folders else Path(place).parent
+        nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            why = "is read-only" if nearest.is_dir() else "is not a folder"
+            text = f"{path} could not be written ({nearest} {why}). Choose another place."
+            raise InputError("unwritable", text)
+
+
+def without_text_mark(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     may_be_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
+from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.preparation import Encoding
 from kernelscope.data.tables.table import Table, missing_value_notices
@@ -44,22 +45,24 @@ class TableClassifier:
 
     def probabilities(self, table: Table) -> NDArray:
         """(rows, classes). Columns are matched by name, whatever their roles."""
-        self._check_columns(table)
-        values = table.encoded(self.encoding)
+        values = self.encoding.apply(
+            self._columns(table), np.float32 if self.description else float
+        )
         np.copyto(values, self.fill, where=np.isnan(values))
         return self.predictor.probabilities(values)
 
     def notices_on(self, table: Table) -> list[Notice]:
         """What applying it to this table glosses over."""
-        columns = [table.columns[index] for index in table.find(self.encoding.names)]
+        columns = self._columns(table)
         return [*missing_value_notices(columns), *self.encoding.unknown_categories(columns)]
 
-    def _check_columns(self, table: Table) -> None:
+    def _columns(self, table: Table) -> list[Column]:
         present = {folded(column.name) for column in table.columns}
         missing = [name for name in self.encoding.names if folded(name) not in present]
         if missing:
             text = f"The classifier was made for other features. {self._mismatch(table, missing)}"
             raise InputError("other-features", text)
+        return [table.columns[index] for index in table.find(self.encoding.names)]
 
     def _mismatch(self, table: Table, missing: list[str]) -> str:
         """The cause, and the way out."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.settings import Settings, seed_setting
 from kernelscope.data.tables.cells import folded
+from kernelscope.render.figures.settings import FigureSettings
 from kernelscope.workflows.steps import Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 
@@ -29,6 +30,7 @@ QUESTION_COUNT = 20  # about a screenful of pictures
 class ClassifySpec(Settings):
     table: TableSpec = TableSpec()
     seed: int = seed_setting()
+    figure: FigureSettings = FigureSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,6 +214,7 @@ class ClassifyPlan:
     questions: Node[NDArray[np.intp]]  # the rows most worth labelling next
     suspects: Node[NDArray[np.intp]]  # the rows whose labels look wrong, worst first
     predicted_table: Node[Table]  # with the ignored columns `predicted` and `confidence`
+    figure: FigureSettings = field(default_factory=FigureSettings)  # of the confusion matrix
 
 
 def plan(

@@ -35,7 +35,7 @@ class Ranking(NamedTuple):
 
 
 @step("search space")
-def _prepare(table: Table, seed: int) -> SearchSpace:
+def _prepare(table: Table) -> SearchSpace:
     from kernelscope.prediction.ranking import search_space
 
     return search_space(table.raw_features, look=table.is_look)
@@ -55,11 +55,9 @@ def _rank(
     return Ranking(found, order=np.argsort(-found, kind="stable"))
 
 
-def ranking_of(
-    table: Node[Table], like: tuple[int, ...], unlike: tuple[int, ...], seed: int = 0
-) -> Node[Ranking]:
+def ranking_of(table: Node[Table], like: tuple[int, ...], unlike: tuple[int, ...]) -> Node[Ranking]:
     """`like` and `unlike` are rows."""
-    space = _prepare.node(table=table, seed=seed)
+    space = _prepare.node(table=table)
     return _rank.node(table=table, space=space, like=like, unlike=unlike)
 
 
@@ -71,7 +69,7 @@ def _find_groups(space: SearchSpace, seed: int) -> Groups:
 
 
 def groups_of(table: Node[Table], seed: int = 0) -> Node[Groups]:
-    return _find_groups.node(space=_prepare.node(table=table, seed=seed), seed=seed)
+    return _find_groups.node(space=_prepare.node(table=table), seed=seed)
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class SimilarPlan:
 def _write_ranking(path: Path, plan: SimilarPlan, get: Evaluator) -> None:
     ids = get(plan.table).ids
     ranking = get(plan.ranking)
-    scores = ranking.scores.tolist()
+    scores = ranking.scores.round(9).tolist()
     write_csv(path, ["id", "score"], ([ids[row], scores[row]] for row in ranking.order.tolist()))
 
 

@@ -1,0 +1,145 @@
+"""How many rows of each class every image holds, or every group of a plain table."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import InputError
+from kernelscope.data.tables.cells import folded
+from kernelscope.data.tables.column import Column, text_column
+from kernelscope.data.tables.looks import look_of
+from kernelscope.data.tables.origins import Origins, Plane
+from kernelscope.data.tables.pictures import IMAGE, LABEL, PAGE, PATH, is_measurement
+from kernelscope.data.tables.table import Table
+from kernelscope.io.paths import OBJECT_TABLE
+from kernelscope.io.tables.reading import read_table
+from kernelscope.workflows.rows.classify import Prediction
+from kernelscope.workflows.rows.metadata import joined
+from kernelscope.workflows.rows.object_folders import _read_counts
+from kernelscope.workflows.rows.sources import holds_objects
+from kernelscope.workflows.steps import Node
+
+_NO_METADATA = (IMAGE, LABEL, PATH, "predicted", "confidence", "score")
+_LEFT_OUT = "Left out, since the image or its objects could not be read."
+
+
+class _Units(NamedTuple):
+    """The images or groups that get a row each. Those that failed are the last."""
+
+    naming: dict[str, list]  # the columns that say which is which
+    of_row: NDArray[np.intp]
+    errors: list[str]  # of those that failed
+    planes: tuple[Plane, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.naming.values())))
+
+
+def check_countable(table: Table) -> None:
+    if table.origins is None and not table.having("group"):
+        text = (
+            f"{table.path.name} has no images or groups to count the classes in. "
+            "Give a column, such as the sample or the well, the role of group (--group)."
+        )
+        raise InputError("no-groups", text)
+
+
+def class_counts(table: Table, prediction: Prediction, made_by: Node[Table]) -> dict[str, list]:
+    """By column. Of the images that gave no row, only the steps that made the table can tell."""
+    check_countable(table)
+    origins = table.origins
+    groups = table.having("group")
+    if origins is None or (groups and origins.boxes is None):
+        units = _groups(groups[0])
+    else:
+        units = _images(origins, _failed_planes(table, origins, made_by))
+    counts = np.zeros((units.size - len(units.errors), len(prediction.class_names)), int)
+    np.add.at(counts, (units.of_row, prediction.predicted), 1)
+
+    others = _of_the_rows(table, units)
+    if units.planes and (sheet := _input_named("sheet", made_by)):
+        others |= _of_the_sheet(table, units, sheet.path)
+    others = {name: cells for name, cells in others.items() if name not in units.naming}
+    if units.errors:
+        others["error"] = [""] * len(counts) + units.errors
+    columns = dict(units.naming)
+    taken = set(map(folded, [*columns, *others]))
+    for name, found in zip(prediction.class_names, counts.T.tolist(), strict=True):
+        while folded(name) in taken:
+            name += " (class)"
+        taken.add(folded(name))
+        columns[name] = found + [""] * len(units.errors)  # not 0, which would pass for a count
+    return columns | others
+
+
+def _groups(column: Column) -> _Units:
+    """Rows without a group are counted together, under an empty name."""
+    codes, names, _ = column.categories
+    if (codes < 0).any():
+        codes = np.where(codes < 0, len(names), codes)
+        names = [*names, ""]
+    return _Units({column.name: names}, of_row=codes, errors=[])
+
+
+def _input_named(name: str, node: object) -> Any:
+    """Of this step or of one that it refines, or None."""
+    while isinstance(node, Node):
+        if name in node.inputs:
+            return node.inputs[name]
+        node = next(iter(node.inputs.values()))
+    return None
+
+
+def _failed_planes(table: Table, origins: Origins, made_by: Node[Table]) -> dict[Plane, str]:
+    """With why."""
+    folder = table.path.parent if table.path.name == OBJECT_TABLE else table.path
+    if names := _input_named("names", made_by):  # of the window's images
+        read = {plane.name for plane in origins.planes}
+        return {Plane(Path(name), 1, name): _LEFT_OUT for name in names if name not in read}
+    if not holds_objects(folder):
+        return {}
+    pages = {(plane.name, plane.page) for plane in origins.planes}
+    return {
+        Plane(each.path, each.page, each.name): each.error or _LEFT_OUT
+        for each in _read_counts(folder)
+        if (each.name, each.page) not in pages
+    }
+
+
+def _images(origins: Origins, failed: dict[Plane, str]) -> _Units:
+    planes = (*origins.planes, *failed)
+    naming: dict[str, list] = {IMAGE: [plane.name for plane in planes]}
+    if any(plane.page > 1 for plane in planes):
+        naming[PAGE] = [plane.page for plane in planes]
+    return _Units(naming, origins.plane_of_row, errors=list(failed.values()), planes=planes)
+
+
+def _of_the_sheet(table: Table, units: _Units, sheet: Path) -> dict[str, list]:
+    images = replace(
+        table,
+        columns=(text_column(IMAGE, units.naming[IMAGE]),),
+        column_roles=("id",),
+        origins=Origins(units.planes, plane_of_row=np.arange(units.size)),
+    )
+    return {each.name: each.texts() for each in joined(images, read_table(sheet)).columns[1:]}
+
+
+def _of_the_rows(table: Table, units: _Units) -> dict[str, list]:
+    """The unused columns that have one value in each image or group."""
+    filled, first_rows, filled_of_row = np.unique(
+        units.of_row, return_index=True, return_inverse=True
+    )
+    found = {}
+    for column in table.having("ignored", "group"):
+        if column.name in _NO_METADATA or is_measurement(column.name) or look_of(column.name):
+            continue
+        codes = column.categories.codes
+        if (codes == codes[first_rows][filled_of_row]).all():
+            cells = np.full(units.size, "", object)
+            cells[filled] = column.texts(first_rows)
+            found[column.name] = cells.tolist()
+    return found
