@@ -46,6 +46,7 @@ class Project:
     workspace: str = ""
     results: dict[str, KeptResult] = field(default_factory=dict)  # as workspace/item id/what
     marks: dict[Path, str] = field(default_factory=dict)  # of the files behind those
+    behind: frozenset[Path] = frozenset()  # further files to know again, such as masks
     origin: Home | None = None  # of an autosave: the project that it belongs to
     # Found out on reading:
     missing: frozenset[Path] = frozenset()
@@ -106,7 +107,9 @@ def write_project(path: Path, project: Project) -> None:
                 "relative": _relative(file, path.parent),
                 "mark": project.marks.get(file) or sources.quick_mark(file),
             }
-            for file in dict.fromkeys([*contents.sources, *contents.attachments()])
+            for file in dict.fromkeys(
+                [*contents.sources, *contents.attachments(), *sorted(project.behind)]
+            )
         ],
         "blobs": list(blobs),
         "stale": [name for name, kept in project.results.items() if not kept.fresh],

@@ -5,7 +5,7 @@ That thread puts each result into `Holdings` whole, by one assignment, and the w
 
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from kernelscope.core import progress
 from kernelscope.core.failures import explain
 from kernelscope.core.notices import InputError, Notice
-from kernelscope.workflows.steps import Evaluator, Node, Slot, Step, results_of
+from kernelscope.workflows.steps import Attempt, Evaluator, Node, Slot, Step, results_of
 from kernelscope_app.state.sizes import size_in_memory
 from kernelscope_app.state.sources import content_of
 
@@ -32,6 +32,7 @@ class Result:
     packed: bytes | None = None
     finished: bool = True
     size: int = 0  # of the value, in bytes
+    part_of: Path | None = None  # a table of many images, for whose sake it is never unloaded
     serial: int = field(default_factory=itertools.count().__next__)
 
     def load(self) -> Any:
@@ -79,6 +80,12 @@ class Request:
 
 class SourceChanged(Exception):
     """A file is no longer what earlier results were made from."""
+
+
+def _parts_of(node: Node) -> list[Node]:
+    """Each image's rows, if the node joins those into one table."""
+    lists = (each for each in node.inputs.values() if node.step.lays_out and isinstance(each, list))
+    return [each.node for inputs in lists for each in inputs if isinstance(each, Attempt)]
 
 
 class HeldEvaluator(Evaluator):
@@ -146,12 +153,30 @@ class HeldEvaluator(Evaluator):
 
     def _release(self) -> None:
         """Measure what was used, and let go of it, so that it can be evicted."""
-        counted: set[int] = set()
-        for result, value in self._used.values():
-            result.size = size_in_memory(value, counted)
-        self._used.clear()
+        self._release_from(0)
         self._errors.clear()
         self._contents.clear()
+
+    def _release_from(self, first: int) -> None:
+        counted: set[int] = set()
+        for digest in list(self._used)[first:]:
+            result, value = self._used.pop(digest)
+            result.size = size_in_memory(value, counted)
+
+    def _work_out_parts(self, parts: list[Node], table: Path | None) -> None:
+        """One image at a time, letting go of its pixels and labels: all would not fit in memory."""
+        with progress.stage("Describing"):
+            for index, part in enumerate(parts):
+                progress.advance(index / len(parts), "Images")
+                used_before = len(self._used)
+                with progress.unlisted(), suppress(InputError):  # the table names those
+                    self.value_of(part)
+                used = self._used.get(part.digest)
+                if used:
+                    used[0].part_of = table
+                self._release_from(used_before)
+                if used:
+                    self._used[part.digest] = used
 
     def _content(self, path: Path) -> str | None:
         return self._contents.setdefault(path, self._held.contents.get(path))
@@ -183,6 +208,8 @@ class HeldEvaluator(Evaluator):
         if self._resume and node.slot in self._again and node.step.resume and result:
             self._contents |= result.contents
             return node.step.resume(result.load())
+        if parts := _parts_of(node):
+            self._work_out_parts(parts, table=node.slot.file)
         inputs = self.inputs_of(node)
         for path in node.files_read:
             self._identify(path)

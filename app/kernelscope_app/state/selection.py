@@ -63,10 +63,12 @@ class Pointing:
     def focus_in(self, item_id: int) -> Focus | None:
         return self.focus if self.focus and self.focus.item_id == item_id else None
 
+    def wants_zoom(self, item_id: int) -> bool:
+        return self.focus_in(item_id) is not None and self.focus is not self._zoomed
+
     def take_zoom(self, item_id: int) -> Area | None:
         """The area to zoom to, once. Ask when the image is on show."""
-        focus = self.focus_in(item_id)
-        if focus is None or focus is self._zoomed:
+        if self.focus is None or not self.wants_zoom(item_id):
             return None
-        self._zoomed = focus
-        return focus.area
+        self._zoomed = self.focus
+        return self.focus.area

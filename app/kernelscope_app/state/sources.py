@@ -17,11 +17,11 @@ from pathlib import Path
 from kernelscope.core import progress
 from kernelscope.core.digests import digest, file_digest
 from kernelscope.core.notices import InputError
-from kernelscope.io.paths import images_below
+from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE, images_below
+from kernelscope.workflows.rows.sources import holds_objects
 
 _END_BYTES = 1 << 20
 _FOLDER = "folder"  # in its mark, where a file's has its size
-OBJECT_TABLES = ("all-objects.csv", "counts.csv")
 
 
 def _members(folder: Path) -> dict[str, Path]:
@@ -30,8 +30,8 @@ def _members(folder: Path) -> dict[str, Path]:
         files = images_below(folder, ignored_endings=(), is_left_out=lambda _subfolder: False)
     except InputError:  # its reader will say why
         files = []
-    if (folder / OBJECT_TABLES[0]).is_file():
-        files += [folder / name for name in OBJECT_TABLES]
+    if holds_objects(folder):
+        files += [folder / OBJECT_TABLE, folder / COUNT_TABLE]
     return {file.relative_to(folder).as_posix(): file for file in files}
 
 

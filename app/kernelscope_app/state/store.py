@@ -268,6 +268,9 @@ class ResultStore:
         for by_slot in (self._held.results, self._held.failures, self._run_of_slot):
             for slot in filter(is_closed, list(by_slot)):
                 by_slot.pop(slot, None)
+        for result in list(self._held.results.values()):
+            if result.part_of not in files:
+                result.part_of = None
 
     def _evict(self) -> None:
         """Unload the files that were shown longest ago, but nothing that would be lost."""
@@ -282,7 +285,7 @@ class ResultStore:
             if excess <= 0 or self._last_shown.get(file) == self._now:
                 return
             for _, result in pairs:
-                if file and (result.packed or not result.step.asked):
+                if file and not result.part_of and (result.packed or not result.step.asked):
                     result.value = UNLOADED
                     excess -= result.size
 

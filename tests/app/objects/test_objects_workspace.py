@@ -312,14 +312,6 @@ def test_suggested_places_are_stepped_through(user):
     assert user.image.box.viewRect() == whole
 
 
-def test_the_objects_go_to_embed(user, measured):
-    use(user, "Delete", (20, 20))
-    user.choose("More", "Send the Objects to Embed")
-    user.settle()
-    assert user.tab == "Embed" and user.file_names[1] == "a-objects.csv"
-    assert user.file_states[1].startswith("10 ")
-
-
 def test_a_kept_project_opens_with_its_model_and_its_objects(user, exported):
     user.open(KEPT / "project.kscope")
     assert user.tab == "Objects" and not user.unsaved and not user.notices

@@ -24,6 +24,7 @@ from kernelscope.workflows.steps import Given, Input, Node, Source, step
 from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.sections import CORRECTIONS, OBJECTS, ObjectMarks, ObjectsSection
+from kernelscope_app.state.selection import Place
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore
 
@@ -126,6 +127,10 @@ class ObjectsWork:
     picture: Node[Picture]
     shown: Node[ShownObjects]
     problem: Notice | None  # why only its picture can be worked out
+
+    @property
+    def place(self) -> Place:
+        return self.item.path, self.marks.reading.page
 
 
 def _build_work(

@@ -1,25 +1,26 @@
-"""Tables in the window, read from a file or made of an image. Learn and Embed share them."""
+"""Tables in the window, of a file, a folder or open images. Learn and Embed share them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelscope.core.notices import Notice
+from kernelscope.core.notices import Notice, counted
+from kernelscope.data.tables.settings import Describing
 from kernelscope.workflows import learn, tables
 from kernelscope.workflows.command_line import Folder
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.learn import LearnPlan, Metric
-from kernelscope.workflows.rows import image_tables, objects_table
+from kernelscope.workflows.rows import image_tables, parts, sources
+from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.steps import Evaluator, Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
 from kernelscope_app.state.labels import LABELS, LabelsSection
-from kernelscope_app.state.operations import labels, objects, segment
-from kernelscope_app.state.operations.objects import ObjectsWork
+from kernelscope_app.state.operations import image_rows, labels, segment
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.segment import SegmentWork
 from kernelscope_app.state.results import Request
@@ -30,6 +31,9 @@ from kernelscope_app.state.store import Status
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
 
+FirstSections = Callable[[Item], Sections]
+_LOOKS_IN_WORDS = {"deep": "deep features", "colour": "colour and texture"}
+
 
 class ShownTable(NamedTuple):
     table: Table
@@ -37,11 +41,44 @@ class ShownTable(NamedTuple):
     # Slow for a large table, so these are worked out here and not by the window.
     notices: tuple[Notice, ...]
     description: str
+    rows_in_words: str  # empty unless they are pictures
+    names_images: bool  # a plain table of what `locate` or `objects` found
+
+
+def _rows_in_words(table: Table) -> str:
+    origins = table.origins
+    if origins is None or not table.look:
+        return ""
+    rows = counted(len(table), "picture")
+    if origins.boxes is not None:
+        noun = "box" if origins.masks is None else "object"
+        rows = f"{counted(len(table), noun)} in {counted(len(origins.planes), 'image')}"
+    return f"{rows}, by their {_LOOKS_IN_WORDS[table.look]}."
 
 
 @step("shown table", summarise=lambda shown: len(shown.table))
 def _show_table(table: Table, cells: Table) -> ShownTable:
-    return ShownTable(table, cells.roles, notices=table.notices, description=table.summary())
+    from kernelscope.workflows.rows.detections import are_detections
+    from kernelscope.workflows.rows.object_folders import are_objects
+
+    return ShownTable(
+        table,
+        cells.roles,
+        notices=table.notices,
+        description=table.summary(),
+        rows_in_words=_rows_in_words(table),
+        names_images=not cells.look and (are_detections(cells) or are_objects(cells)),
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A table as its source gives it."""
+
+    cells: Node[Table]
+    is_of_pictures: bool = False  # which are described as it is read
+    picture: Node[Picture] | None = None
+    metric_of_classes: Node[Metric] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +89,8 @@ class TableWork:
     table: Node[Table]  # without the window's labels
     labelled: Node[Table]
     shown: Node[ShownTable]
-    picture: Node[Picture] | None  # of the image that the rows came from
+    is_of_pictures: bool  # which are described as it is read
+    picture: Node[Picture] | None  # of the one image that the rows came from
     learning: LearnPlan
     ready_metric: Node[Metric] | None  # a saved one, or that of painted classes
 
@@ -61,69 +99,81 @@ class TableWork:
         return self.ready_metric or self.learning.metric
 
 
-def _build(
-    item: Item,
-    section: TableSection,
-    given: LabelsSection,
-    made_of: SegmentWork | ObjectsWork | None,
-    link: tuple[LinkSection, Path] | None,
-) -> TableWork:
-    picture = ready_metric = None
-    if made_of is None:
-        cells = tables.read_cells.node(source=Source(item.path), reading=section.spec.table.reading)
-        if link and link[0].parts:
-            image = image_of(Source(link[1]), link[0].reading, variant="linked")
-            cells = image_tables.link_to_image.node(
-                cells=cells, image=image, parts=Source(link[0].parts)
-            )
-            picture = picture_of.node(image=image)
-    elif isinstance(made_of, ObjectsWork):
-        cells = objects_table.table_of(made_of.plan, item.path)
-        picture = made_of.picture
-    elif item.derivation is Derivation.PARTS:
-        spec = made_of.section.spec
-        cells = image_tables.parts_of(made_of.plan, spec.cut, spec.solve.features, item.path)
-        picture = made_of.picture
-    else:
-        cells = image_tables.examples_of(made_of.plan, item.path)
+def _rows_of_folder(path: Path, spec: TableSpec) -> _Rows:
+    cells = sources.cells_of(path, spec.with_values({"metadata": None}))
+    # As a source, the folder has a content, to which the store ties all that is made of it.
+    cells = replace(cells, inputs={**cells.inputs, "folder": Source(path)})
+    return _Rows(with_metadata(cells, spec.describing.metadata), is_of_pictures=True)
+
+
+def _rows_of_file(path: Path, spec: TableSpec, link: tuple[LinkSection, Path] | None) -> _Rows:
+    cells = sources.cells_of(path, spec)
+    if not (link and link[0].parts):
+        return _Rows(cells)
+    image = image_of(Source(link[1]), link[0].reading, variant="linked")
+    cells = image_tables.link_to_image.node(cells=cells, image=image, parts=Source(link[0].parts))
+    return _Rows(cells, picture=picture_of.node(image=image))
+
+
+def _rows_of_image(item: Item, work: SegmentWork, describing: Describing) -> _Rows:
+    plan = work.plan
+    spec = work.section.spec
+    if item.derivation is Derivation.REGIONS:
+        rows = parts.region_rows(plan, spec.cut, work.item.path.name, describing)
+        cells = parts.table_of_parts([rows], item.path, describing)
+        return _Rows(cells, is_of_pictures=True)
+    if item.derivation is Derivation.PARTS:
+        cells = image_tables.parts_of(plan, spec.cut, spec.solve.features, item.path)
+        return _Rows(cells, picture=work.picture)
+    cells = image_tables.examples_of(plan, item.path)
+    metric = image_tables.metric_of_classes.node(examples=cells, classes=plan.classes)
+    return _Rows(cells, metric_of_classes=metric)
+
+
+def _rows_of(session: Session, item: Item, spec: TableSpec) -> _Rows:
+    items = session.document.contents.by_id
+    if item.is_of_all_images:
+        return _Rows(image_rows.cells_of(session, item, spec.describing), is_of_pictures=True)
+    if item.made_of:
+        work = segment.work_on(session, items[item.made_of])
+        return session.planned(item.id, "rows", _rows_of_image, item, work, spec.describing)
+    if is_folder(item):
+        return session.planned(item.id, "rows of folder", _rows_of_folder, item.path, spec)
+    linking = session.document.get(item.id, LINK)
+    link = (linking, items[linking.image].path) if linking.image in items else None
+    return session.planned(item.id, "rows", _rows_of_file, item.path, spec, link)
+
+
+def _build(item: Item, section: TableSection, given: LabelsSection, rows: _Rows) -> TableWork:
     # Another way of reading may have renamed a column, which should not block the table.
-    table = tables.assign_roles.node(cells=cells, roles=section.spec.table.roles, strict=False)
+    table = tables.assign_roles.node(cells=rows.cells, roles=section.spec.table.roles, strict=False)
+    labelled = labels.labelled(table, given)
+    ready_metric = rows.metric_of_classes if section.metric_of_classes else None
     if section.metric:
         ready_metric = learn.load_metric.node(table=table, source=Source(section.metric))
-    elif section.metric_of_classes and isinstance(made_of, SegmentWork):
-        ready_metric = image_tables.metric_of_classes.node(
-            examples=cells, classes=made_of.plan.classes
-        )
-    labelled = labels.labelled(table, given)
     return TableWork(
         item=item,
         section=section,
         labels=given,
         table=table,
         labelled=labelled,
-        shown=_show_table.node(table=table, cells=cells),
-        picture=picture,
+        shown=_show_table.node(table=table, cells=rows.cells),
+        is_of_pictures=rows.is_of_pictures,
+        picture=rows.picture,
         learning=learn.plan(labelled, section.spec.learning),
         ready_metric=ready_metric,
     )
 
 
 def work_on(session: Session, item: Item) -> TableWork:
-    document = session.document
-    items = document.contents.by_id
-    made_of: SegmentWork | ObjectsWork | None = None
-    if item.made_of and item.derivation is Derivation.OBJECTS:
-        made_of = objects.work_on(session, items[item.made_of], objects.model_in_use(session))
-    elif item.made_of:
-        made_of = segment.work_on(session, items[item.made_of])
-    linking = document.get(item.id, LINK)
-    link = (linking, items[linking.image].path) if linking.image in items else None
-    sections = document.get(item.id, TABLE), document.get(item.id, LABELS)
-    return session.planned(item.id, "table", _build, item, *sections, made_of, link)
+    section = session.document.get(item.id, TABLE)
+    given = session.document.get(item.id, LABELS)
+    rows = _rows_of(session, item, section.spec.table)
+    return session.planned(item.id, "table", _build, item, section, given, rows)
 
 
 def open_made_of(session: Session, image: Item, derivation: Derivation) -> Item:
-    """Open, or show again, the table that is made of an image in this way."""
+    """Open, or show again, an image's superpixels or its painted examples."""
     ending = "regions" if derivation is Derivation.PARTS else derivation.value
     name = image.path.with_name(f"{image.path.stem}-{ending}.csv")
     item = Item(name, Kind.TABLE, made_of=image.id, derivation=derivation)
@@ -133,8 +183,33 @@ def open_made_of(session: Session, image: Item, derivation: Derivation) -> Item:
         values = {"scaling": "none", "metric_of_classes": derivation is Derivation.EXAMPLES}
         return {(opened.id, TABLE.id): TABLE.default.with_values(values)}
 
-    is_measured = derivation is Derivation.OBJECTS  # in many units, so scaled as any table is
-    return session.document.open([item], None if is_measured else first_sections)[0]
+    return session.document.open([item], first_sections)[0]
+
+
+def open_regions(session: Session, image: Item, first_sections: FirstSections) -> Item:
+    """Open, or show again, an image's regions with their measurements and looks."""
+    name = image.path.with_name(f"{image.path.stem}-{Derivation.REGIONS.value}")
+    item = Item(name, Kind.TABLE, made_of=image.id, derivation=Derivation.REGIONS)
+    return session.document.open([item], first_sections)[0]
+
+
+def open_of_all_images(
+    session: Session, derivation: Derivation, first_sections: FirstSections
+) -> Item:
+    """Open, or show again, the one table of all their objects or boxes."""
+    if item := of_all_images(session, derivation):
+        session.document.select(item.id)
+        return item
+    images = session.document.items_of(Kind.IMAGE)
+    folder = image_rows.common_folder(images)
+    stem = images[0].path.stem if len(images) == 1 else folder.name or "all"
+    item = Item(folder / f"{stem}-{derivation.value}", Kind.TABLE, derivation=derivation)
+    return session.document.open([item], first_sections)[0]
+
+
+def of_all_images(session: Session, derivation: Derivation) -> Item | None:
+    """The table of all their objects or boxes, if it is open."""
+    return next((item for item in session.document.items if item.derivation is derivation), None)
 
 
 def choose_roles(session: Session, item: Item, shown: ShownTable, chosen: dict[str, str]) -> None:
@@ -145,19 +220,25 @@ def choose_roles(session: Session, item: Item, shown: ShownTable, chosen: dict[s
 
 
 def as_command_input(work: TableWork, get: Evaluator, folder: Folder) -> tuple[Path, TableSpec]:
-    """A file, and how to read it, that give a command this very table."""
-    table = get(work.table)
-    if work.item.made_of is None:
+    """A file or folder, and how to read it, that give a command this very table and its labels."""
+    from kernelscope.io.exports.tables import write_table
+    from kernelscope.io.writing import write_csv
+
+    item = work.item
+    table = get(work.labelled)
+    if item.derivation is None and work.labelled is work.table:
         spec = work.section.spec.table
         names = table.roles
         roles = {name: role for name, role in spec.roles if name in names}
-        return work.item.path, spec.with_values({"roles": roles})
-    from kernelscope.io.writing import write_csv
-
-    path = folder() / work.item.path.name
-    cells = (column.cells.tolist() for column in table.columns)
-    write_csv(path, list(table.roles), zip(*cells, strict=True))
-    return path, TableSpec().with_values({"roles": table.roles})
+        return item.path, spec.with_values({"roles": roles})
+    if item.derivation in (Derivation.PARTS, Derivation.EXAMPLES):
+        path = folder() / item.path.name
+        cells = (column.cells.tolist() for column in table.columns)
+        write_csv(path, list(table.roles), zip(*cells, strict=True))
+        return path, TableSpec().with_values({"roles": table.roles})
+    path = folder() / f"{item.path.stem}.parquet"
+    write_table(path, table)
+    return path, TableSpec()
 
 
 def metric_file(work: TableWork, get: Evaluator, folder: Folder) -> Path:

@@ -8,10 +8,11 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from kernelscope.core.notices import Notice
-from kernelscope.core.settings import Settings
+from kernelscope.core.settings import Setting, Settings
 from kernelscope.features import dinov2_weights as weights
 from kernelscope.features.extractors import DEEP
 from kernelscope_app.state.jobs import Job, State
+from kernelscope_app.ui.shell.dialogs import Dialogs
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.widgets.basic import button, column, panel, row
 from kernelscope_app.ui.widgets.fields import SettingsForm
@@ -19,17 +20,30 @@ from kernelscope_app.ui.widgets.fields import SettingsForm
 _MODEL_PROBLEMS = ("no-model", "damaged-model")
 
 
+def _preference(purpose: str) -> str:
+    return f"features/{purpose}"
+
+
+def remembered(dialogs: Dialogs, purpose: str, setting: Setting) -> dict[str, str]:
+    """Empty if the last choice was the default."""
+    value = dialogs.preferences.value(_preference(purpose), setting.default)
+    known = value in setting.kind.options  # type: ignore[attr-defined]
+    return {setting.name: str(value)} if known and value != setting.default else {}
+
+
 class FeaturesField(QWidget):
     """Remembers the choice for later files, but not a choice that cannot be served."""
 
     edited = Signal(object, str)  # the changed value by name; a title for Undo
 
-    def __init__(self, services: Services, workspace_id: str, spec: type[Settings]) -> None:
+    def __init__(
+        self, services: Services, purpose: str, spec: type[Settings], name: str = "features"
+    ) -> None:
         super().__init__()
         self._session = services.session
         self._dialogs = services.dialogs
-        self._preference = f"features/{workspace_id}"
-        self._setting = spec.declared()["features"]
+        self._purpose = purpose
+        self._setting = spec.declared()[name]
         self._model_failed = False
         self.form = SettingsForm([self._setting])
         self.form.edited.connect(self._choose)
@@ -47,10 +61,7 @@ class FeaturesField(QWidget):
 
     @property
     def remembered(self) -> dict[str, str]:
-        """Empty if the last choice was the default."""
-        value = self._dialogs.preferences.value(self._preference, self._setting.default)
-        known = value in self._setting.kind.options  # type: ignore[attr-defined]
-        return {"features": str(value)} if known and value != self._setting.default else {}
+        return remembered(self._dialogs, self._purpose, self._setting)
 
     def showEvent(self, _event: QShowEvent) -> None:
         def show(found: Path | None) -> None:
@@ -65,10 +76,10 @@ class FeaturesField(QWidget):
         if error and error.code in _MODEL_PROBLEMS:
             self._model_failed = True
             self._offer.show()
-            self._dialogs.preferences.remove(self._preference)
+            self._dialogs.preferences.remove(_preference(self._purpose))
 
     def _choose(self, values: dict[str, str], title: str) -> None:
-        self._dialogs.preferences.setValue(self._preference, values["features"])
+        self._dialogs.preferences.setValue(_preference(self._purpose), values[self._setting.name])
         self.edited.emit(values, title)
 
     def _browse(self) -> None:
@@ -86,7 +97,7 @@ class FeaturesField(QWidget):
                 self._model_failed = False
                 self._offer.hide()
                 self._session.store.retry()
-                self._choose({"features": DEEP.id}, f"Use {DEEP.title} Features")
+                self._choose({self._setting.name: DEEP.id}, f"Use {DEEP.title} Features")
 
         self._offer.setEnabled(False)
         title = f"{DEEP.title} features"

@@ -15,7 +15,7 @@ from kernelscope.workflows.segment_exports import images_in
 from kernelscope_app.state.document import Item, Kind, Sections
 from kernelscope_app.state.operations import tables
 from kernelscope_app.ui.shell import clipboard
-from kernelscope_app.ui.shell.folder_tables import is_only_a_table
+from kernelscope_app.ui.shell.folder_tables import described_as_last_time, is_only_a_table
 from kernelscope_app.ui.shell.projects import Projects
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import Workspace
@@ -55,7 +55,7 @@ class Opener:
         is_learning = self._front().id == "Learn"
         items = [Item(Path(os.path.abspath(folder)), Kind.TABLE) for folder in folders]
         with self._session.document.quiet():
-            for item in self._session.document.open(items):
+            for item in self._session.document.open(items, described_as_last_time(self._dialogs)):
                 tables.read_again(self._session, item)
         self._dialogs.remember_recent(folders)
         if not is_learning:

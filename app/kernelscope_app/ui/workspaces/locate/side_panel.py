@@ -70,11 +70,14 @@ class SidePanel(SideFrame):
         self.export_button = menu_button(
             "Export", about="The detector, its finds or your boxes (Ctrl+E)"
         )
+        self.sort_button = button(
+            "Sort into Kinds", about="Map the found boxes of all open images in Embed."
+        )
         boxes = row(label("Boxes", role="heading"), STRETCH, self.boxes_button)
         detector = row(label("Detector", role="heading"), STRETCH, self.load_button)
         sections = (
             column(boxes, form(("Class", self._label)), self.empty, self.test, self._counts),
-            column(detector, features, self._threshold_row, self._about),
+            column(detector, features, self._threshold_row, self._about, self.sort_button),
             Fold("Advanced", column(self._advanced)),
         )
         self.fill(sections, self.train_button, self.export_button)
@@ -114,5 +117,6 @@ class SidePanel(SideFrame):
     def show_detector(self, about: str, threshold: float) -> None:
         self._about.setText(about)
         self._threshold_row.setVisible(bool(about))
+        self.sort_button.setVisible(bool(about))
         set_quietly(self.threshold, round(100 * threshold))
         self._threshold_value.setText(f"{threshold:.2f}")

@@ -12,14 +12,15 @@ from kernelscope.core.notices import Notice, counted
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.workflows.locate import COMMAND, EXPORTS, LocateSpec, load_detector
 from kernelscope.workflows.steps import Evaluator, Node, Source
-from kernelscope_app.state.document import NO_ITEM, Item, Kind, Sections
-from kernelscope_app.state.operations import locate
+from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
+from kernelscope_app.state.operations import locate, tables
 from kernelscope_app.state.operations.locate import SearchWork, Training
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import LOCATE
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.export_dialog import BatchDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
+from kernelscope_app.ui.shell.folder_tables import described_as_last_time
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import BATCH, RUN, Command, FileStatus, Workspace
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
@@ -64,6 +65,7 @@ class LocateWorkspace(Workspace):
         self.offered.add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
         self.offered.add(Action("load", "Load", self._browse_for_detector), panel.load_button)
         self.offered.add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
+        self.offered.add(Action("sort", "Sort", self._sort, self._has_detector), panel.sort_button)
         more = [
             Action("import", "Import Boxes…", self._browse_for_boxes),
             Action("take", "Take the Found Boxes as Drawn", self._take_found, self._has_found),
@@ -285,6 +287,11 @@ class LocateWorkspace(Workspace):
         finding = self.store.current(self._search(self.item).finding)
         if finding and (detector := self._detector):
             self._boxes.take_found(finding.objects(self._threshold), detector.label)
+
+    def _sort(self) -> None:
+        described = described_as_last_time(self.services.dialogs)
+        tables.open_of_all_images(self.session, Derivation.BOXES, described)
+        self.services.present("Embed")
 
     def _browse_for_detector(self) -> None:
         self.services.dialogs.open_file("Load Detector", "*.npz", self._load_detector)

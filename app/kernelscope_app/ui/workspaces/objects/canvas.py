@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
 from kernelscope.data.objects import Area
 from kernelscope_app.state.operations.objects import ShownObjects
 from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.state.selection import Focus
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.viewer.layer import Layer
 from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, panel, row
+from kernelscope_app.ui.workspaces.focus import CLOSE_UP, frame_of, go_to, rect_of
+from kernelscope_app.ui.workspaces.objects.class_legend import ClassLegend
 from kernelscope_app.ui.workspaces.objects.measures_pane import MeasuresPane
 from kernelscope_app.ui.workspaces.objects.tools import ToolBar
 
@@ -26,7 +29,6 @@ if TYPE_CHECKING:
 _FILL_OPACITY = 0.35
 _LEFT_OUT_COLOUR = (170, 170, 170)
 _LEAST_SEEN = 10  # screen pixels; the view zooms in on anything smaller
-_CLOSE_UP = 5  # times an object's size: how much is in view around it then
 
 
 class Scene(NamedTuple):
@@ -38,6 +40,9 @@ class Scene(NamedTuple):
     selection: NDArray = np.empty(0, np.int64)
     checked: Sequence[Area] = ()
     suggested: Sequence[Area] = ()
+    members: Sequence[NDArray] = ()  # the ids of each class's objects
+    class_colours: NDArray = np.empty((0, 3), np.uint8)
+    focus: Focus | None = None
 
 
 def _toggle(title: str, key: str, about: str, on: bool) -> QPushButton:
@@ -60,6 +65,8 @@ class Canvas(QWidget):
         self.viewer = ImageViewer()
         self.viewer.setMinimumWidth(240)
         self.tools = ToolBar()
+        self.legend = ClassLegend()
+        self.legend.toggled.connect(self.view_changed)
         self.measures = MeasuresPane()
         self.measures.setOrientation(Qt.Orientation.Vertical)
         self.measures.setSizes([560, 440])
@@ -83,7 +90,7 @@ class Canvas(QWidget):
         self._pages.addWidget(panel(column(self.tools, (across, 1), spacing=0)))
         heading = row(self._count, (self._remark, 1), self._table_toggle, self._overview_toggle)
         heading.setContentsMargins(8, 6, 4, 0)
-        self.setLayout(column(heading, (self._pages, 1), spacing=0))
+        self.setLayout(column(heading, self.legend, (self._pages, 1), spacing=0))
 
     @cached_property
     def _overview(self) -> Overview:
@@ -135,14 +142,19 @@ class Canvas(QWidget):
             self.viewer.show_image(None)
         else:
             size = measured.pixel_size if measured else None
-            self.viewer.show_image(picture.pyramid, self._layers(), pixel_size=size)
+            layers = [*self._layers(), *frame_of(self._scene.focus)]
+            self.viewer.show_image(picture.pyramid, layers, pixel_size=size)
 
     def _layers(self) -> list[Layer]:
         from kernelscope_app.ui.viewer.pixel_layers import ObjectOutlines
+        from kernelscope_app.ui.workspaces.objects.class_layer import ClassColours
         from kernelscope_app.ui.workspaces.objects.filtered_layers import WithoutObjects
         from kernelscope_app.ui.workspaces.objects.layers import layers_for
 
-        _, labels, measured, selection, checked, suggested = self._scene
+        _, labels, measured, selection, checked, suggested, members, colours, _ = self._scene
+        classes = None
+        if labels is not None and members and self.legend.drawn.isChecked():
+            classes = ClassColours(labels, members, colours)
         outlines = self.tools.outlines.isChecked()
         layers = layers_for(
             labels,
@@ -154,6 +166,7 @@ class Canvas(QWidget):
             suggested=suggested,
             outlines=outlines,
             fill=_FILL_OPACITY if self.tools.colours.isChecked() else 0.0,
+            classes=classes,
         )
         if labels is None or measured is None or not len(measured.left_out):
             return layers
@@ -167,15 +180,8 @@ class Canvas(QWidget):
         self.viewer.box.translateBy(x=shift.x(), y=shift.y())
 
     def go_to(self, area: Area, context: float) -> None:
-        """Show an area, amid `context` times its size."""
-        wanted = _rect(area)
-        centre = wanted.center()
-        wanted.setSize(wanted.size() * context)
-        wanted.moveCenter(centre)
         if picture := self._scene.picture:
-            wanted &= QRectF(0, 0, picture.image.width, picture.image.height)
-        self.viewer.zoom(1)
-        self.viewer.box.setRange(wanted, padding=0)
+            go_to(self.viewer, picture.image, area, context)
 
     def reveal(self, ids: NDArray | list[int], close_up: bool = False) -> None:
         """Bring objects into view, moving it no more than that takes."""
@@ -186,15 +192,11 @@ class Canvas(QWidget):
         if not len(boxes):
             return
         area = Area(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
-        wanted = _rect(area)
+        wanted = rect_of(area)
         view = self.viewer.box.viewRect()
         if close_up or max(area.shape) < _LEAST_SEEN * self.viewer.box.viewPixelSize()[0]:
-            self.go_to(area, _CLOSE_UP)
+            self.go_to(area, CLOSE_UP)
         elif wanted.width() > view.width() or wanted.height() > view.height():
             self.go_to(area, context=1.05)
         elif not view.contains(wanted):
             self.pan(wanted.center() - view.center())
-
-
-def _rect(area: Area) -> QRectF:
-    return QRectF(QPointF(area.x0, area.y0), QPointF(area.x1, area.y1))

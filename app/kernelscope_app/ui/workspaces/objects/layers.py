@@ -37,6 +37,7 @@ def layers_for(
     suggested: Sequence["Area"] = (),
     outlines: bool = True,
     fill: float = 0.0,
+    classes: Layer | None = None,
 ) -> list[Layer]:
     """`fill` is an opacity."""
     layers: list[Layer] = []
@@ -47,6 +48,8 @@ def layers_for(
             if grown is not None:
                 layers.append(ObjectOutlines(grown, GROWN_COLOUR, faint=True))
             layers.append(ObjectOutlines(labels, OBJECT_COLOUR))
+        if classes:
+            layers.append(classes)
         if len(selected):
             ids = selected if isinstance(selected, np.ndarray) else np.array(list(selected))
             layers.append(LitObjects(labels, ids, _SELECTED_COLOUR, opacity=0.3))

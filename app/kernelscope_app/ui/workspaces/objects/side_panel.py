@@ -1,7 +1,9 @@
 """The Objects workspace's settings."""
 
+from typing import cast
+
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QLabel, QSpinBox, QWidget
+from PySide6.QtWidgets import QBoxLayout, QCheckBox, QFormLayout, QLabel, QSpinBox, QWidget
 
 from kernelscope.core.settings import ADVANCED
 from kernelscope.data.image import Image
@@ -102,7 +104,15 @@ class SidePanel(SideFrame):
         self.export_button = button(
             "Export…", about="Tables, label images and outlines (Ctrl+E)", role="primary"
         )
+        self.sort_button = button(
+            "Sort into Kinds",
+            about="Map the objects of all open images in Embed. Label a few there, and the rest "
+            "are sorted and counted.",
+        )
         self.fill(sections, self.train_button, self.export_button)
+        sorting = row(self.sort_button)
+        sorting.setContentsMargins(10, 6, 10, 0)
+        cast(QBoxLayout, self.layout()).insertLayout(1, sorting)
 
     def _place_channel(self, settings: SettingsForm, name: str, before: str | None) -> None:
         place = list(settings.fields).index(before) if before else -1

@@ -184,7 +184,7 @@ class ToolBar(QWidget):
             self._group.addButton(choice, index)
         self.outlines = _switch("Outlines", "O", "Hide them to see the plain image.", on=True)
         self.colours = _switch("Colours", "F", "Fill each object with a colour.", on=False)
-        self.more = menu_button("More", about="Clear the corrections, or map the objects.")
+        self.more = menu_button("More", about="Delete objects, or clear the corrections.")
         self.more.setMinimumWidth(self.more.fontMetrics().horizontalAdvance("More") + _MENU_PADDING)
         for box in (self.outlines, self.colours):
             box.setMinimumWidth(box.sizeHint().width())

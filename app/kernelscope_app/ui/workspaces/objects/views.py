@@ -9,11 +9,13 @@ from kernelscope_app.state.sections import CORRECTIONS
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.shell.services import Services
+from kernelscope_app.ui.workspaces.focus import zoom_to_focus
 from kernelscope_app.ui.workspaces.objects import wording
 from kernelscope_app.ui.workspaces.objects.canvas import Canvas, Scene
 from kernelscope_app.ui.workspaces.objects.correcting import Correcting
 from kernelscope_app.ui.workspaces.objects.models import Models
 from kernelscope_app.ui.workspaces.objects.overview import Tile
+from kernelscope_app.ui.workspaces.objects.sharing import Sharing
 from kernelscope_app.ui.workspaces.objects.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.objects.tools import GestureTool, ToolKind
 
@@ -29,6 +31,7 @@ class Views:
         self._store = services.session.store
         self._correcting = correcting
         self._models = models
+        self._sharing = Sharing(services.session, correcting)
         self._work: ObjectsWork | None = None
         self._pointer: tuple[int, int] | None = None
         self._told = ""  # the latest of Correcting's messages that was shown
@@ -56,6 +59,10 @@ class Views:
             self.canvas.leave_overview()
             self._tool.cancel()
             self._suggested = None
+        if self._session.pointing.wants_zoom(work.item.id):
+            self.canvas.leave_overview()
+        self._sharing.follow(work.place)
+        self.canvas.legend.show_classes(self._sharing.classes, work.place)
         every = objects.all_work(self._session)
         tallies = [objects.tally_of(self._store, each) for each in every]
         self._show_heading(work, tallies, was_stopped)
@@ -141,8 +148,14 @@ class Views:
             selection=correcting.selection,
             checked=work.marks.shown.checked,
             suggested=[self._suggested] if self._suggested else [],
+            focus=self._session.pointing.focus_in(work.item.id),
         )
+        if classes := self._sharing.classes:
+            members = classes.members.get(work.place, ())
+            scene = scene._replace(members=members, class_colours=classes.colours)
         self.canvas.show_scene(scene)
+        if picture:
+            zoom_to_focus(self.canvas.viewer, picture.image, self._session.pointing, work.item.id)
         if self._pointer or correcting.message != self._told:
             self._on_hover(self._pointer)
 

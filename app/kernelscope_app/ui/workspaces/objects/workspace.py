@@ -14,13 +14,14 @@ from kernelscope.workflows.objects import COMMAND, BatchSpec, ObjectsSpec
 from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
-from kernelscope_app.state.operations import objects, tables
+from kernelscope_app.state.operations import object_classes, objects, tables
 from kernelscope_app.state.operations.objects import ObjectsWork
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import OBJECTS
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.export_dialog import BatchDialog, ExportDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
+from kernelscope_app.ui.shell.folder_tables import described_as_last_time
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import BATCH, EXPORT, RUN, Command, FileStatus, Workspace
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _FINDING = "find objects in shown image"
 _MEASURING = "measure shown image"
 _OTHERS = "find objects in other images"
+_CLASSES = "classes of objects"
 
 _OF_ONE_IMAGE = ("page", "channels", "corrections", "checked", "corrected_images")
 
@@ -71,6 +73,7 @@ class ObjectsWorkspace(Workspace):
         add(Action(RUN, "Find", self._run_again))
         add(Action("train", "Train", self._models.train, self._can_train), side.train_button)
         add(Action(EXPORT, "Export", self._export_images), side.export_button)
+        add(Action("sort", "Sort", self._sort_into_kinds), side.sort_button)
         add(Action(BATCH, "Apply", self._apply_to_folder))
         self.offered.add_to_menu(side.model_button.menu(), self._models.model_actions())
         self.offered.add_to_menu(side.examples_button.menu(), self._models.example_actions())
@@ -87,12 +90,6 @@ class ObjectsWorkspace(Workspace):
                 "Clear This Image's Corrections",
                 correcting.clear,
                 enabled=lambda: bool(self._work.marks.shown.corrections),
-            ),
-            Action(
-                "to embed",
-                "Send the Objects to Embed",
-                self._send_to_embed,
-                enabled=lambda: correcting.measured is not None,
             ),
         ]
         self.offered.add_to_menu(views.canvas.tools.more.menu(), more)
@@ -157,6 +154,9 @@ class ObjectsWorkspace(Workspace):
         work = self._work if front is self and self.usable else None
         self._correcting.follow(work)
         if work is None:
+            table = tables.of_all_images(self.session, Derivation.OBJECTS)
+            if table and Kind.TABLE in front.kinds and tables.is_read(self.session, table):
+                yield from self._request_others()  # for their counts in the list of files
             return
         detection = None if work.problem else work.plan.detection
         nodes = (work.picture, objects.model_node(self.session), detection)
@@ -168,7 +168,13 @@ class ObjectsWorkspace(Workspace):
             yield Request(
                 key=_MEASURING, title=title, nodes=(work.shown,), shown=True, listed=False
             )
-        others = [each for each in objects.all_work(self.session) if each.item != self.item]
+        yield from self._request_others()
+        if classes := object_classes.classes_node(self.session):
+            yield Request(key=_CLASSES, title="Classes", nodes=(classes,), shown=True, listed=False)
+
+    def _request_others(self) -> Iterable[Request]:
+        shown = self.document.current
+        others = [each for each in objects.all_work(self.session) if each.item is not shown]
         if others and self._models.training_status is not Status.RUNNING:
             yield Request(
                 key=_OTHERS,
@@ -222,11 +228,14 @@ class ObjectsWorkspace(Workspace):
         if not self._was_stopped():
             self.store.outdate(self.item.path)
         self.session.forget_plans(objects.MASK_LOOKUP)
+        if table := tables.of_all_images(self.session, Derivation.OBJECTS):
+            tables.read_again(self.session, table)
         self.store.retry(_FINDING, _OTHERS)
         self.services.refresh()
 
-    def _send_to_embed(self) -> None:
-        tables.open_made_of(self.session, self.item, Derivation.OBJECTS)
+    def _sort_into_kinds(self) -> None:
+        described = described_as_last_time(self.services.dialogs)
+        tables.open_of_all_images(self.session, Derivation.OBJECTS, described)
         self.services.present("Embed")
 
     def _possible_exports(self) -> dict[str, Export]:

@@ -19,6 +19,7 @@ from kernelscope_app.state.sections import SEGMENT
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.export_dialog import BatchDialog, ExportDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
+from kernelscope_app.ui.shell.folder_tables import described_as_last_time
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import BATCH, EXPORT, RUN, Command, FileStatus, Workspace
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
@@ -86,6 +87,7 @@ class SegmentWorkspace(Workspace):
             Action("unshare", "Stop Sharing Classes with This Image", self._unshare, self._shares),
             Action("to learn", "Inspect the Metric in Learn", to_learn, self._has_classes),
             Action("to embed", "Send the Regions to Embed", to_embed, self._is_read),
+            Action("sort", "Sort the Regions into Kinds", self._sort, self._is_read),
         ]
         self.offered.add_to_menu(self._tools.more.menu(), more)
 
@@ -147,7 +149,8 @@ class SegmentWorkspace(Workspace):
 
     def requests(self, front: Workspace) -> Iterable[Request]:
         """Every open image is segmented unasked, except while another workspace works on them."""
-        if front is not self and Kind.IMAGE in front.kinds:
+        are_rows = any(item.is_of_all_images for item in self.document.items)
+        if front is not self and (Kind.IMAGE in front.kinds or are_rows):
             return
         for item in self.document.items_of(Kind.IMAGE):
             yield self._request(segment.work_on(self.session, item), self.id)
@@ -247,6 +250,10 @@ class SegmentWorkspace(Workspace):
     def _send(self, derivation: Derivation) -> None:
         tables.open_made_of(self.session, self.item, derivation)
         self.services.present(_WORKSPACE_FOR[derivation])
+
+    def _sort(self) -> None:
+        tables.open_regions(self.session, self.item, described_as_last_time(self.services.dialogs))
+        self.services.present("Embed")
 
     def _export_images(self) -> None:
         images = self.document.items_of(Kind.IMAGE)

@@ -1,0 +1,89 @@
+"""The objects or boxes of all open images as one table, which follows each change to them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from kernelscope.core.notices import InputError, Notice
+from kernelscope.data.tables.settings import Describing
+from kernelscope.localisation.settings import SearchSettings
+from kernelscope.workflows.images import image_of
+from kernelscope.workflows.rows import parts
+from kernelscope.workflows.steps import Node, Source, step
+from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind
+from kernelscope_app.state.operations import locate, objects
+from kernelscope_app.state.operations.locate import SearchWork
+from kernelscope_app.state.operations.objects import ObjectsWork
+from kernelscope_app.state.sections import LOCATE
+from kernelscope_app.state.session import Session
+
+if TYPE_CHECKING:
+    from kernelscope.data.tables.pictures import PlaneRows
+    from kernelscope.data.tables.table import Table
+
+_NO_DETECTOR = Notice("error", "no-detector", "There is no detector. Train or load one in Locate.")
+
+
+def common_folder(images: Sequence[Item]) -> Path:
+    folders = {image.path.parent for image in images}
+    try:
+        return Path(os.path.commonpath(list(folders)))
+    except ValueError:  # on several drives
+        return images[0].path.parent
+
+
+def _names_of(images: Sequence[Item]) -> list[str]:
+    """Their paths below the folder that holds them all, as a command would have them."""
+    start = common_folder(images).as_posix().removesuffix("/") + "/"
+    return [image.path.as_posix().removeprefix(start) for image in images]
+
+
+@step("no rows")
+def _refuse(source: Source, name: str, problem: Notice) -> NoReturn:
+    raise InputError(problem.code, problem.text)
+
+
+def _object_rows(work: ObjectsWork, name: str, describing: Describing) -> Node[PlaneRows]:
+    if work.problem:  # it has no mask, and must not get nuclei instead
+        return _refuse.node(source=Source(work.item.path), name=name, problem=work.problem)
+    return parts.object_rows(work.plan, name, describing)
+
+
+def _box_rows(
+    path: Path, work: SearchWork, search: SearchSettings, name: str, describing: Describing
+) -> Node[PlaneRows]:
+    if work.finding is None:
+        return _refuse.node(source=Source(path), name=name, problem=_NO_DETECTOR)
+    # Without the detector's class: as every row's label, it would leave none to sort.
+    return parts.box_rows(image_of(Source(path)), work.finding, name, describing, search=search)
+
+
+def cells_of(session: Session, table: Item, describing: Describing) -> Node[Table]:
+    """Asked many times in each refresh, so the images are gone through only after a change."""
+    document = session.document
+    of_objects = table.derivation is Derivation.OBJECTS
+    model = objects.model_in_use(session) if of_objects else None
+    detector = None if of_objects else locate.detector_in_use(session)
+
+    def rows_of(image: Item, name: str) -> Node[PlaneRows]:
+        if of_objects:
+            work = objects.work_on(session, image, model)
+            return session.planned(image.id, "object rows", _object_rows, work, name, describing)
+        found = locate.search_in(session, image, detector)
+        search = document.get(NO_ITEM, LOCATE).spec.search
+        inputs = image.path, found, search, name, describing
+        return session.planned(image.id, "box rows", _box_rows, *inputs)
+
+    def build(*_all_that_it_follows: object) -> Node[Table]:
+        images = document.items_of(Kind.IMAGE)
+        rows = [rows_of(*named) for named in zip(images, _names_of(images), strict=True)]
+        # The same node again if no row has changed, since it remembers its digest.
+        inputs = rows, table.path, describing
+        return session.planned(table.id, "all rows", parts.table_of_parts, *inputs)
+
+    # Under the name of the masks' plans, so that it is forgotten with them.
+    name = objects.MASK_LOOKUP
+    return session.planned(table.id, name, build, document.contents, model, detector)
