@@ -1,4 +1,4 @@
-"""Small pictures of a table's rows: whole images, or objects with a little of their surroundings."""
+"""Small pictures of rows: whole images, or objects with a little of their surroundings."""
 
 from collections.abc import Sequence
 

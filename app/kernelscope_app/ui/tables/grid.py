@@ -1,163 +1,166 @@
 """A table's cells, under a row in which each column's role can be changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QFont
+from PySide6.QtCore import QItemSelectionModel, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QMenu, QTableView
 
 from kernelscope.data.tables.settings import ROLES
-from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import tip
+from kernelscope_app.ui.tables.grid_model import ROLE_ROW, GridModel, Index, ItemRole, Remark
+from kernelscope_app.ui.tables.rows import RowClasses, Shelf
 
 if TYPE_CHECKING:
-    import kernelscope as ks
+    from kernelscope.data.tables.table import Table
 
-Index = QModelIndex | QPersistentModelIndex
-ItemRole = Qt.ItemDataRole  # what Qt asks of a cell, as opposed to a column's role in ROLES
-_MAX_ROWS = 100_000
-_MAX_CELL_CHARACTERS = 200
-_ROLE_ROW = 0
+__all__ = ["Index", "ItemRole", "TablePreview"]
 
-
-class _Model(QAbstractTableModel):
-    """The first row shows the columns' roles, and the table's rows follow."""
-
-    table: "ks.Table | None" = None
-    only: NDArray | None = None  # the table's rows to show; None for all
-
-    def source_row(self, shown: int) -> int:
-        """The table's row that is shown at this position, or -1 for the role row."""
-        if shown == _ROLE_ROW:
-            return -1
-        return shown - 1 if self.only is None else int(self.only[shown - 1])
-
-    def rowCount(self, _parent: Any = None) -> int:
-        if not self.table:
-            return 0
-        count = len(self.table if self.only is None else self.only)
-        return 1 + min(count, _MAX_ROWS)
-
-    def columnCount(self, _parent: Any = None) -> int:
-        return len(self.table.columns) if self.table else 0
-
-    def headerData(
-        self, section: int, orientation: Qt.Orientation, role: int = ItemRole.DisplayRole
-    ) -> Any:
-        if not self.table or role not in (ItemRole.DisplayRole, ItemRole.ToolTipRole):
-            return None
-        if orientation == Qt.Orientation.Horizontal:
-            text = self.table.columns[section].name
-        elif section == _ROLE_ROW:
-            text = "Role"
-        else:
-            text = str(self.source_row(section) + 1)
-        return text if role == ItemRole.DisplayRole else tip(text)
-
-    def data(self, index: Index, role: int = ItemRole.DisplayRole) -> Any:
-        assert self.table
-        column_role = self.table.column_roles[index.column()]
-        if role == ItemRole.ForegroundRole and column_role == "ignored":
-            return QColor(theme.current().muted)
-        if index.row() == _ROLE_ROW:
-            return _role_cell_data(column_role, role)
-        if role == ItemRole.DisplayRole:
-            row = self.source_row(index.row())
-            text = self.table.columns[index.column()].texts(slice(row, row + 1))[0]
-            return text[:_MAX_CELL_CHARACTERS]
-        if role == ItemRole.BackgroundRole and column_role not in ("ignored", "feature"):
-            return _role_colour(column_role, alpha=22)
-        return None
-
-
-def _role_cell_data(column_role: str, item_role: int) -> Any:
-    if item_role == ItemRole.DisplayRole:
-        return f"{column_role} ▾"
-    if item_role == ItemRole.BackgroundRole and column_role != "ignored":
-        return _role_colour(column_role, alpha=60)
-    if item_role == ItemRole.FontRole:
-        return QFont(QFont().family(), -1, QFont.Weight.DemiBold)
-    if item_role == ItemRole.ToolTipRole:
-        return tip(f"{ROLES[column_role]}. Click to change.")
-    return None
-
-
-def _role_colour(column_role: str, alpha: int) -> QColor:
-    colour = QColor(theme.current().series[list(ROLES).index(column_role)])
-    colour.setAlpha(alpha)
-    return colour
+_COLUMN_WIDTH = 118  # pixels
+_REMARK_WIDTH = 88
+_HEADING_MARGIN = 12
 
 
 class TablePreview(QTableView):
     roles_chosen = Signal(object)  # {column name: role}
-    row_chosen = Signal(int)
+    row_chosen = Signal(int)  # by a double click or Enter
     rows_selected = Signal(object)  # an array of the table's rows
 
     def __init__(self) -> None:
         super().__init__()
-        self._model = _Model(self)
+        self._model = GridModel(self)
+        self._selecting = False  # while it tells of the user's own selection
         self.setModel(self._model)
         self.setAccessibleName("Table")
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
+        self.setIconSize(QSize(9, 9))
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
-        self.horizontalHeader().setDefaultSectionSize(118)
-        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        header = self.horizontalHeader()
+        header.setDefaultSectionSize(_COLUMN_WIDTH)
+        header.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        # With the cells' selection, the header would visit every selected row at each repaint.
+        header.setSelectionModel(QItemSelectionModel(self._model, self))
+        header.sectionPressed.disconnect()  # it would select the column, and so every row
+        header.sectionEntered.disconnect()
         self.selectionModel().selectionChanged.connect(self._on_selection)
         self.clicked.connect(self._on_click)
         self.activated.connect(self._on_activate)
 
-    def show_table(self, table: "ks.Table | None") -> None:
-        before = self._model.table
-        if table and before and table.columns is before.columns:  # only roles differ
-            self._model.table = table
-            self.viewport().update()
-        elif table is not before:
-            self._model.beginResetModel()
-            self._model.table = table
-            self._model.only = None
-            self._model.endResetModel()
+    def show_table(self, table: "Table | None", same_rows: bool = False) -> None:
+        """With `same_rows`, the shelf, the classes and the selection stay."""
+        model = self._model
+        before = model.table
+        if table is before:
+            return
+        model.table = table
+        if same_rows or (table and before and table.columns is before.columns):
+            self._show_columns()
+        else:
+            model.classes = None
+            model.is_selected = np.empty(0, bool)
+            self.show_rows(None)
 
-    def show_only(self, rows: NDArray | None) -> None:
+    def show_rows(self, shelf: Shelf | None) -> None:
         """Show these rows of the table, or all of them for None."""
-        if rows is not None:
-            row_count = len(self._model.table) if self._model.table else 0
-            rows = rows[rows < row_count]
-        self._model.beginResetModel()
-        self._model.only = rows
-        self._model.endResetModel()
+        self._model.shelf = shelf
+        self._reset()
+        self.scrollToTop()
+
+    def show_classes(self, classes: RowClasses | None) -> None:
+        if classes is not self._model.classes:
+            self._model.classes = classes
+            self._show_columns()
+
+    def mark(self, is_selected: NDArray[np.bool_]) -> None:
+        """Drawn by the model, since Qt's selection slows with the square of its blocks of rows."""
+        self._model.is_selected = is_selected
+        if not self._selecting:
+            self.clearSelection()
+        self.viewport().update()
+
+    def reveal(self, row: int) -> None:
+        """Scroll to a row if it is here. The keys go on from it."""
+        positions = np.flatnonzero(self._model.rows == row)
+        if len(positions) and not self._selecting:
+            self._set_current(int(positions[0]) + 1)
+
+    def _set_current(self, shown: int) -> None:
+        index = self._model.index(shown, max(self.columnAt(0), 0))
+        self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
+        self.scrollTo(index)
+
+    def _show_columns(self) -> None:
+        """The rows are the same, so the user keeps their place."""
+        columns = self._model.listed_columns()
+        if len(columns) == len(self._model.columns):
+            self._model.columns = columns
+            self._model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(columns) - 1)
+            self.viewport().update()
+            return
+        current = self.currentIndex().row()
+        self._reset()
+        if current >= 0:
+            self._set_current(current)
+
+    def _reset(self) -> None:
+        model = self._model
+        column_count = len(model.columns)
+        model.beginResetModel()
+        model.rows = model.listed_rows()
+        model.columns = model.listed_columns()
+        model.endResetModel()
+        if column_count != len(model.columns):
+            self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        self.horizontalHeader().setDefaultSectionSize(_COLUMN_WIDTH)
+        for number, column in enumerate(self._model.columns):
+            if isinstance(column, Remark):
+                heading = self.fontMetrics().horizontalAdvance(column.heading) + _HEADING_MARGIN
+                self.setColumnWidth(number, max(heading, _REMARK_WIDTH))
 
     def _on_selection(self) -> None:
-        selected: set[int] = set()
+        rows = self._model.rows
+        is_selected = np.zeros(1 + len(rows), bool)
         for block in self.selectionModel().selection():  # type: ignore[attr-defined]
-            selected.update(range(block.top(), block.bottom() + 1))
-        selected.discard(_ROLE_ROW)
-        if selected:
-            self.rows_selected.emit(np.array(sorted(map(self._model.source_row, selected))))
+            is_selected[block.top() : block.bottom() + 1] = True
+        selected = rows[is_selected[1:]]
+        if len(selected):
+            self._selecting = True
+            self.rows_selected.emit(np.flatnonzero(np.bincount(selected)))
+            self._selecting = False
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text().isalnum() and not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            event.ignore()  # they are the classes' keys; Qt would search every row for them
+        else:
+            super().keyPressEvent(event)
 
     def _on_click(self, index: Index) -> None:
-        if index.row() == _ROLE_ROW:
+        if index.row() == ROLE_ROW:
             self._offer_roles(index)
 
     def _on_activate(self, index: Index) -> None:
-        if index.row() == _ROLE_ROW:
+        if index.row() == ROLE_ROW:
             self._offer_roles(index)
         else:
             self.row_chosen.emit(self._model.source_row(index.row()))
 
     def _offer_roles(self, index: Index) -> None:
         table = self._model.table
+        column = self._model.columns[index.column()]
         menu_is_open = any(menu.isVisible() for menu in self.findChildren(QMenu))
-        if not table or menu_is_open:
+        if not table or menu_is_open or isinstance(column, Remark):
             return
-        name = table.columns[index.column()].name
+        name = table.columns[column].name
         menu = QMenu(self)
         for role, meaning in ROLES.items():
             action = menu.addAction(f"{role}\t{meaning}")
             action.setCheckable(True)
-            action.setChecked(role == table.column_roles[index.column()])
+            action.setChecked(role == table.column_roles[column])
             action.triggered.connect(
                 lambda _checked=False, role=role: self.roles_chosen.emit({name: role})
             )

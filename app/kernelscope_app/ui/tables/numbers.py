@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from kernelscope.io.writing import as_text
-from kernelscope_app.ui.tables.grid import Index, ItemRole
+from kernelscope_app.ui.tables.grid_model import Index, ItemRole
 from kernelscope_app.ui.widgets.basic import add_action, tip
 
 _SIGNIFICANT_DIGITS = 4

@@ -15,6 +15,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QTransform
 from PySide6.QtWidgets import QLabel
 
 from kernelscope_app.ui.widgets import theme
+from kernelscope_app.ui.widgets.basic import add_action
 from kernelscope_app.ui.widgets.pictures import offer_as_picture
 
 _PICK_RADIUS = 12  # screen pixels within which the pointer finds a point
@@ -50,6 +51,11 @@ class _Dots(pg.GraphicsObject):
         self.colours: NDArray = np.empty(0, np.uint32)
         self.order = np.empty(0, np.intp)  # of drawing, from back to front
         self.marked = np.empty(0, np.intp)
+        self._drawn: tuple[tuple, NDArray] | None = None  # kept, since hovering repaints
+
+    def redraw(self) -> None:
+        self._drawn = None
+        self.update()
 
     def boundingRect(self) -> QRectF:
         box = self.getViewBox()
@@ -63,7 +69,10 @@ class _Dots(pg.GraphicsObject):
         target = to_screen.mapRect(self.boundingRect()).toRect()
         if not len(self.points) or target.isEmpty():
             return
-        canvas = self._render(to_screen, target)
+        view = (to_screen, target, theme.current())
+        if self._drawn is None or self._drawn[0] != view:
+            self._drawn = view, self._render(to_screen, target)
+        canvas = self._drawn[1]
         height, width = canvas.shape
         picture = QImage(canvas.data, width, height, QImage.Format.Format_ARGB32)
         painter.resetTransform()
@@ -72,23 +81,29 @@ class _Dots(pg.GraphicsObject):
 
     def _render(self, to_screen: QTransform, target: QRect) -> NDArray:
         """The packed pixels of `target`, a rectangle of the screen."""
-        count = len(self.points)
+        x = self.points[:, 0] * to_screen.m11() + (to_screen.dx() - target.x())
+        y = self.points[:, 1] * to_screen.m22() + (to_screen.dy() - target.y())
+        is_in_view = (x >= 0) & (x < target.width()) & (y >= 0) & (y < target.height())
+        in_view = self.order[is_in_view[self.order]]
+        count = max(len(in_view), 1)
         area = target.width() * target.height()
         is_small = count < _MAX_SUPERSAMPLED_POINTS and area < _MAX_SUPERSAMPLED_AREA
         density = 2 if is_small else 1
         canvas = np.zeros((density * target.height(), density * target.width()), np.uint32)
-        scale = (to_screen.m11(), to_screen.m22())
-        offset = (to_screen.dx() - target.x(), to_screen.dy() - target.y())
-        centres = (self.points * scale + offset) * density
+        centres = np.column_stack([x, y]) * density
 
         radius = density * float(np.clip(110 / count**0.5, 1.0, 3.5))  # smaller in a crowd
+        is_marked = np.zeros(len(self.points), bool)
+        is_marked[self.marked] = True
+        others = in_view[~is_marked[in_view]]
+        marked = in_view[is_marked[in_view]]
         colours = self.colours & _FADE_MASK if len(self.marked) > 1 else self.colours
-        _stamp(canvas, centres[self.order], colours[self.order], radius)
+        _stamp(canvas, centres.take(others, axis=0), colours[others], radius)
         if len(self.marked) == 1:  # a single marked point is enlarged and ringed
             radius = 4.5 * density
             ring_colour = QColor(theme.current().text).rgba()
-            _stamp(canvas, centres[self.marked], ring_colour, radius + 2.5 * density)
-        _stamp(canvas, centres[self.marked], self.colours[self.marked], radius)
+            _stamp(canvas, centres[marked], ring_colour, radius + 2.5 * density)
+        _stamp(canvas, centres.take(marked, axis=0), self.colours[marked], radius)
         return canvas
 
 
@@ -125,14 +140,14 @@ class _LassoBox(pg.ViewBox):
 
 def _inside(points: NDArray, polygon: NDArray) -> NDArray[np.intp]:
     """The indices of the points inside a polygon, by the even-odd rule."""
-    in_bounds = np.flatnonzero(((points >= polygon.min(0)) & (points <= polygon.max(0))).all(1))
-    x, y = points[in_bounds].T.copy()
-    is_inside = np.zeros(len(in_bounds), bool)
+    by_height = np.argsort(points[:, 1])  # so that the points level with an edge are one slice
+    x, y = points[by_height].T.copy()
+    is_inside = np.zeros(len(points), bool)
     for (x0, y0), (x1, y1) in zip(polygon, np.roll(polygon, 1, axis=0), strict=True):
-        level_with_edge = np.flatnonzero((y0 > y) != (y1 > y))
+        level_with_edge = slice(*np.searchsorted(y, sorted((y0, y1))))
         edge_x = x0 + (y[level_with_edge] - y0) * (x1 - x0) / (y1 - y0 or 1)
         is_inside[level_with_edge] ^= x[level_with_edge] < edge_x
-    return in_bounds[is_inside]
+    return np.sort(by_height[is_inside])
 
 
 def _rotation(yaw: float, pitch: float) -> NDArray:
@@ -149,7 +164,7 @@ class Scatter(pg.GraphicsView):
     In 3-D a drag turns the points, and the lasso needs Ctrl.
     """
 
-    selected = Signal(object)  # indices of points
+    selected = Signal(object)  # indices of points, by a lasso or a click
     hovered = Signal(object)  # an index, or None
 
     def __init__(self, name: str) -> None:
@@ -159,14 +174,16 @@ class Scatter(pg.GraphicsView):
         self._given = np.empty((0, 2))  # the points before projection
         self._yaw = 0.25
         self._pitch = 0.2
+        self._bounds = QRectF()  # of the points, when they were last fitted
         self._fitted = True  # until the user pans or zooms, the view follows the points
         self.setCentralItem(self.box)
         self.box.addItem(self._dots, ignoreBounds=True)
-        self.box.lassoed.connect(lambda polygon: self.selected.emit(_inside(self.points, polygon)))
+        self.box.lassoed.connect(self._on_lasso)
         self.box.turned.connect(self._turn)
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.scene().sigMouseClicked.connect(self._on_click)
         self.setAccessibleName(name)
+        add_action(self, "Fit", self.fit)
         offer_as_picture(self, name)
 
     @property
@@ -177,6 +194,14 @@ class Scatter(pg.GraphicsView):
     @property
     def marked(self) -> NDArray:
         return self._dots.marked
+
+    @property
+    def zoom(self) -> float:
+        """About 1 while all points just fit."""
+        view = self.box.viewRect()
+        if self._fitted or view.isEmpty():
+            return 1.0
+        return max(self._bounds.width() / view.width(), self._bounds.height() / view.height())
 
     def show_points(self, points: NDArray, rgb: NDArray) -> None:
         if len(points) != len(self._given):
@@ -198,7 +223,7 @@ class Scatter(pg.GraphicsView):
             self._dots.order = np.argsort(rotated[:, 2])
         else:
             self._dots.points = self._given
-        self._dots.update()
+        self._dots.redraw()
 
     def _turn(self, across: float, down: float) -> None:
         self._yaw += across / _DRAG_PIXELS_PER_RADIAN
@@ -213,15 +238,15 @@ class Scatter(pg.GraphicsView):
         left, bottom = x.min(), y.min()
         width, height = x.max() - left, y.max() - bottom
         min_side = 1e-3 * max(width, height) or 1  # for points on a line, or all in one place
-        bounds = QRectF(left, bottom, max(width, min_side), max(height, min_side))
-        self.box.setRange(bounds, padding=0.15 if self.box.turnable else 0.05)
+        self._bounds = QRectF(left, bottom, max(width, min_side), max(height, min_side))
+        self.box.setRange(self._bounds, padding=0.15 if self.box.turnable else 0.05)
 
     def _leave_fit(self, *_: object) -> None:
         self._fitted = False
 
     def mark(self, indices: Sequence[int] | NDArray) -> None:
         self._dots.marked = np.asarray(indices, np.intp)
-        self._dots.update()
+        self._dots.redraw()
 
     def _point_at(self, scene_position: QPointF) -> int | None:
         """The index of the nearest point, if it is within the pointer's reach."""
@@ -234,10 +259,15 @@ class Scatter(pg.GraphicsView):
         reach = _PICK_RADIUS * self.box.viewPixelSize()[0]
         return nearest if squared_distances[nearest] ** 0.5 <= reach else None
 
+    def _on_lasso(self, polygon: NDArray) -> None:
+        self.selected.emit(_inside(self.points, polygon))
+
     def _on_click(self, event: Any) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            index = self._point_at(event.scenePos())
-            self.selected.emit(np.array([] if index is None else [index], int))
+            self._click(self._point_at(event.scenePos()), event.modifiers())
+
+    def _click(self, index: int | None, _held: Qt.KeyboardModifier) -> None:
+        self.selected.emit(np.array([] if index is None else [index], int))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)

@@ -1,6 +1,8 @@
 """What the user has changed about how channels are shown. All viewers of a window share it."""
 
-from collections.abc import Iterable
+import copy
+import functools
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -16,6 +18,18 @@ def _key(image: Image, channel: int) -> tuple:
     """The same for that channel of any image with the same channels and type of values."""
     channels = image.available_channels or image.channel_names
     return channels, image.pixels.dtype.name, image.channel_names[channel]
+
+
+def _looks_of(changes: dict[tuple, dict[str, Any]], image: Image) -> "tuple[ChannelLook, ...]":
+    from kernelscope.render.channels import default_looks
+
+    looks = [
+        look._replace(**changes.get(_key(image, channel), {}))
+        for channel, look in enumerate(default_looks(image))
+    ]
+    if len(looks) == 1:  # picked alone, it has no tick box to bring it back
+        looks[0] = looks[0]._replace(shown=True)
+    return tuple(looks)
 
 
 class Looks(QObject):
@@ -34,15 +48,11 @@ class Looks(QObject):
         return found or cls(window)
 
     def of(self, image: Image) -> "tuple[ChannelLook, ...]":
-        from kernelscope.render.channels import default_looks
+        return _looks_of(self._changes, image)
 
-        looks = [
-            look._replace(**self._changes.get(_key(image, channel), {}))
-            for channel, look in enumerate(default_looks(image))
-        ]
-        if len(looks) == 1:  # picked alone, it has no tick box to bring it back
-            looks[0] = looks[0]._replace(shown=True)
-        return tuple(looks)
+    def as_now(self) -> "Callable[[Image], tuple[ChannelLook, ...]]":
+        """`of` without later changes and without Qt, for another thread."""
+        return functools.partial(_looks_of, copy.deepcopy(self._changes))
 
     def is_adjusted(self, image: Image) -> bool:
         from kernelscope.render.channels import default_looks

@@ -19,22 +19,22 @@ _FAINT_OPACITY = 0.7
 _FILL_COLOURS = 61  # a prime, so that objects in a regular grid do not repeat them in step
 
 
-def _packed(colours: NDArray) -> NDArray[np.uint32]:
+def packed(colours: NDArray) -> NDArray[np.uint32]:
     """Each RGB colour as one number, with the bytes of an RGBX pixel."""
     rgbx = np.full((*colours.shape[:-1], 4), 255, np.uint8)
     rgbx[..., :3] = colours
     return rgbx.view(np.uint32)[..., 0]
 
 
-def _unpacked(packed: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    return packed.view(np.uint8).reshape(*packed.shape, 4)
+def unpacked(colours: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    return colours.view(np.uint8).reshape(*colours.shape, 4)
 
 
-def _fill(rgbx: NDArray, mask: NDArray, colour: Colour) -> None:
-    np.copyto(rgbx.view(np.uint32)[..., 0], _packed(np.array(colour)), where=mask.view(bool))
+def fill(rgbx: NDArray, mask: NDArray, colour: Colour) -> None:
+    np.copyto(rgbx.view(np.uint32)[..., 0], packed(np.array(colour)), where=mask.view(bool))
 
 
-def _mix(shown: NDArray, tints: NDArray, opacity: float) -> NDArray:
+def mix(shown: NDArray, tints: NDArray, opacity: float) -> NDArray:
     return cv2.addWeighted(shown, 1 - opacity, tints, opacity, 0)
 
 
@@ -47,19 +47,19 @@ class Tints(Layer):
 
     def __init__(self, labels: NDArray, colours: NDArray, opacity: float) -> None:
         self._labels = labels
-        self._colours = _packed(colours)
+        self._colours = packed(colours)
         self._opacity = opacity
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
         labels = frame.sample(self._labels)
         if self._colours.ndim == 1:
-            tints = _unpacked(self._colours.take(labels))
+            tints = unpacked(self._colours.take(labels))
         else:
             scale = np.divide(self._colours.shape, self._labels.shape)
-            tints = _unpacked(frame.view.sample(self._colours, scale))
+            tints = unpacked(frame.view.sample(self._colours, scale))
         if not labels.all():
             cv2.copyTo(shown, (labels == 0).view(np.uint8), tints)
-        return _mix(shown, tints, self._opacity)
+        return mix(shown, tints, self._opacity)
 
 
 @dataclass(eq=False)
@@ -75,7 +75,7 @@ class Outlines(Layer):
         return labels if self.lookup is None else self.lookup.take(labels)
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
-        _fill(shown, border_mask(self._groups(frame)), self.colour)
+        fill(shown, border_mask(self._groups(frame)), self.colour)
         return shown
 
 
@@ -90,8 +90,8 @@ class BoldOutlines(Outlines):
         halo = cv2.dilate(border, np.ones((3, 3), np.uint8))
         outlined = shown.copy()
         cv2.subtract(shown, _HALO, outlined, halo)  # type: ignore[call-overload]
-        _fill(outlined, border, self.colour)
-        return _mix(shown, outlined, self.opacity)
+        fill(outlined, border, self.colour)
+        return mix(shown, outlined, self.opacity)
 
 
 @dataclass(eq=False)
@@ -101,8 +101,8 @@ class Doubt(Layer):
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
         roots = np.sqrt(255 * np.arange(256)).astype(np.uint8)  # so that slight doubt shows too
-        colours = _packed(_inferno(roots[None])[0, :, :3])
-        return _mix(shown, _unpacked(colours.take(frame.sample(self.levels))), self.opacity)
+        colours = packed(_inferno(roots[None])[0, :, :3])
+        return mix(shown, unpacked(colours.take(frame.sample(self.levels))), self.opacity)
 
 
 @dataclass(eq=False)
@@ -112,9 +112,9 @@ class Strokes(Layer):
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
         classes = frame.sample(self.raster)
-        paint = _unpacked(_packed(self.colours).take(classes, mode="clip"))
-        cv2.copyTo(_mix(frame.plain, paint, 0.75), (classes > 0).view(np.uint8), shown)
-        _fill(shown, border_mask(classes), _BLACK)
+        paint = unpacked(packed(self.colours).take(classes, mode="clip"))
+        cv2.copyTo(mix(frame.plain, paint, 0.75), (classes > 0).view(np.uint8), shown)
+        fill(shown, border_mask(classes), _BLACK)
         return shown
 
 
@@ -129,22 +129,7 @@ class Heat(Layer):
         self._scale = np.divide(values.shape[::-1], size)
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
-        return _mix(shown, frame.view.interpolate(self._colours, self._scale), 0.6)
-
-
-@dataclass(eq=False)
-class Spotlight(Layer):
-    """Dims all but some labels."""
-
-    labels: NDArray
-    ids: NDArray
-
-    def blend(self, shown: NDArray, frame: Frame) -> NDArray:
-        lit = np.isin(frame.sample(self.labels), self.ids, kind="table")
-        shown = np.where(lit[..., None], shown, shown // 4)
-        shown[..., 3] = 255
-        _fill(shown, border_mask(lit), YELLOW)
-        return shown
+        return mix(shown, frame.view.interpolate(self._colours, self._scale), 0.6)
 
 
 def _outline_thickness(frame: Frame) -> int:
@@ -166,11 +151,11 @@ class ObjectOutlines(Layer):
         if not self.faint:
             rim = rim_mask(labels, edges).view(np.uint8)
             cv2.subtract(shown, _HALO, outlined, rim)  # type: ignore[call-overload]
-        _fill(outlined, edges, self.colour)
+        fill(outlined, edges, self.colour)
         # From afar an object is all outline, which must not hide the image.
         edge_share = np.count_nonzero(edges) / (np.count_nonzero(labels) or 1)
         opacity = float(np.interp(edge_share, (0.4, 0.9), (1.0, 0.45)))
-        return _mix(shown, outlined, _FAINT_OPACITY * opacity if self.faint else opacity)
+        return mix(shown, outlined, _FAINT_OPACITY * opacity if self.faint else opacity)
 
 
 @dataclass(eq=False)
@@ -182,9 +167,9 @@ class ObjectFills(Layer):
 
     def blend(self, shown: NDArray, frame: Frame) -> NDArray:
         labels = frame.sample(self.labels)
-        colours = _packed(palette(_FILL_COLOURS)[1:])
-        tints = _unpacked(colours.take(labels % _FILL_COLOURS))
-        cv2.copyTo(_mix(shown, tints, self.opacity), (labels != 0).view(np.uint8), shown)
+        colours = packed(palette(_FILL_COLOURS)[1:])
+        tints = unpacked(colours.take(labels % _FILL_COLOURS))
+        cv2.copyTo(mix(shown, tints, self.opacity), (labels != 0).view(np.uint8), shown)
         return shown
 
 
@@ -206,9 +191,9 @@ class LitObjects(Layer):
         around = np.s_[max(y - 2, 0) : y + height + 2, max(x - 2, 0) : x + width + 2]
         lit = lit[around]
         tinted = shown[around].copy()
-        _fill(tinted, lit, self.colour)
-        tinted = _mix(shown[around], tinted, self.opacity)
+        fill(tinted, lit, self.colour)
+        tinted = mix(shown[around], tinted, self.opacity)
         edges = outline_mask(labels[around] * lit, _outline_thickness(frame) + 1)
-        _fill(tinted, edges, self.colour)
+        fill(tinted, edges, self.colour)
         shown[around] = tinted
         return shown
