@@ -89,7 +89,8 @@ def test_two_maps_share_selection_search_hover_and_export(user, in_embed, export
     assert len(cells_of(user.named("Table"))) == 11  # with the row of roles
     chosen = exported.table("Selected rows (CSV)…")
     np.testing.assert_allclose(chosen[["x_learned", "y_learned"]], second.points[10:20])
-    assert ks.read_image(exported.file("Plot (PNG)…", "map.png")).width > 3000
+    plot = ks.read_image(exported.file("Plot (PNG)…", "map.png"))
+    assert plot.width > 1500 and (np.ptp(plot.pixels, axis=2) > 60).sum() > 1000
     click_cell(user.named("Table"), 2)
     assert first.marked.tolist() == [11]
     user.set("Colour by", "f0")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from kernelscope.workflows.steps import Attempt, Evaluator, Node, Source, step
 from kernelscope_app.state.document import Item, Kind, Sections
 from kernelscope_app.state.labels import LABELS, RowKeys
 from kernelscope_app.state.operations import labels, tables
+from kernelscope_app.state.operations.predictions import classes_given
 from kernelscope_app.state.operations.tables import TableWork
 from kernelscope_app.state.sections import EMBED, TABLE, EmbedSection
 from kernelscope_app.state.session import Session
@@ -68,6 +70,17 @@ def _colouring(
     return colour_by(column, len(labelled))
 
 
+@step("as one class")
+def _as_one_class(labelled: Table) -> Table:
+    """Classes that have no label yet must not make it seem that there is something to fit."""
+    from kernelscope_app.state.class_column import class_column
+
+    if (column := labelled.label_column) is None:
+        return labelled
+    codes = classes_given(labelled).given.clip(max=0)
+    return labelled.with_column(class_column(column.name, codes, ["labelled"]), "label")
+
+
 def group_name(group: int) -> str:
     return f"Group {group + 1}"
 
@@ -100,6 +113,12 @@ class EmbedWork:
         """Those for the chosen distance."""
         chosen = self.section.distance
         return {name: node for name, node in self.all_maps.items() if chosen in (name, "both")}
+
+    @cached_property
+    def first_questions(self) -> Node[NDArray]:
+        """For as long as fewer than two classes have labels."""
+        one_class = _as_one_class.node(labelled=self.table.labelled)
+        return classify.plan(self.table.table, one_class).questions
 
     def colouring(self, by: str) -> Node[Colouring]:
         """By the label, if there is no such column or no prediction."""

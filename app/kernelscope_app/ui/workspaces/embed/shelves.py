@@ -118,8 +118,11 @@ class Shelves:
         if self._open is None or self._open.shelf is not None or self.topic is None:
             return None
         work = self._work
+        if not self._store.is_current(work.table.labelled):
+            return None
+        can_predict = self._labelling.can_predict
         by_topic: dict[Topic, Node] = {
-            Topic.QUESTIONS: work.classify.questions,
+            Topic.QUESTIONS: work.classify.questions if can_predict else work.first_questions,
             Topic.SUSPECTS: work.classify.suspects,
             Topic.GROUPS: work.groups,
         }
