@@ -16,7 +16,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from kernelscope_app.ui.tables.gallery_layout import Section
 from kernelscope_app.ui.tables.gallery_view import GalleryView
 from kernelscope_app.ui.tables.row_pictures import RowPictures
 from kernelscope_app.ui.tables.rows import NO_ROWS, Shelf
@@ -56,9 +55,6 @@ class Gallery(GalleryView):
 
     def reveal(self, row: int) -> None:
         """Scroll to a row if it is here. The keys go on from it."""
-        if row not in self.places.rows:
-            self._unfolded |= {each.number for each in self.places.sections if row in each.rows}
-            self._lay_out()
         positions = np.flatnonzero(self.places.rows == row)
         if len(positions):
             self._current = self._anchor = int(positions[0])
@@ -89,16 +85,6 @@ class Gallery(GalleryView):
     def _in_layout(self, point: QPoint) -> QPoint:
         return point + self.in_view.topLeft()
 
-    def _press_title(self, section: Section, point: QPoint) -> None:
-        if self._fold_link(section)[1].contains(point):
-            self._unfolded ^= {section.number}
-            self._current = self._anchor = None
-            self._lay_out()
-        else:
-            first = section.first if section.tiles else None
-            self._current = self._anchor = first
-            self._pick(section.rows, at=first, keeping=self._kept)
-
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.LeftButton:
             return
@@ -106,7 +92,8 @@ class Gallery(GalleryView):
         adding = event.modifiers() & (_CONTROL | _SHIFT)
         self._kept = np.flatnonzero(self._is_selected) if adding else NO_ROWS
         if section := self.places.title_at(point):
-            self._press_title(section, point)
+            self._current = self._anchor = section.first if section.tiles else None
+            self._pick(section.rows, at=self._current, keeping=self._kept)
             return
         self._pressed_at = point
         if (position := self.places.position_at(point)) is not None:
@@ -197,7 +184,7 @@ class Gallery(GalleryView):
         if (position := self.places.position_at(point)) is not None:
             text = "\n".join(self._describe(self._row(position)))
         elif section := self.places.title_at(point):
-            text = f"{section.title}\nClick to select all {len(section.rows):,}."
+            text = f"{section.title}\nClick to select these {section.tiles:,}."
         QToolTip.showText(event.globalPos(), tip(text), self)
         return True
 

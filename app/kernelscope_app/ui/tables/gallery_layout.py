@@ -1,11 +1,11 @@
 """Where a gallery's titles and tiles lie. Nothing is kept for a tile: any number costs the same.
 
-A position counts the tiles that are laid out, through all sections.
+A position counts the tiles through all sections.
 """
 
 import bisect
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,25 +15,22 @@ from PySide6.QtCore import QPoint, QRect
 from kernelscope_app.ui.tables.rows import NO_ROWS, Shelf
 
 PADDING = 3  # pixels on each side of a tile's picture and caption
-_FOLDED_LINES = 1  # of each section, if there are several
-_LEAST_FOLDED = 13  # a section of fewer rows is always shown whole
 
 
 class Section(NamedTuple):
-    number: int
     title: str
-    rows: NDArray  # all of them, shown or not
+    rows: NDArray
     first: int  # the position of its first tile
-    tiles: int
-    can_fold: bool
     top: int  # of its title
     tiles_top: int
 
+    @property
+    def tiles(self) -> int:
+        return len(self.rows)
+
 
 class GalleryLayout:
-    def __init__(
-        self, shelf: Shelf, unfolded: Collection[int], *, width: int, side: int, text_height: int
-    ) -> None:
+    def __init__(self, shelf: Shelf, *, width: int, side: int, text_height: int) -> None:
         """Tiles are about `side` wide, and fill the width."""
         self.width = width
         self.columns = max(1, round(width / (side + 2 * PADDING)))
@@ -43,18 +40,12 @@ class GalleryLayout:
         self.sections: list[Section] = []
         self.height = 0
         first = 0
-        folded_tiles = _FOLDED_LINES * self.columns
-        for number, (title, rows) in enumerate(shelf.sections):
-            is_long = len(rows) > max(folded_tiles, _LEAST_FOLDED - 1)
-            can_fold = is_long and bool(title) and len(shelf.sections) > 1
-            tiles = folded_tiles if can_fold and number not in unfolded else len(rows)
+        for title, rows in shelf.sections:
             tiles_top = self.height + (self.title_height if title else 0)
-            self.sections.append(
-                Section(number, title, rows, first, tiles, can_fold, self.height, tiles_top)
-            )
-            first += tiles
-            self.height = tiles_top + math.ceil(tiles / self.columns) * self.tile_height
-        self.rows = np.concatenate([NO_ROWS, *(each.rows[: each.tiles] for each in self.sections)])
+            self.sections.append(Section(title, rows, first, self.height, tiles_top))
+            first += len(rows)
+            self.height = tiles_top + math.ceil(len(rows) / self.columns) * self.tile_height
+        self.rows = shelf.rows  # at each position
 
     def _section_of(self, position: int) -> Section:
         index = bisect.bisect_right(self.sections, position, key=lambda each: each.first)

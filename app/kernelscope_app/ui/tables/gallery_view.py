@@ -31,7 +31,6 @@ class GalleryView(QAbstractScrollArea):
         self._pictures = pictures
         self._describe = describe
         self._shelf = Shelf("", [])
-        self._unfolded: set[int] = set()
         self._classes: RowClasses | None = None
         self._is_selected = np.empty(0, bool)  # for each of the table's rows
         self._side = FIRST_SIDE
@@ -47,8 +46,6 @@ class GalleryView(QAbstractScrollArea):
 
     def show_rows(self, shelf: Shelf, from_top: bool = True) -> None:
         self._shelf = shelf
-        if from_top:
-            self._unfolded.clear()
         self._lay_out()
         if from_top:
             self.verticalScrollBar().setValue(0)
@@ -72,7 +69,6 @@ class GalleryView(QAbstractScrollArea):
         size = self.viewport().size()
         return GalleryLayout(
             self._shelf,
-            self._unfolded,
             width=size.width(),
             side=max(self._side, int((size.width() * size.height() / _MOST_TILES) ** 0.5)),
             text_height=QFontMetrics(self._caption_font).height(),
@@ -104,16 +100,8 @@ class GalleryView(QAbstractScrollArea):
         tile = self.places.tile(position)
         bar = self.verticalScrollBar()
         lowest = tile.bottom() + 1 - self.viewport().height()
-        is_first_line = tile.top() <= self.places.title_height
-        bar.setValue(0 if is_first_line else min(max(bar.value(), lowest), tile.top()))
-
-    def _fold_link(self, section: Section) -> tuple[str, QRect]:
-        if not section.can_fold:
-            return "", QRect()
-        text = "Show fewer" if section.number in self._unfolded else "Show all"
-        place = self.places.title(section)
-        place.setLeft(place.right() - self.fontMetrics().horizontalAdvance(text) - 4 * PADDING)
-        return text, place
+        highest = tile.top() - self.places.title_height  # so that a title above it shows
+        bar.setValue(max(min(bar.value(), highest), lowest))
 
     def paintEvent(self, _event: QPaintEvent) -> None:
         view = self.in_view
@@ -141,15 +129,11 @@ class GalleryView(QAbstractScrollArea):
         colours = theme.current()
         place = self.places.title(section)
         painter.fillRect(place.adjusted(0, 1, 0, -1), QColor(colours.window))
-        link, link_place = self._fold_link(section)
         font = QFont(self.font())
-        painter.setFont(font)
-        painter.setPen(QColor(colours.accent))
-        painter.drawText(link_place, Qt.AlignmentFlag.AlignCenter, link)
         font.setWeight(QFont.Weight.DemiBold)
         painter.setFont(font)
         painter.setPen(QColor(colours.text))
-        place.adjust(2 * PADDING, 0, -link_place.width(), 0)
+        place.adjust(2 * PADDING, 0, -PADDING, 0)
         elide = Qt.TextElideMode.ElideRight
         title = painter.fontMetrics().elidedText(section.title, elide, place.width())
         painter.drawText(place, Qt.AlignmentFlag.AlignVCenter, title)

@@ -1,7 +1,7 @@
 """The maps, the gallery, the grid and the image, with the one selection that they share.
 
-The gallery and the grid *list* all rows, those of the last lasso, or a shelf. To *pick* is to
-select among the listed rows, which leaves the list as it is.
+The gallery and the grid *list* all rows, those of the last lasso, or a shelf. A click selects
+among the listed rows, and leaves the list as it is.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
     from kernelscope.render.colouring import Colouring
 
-__all__ = ["Canvas", "Pane", "RowClasses", "Shelf"]
+__all__ = ["Canvas", "Pane"]
 
 
 class Canvas(QWidget):
@@ -148,21 +148,21 @@ class Canvas(QWidget):
         self._shelf = shelf
         self._lassoed = None
         self._list()
+        self._reveal_single_row()
 
-    def select(self, rows: NDArray) -> None:
-        """They become the list, unless they are on the shelf."""
+    def select(self, rows: NDArray, filtered: bool = True) -> None:
+        """If `filtered`, they become the list, unless they are all on the shelf."""
         rows = np.asarray(rows, np.intp)
         rows = rows[rows < self._row_count]
-        if self._shelf and self._are_listed(rows):
-            self.pick(rows)
-        else:
+        if filtered and not (self._shelf and np.isin(rows, self._shelf.rows, kind="table").all()):
             self._on_lasso(rows)
+        else:
+            self._set_selection(rows)
+            self._reveal_single_row()
 
-    def pick(self, rows: NDArray) -> None:
-        """Select among the listed rows, and scroll to the first."""
-        self._set_selection(rows, current=int(rows[0]) if len(rows) else None)
-        if len(rows):
-            self._rows.reveal(int(rows[0]))
+    def _reveal_single_row(self) -> None:
+        if len(self.selection) == 1:
+            self._rows.reveal(int(self.selection[0]))
 
     def _listed(self) -> Shelf | None:
         """None is all rows."""
@@ -172,10 +172,6 @@ class Canvas(QWidget):
             return self._shelf
         title = f"{len(self._lassoed):,} of {counted(self._row_count, 'row')}"
         return Shelf(title, [("", self._lassoed)])
-
-    def _are_listed(self, rows: NDArray) -> bool:
-        listed = self._listed()
-        return listed is None or bool(np.isin(rows, listed.rows, kind="table").all())
 
     def _list(self, from_top: bool = True) -> None:
         self._rows.show_rows(self._listed(), self._row_count, from_top)
