@@ -111,8 +111,8 @@ def table_of_planes(
     """A row for each part of each plane."""
     filled = [plane for plane in planes if len(plane)]
     if not filled and failures:
-        why = failures[0][1]
-        raise InputError(why.code, f"{path.name} has no rows. {why.text}")
+        reasons = " ".join(notice.text for notice in left_out_notices(failures))
+        raise InputError(failures[0][1].code, f"{path.name} has no rows. {reasons}")
     if not filled:
         text = f"{path.name} has no rows, since nothing was found in its images. Find some first."
         raise InputError("no-objects", text)

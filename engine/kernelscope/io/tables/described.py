@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from kernelscope.core.notices import InputError
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.origins import Origins, Plane
@@ -30,7 +30,8 @@ from kernelscope.data.tables.pictures import (
 )
 from kernelscope.data.tables.roles import MOST_CATEGORIES, guess_roles, named_label
 from kernelscope.data.tables.table import Table
-from kernelscope.io.writing import as_text
+from kernelscope.io.paths import find_again
+from kernelscope.io.writing import without_text_mark
 
 _GROUP = "group"
 
@@ -39,9 +40,7 @@ def unescaped(column: Column) -> Column:
     """Without the marks that keep a spreadsheet from running text as a formula."""
     if column.cells.dtype != object:
         return column
-    codes, texts = pd.factorize(column.cells)
-    plain = [text[1:] if text[:1] == "'" and as_text(text[1:]) == text else text for text in texts]
-    return replace(column, cells=np.array(plain, object)[codes])
+    return replace(column, cells=np.array(list(map(without_text_mark, column.cells)), object))
 
 
 def columns_to_write(table: Table, *, names_tell_roles: bool) -> list[tuple[Column, str]]:
@@ -147,9 +146,25 @@ def origins_of(columns: Sequence[Column], folder: Path) -> Origins | None:
     planes: dict[tuple[str, int, str], int] = {}
     keys = zip(by_name[PATH].texts(), pages[:, 0].tolist(), naming.texts(), strict=True)
     plane_of_row = np.array([planes.setdefault(key, len(planes)) for key in keys], np.intp)
+    paths = _where_now([Path(path) for path, _, _ in planes], folder)
     return Origins(
-        planes=tuple(Plane(folder / path, page, name) for path, page, name in planes),
+        planes=tuple(
+            Plane(path, page, name) for path, (_, page, name) in zip(paths, planes, strict=True)
+        ),
         plane_of_row=plane_of_row,
         boxes=boxes,
         numbers=None if numbers is None else numbers[:, 0],
     )
+
+
+def _where_now(paths: Sequence[Path], folder: Path) -> list[Path]:
+    """If the table has moved together with its images, the first shows where all have gone."""
+    first = paths[0]
+    try:
+        found = find_again(first, near=folder)
+    except InputError:
+        return [folder / path for path in paths]
+    old, new = first, found
+    while old.name and old.name == new.name:
+        old, new = old.parent, new.parent
+    return [new / path.relative_to(old) if path.is_relative_to(old) else path for path in paths]

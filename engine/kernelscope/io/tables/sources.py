@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import MISSING_MARKERS, decimal_evidence
+from kernelscope.data.tables.looks import look_of
+from kernelscope.data.tables.pictures import PATH
 from kernelscope.data.tables.settings import MAX_CELLS
 from kernelscope.io.tables.layout import (
     SEPARATORS,
@@ -185,6 +187,9 @@ def _parse(
 def _text_columns(body: Rows, layout: Layout) -> set[int]:
     """The columns that pandas must not turn into numbers."""
     verbatim = {i for row in body[:50] for i, cell in enumerate(row) if _VERBATIM.fullmatch(cell)}
+    names = layout.names or []
+    if PATH in names and any(map(look_of, names)):  # labels and metadata, such as "1.0"
+        verbatim.update(range(names.index(PATH)))
     return verbatim | {i for i, is_numeric in enumerate(layout.numeric) if not is_numeric}
 
 

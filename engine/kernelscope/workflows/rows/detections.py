@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
-from kernelscope.core.notices import InputError, Notice
+from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.tables.pictures import (
     BOX,
     IMAGE,
@@ -52,6 +52,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
     classes = unescaped(columns[_CLASS])
 
     planes = []
+    elsewhere = []
     failures: list[tuple[str, Notice]] = []
     with progress.stage("Describe", "boxes"):
         for done, (written, rows) in enumerate(rows_by_image.items()):
@@ -66,10 +67,16 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
             except InputError as error:
                 failures.append((name, error.notice))
                 continue
+            if not path.as_posix().endswith(Path(written).as_posix()):
+                elsewhere.append(str(path))
             own_notes = {column: values[rows] for column, values in notes.items()}
             planes.append(replace(plane, labels=classes.texts(np.array(rows)), notes=own_notes))
+    notices = list(cells.reading_notices)
+    if elsewhere:
+        text = f"Some images are gone, so these of the same name were used: {listed(elsewhere)}."
+        notices.append(Notice("warning", "image-moved", text))
     return table_of_planes(
-        cells.path, planes, failures=failures, notices=cells.reading_notices, format="detections"
+        cells.path, planes, failures=failures, notices=notices, format="detections"
     )
 
 

@@ -230,6 +230,7 @@ def _is_as_bright(image: Image, origins: Origins, measured: pd.DataFrame) -> boo
         if mask.any():
             found = image.pixels[area.window][mask].mean(axis=0, dtype=np.float64)
             # Loose enough for a table that a spreadsheet has saved again.
-            if not np.allclose(found[is_known], means[row, is_known], rtol=1e-3):
+            is_alike = np.allclose(found[is_known], means[row, is_known], rtol=1e-3)
+            if not (is_alike and is_known.any()):
                 return False
     return True

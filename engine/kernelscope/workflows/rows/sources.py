@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernelscope.core.notices import Notice
 from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE
 from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.steps import Node, Source, step
@@ -34,13 +36,15 @@ def _read_folder(folder: Source, describe: str | None, listing: str) -> Table:
 def _as_results(cells: Table, describe: str | None, listing: str) -> Table:
     from kernelscope.workflows.rows import detections, object_folders
 
-    if cells.look:
-        return cells
-    if detections.are_detections(cells):
+    if not cells.look and detections.are_detections(cells):
         return detections.table_of_detections(cells, describe)
-    if object_folders.are_objects(cells):
+    if not cells.look and object_folders.are_objects(cells):
         return object_folders.table_of_file(cells, describe)
-    return cells
+    if describe in (None, cells.look):
+        return cells
+    text = f"{cells.path.name} is used as it is. For a {describe} description, give the pictures."
+    unused = Notice("warning", "not-described", text)
+    return replace(cells, reading_notices=(*cells.reading_notices, unused))
 
 
 def cells_of(
