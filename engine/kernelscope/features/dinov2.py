@@ -37,7 +37,7 @@ def patch_features(rgb: NDArray[np.uint8], patches: int = PATCHES) -> NDArray[np
         features = _read_from_disk(key, shape=(rows, columns, model.DIMENSIONS))
     if features is None:
         progress.describe(f"DINOv2-small on {columns} × {rows} patches")
-        tokens = transformer(weights)(resized)
+        tokens = _transformer(weights)(resized)
         # Rounded as they are stored, so that a later run gives the very same result.
         features = (tokens / np.linalg.norm(tokens, axis=2, keepdims=True)).astype(np.float16)
         _write_to_disk(key, features)
@@ -59,10 +59,18 @@ def patch_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, N
 
 
 @functools.lru_cache(maxsize=1)
-def transformer(weights: Path) -> Transformer:
+def _transformer(weights: Path) -> Transformer:
     from safetensors.numpy import load_file
 
     return Transformer(load_file(weights))
+
+
+@functools.lru_cache(maxsize=1)
+def stack_transformer(weights: Path) -> Transformer:
+    """For stacks of small pictures."""
+    from safetensors.numpy import load_file
+
+    return Transformer(load_file(weights), few_tokens=True)
 
 
 def _resize_to_patches(rgb: NDArray[np.uint8], patches: int) -> NDArray[np.uint8]:

@@ -19,7 +19,7 @@ from kernelscope.localisation.training import train
 
 @pytest.mark.parametrize("shape", GRIDS)
 def test_the_forward_pass_matches_transformers(weights, shape):
-    ours = deep.transformer(weights)(picture(*GRIDS[shape]))
+    ours = deep._transformer(weights)(picture(*GRIDS[shape]))
     np.testing.assert_allclose(some(ours), np.load(REFERENCE)[shape], atol=2e-3)
 
 

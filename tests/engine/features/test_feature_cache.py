@@ -45,7 +45,7 @@ def passes(monkeypatch, use_weights):
         return np.random.default_rng(len(seen)).normal(size=shape)
 
     use_weights(b"first")
-    monkeypatch.setattr(dinov2, "transformer", lambda _weights: network)
+    monkeypatch.setattr(dinov2, "_transformer", lambda _weights: network)
     return seen
 
 

@@ -75,14 +75,13 @@ def describe(
     >>> bool(np.linalg.norm(X[0] - X[1]) < np.linalg.norm(X[0] - X[2]))
     True
     """
-    from kernelscope.features.levels import to_rgb
     from kernelscope.features.looks.views import picture_view
 
     _check_is_collection(images)
     kind, notices = chosen_kind(features)
     for notice in notices:
         progress.announce(notice)
-    views = (picture_view(to_rgb(image)) for image in _as_images(images))
+    views = (picture_view(image) for image in _as_images(images))
     with progress.stage("Describe", LOOKS[kind]):
         count = len(images) if isinstance(images, Sequence | np.ndarray) else None
         return _describe_views(views, count, kind)
@@ -115,12 +114,11 @@ def describe_sources(
     A digest must cover all that the reader's pixels depend on, such as the page. A picture that
     was described before is not read.
     """
-    from kernelscope.features.levels import to_rgb
     from kernelscope.features.looks.views import picture_view
 
     def view_of(read: Callable[[], Image]) -> "View | Notice":
         try:
-            return picture_view(to_rgb(read()))
+            return picture_view(read())
         except InputError as error:
             return error.notice
 
@@ -138,7 +136,7 @@ def describe_parts(image: Image, origins: Origins, kind: str) -> NDArray[np.floa
 
     def view_of(row: int) -> "View":
         area = origins.area(row)
-        return picture_view(rgb) if area is None else part_view(rgb, area, origins.mask(row))
+        return picture_view(image) if area is None else part_view(rgb, area, origins.mask(row))
 
     count = len(origins.plane_of_row)
     with progress.stage("Describe", f"{LOOKS[kind]}, {counted(count, 'part')}"):
@@ -175,7 +173,7 @@ def _describer(kind: str) -> _Describer:
 
 
 def _describe_views(views: Iterable["View"], count: int | None, kind: str) -> NDArray[np.float32]:
-    subjects = ((store.pixels_digest(*view), lambda view=view: view) for view in views)
+    subjects = ((store.pixels_digest(view), lambda view=view: view) for view in views)
     looks = _described(subjects, count, kind)
     return np.array(looks, np.float32).reshape(len(looks), look_width(kind))
 

@@ -1,5 +1,7 @@
 """Descriptions on disk, one small file for each, named by what was described."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
@@ -20,9 +22,11 @@ def rounded(looks: NDArray) -> NDArray[np.float32]:
     return looks.astype(_STORED).astype(np.float32)
 
 
-def pixels_digest(*arrays: NDArray) -> str:
+def pixels_digest(arrays: Iterable[NDArray | None]) -> str:
     hasher = xxhash.xxh3_128()
     for array in arrays:
+        if array is None:
+            continue
         hasher.update(repr(array.shape).encode())
         hasher.update(np.ascontiguousarray(array).data)
     return hasher.hexdigest()
