@@ -46,6 +46,7 @@ def test_the_workspace_runs_on_an_open_image_and_exports(user, photo, tmp_path):
     assert len(plots) == 4  # with the monitor's
     assert all(coloured_pixels(plot) > 100 for plot in plots)
     user.press("Export…")
+    user.press("Save…")
     user.choose_file(tmp_path / "run.csv")
     assert len(list(tmp_path.glob("run.*"))) == 5
     user.set("Tolerance", 1e-3)

@@ -8,6 +8,7 @@ from gestures import cells_of, click_cell, coloured_pixels, drag, pause
 from PySide6.QtGui import QGuiApplication
 
 import kernelscope as ks
+from kernelscope.data.tables.preparation import Scaling
 from kernelscope.metric_learning import evaluation
 from kernelscope.metric_learning.learning import training_rows
 from kernelscope.metric_learning.settings import LearnSettings
@@ -113,9 +114,9 @@ def test_refusals_and_inspect(command, table, tmp_path):
 
 
 def test_scaling_and_tuning_never_see_the_test_rows(table, monkeypatch):
-    seen, fit = [], evaluation.Scaling.fit
+    seen, fit = [], Scaling.fit
     monkeypatch.setattr(
-        evaluation.Scaling, "fit", lambda rows, kind: seen.append(len(rows)) or fit(rows, kind)
+        Scaling, "fit", lambda rows, kind: seen.append(len(rows)) or fit(rows, kind)
     )
     *_, scores = evaluation.compare(training_rows(ks.read_table(table)), LearnSettings(splits=5))
     assert sum(seen) == 4 * 79

@@ -19,12 +19,16 @@ from kernelscope.embedding.estimators import (
 )
 from kernelscope.embedding.quality import Quality, quality
 from kernelscope.embedding.settings import EmbedSettings
+from kernelscope.metric_learning.pictures import reduced
 from kernelscope.metric_learning.table_metric import TableMetric
 
 _ESTIMATORS: dict[str, type[Embedder]] = {"tsne": TSNE, "sne": SNE, "eigenmaps": LaplacianEigenmaps}
 
 
 def scaled_rows(table: Table, scaling: str) -> NDArray[np.float64]:
+    """A look counts as one block, and is reduced to its principal axes."""
+    if pictures := reduced(table, scaling):
+        return pictures.rows
     return Scaling.fit(table.features, scaling).apply(table.features)
 
 

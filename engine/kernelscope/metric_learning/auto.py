@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
+from kernelscope.metric_learning.account import EUCLIDEAN
 from kernelscope.metric_learning.base import MetricLearner, seed_of
 from kernelscope.metric_learning.candidates import WIDE, Family, families
 from kernelscope.metric_learning.factor import (
@@ -18,7 +19,6 @@ from kernelscope.metric_learning.factor import (
 )
 from kernelscope.metric_learning.neighbours import folds, judge, subsampled
 
-EUCLIDEAN = "Euclidean distance"
 _FOLDS = 5
 _BLENDED = 8  # the winner of a noisy contest is partly lucky; an average of the best is steadier
 _CAUTION = 1.5  # standard errors by which a candidate must beat Euclidean distance

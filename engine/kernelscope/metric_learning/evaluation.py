@@ -1,6 +1,7 @@
 """Comparing methods and sweeping sizes, over repeated splits.
 
-The filling of missing values, scaling and tuning see only each split's training rows.
+The filling of missing values, scaling and tuning see only each split's training rows. Only
+pictures are scaled and reduced beforehand, which takes no labels.
 """
 
 import functools
@@ -19,7 +20,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError
-from kernelscope.data.tables.preparation import Scaling
+from kernelscope.metric_learning.account import Check
 from kernelscope.metric_learning.candidates import WIDE
 from kernelscope.metric_learning.learning import Training, make_learner
 from kernelscope.metric_learning.neighbours import Split, Verdicts, folds, judge, subsampled
@@ -31,6 +32,7 @@ _FOLDS = 5  # a split holds out one of them
 _FEWEST_ROWS = 5
 _MOST_TRAINING = 20_000  # rows, in a split
 _MOST_TESTED = 3000
+_ENOUGH_CHECKED = 500  # rows; they give an accuracy to within about two points
 _NARROW_ONLY = ("NCA", "IGML", "SIGML")  # these hold a square matrix of the columns
 
 _SWEPT_SIZES = (1, 2, 3, 5, 10, 20, 40)
@@ -80,8 +82,8 @@ class _SplitRows(NamedTuple):
     truth: NDArray
 
 
-def _learner(settings: LearnSettings, **changes: Any) -> Fit:
-    learner = make_learner(replace(settings, **changes))
+def _learner(training: Training, settings: LearnSettings, **changes: Any) -> Fit:
+    learner = make_learner(replace(settings, **changes), training.pictures)
     return lambda rows, classes, groups: learner.fit(rows, classes, groups).transform
 
 
@@ -116,40 +118,73 @@ def compare(training: Training, settings: LearnSettings) -> Iterator[list[Score]
         _Entry(Score("NCA", note=nca_note), _nca),
     ]
     for method, title in METHODS.items():
-        entries.append(_Entry(Score(title), _learner(settings, method=method)))
+        entries.append(_Entry(Score(title), _learner(training, settings, method=method)))
     for index, (score, _) in enumerate(entries):
         if d > WIDE and score.name in _NARROW_ONLY:
             entries[index] = _Entry(replace(score, note="skipped: too many columns"), fit=None)
     return _run(training, settings, entries)
 
 
+def check(training: Training, settings: LearnSettings) -> Check | None:
+    """The chosen method, learned anew without each fold, against plain distance.
+
+    A row is held out at most once. None if the labels are too few.
+    """
+    if len(training.rows) < _FEWEST_ROWS:
+        return None
+    if training.groups is not None and len(np.unique(training.groups)) < 2:
+        training = training._replace(groups=None)
+    units = len(training.rows if training.groups is None else np.unique(training.groups))
+    right = np.zeros(2)
+    tested = 0
+    fit = _learner(training, settings)
+    with progress.stage("Check", "On held-out rows"), progress.unlisted():
+        for split in _splits(training, replace(settings, splits=min(_FOLDS, units))):
+            try:
+                learned = fit(split.known, split.classes, split.groups)
+            except InputError:  # such as a fold left with one class
+                continue
+            right += [(1 - _judged(split, each).wrong).sum() for each in (learned, np.asarray)]
+            tested += len(split.truth)
+            if tested >= _ENOUGH_CHECKED:
+                break
+    if not tested:
+        return None
+    return Check(learned=float(right[0] / tested), plain=float(right[1] / tested), rows=tested)
+
+
 def sweep(training: Training, settings: LearnSettings) -> Iterator[list[Score]]:
     """Score EIGML and PCA over basis sizes, and SIGML over kernel ranks. Yields as `compare`."""
-    n, d = training.rows.shape
+    d = training.rows.shape[1]
     sizes = [size for size in _SWEPT_SIZES if size <= d]
     entries = [_Entry(Score("Euclidean"), _euclidean)]
     for size in sizes:
-        entries.append(_Entry(Score("EIGML", size), _learner(settings, method="eigml", basis=size)))
+        entries.append(
+            _Entry(Score("EIGML", size), _learner(training, settings, method="eigml", basis=size))
+        )
     for size in sizes:
         entries.append(_Entry(Score("PCA", size), functools.partial(_pca, size)))
     if d <= WIDE:
-        entries += _sigml_entries(settings, rows=n, columns=d)
+        entries += _sigml_entries(training, settings)
     return _run(training, settings, entries)
 
 
-def _sigml_entries(settings: LearnSettings, *, rows: int, columns: int) -> list[_Entry]:
+def _sigml_entries(training: Training, settings: LearnSettings) -> list[_Entry]:
     """SIGML with fixed widths, at rising ranks and then at full rank."""
+    rows, columns = training.rows.shape
     sigma = settings.sigma or 1.0
     sigma_d = settings.sigma_d or 10.0
     note = f"σ = {sigma:g}, σ_d = {sigma_d:g}"
     fixed = replace(settings, method="sigml", sigma=sigma, sigma_d=sigma_d)
     ranks = {columns, 2 * columns} | {rank for rank in _SWEPT_RANKS if rank > columns}
     entries = [
-        _Entry(Score("SIGML", rank, note=note), _learner(fixed, kernel_rank=rank))
+        _Entry(Score("SIGML", rank, note=note), _learner(training, fixed, kernel_rank=rank))
         for rank in sorted(ranks)
         if rank < _LARGEST_RANK_SHARE * rows
     ]
-    full_rank = _Entry(Score("SIGML, full rank", note=note), _learner(fixed, kernel_rank=None))
+    full_rank = _Entry(
+        Score("SIGML, full rank", note=note), _learner(training, fixed, kernel_rank=None)
+    )
     return [*entries, full_rank]
 
 
@@ -163,7 +198,7 @@ def _splits(training: Training, settings: LearnSettings) -> Iterator[_SplitRows]
     for train, test in itertools.islice(_endless_folds(training, random), settings.splits):
         train = subsampled(train, _MOST_TRAINING, random)
         test = subsampled(test, _MOST_TESTED, random)
-        scaling = Scaling.fit(training.rows[train], settings.scaling)
+        scaling = training.scaling(training.rows[train], settings.scaling)
         yield _SplitRows(
             known=scaling.apply(training.rows[train]),
             classes=training.classes[train],
@@ -196,13 +231,7 @@ def _run(
                     scores[index] = replace(score, note=f"a split failed: {error}")
                     continue
                 seconds = time.perf_counter() - started
-                with serial_blas():
-                    verdicts = judge(
-                        known=transform(split.known),
-                        classes=split.classes,
-                        queries=transform(split.queries),
-                        truth=split.truth,
-                    )
+                verdicts = _judged(split, transform)
             confusion = _confusion(verdicts, split.truth, len(training.class_names))
             scores[index] = replace(
                 score,
@@ -211,6 +240,16 @@ def _run(
                 confusion=score.confusion + confusion,
             )
             yield list(scores)
+
+
+def _judged(split: _SplitRows, transform: Transform) -> Verdicts:
+    with serial_blas():
+        return judge(
+            known=transform(split.known),
+            classes=split.classes,
+            queries=transform(split.queries),
+            truth=split.truth,
+        )
 
 
 def _confusion(verdicts: Verdicts, truth: NDArray, class_count: int) -> NDArray:

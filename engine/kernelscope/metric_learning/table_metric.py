@@ -9,6 +9,7 @@ from kernelscope.core.notices import Notice
 from kernelscope.data.tables.preparation import Encoding, Scaling
 from kernelscope.data.tables.table import Table, missing_value_notices
 from kernelscope.metric_learning.factor import Factor
+from kernelscope.metric_learning.pictures import look_columns, mapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +24,18 @@ class TableMetric:
     def feature_names(self) -> list[str]:
         return self.encoding.feature_names
 
+    @property
+    def is_look(self) -> NDArray[np.bool_]:
+        return look_columns(self.feature_names)
+
     def prepared(self, table: Table) -> NDArray[np.float64]:
         """The table's rows as the metric expects them: encoded, filled and scaled."""
         return self.scaling.apply(table.encoded(self.encoding))
 
     def transform(self, table: Table) -> NDArray[np.float64]:
         """The table's rows in the learned space. Columns are matched by name."""
+        if self.is_look.any():
+            return mapped(table.encoded(self.encoding), self.scaling, self.factor)
         return self.factor.apply(self.prepared(table))
 
     def notices_on(self, table: Table) -> list[Notice]:
@@ -40,9 +47,14 @@ class TableMetric:
             *self.encoding.unknown_categories(columns),
         ]
 
-    def leading_block(self, most: int) -> tuple[list[str], NDArray[np.float64]]:
+    def leading_block(
+        self, most: int, *, with_look: bool = True
+    ) -> tuple[list[str], NDArray[np.float64]]:
         """Names and entries of A for the `most` heaviest features, in the table's order."""
-        kept = np.sort(np.argsort(-self.factor.diagonal(), kind="stable")[:most])
+        heaviest = np.argsort(-self.factor.diagonal(), kind="stable")
+        if not with_look:
+            heaviest = heaviest[~self.is_look[heaviest]]
+        kept = np.sort(heaviest[:most])
         columns = self.factor.columns(kept)
         names = self.feature_names
         return [names[index] for index in kept], columns.T @ columns

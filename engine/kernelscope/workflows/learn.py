@@ -12,6 +12,7 @@ import numpy as np
 from kernelscope.core.notices import Notice
 from kernelscope.core.settings import Settings
 from kernelscope.io import packing
+from kernelscope.metric_learning.account import Check, column_ranking, in_plain_words
 from kernelscope.metric_learning.settings import LearnSettings
 from kernelscope.workflows.exports import Export, by_id
 from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, Source, step
@@ -78,6 +79,23 @@ def _learn(table: Table, settings: LearnSettings) -> Metric:
     return Metric(metric, tuple(notices))
 
 
+def _pack_check(check: Check | None) -> bytes:
+    return packing.pack({"check": check})
+
+
+def _unpack_check(packed: bytes) -> Check | None:
+    facts, _ = packing.unpack(packed)
+    return Check(*facts["check"]) if facts["check"] else None
+
+
+@step("metric check", codec=Codec(_pack_check, _unpack_check))
+def _check(table: Table, settings: LearnSettings) -> Check | None:
+    from kernelscope.metric_learning.evaluation import check
+    from kernelscope.metric_learning.learning import training_rows
+
+    return check(training_rows(table, settings.scaling), settings)
+
+
 @step("saved metric")
 def load_metric(table: Table, source: Source) -> Metric:
     """With what applying it to this table glosses over."""
@@ -92,7 +110,7 @@ def _compare(table: Table, settings: LearnSettings) -> Iterator[Scores]:
     from kernelscope.metric_learning.evaluation import compare
     from kernelscope.metric_learning.learning import training_rows
 
-    for scores in compare(training_rows(table), settings):
+    for scores in compare(training_rows(table, settings.scaling), settings):
         yield Scores(scores, table.class_names)
 
 
@@ -101,7 +119,7 @@ def _sweep(table: Table, settings: LearnSettings) -> Iterator[Scores]:
     from kernelscope.metric_learning.evaluation import sweep
     from kernelscope.metric_learning.learning import training_rows
 
-    for scores in sweep(training_rows(table), settings):
+    for scores in sweep(training_rows(table, settings.scaling), settings):
         yield Scores(scores, table.class_names)
 
 
@@ -120,6 +138,7 @@ class LearnPlan(LearnOutputs):
     metric: Node[Metric]
     compare: Node[Scores]
     sweep: Node[Scores]
+    check: Node[Check | None]
 
 
 def plan(table: Node[Table], settings: LearnSettings) -> LearnPlan:
@@ -128,7 +147,14 @@ def plan(table: Node[Table], settings: LearnSettings) -> LearnPlan:
         metric=_learn.node(table=table, settings=settings),
         compare=_compare.node(table=table, settings=settings),
         sweep=_sweep.node(table=table, settings=settings),
+        check=_check.node(table=table, settings=settings),
     )
+
+
+def sentence(plan: LearnPlan, get: Evaluator) -> str:
+    """The result in plain words. It takes a check on held-out rows, which learns again."""
+    metric = get(plan.metric).metric
+    return in_plain_words(metric, column_ranking(metric, get(plan.table)), get(plan.check))
 
 
 def _write_metric(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
@@ -141,6 +167,14 @@ def _write_matrix(path: Path, plan: LearnOutputs, get: Evaluator) -> list[Notice
     from kernelscope.io.exports.tables import write_matrix
 
     return write_matrix(path, get(plan.metric).metric)
+
+
+def _write_ranking(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
+    from kernelscope.io.writing import write_csv
+
+    ranking = column_ranking(get(plan.metric).metric, get(plan.table))
+    rows = ([rank, each.column, each.weight] for rank, each in enumerate(ranking, 1))
+    write_csv(path, ["rank", "column", "weight"], rows)
 
 
 def _write_rows(path: Path, plan: LearnOutputs, get: Evaluator) -> None:
@@ -176,6 +210,14 @@ EXPORTS = by_id(
         suffix=".metric.csv",
         title="Metric with column names (CSV)",
         help="also write the metric with column names",
+        needs="metric",
+    ),
+    Export(
+        "ranking",
+        _write_ranking,
+        suffix=".ranking.csv",
+        title="Ranking of columns (CSV)",
+        help="also write how much each column counts",
         needs="metric",
     ),
     Export(

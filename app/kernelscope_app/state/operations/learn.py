@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
+from kernelscope.metric_learning.account import Check, Weight, column_ranking
 from kernelscope.workflows import learn
 from kernelscope.workflows.command_line import Folder, flags
 from kernelscope.workflows.learn import LearnSpec, Metric
@@ -63,7 +64,7 @@ class ShownMetric:
     plotted: NDArray  # rows
     colouring: Colouring
     block: tuple[list[str], NDArray]
-    weights: list[tuple[str, float]]  # heaviest first, as shares of the heaviest
+    weights: list[Weight]  # heaviest first
 
     def neighbours(self, row: int) -> list[NDArray]:
         from kernelscope.metric_learning.neighbours import nearest_rows
@@ -74,16 +75,18 @@ class ShownMetric:
 @step("shown metric")
 def _show_metric(table: Table, learned: Metric) -> ShownMetric:
     from kernelscope.metric_learning.neighbours import subsampled
+    from kernelscope.metric_learning.pictures import mapped, reduced_rows
     from kernelscope.render.colouring import colour_by
 
     metric = learned.metric
-    before = metric.prepared(table)
-    after = metric.factor.apply(before)
+    if metric.is_look.any():
+        values = table.encoded(metric.encoding)
+        before = reduced_rows(values, metric.scaling, metric.is_look).rows
+        after = mapped(values, metric.scaling, metric.factor)
+    else:
+        before = metric.prepared(table)
+        after = metric.factor.apply(before)
     plotted = subsampled(np.arange(len(table)), _PLOTTED_ROWS, np.random.default_rng(0))
-    # How far a usual step along each column moves a row.
-    reach = np.sqrt(np.maximum(metric.factor.diagonal(), 0)) * before.std(0)
-    heaviest = np.argsort(-reach, kind="stable")[:_LISTED_COLUMNS]
-    names = metric.feature_names
     return ShownMetric(
         table=table,
         metric=metric,
@@ -91,21 +94,29 @@ def _show_metric(table: Table, learned: Metric) -> ShownMetric:
         spaces=(Space.of(before, plotted), Space.of(after, plotted)),
         plotted=plotted,
         colouring=colour_by(table.label_column, len(table)),
-        block=metric.leading_block(_SHOWN_COLUMNS),
-        weights=[(names[i], float(reach[i] / (reach.max() or 1))) for i in heaviest],
+        block=metric.leading_block(_SHOWN_COLUMNS, with_look=False),
+        weights=column_ranking(metric, table)[:_LISTED_COLUMNS],
     )
 
 
 def shown_metric(session: Session, work: TableWork) -> Node[ShownMetric] | None:
     """Of the ready metric, or else of the latest learned one, even if that is stale."""
     metric = work.ready_metric or session.store.held(work.learning.metric)
-    return _show_metric.node(table=work.table, learned=metric) if metric else None
+    return _show_metric.node(table=work.labelled, learned=metric) if metric else None
+
+
+def held_out_check(session: Session, work: TableWork) -> Node[Check | None] | None:
+    """Only of a metric that was learned from the table as it is now."""
+    if work.ready_metric or not session.store.is_current(work.learning.metric):
+        return None
+    return work.learning.check
 
 
 def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
     for item in session.document.items_of(Kind.TABLE):
         plan = tables.work_on(session, item).learning
         yield f"Learn/{item.id}/learn", plan.metric
+        yield f"Learn/{item.id}/check", plan.check
         yield f"Learn/{item.id}/compare", plan.compare
         yield f"Learn/{item.id}/sweep", plan.sweep
 

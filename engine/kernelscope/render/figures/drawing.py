@@ -23,6 +23,8 @@ _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "kernelscope",  # the same figure gives the same bytes
     "pdf.fonttype": 42,  # TrueType: editable, and what journals ask for
+    "figure.constrained_layout.h_pad": 0.06,  # inches
+    "figure.constrained_layout.w_pad": 0.06,
     "axes.titlesize": FONT_POINTS + 1,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,

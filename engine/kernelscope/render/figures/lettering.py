@@ -44,7 +44,7 @@ def add_legend(
     width, height = figure.get_size_inches()
     if width < _NARROW_INCHES:
         place = "outside lower center"
-        names = fitted(names, figure, share=0.7)
+        names = fitted(names, figure, share=0.35)
         entry_points = CHARACTER_POINTS * (max(map(len, names)) + 5)
         columns = max(1, int(width * POINTS_PER_INCH / entry_points))
     else:

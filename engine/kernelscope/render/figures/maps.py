@@ -40,6 +40,7 @@ def draw_maps(figure: Figure, chart: Maps) -> None:
             s=diameter**2,
             c=rgb[order] / 255,
             linewidths=0,
+            alpha=0.5 if chart.pictures else None,
             rasterized=len(rgb) > _MOST_VECTOR_DOTS,
         )
         axes.set(xlabel=printable(pane.x_title), ylabel=printable(pane.y_title))

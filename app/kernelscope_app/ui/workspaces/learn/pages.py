@@ -9,12 +9,15 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from kernelscope.core.notices import counted, duration
+from kernelscope.render.colouring import hex_colour
+from kernelscope.render.figures.charts import Bars, Maps, Pane
 from kernelscope.workflows.learn import Scores
 from kernelscope_app.state.operations.learn import ShownMetric
 from kernelscope_app.ui.tables.scatter import Legend, Scatter
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import ElidedLabel, captioned, column, row
+from kernelscope_app.ui.widgets.basic import ElidedLabel, captioned, column, panel, row
 from kernelscope_app.ui.widgets.charts import HeatMap, PlainTable
+from kernelscope_app.ui.widgets.pictures import offer_as_figure
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
 
 if TYPE_CHECKING:
@@ -56,6 +59,7 @@ class MapPage(QWidget):
         self._legend = Legend()
         for side in self._sides:
             side.scatter.selected.connect(self._select)
+            offer_as_figure(side.scatter, "before-and-after", self._chart)
         sides = row(*((side.layout, 1) for side in self._sides))
         self.setLayout(column(self._legend, (sides, 1), self._hint, margin=6, spacing=3))
 
@@ -66,6 +70,17 @@ class MapPage(QWidget):
         self._plot(metric.plotted if metric else _NO_ROWS)
         self._legend.show_entries(metric.colouring.legend if metric else [])
         self._select(_NO_ROWS)
+
+    def _chart(self) -> Maps | None:
+        """Of all rows, where the screen may show a sample."""
+        if self._metric is None:
+            return None
+        panes = []
+        for side, space in zip(self._sides, self._metric.spaces, strict=True):
+            stretch = f" × {space.stretch:,.0f}" if space.stretch > 1 else ""
+            points = space.rows @ space.axes.T
+            panes.append(Pane(side.title, points, "Principal axis 1", f"Principal axis 2{stretch}"))
+        return Maps(panes, self._metric.colouring)
 
     def _plot(self, rows: NDArray) -> None:
         self._rows = rows
@@ -99,8 +114,6 @@ class MapPage(QWidget):
     def show_neighbours(self, metric: ShownMetric, table_row: int, found: list[NDArray]) -> None:
         if metric is not self._metric or len(self._sides[0].scatter.marked) != 1:
             return
-        from kernelscope.render.colouring import hex_colour  # loads pandas, so not at start-up
-
         table = metric.table
         class_names = [*table.class_names, "no label"]  # the code of no label is -1
         own_class = table.class_codes[table_row]
@@ -127,11 +140,19 @@ class MetricPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._metric: ShownMetric | None = None
-        self._heat_map = HeatMap("metric")
+        self._heat_map = HeatMap("metric", "Column", "Column", "Entry of the metric")
         self._weights = PlainTable("weights", ["Column", "Weight", ""])
-        left = captioned("The metric over the heaviest columns (orange +, blue −)", self._heat_map)
+        offer_as_figure(self._weights, "ranking", self._chart)
+        caption = "The metric over the heaviest columns (orange +, blue −)"
+        self._matrix = panel(captioned(caption, self._heat_map))
         right = captioned("How much each column counts", self._weights)
-        self.setLayout(row((left, 1), (right, 1), margin=6))
+        self.setLayout(row((self._matrix, 1), (right, 1), margin=6))
+
+    def _chart(self) -> Bars | None:
+        if self._metric is None:
+            return None
+        names, weights, _ = zip(*self._metric.weights, strict=True)
+        return Bars(names, weights, "Column", "Weight, as a share of the heaviest")
 
     def show_metric(self, metric: ShownMetric | None) -> None:
         if metric is self._metric:
@@ -139,9 +160,10 @@ class MetricPage(QWidget):
         self._metric = metric
         names, block = metric.block if metric else ([], np.empty((0, 0)))
         self._heat_map.show_matrix(names, block, block / np.abs(block).max(initial=1e-300), ".2g")
+        self._matrix.setVisible(metric is None or bool(names))  # a look has no entries to name
         weights = metric.weights if metric else []
         self._weights.show_rows(
-            [(name, f"{share:.2f}", "█" * round(_BAR_BLOCKS * share)) for name, share in weights]
+            [(name, f"{share:.2f}", "█" * round(_BAR_BLOCKS * share)) for name, share, _ in weights]
         )
         for index in range(len(weights)):
             if bar := self._weights.item(index, 2):
@@ -164,7 +186,8 @@ class ComparePage(QWidget):
         super().__init__()
         self._study = Scores([], class_names=[])
         self._table = PlainTable("comparison", ["Method", "Error, %", "Fit", "Notes"])
-        self._confusion = HeatMap("confusion")
+        self._confusion = HeatMap("confusion", scale_title="Share of the true class, %")
+        offer_as_figure(self._table, "comparison", self._chart)
         self._table.itemSelectionChanged.connect(self._show_confusion)
         left = captioned("Nearest-neighbour error on held-out rows, ± its spread", self._table)
         right = captioned("Confusion, %: true class down, found across", self._confusion)
@@ -177,6 +200,18 @@ class ComparePage(QWidget):
         if scores and not self._table.selectedItems():
             self._table.selectRow([score.name for score in scores].index("Automatic"))
         self._show_confusion()
+
+    def _chart(self) -> Bars | None:
+        ran = [score.summary() for score in self._study.scores if score.errors]
+        if not ran:
+            return None
+        return Bars(
+            names=[each["method"] for each in ran],
+            values=[100 * each["error"] for each in ran],
+            name_title="Method",
+            value_title="Error on held-out rows, % (± standard deviation)",
+            spreads=[100 * (each["spread"] or 0) for each in ran],
+        )
 
     def _show_confusion(self) -> None:
         scores, class_names = self._study
@@ -196,7 +231,7 @@ class SweepPage(QWidget):
         super().__init__()
         size = "Basis size, or SIGML's kernel rank"
         self._errors = LogPlot("sweep-error", size, "Error, %", log_x=True, log_y=False)
-        self._times = LogPlot("sweep-time", size, "Seconds to fit", log_x=True)
+        self._times = LogPlot("sweep-time", size, "Seconds to fit", log_x=True, legend=False)
         self.setLayout(row((self._errors, 5), (self._times, 4), margin=6))
 
     def show_scores(self, study: Scores | None) -> None:
@@ -209,7 +244,8 @@ class SweepPage(QWidget):
                 sizes = [each["size"] for each in own]
                 percents = [100 * each["error"] for each in own]
                 errors.append(Curve(sizes, percents, colour, name=method, marked=True))
-                times.append(Curve(sizes, [each["seconds"] for each in own], colour, marked=True))
+                seconds = [each["seconds"] for each in own]
+                times.append(Curve(sizes, seconds, colour, name=method, marked=True))
         baselines = [each for each in summaries if each["size"] is None]
         for baseline in baselines:
             name = baseline["method"].removeprefix("SIGML, ")

@@ -31,7 +31,7 @@ class SidePanel(SideFrame):
         for form in self._forms.values():
             form.edited.connect(self.edited)
         self._facts = label(role="muted", wrap=True)
-        self._outcome = label(wrap=True)
+        self._outcome = label(role="muted", wrap=True)
         self.compare_button = button("Compare", about="Test several methods on held-out rows.")
         self.sweep_button = button(
             "Sweep", about="Error and time against basis size and kernel rank."

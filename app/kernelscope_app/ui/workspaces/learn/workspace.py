@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from PySide6.QtWidgets import QTabWidget
 
 from kernelscope.core.notices import Notice
+from kernelscope.metric_learning.account import in_plain_words
 from kernelscope.workflows.learn import COMMAND, EXPORTS, LearnOutputs, LearnSpec
 from kernelscope.workflows.steps import Given, Node
 from kernelscope_app.state.document import Item, Kind
@@ -23,7 +24,7 @@ from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import RUN, Command, Workspace
 from kernelscope_app.ui.tables.grid import TablePreview
 from kernelscope_app.ui.widgets.actions import Action
-from kernelscope_app.ui.widgets.basic import column
+from kernelscope_app.ui.widgets.basic import column, label, tip
 from kernelscope_app.ui.workspaces.learn.pages import ComparePage, MapPage, MetricPage, SweepPage
 from kernelscope_app.ui.workspaces.learn.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
@@ -46,6 +47,11 @@ class Run(enum.Enum):
 
 
 _RUN_OF_PAGE = (None, Run.LEARN, Run.LEARN, Run.COMPARE, Run.SWEEP)
+_HOW_CHECKED = (
+    "The metric is learned again without some rows. Each of those counts as right if its nearest "
+    "labelled row has its class."
+)
+_INVITATION = "Learn finds the distance under which rows of one class lie close."
 _STUDY_EXPORTS = {Run.COMPARE: "compare", Run.SWEEP: "sweep"}
 
 
@@ -60,7 +66,10 @@ class LearnWorkspace(TableWorkspace):
         self._shown_item: Item | None = None
         self._waiting_metric: Path | None = None  # dropped before any table
         self._tabs = QTabWidget(documentMode=True)
-        self.setLayout(column(self._tabs))
+        self._lead = label(role="heading", wrap=True)
+        self._lead.setContentsMargins(8, 6, 8, 6)
+        self._lead.setToolTip(tip(_HOW_CHECKED))
+        self.setLayout(column(self._lead, (self._tabs, 1), spacing=0))
         self.side_panel = panel = SidePanel()
         panel.edited.connect(self.edit)
         self.offered.add(Action(RUN, "Run", self._learn_or_read))
@@ -129,6 +138,8 @@ class LearnWorkspace(TableWorkspace):
                 nodes.append(shown_metric)
             title = self.item.path.name
             yield Request(key=self.id, title=title, nodes=tuple(nodes), shown=True, listed=False)
+            if check := learn.held_out_check(self.session, self.table_work):
+                yield Request(key="check", title=title, nodes=(check,), shown=True, listed=False)
 
     def refresh(self) -> None:
         pages = self._pages
@@ -139,12 +150,20 @@ class LearnWorkspace(TableWorkspace):
                 self._tabs.setCurrentWidget(pages.table)
         metric = self._shown_metric
         self.side_panel.show_table(self.table_work.section, self.shown_table, metric)
+        self._lead.setText(self._sentence(metric))
         pages.table.show_table(self.table)
         page = self._tabs.currentWidget()
         if isinstance(page, MapPage | MetricPage):
             page.show_metric(metric)
         elif isinstance(page, ComparePage | SweepPage) and self._page_run:
             page.show_scores(self.store.latest(self._node(self._page_run)))
+
+    def _sentence(self, metric: ShownMetric | None) -> str:
+        if metric is None:
+            return _INVITATION
+        check = self.store.current(learn.held_out_check(self.session, self.table_work))
+        sentence = in_plain_words(metric.metric, metric.weights, check)
+        return sentence or f"The metric was learned from '{metric.metric.label}'."
 
     def standing_notices(self) -> list[Notice]:
         if problems := self.reading_problems():
@@ -231,7 +250,7 @@ class LearnWorkspace(TableWorkspace):
             return self.store.held(node) if self.store.is_current(node) else None
 
         return LearnOutputs(
-            table=self.table_work.table,
+            table=self.table_work.labelled,
             metric=held(Run.LEARN),
             compare=held(Run.COMPARE),
             sweep=held(Run.SWEEP),
