@@ -13,7 +13,6 @@ from kernelscope.prediction.space import RowSpace
 _CANDIDATES = 800  # unlabelled rows, among which the questions are chosen
 _MOST_KNOWN = 800  # labelled rows that count as answered
 _LEAST_DOUBT = 0.05  # even a confident region may hide a class
-_OWN = 1.0
 _SUSPECT_ODDS = 2.0  # by which another class must be more probable than the label
 
 
@@ -70,7 +69,7 @@ def _most_informative(
     for _ in range(min(count, len(posterior))):
         progress.checkpoint()
         variances = posterior.diagonal() + np.float32(noise)
-        gains = doubts**_OWN * (np.square(posterior) @ weights) / variances
+        gains = doubts * (np.square(posterior) @ weights) / variances
         gains[chosen] = -np.inf
         best = int(gains.argmax())
         chosen.append(best)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from kernelscope.core import progress
+from kernelscope.core.native import compiled
 
-# The amplitudes that are expected before any label, in the order of `Covariance.kernels`, and
-# the noise. They and the rest were tuned on the tables and pictures of docs/benchmarks.md, with
-# other draws than it has.
+# The constants of this package were tuned on the tables and pictures of docs/benchmarks.md, with
+# other draws than it has. These are the amplitudes that are expected before any label.
 _PRIOR = np.array([0.35, 0.1, 0.3, 0.1, 0.1, 0.15])
 _PRIOR_STRENGTH = 1.0  # in labels
 _EVIDENCE_STEPS = 8
@@ -31,40 +31,61 @@ class Places(NamedTuple):
 
 
 class Covariance(NamedTuple):
-    amplitudes: NDArray[np.float64]  # of each kernel, and last of the noise
+    """A local and a linear kernel on the scaled rows, the same two on the diffused rows, a local
+    kernel on the relevant columns, and noise."""
+
+    amplitudes: NDArray[np.float64]  # of those six
     relevance: NDArray[np.float32]  # a factor for each column
 
     @property
     def noise(self) -> float:
         return float(self.amplitudes[-1])
 
-    def kernels(self, some: Places, others: Places) -> list[NDArray[np.float32]]:
-        """A local and a linear kernel on the columns and on the graph; one on relevant columns."""
-        local, linear = _local_and_linear(some.scaled, others.scaled)
-        graph_local, graph_linear = _local_and_linear(some.diffused, others.diffused)
-        relevant = local
-        if np.ptp(self.relevance) > 0:
-            relevant, _ = _local_and_linear(
-                some.scaled * self.relevance, others.scaled * self.relevance
-            )
-        return [local, linear, graph_local, graph_linear, relevant]
-
     def between(self, some: Places, others: Places) -> NDArray[np.float32]:
         """Without the noise."""
+        local, linear, graph_local, graph_linear, relevant, _ = self.amplitudes
         total = np.zeros((len(some.scaled), len(others.scaled)), np.float32)
-        for amplitude, kernel in zip(self.amplitudes[:-1], self.kernels(some, others), strict=True):
-            total += np.float32(amplitude) * kernel
+        if np.ptp(self.relevance) == 0:
+            local += relevant
+        else:
+            factors = self.relevance
+            _add_kernels(total, some.scaled * factors, others.scaled * factors, relevant, linear=0)
+        _add_kernels(total, some.scaled, others.scaled, local, linear)
+        _add_kernels(total, some.diffused, others.diffused, graph_local, graph_linear)
         return total
 
 
-def _local_and_linear(some: NDArray, others: NDArray) -> tuple[NDArray, NDArray]:
-    """exp(-distance), and the inner product."""
-    products = some @ others.T
-    values = -2 * products
-    values += np.einsum("ij,ij->i", some, some)[:, None]
-    values += np.einsum("ij,ij->i", others, others)
-    np.sqrt(np.maximum(values, 0, out=values) + _FLOOR, out=values)
-    return np.exp(np.negative(values, out=values), out=values), products
+def _add_kernels(
+    total: NDArray, some: NDArray, others: NDArray, local: float, linear: float
+) -> None:
+    if local or linear:
+        norms = np.einsum("ij,ij->i", some, some) + _FLOOR
+        other_norms = np.einsum("ij,ij->i", others, others)
+        _add_terms(
+            total, some @ others.T, norms, other_norms, np.float32(local), np.float32(linear)
+        )
+
+
+@compiled
+def _add_terms(
+    total: NDArray,
+    products: NDArray,
+    norms: NDArray,
+    other_norms: NDArray,
+    local: np.float32,
+    linear: np.float32,
+) -> None:
+    """Add local · (1 + distance/4)⁻⁴ + linear · product.
+
+    The first is a mixture of Laplace kernels, near exp(-distance) and several times as quick.
+    """
+    four = np.float32(4)
+    for i in range(total.shape[0]):
+        for j in range(total.shape[1]):
+            product = products[i, j]
+            distance = np.sqrt(abs(norms[i] + other_norms[j] - product - product))
+            root = four / (four + distance)
+            total[i, j] += local * (root * root) * (root * root) + linear * product
 
 
 def prior_covariance(columns: int) -> Covariance:
@@ -80,7 +101,8 @@ def by_evidence(places: Places, codes: NDArray, relevance: NDArray[np.float32]) 
     """The most probable amplitudes, by MacKay's fixed point under a gamma prior."""
     classes = codes.max() + 1
     targets = targets_of(codes, classes) * np.sqrt(classes)  # of unit variance
-    kernels = Covariance(_PRIOR, relevance).kernels(places, places)
+    alone = np.eye(len(_PRIOR))[:-1]
+    kernels = [Covariance(amplitudes, relevance).between(places, places) for amplitudes in alone]
     stack = np.array([*kernels, np.eye(len(codes))], dtype=float)
     amplitudes = _PRIOR
     for _ in range(_EVIDENCE_STEPS):

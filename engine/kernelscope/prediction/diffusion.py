@@ -8,16 +8,16 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from kernelscope.core import progress
-from kernelscope.core.native import serial_blas
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import follow
 from kernelscope.numerics.neighbours import nearest
 from kernelscope.prediction.graph import edge_weights, normalised
 
 _REACH = 0.95  # the share of a row's place that comes from its neighbours
-_NEIGHBOURS = 10
-_MOST_ANCHORS = 6000
-_MOST_AXES = 48
+_NEIGHBOURS = 8
+_ANCHORS = (3000, 8000)  # the least and the most
+_SEARCH_PAIRS = 3e8  # of a row and an anchor: a larger table gets fewer anchors
+_MOST_AXES = 32
 _AXES_SAMPLE = 2000  # rows
 _TOLERANCE = 1e-2
 
@@ -31,9 +31,9 @@ class Diffusion(NamedTuple):
 
     def apply(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         count = min(_NEIGHBOURS, len(self.anchors))
-        neighbours, squared_distances = nearest(
-            self.anchors.astype(np.float32), count, queries=rows @ self.axes
-        )
+        anchors = self.anchors.astype(np.float32)
+        with progress.unlisted():
+            neighbours, squared_distances = nearest(anchors, count, queries=rows @ self.axes)
         widths = squared_distances.mean(1, keepdims=True)
         weights = np.exp(-squared_distances / np.where(widths > 0, widths, 1))
         weights /= weights.sum(1, keepdims=True)
@@ -50,7 +50,8 @@ class Diffusion(NamedTuple):
 
 def diffusion(rows: NDArray[np.float32], seed: int) -> Diffusion:
     """Solve (I - reach · D⁻¹W) F = rows on the graph of nearest neighbours."""
-    sample = rows[np.random.default_rng(seed).permutation(len(rows))[:_MOST_ANCHORS]]
+    count = int(np.clip(_SEARCH_PAIRS / len(rows), *_ANCHORS))
+    sample = rows[np.random.default_rng(seed).permutation(len(rows))[:count]]
     axes = _principal_axes(sample[:_AXES_SAMPLE], seed)
     # Copies of a row would be each other's only neighbours.
     anchors = np.unique((sample @ axes).astype(np.float16), axis=0)
@@ -63,8 +64,7 @@ def diffusion(rows: NDArray[np.float32], seed: int) -> Diffusion:
     roots = np.sqrt(weights.sum(axis=1))[:, None]
     system = sparse.eye_array(len(places)) - _REACH * normalised(weights)
     progress.describe(f"Block CG on the graph of {len(places):,} rows", _TOLERANCE)
-    with serial_blas():
-        diffused = follow(cg(system, places * roots, tolerance=_TOLERANCE)).solution / roots
+    diffused = follow(cg(system, places * roots, tolerance=_TOLERANCE)).solution / roots
     diffused -= diffused.mean(0)
     diffused /= np.sqrt(diffused.var(0).sum()) or 1
     return Diffusion(axes, anchors, diffused.astype(np.float16))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.prediction.predictor import Predictor
 from kernelscope.prediction.regression import Problem
@@ -17,9 +17,10 @@ from kernelscope.prediction.space import RowSpace
 __all__ = ["Fit", "Predictor", "fit"]
 
 # Before any label, the factor from scores to logits is log-normal.
-_SHARPNESS = 3.0  # its median, for each unit of log(classes)
-_SHARPNESS_SPREAD = 0.4
-_CALIBRATION_ROWS = 5000
+_SHARPNESS = 3.3  # its median, for each unit of log(classes)
+_SHARPNESS_SPREAD = 0.6
+_CAUTION = 0.3  # the quantile of its posterior that is taken
+_CALIBRATION_SCORES = 30_000
 _MOST_LONE_CLASSES = 100  # with more classes of one label, the label may be no class at all
 
 
@@ -37,7 +38,7 @@ def fit(space: RowSpace, codes: NDArray, class_names: Sequence[str]) -> Fit:
     sizes = np.bincount(codes[labelled], minlength=len(class_names))
     notices = _check_classes(sizes, class_names)
     _, given = np.unique(codes[labelled], return_inverse=True)
-    with progress.stage("Prediction"):
+    with progress.stage("Prediction"), serial_blas():
         problem = Problem(space.places.at(labelled), given, space.scaling.look, space.seed)
         regression = problem.solve()
         left_out = problem.left_out_scores(regression)
@@ -53,20 +54,20 @@ def fit(space: RowSpace, codes: NDArray, class_names: Sequence[str]) -> Fit:
 
 
 def _sharpness(left_out: NDArray, given: NDArray) -> float:
-    """The factor from scores to logits under which the labels, each left out, are most probable."""
+    """The factor from scores to logits, by how well the labels are predicted when left out.
+
+    It is a low quantile of its posterior, since a few labels may all be right by luck.
+    """
     # Without its only label, a class cannot be predicted.
     rows = np.flatnonzero(np.bincount(given)[given] > 1)
-    rows = rows[:: 1 + len(rows) // _CALIBRATION_ROWS]
-    scores = left_out[rows]
-    median = np.log(_SHARPNESS * np.log(left_out.shape[1]))
-
-    def loss(log_sharpness: float) -> float:
-        logs = log_softmax(np.exp(log_sharpness) * scores, axis=1) if len(rows) else scores
-        surprise = -logs[np.arange(len(rows)), given[rows]].sum()
-        return surprise + 0.5 * ((log_sharpness - median) / _SHARPNESS_SPREAD) ** 2
-
-    best = minimize_scalar(loss, bounds=(median - 4, median + 3), options={"xatol": 1e-3})
-    return float(np.exp(best.x))
+    rows = rows[:: 1 + len(rows) * left_out.shape[1] // _CALIBRATION_SCORES]
+    scores = left_out[rows] - left_out[rows].max(1, keepdims=True)
+    own = scores[np.arange(len(rows)), given[rows]].sum()
+    logs = np.linspace(-3, 2, 101)
+    factors = _SHARPNESS * np.log(left_out.shape[1]) * np.exp(logs)
+    likelihoods = [f * own - np.log(np.exp(f * scores).sum(1)).sum() for f in factors]
+    posterior = softmax(likelihoods - 0.5 * np.square(logs / _SHARPNESS_SPREAD))
+    return float(np.interp(_CAUTION, posterior.cumsum() - posterior / 2, factors))
 
 
 def _check_classes(sizes: NDArray, class_names: Sequence[str]) -> list[Notice]:

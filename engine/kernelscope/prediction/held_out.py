@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
+from kernelscope.core.native import serial_blas
 from kernelscope.prediction.regression import MOST_POINTS, Problem
 from kernelscope.prediction.space import RowSpace
 
@@ -46,7 +47,7 @@ def held_out(space: RowSpace, codes: NDArray, groups: NDArray | None) -> HeldOut
         folds = _row_folds(given, count, random)
 
     predicted = np.full(len(codes), -1)
-    with progress.stage("Held-out accuracy"):
+    with progress.stage("Held-out accuracy"), serial_blas():
         used = np.unique(folds[is_scored])
         for done, fold in enumerate(used):
             progress.advance(done / len(used), "Folds")

@@ -14,6 +14,8 @@ from kernelscope.prediction.diffusion import Diffusion
 from kernelscope.prediction.regression import Regression
 from kernelscope.prediction.scaling import RowScaling
 
+_GUESSES = 2
+
 # Each array's type, and its axes by name.
 _LAYOUT: dict[str, tuple[type, tuple[str, ...]]] = {
     "centre": (np.float64, ("columns",)),
@@ -50,6 +52,10 @@ class Predictor:
 
     def of_logits(self, logits: NDArray) -> NDArray[np.float64]:
         of_labelled = softmax(logits.astype(float, copy=False), axis=1)
+        # As in Laplace's rule of succession, a few labels cannot make anything certain.
+        chance = _GUESSES / (len(self.regression.weights) + _GUESSES)
+        of_labelled *= 1 - chance
+        of_labelled += chance / logits.shape[1]
         if self.is_labelled.all():
             return of_labelled
         probabilities = np.zeros((len(logits), len(self.is_labelled)))

@@ -71,8 +71,7 @@ class Problem:
         sample = even_sample(codes, max(_RELEVANCE_ROWS, codes.max() + 1), seed)
         relevance = column_relevance(places.scaled[sample], codes[sample], look)
         sample = even_sample(codes, _EVIDENCE_ROWS, seed)
-        with serial_blas():
-            self._covariance = by_evidence(places.at(sample), codes[sample], relevance)
+        self._covariance = by_evidence(places.at(sample), codes[sample], relevance)
         self._points = places.at(even_sample(codes, MOST_POINTS, seed))
         self._is_exact = len(codes) <= MOST_POINTS
 
@@ -97,8 +96,7 @@ class Problem:
         def fill_band(band: slice) -> None:
             kernel[band] = self._covariance.between(places.at(band), self._points)
 
-        with serial_blas():
-            in_parallel(fill_band, _bands(*kernel.shape))
+        in_parallel(fill_band, _bands(*kernel.shape))
         return kernel
 
     @functools.cached_property
@@ -115,11 +113,8 @@ class Problem:
             factor = aslinearoperator(self._inverse_factor)
             preconditioner = factor.T @ factor
         progress.describe(detail, _TOLERANCE)
-        with serial_blas():
-            steps = cg(
-                self._matrix, self._right, tolerance=_TOLERANCE, preconditioner=preconditioner
-            )
-            weights = finish(steps).solution
+        steps = cg(self._matrix, self._right, tolerance=_TOLERANCE, preconditioner=preconditioner)
+        weights = finish(steps).solution
         return Regression(self._covariance, self._points, weights.astype(np.float32))
 
     def left_out_scores(self, regression: Regression) -> NDArray[np.float64]:
