@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.table import Table
-from kernelscope.io.exports.figures import check_plot_name as check_plot_name
 from kernelscope.io.exports.tables import write_rows
 
 
