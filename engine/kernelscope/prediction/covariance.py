@@ -11,9 +11,9 @@ from kernelscope.core.native import compiled
 
 # The constants of this package were tuned on the tables and pictures of docs/benchmarks.md, with
 # other draws than it has. These are the amplitudes that are expected before any label.
-_PRIOR = np.array([0.35, 0.1, 0.3, 0.1, 0.1, 0.15])
-_PRIOR_STRENGTH = 1.0  # in labels
-_EVIDENCE_STEPS = 8
+_PRIOR = np.array([0.45, 0.5, 0.15, 0.1, 0.1, 0.07])
+_PRIOR_STRENGTH = 0.5  # in labels
+_EVIDENCE_STEPS = 10
 _LEAST_NOISE = 0.01
 _FLOOR = np.float32(1e-3)  # added to squared distances, whose root would magnify rounding near 0
 _FALSE_RELEVANCE = 0.1  # the chance that some column of pure noise is found relevant
