@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,6 @@ from kernelscope.workflows.steps import Attempt, Evaluator, Node, Source, step
 from kernelscope_app.state.document import Item, Kind, Sections
 from kernelscope_app.state.labels import LABELS, RowKeys
 from kernelscope_app.state.operations import labels, tables
-from kernelscope_app.state.operations.predictions import classes_given
 from kernelscope_app.state.operations.tables import TableWork
 from kernelscope_app.state.sections import EMBED, TABLE, EmbedSection
 from kernelscope_app.state.session import Session
@@ -70,17 +68,6 @@ def _colouring(
     return colour_by(column, len(labelled))
 
 
-@step("as one class")
-def _as_one_class(labelled: Table) -> Table:
-    """Classes that have no label yet must not make it seem that there is something to fit."""
-    from kernelscope_app.state.class_column import class_column
-
-    if (column := labelled.label_column) is None:
-        return labelled
-    codes = classes_given(labelled).given.clip(max=0)
-    return labelled.with_column(class_column(column.name, codes, ["labelled"]), "label")
-
-
 def group_name(group: int) -> str:
     return f"Group {group + 1}"
 
@@ -113,12 +100,6 @@ class EmbedWork:
         """Those for the chosen distance."""
         chosen = self.section.distance
         return {name: node for name, node in self.all_maps.items() if chosen in (name, "both")}
-
-    @cached_property
-    def first_questions(self) -> Node[NDArray]:
-        """For as long as fewer than two classes have labels."""
-        one_class = _as_one_class.node(labelled=self.table.labelled)
-        return classify.plan(self.table.table, one_class).questions
 
     def colouring(self, by: str) -> Node[Colouring]:
         """By the label, if there is no such column or no prediction."""
@@ -209,7 +190,8 @@ def command(work: EmbedWork, get: Evaluator, folder: Folder) -> list[object]:
 
 
 def classify_command(work: EmbedWork, get: Evaluator, folder: Folder) -> list[object]:
-    path, table = tables.as_command_input(work.table, get, folder)
+    without_labels = replace(work.table, labelled=work.table.table)
+    path, table = tables.as_command_input(without_labels, get, folder)
     words: list[object] = [classify.COMMAND, path, "-o", path.with_suffix(".predictions.csv")]
     if saved := work.table.labels.classifier:
         words += ["--model", saved]

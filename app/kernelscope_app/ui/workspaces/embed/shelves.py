@@ -22,7 +22,7 @@ from kernelscope_app.state.results import Request
 from kernelscope_app.ui.tables.rows import NO_ROWS, Shelf
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.workspaces.embed.canvas import Canvas
-from kernelscope_app.ui.workspaces.embed.labelling import Labelling
+from kernelscope_app.ui.workspaces.embed.predicting import Predicting
 from kernelscope_app.ui.workspaces.embed.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
 
@@ -53,13 +53,13 @@ class Shelves:
         self,
         workspace: TableWorkspace,
         panel: SidePanel,
-        labelling: Labelling,
+        predicting: Predicting,
         canvas: Callable[[], Canvas],
     ) -> None:
         self._workspace = workspace
         self._store = workspace.store
         self._panel = panel
-        self._labelling = labelling
+        self._predicting = predicting
         self._canvas = canvas
         self._open: _Open | None = None
         self._rows_of: object = None  # the cells of the table that the shelf's rows are in
@@ -79,7 +79,7 @@ class Shelves:
         classes = panel.classes
         for button, action_id, run, enabled in (
             (classes.ask_button, "ask", opening(Topic.QUESTIONS), workspace.has_table),
-            (classes.check_button, "check", self._check, lambda: labelling.can_predict),
+            (classes.check_button, "check", self._check, lambda: predicting.can_predict),
             (panel.similar_button, "similar", self._find_similar, has_selection),
             (panel.like_button, "like", self._like, can_rank_again),
             (panel.unlike_button, "unlike", self._unlike, can_rank_again),
@@ -105,8 +105,8 @@ class Shelves:
         return self._open.topic if self._open and is_own else None
 
     @property
-    def key(self) -> tuple[str, int]:
-        return "shelf", self._workspace.item.id
+    def key(self) -> tuple[Topic | None, int]:
+        return self.topic, self._workspace.item.id
 
     @property
     def ranking(self) -> Node[similar.Ranking] | None:
@@ -118,11 +118,8 @@ class Shelves:
         if self._open is None or self._open.shelf is not None or self.topic is None:
             return None
         work = self._work
-        if not self._store.is_current(work.table.labelled):
-            return None
-        can_predict = self._labelling.can_predict
         by_topic: dict[Topic, Node] = {
-            Topic.QUESTIONS: work.classify.questions if can_predict else work.first_questions,
+            Topic.QUESTIONS: work.classify.questions,
             Topic.SUSPECTS: work.classify.suspects,
             Topic.GROUPS: work.groups,
         }
@@ -165,6 +162,7 @@ class Shelves:
         self._open = opened
         if opened.shelf is not None:
             self._canvas().show_shelf(opened.shelf)
+        self._canvas().setFocus()  # for the arrow keys
         if self._store.was_stopped(self.key):
             self._store.retry(self.key)
         self._workspace.services.refresh()
@@ -195,12 +193,12 @@ class Shelves:
     # Questions and doubts
 
     def _check(self) -> None:
-        self._labelling.ask_for_predictions()
+        self._predicting.ask_for_predictions()
         self._start(_Open(Topic.SUSPECTS))
 
     def move_on(self, labelled: NDArray) -> None:
         """Select the shelf's next row. After the last question come new ones."""
-        classes = self._labelling.classes
+        classes = self._predicting.classes
         if self.topic not in (Topic.QUESTIONS, Topic.SUSPECTS) or classes is None:
             return
         assert self._open
@@ -218,7 +216,7 @@ class Shelves:
     # The rows behind a count
 
     def _show_class(self, code: int, labelled: bool) -> None:
-        if (classes := self._labelling.classes) is None or code >= len(classes.names):
+        if (classes := self._predicting.classes) is None or code >= len(classes.names):
             return
         given = np.flatnonzero(classes.given == code)
         sections = [(f"{len(given):,} labelled", given)]
@@ -229,7 +227,7 @@ class Shelves:
         self._list(Shelf(classes.names[code], [each for each in sections if len(each[1])]))
 
     def _show_confused(self, given: int, predicted: int) -> None:
-        classes, scored = self._labelling.classes, self._labelling.held_out
+        classes, scored = self._predicting.classes, self._predicting.held_out
         if classes and scored:
             rows = np.flatnonzero((classes.given == given) & (scored.predicted == predicted))
             title = f"Labelled {classes.names[given]}, predicted {classes.names[predicted]}"
@@ -271,14 +269,12 @@ class Shelves:
 
 
 def _ranked(order: NDArray, like: tuple[int, ...], unlike: tuple[int, ...]) -> Shelf:
-    """Unlike rows come last, where the ranking would put them."""
+    """The examples come first, and the unlike rows last."""
     others = order[~np.isin(order, [*like, *unlike])]
-    title = f"Like {counted(len(like), 'row')}" + (f", unlike {len(unlike):,}" if unlike else "")
-    sections = [
-        ("Like", np.array(like, np.intp)),
-        ("The most alike first", others),
-        ("Unlike", np.array(unlike, np.intp)),
-    ]
+    title = "Most like the first" if len(like) == 1 else f"Most like the first {len(like):,}"
+    if unlike:
+        title += f", and unlike {len(unlike):,}"
+    sections = [("", np.concatenate([like, others])), ("Unlike", np.array(unlike, np.intp))]
     return Shelf(title, [each for each in sections if len(each[1])])
 
 

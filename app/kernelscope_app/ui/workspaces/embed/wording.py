@@ -30,6 +30,11 @@ def noun_for(table: Table, item: Item) -> str:
     return "region" if item.derivation is Derivation.PARTS else "object"
 
 
+def _after_count(name: str) -> str:
+    """A name with digits would run into the count."""
+    return f"'{name}'" if any(map(str.isdigit, name)) else name
+
+
 def sentence(table: Table, noun: str, classes: Classes) -> str:
     rows = counted(len(table), noun)
     if classes.predicted is None:
@@ -37,7 +42,7 @@ def sentence(table: Table, noun: str, classes: Classes) -> str:
         return f"{rows}, {labelled:,} labelled" if labelled else rows
     counts = classes.predicted_counts
     largest_first = [code for code in np.argsort(-counts, kind="stable").tolist() if counts[code]]
-    parts = [f"{counts[code]:,} {classes.names[code]}" for code in largest_first]
+    parts = [f"{counts[code]:,} {_after_count(classes.names[code])}" for code in largest_first]
     if len(parts) > _CLASSES_IN_SENTENCE:
         others = largest_first[_CLASSES_IN_SENTENCE - 1 :]
         parts[_CLASSES_IN_SENTENCE - 1 :] = [

@@ -27,6 +27,7 @@ from kernelscope_app.ui.workspaces.embed import wording
 from kernelscope_app.ui.workspaces.embed.canvas import Canvas
 from kernelscope_app.ui.workspaces.embed.labelling import Labelling
 from kernelscope_app.ui.workspaces.embed.maps import Maps
+from kernelscope_app.ui.workspaces.embed.predicting import Predicting
 from kernelscope_app.ui.workspaces.embed.shelves import Shelves, Topic
 from kernelscope_app.ui.workspaces.embed.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
@@ -45,20 +46,23 @@ class EmbedWorkspace(TableWorkspace):
         self._is_refreshing = False
         self.side_panel = panel = SidePanel(self.source_section())
         self._maps = maps = Maps(self)
-        self._labelling: Labelling = Labelling(
+        self._predicting = Predicting(self, panel.classes)
+        self._shelves = Shelves(self, panel, self._predicting, canvas=lambda: self._canvas)
+        self._labelling = Labelling(
             self,
             panel.classes,
+            self._predicting,
             selection=lambda: self._canvas.selection,
-            after_labelling=lambda rows: self._shelves.move_on(rows),
+            after_labelling=self._shelves.move_on,
         )
-        self._shelves: Shelves = Shelves(self, panel, self._labelling, canvas=lambda: self._canvas)
+        panel.classes.table.itemDelegate().closeEditor.connect(self._focus_rows)
         panel.edited.connect(self.edit)
         panel.search.returnPressed.connect(self._find)
         offer = self.offered.add
         offer(Action(RUN, "Run", self._embed_or_read))
         offer(Action("embed", "Embed", maps.draw, self.has_table), panel.embed_button)
         offer(Action("continue", "Continue", maps.go_on, maps.can_continue), panel.continue_button)
-        redraw = Action("redraw", "Redraw", maps.draw_by_labels, lambda: self._labelling.can_teach)
+        redraw = Action("redraw", "Redraw", maps.draw_by_labels, lambda: self._predicting.can_teach)
         offer(redraw, panel.classes.redraw_button)
         offer(Action("plain", "Plain", maps.show_plain), panel.classes.plain_button)
         for exports, plan in (
@@ -94,7 +98,7 @@ class EmbedWorkspace(TableWorkspace):
         embed.change(self.session, self.item, values, label)
 
     def command(self) -> Command:
-        classifies = self._labelling.is_at_work and self._labelling.can_predict
+        classifies = self._predicting.is_at_work and self._predicting.can_predict
         return functools.partial(
             embed.classify_command if classifies else embed.command, self._work
         )
@@ -150,17 +154,17 @@ class EmbedWorkspace(TableWorkspace):
 
     def _colour(self) -> tuple[str, dict[str, str]]:
         """What the map is coloured by, and all that it could be."""
-        labelling = self._labelling
+        predicting = self._predicting
         chosen = self._work.section.colour
-        if (labelled := labelling.labelled_table) is None:
+        if (labelled := predicting.labelled_table) is None:
             return "", {"": "Nothing"}
-        options = embed.colour_options(labelled, labelling.predicts, chosen)
+        options = embed.colour_options(labelled, predicting.predicts, chosen)
         if chosen is not None and chosen in options:
             return chosen, options
         if self._shelves.topic is Topic.GROUPS:
             return GROUP, options
         label = labelled.label_column
-        if labelling.predicts and (labelling.is_at_work or (label and label.missing_count)):
+        if predicting.predicts and (predicting.is_at_work or (label and label.missing_count)):
             return PREDICTED, options
         return label.name if label else "", options
 
@@ -170,13 +174,17 @@ class EmbedWorkspace(TableWorkspace):
         work = self._work
         colour = self._colour()[0]
         colouring = [work.colouring(colour)] if self.has_table() else []
-        needs_prediction = colour in (PREDICTED, CONFIDENCE)
         nodes: list[Node] = [work.table.labelled, *work.maps.values(), work.input_points]
-        nodes += [work.keys] if needs_prediction else [*colouring, work.keys]
+        if colour not in (PREDICTED, CONFIDENCE, GROUP):  # those are slow, so Stop must reach them
+            nodes += colouring
+        nodes.append(work.keys)
         title = self.item.path.name
         yield Request(key=self.id, title=title, nodes=tuple(nodes), shown=True, listed=False)
         yield from self._shelves.requests()
-        yield from self._labelling.requests(*(colouring if needs_prediction else []))
+        if colour == GROUP:
+            key = "colour by groups", self.item.id
+            yield Request(key=key, title=f"Groups: {title}", nodes=tuple(colouring), shown=True)
+        yield from self._predicting.requests(colouring if colour in (PREDICTED, CONFIDENCE) else [])
 
     def monitored_key(self) -> Hashable:
         return self._shelves.key if self._shelves.topic is Topic.SIMILAR else self._maps.key
@@ -184,7 +192,7 @@ class EmbedWorkspace(TableWorkspace):
     def has_curves(self) -> bool:
         """Pictures need the room, unless they are being ranked."""
         table = self.table
-        has_pictures = table.origins is not None if table else self.item.made_of is not None
+        has_pictures = table.origins is not None if table else self.table_work.is_of_pictures
         return not has_pictures or self._shelves.topic is Topic.SIMILAR
 
     def refresh(self) -> None:
@@ -203,7 +211,7 @@ class EmbedWorkspace(TableWorkspace):
         finally:
             self._is_refreshing = False
         self._shelves.refresh()
-        self._labelling.refresh()
+        self._predicting.refresh()
         self.refresh_source()
         colour, options = self._colour()
         panel.show_settings(work.spec, work.section)
@@ -215,12 +223,13 @@ class EmbedWorkspace(TableWorkspace):
         self._show_classes()
 
     def _show_classes(self) -> None:
-        table, classes, scored = self.table, self._labelling.classes, self._labelling.held_out
+        table, classes, scored = self.table, self._predicting.classes, self._predicting.held_out
         if table and classes:
             sentence = wording.sentence(table, wording.noun_for(table, self.item), classes)
             self._canvas.show_heading(sentence, wording.accuracy(table, scored) if scored else "")
         else:
-            self._canvas.show_heading("")
+            is_busy = self.table_work.is_of_pictures and not self.reading_problems()
+            self._canvas.show_heading("Describing each picture…" if is_busy else "")
         if classes is self._shown_classes:
             return
         self._shown_classes = classes
@@ -239,7 +248,7 @@ class EmbedWorkspace(TableWorkspace):
             notices = self._maps.notices()
         else:
             notices = list(self.shown_table.notices) if self.shown_table else []
-        return list(dict.fromkeys([*self._labelling.notices(), *notices]))
+        return list(dict.fromkeys([*self._predicting.notices(), *notices]))
 
     def _embed_or_read(self) -> None:
         if self.has_table():
@@ -248,6 +257,9 @@ class EmbedWorkspace(TableWorkspace):
             self.read_again()
 
     # The selection
+
+    def _focus_rows(self) -> None:
+        self._canvas.setFocus()
 
     def _on_selection(self) -> None:
         if not self._is_refreshing:
@@ -264,7 +276,7 @@ class EmbedWorkspace(TableWorkspace):
         if row is None or table is None:
             self._show_selection_count()
         else:
-            self.services.show_status(wording.about_row(table, row, self._labelling.classes))
+            self.services.show_status(wording.about_row(table, row, self._predicting.classes))
 
     def _find(self) -> None:
         if table := self.table:
@@ -272,14 +284,14 @@ class EmbedWorkspace(TableWorkspace):
             rows = table.search(text)
             self._canvas.select(rows)
             if len(rows):
-                self._canvas.setFocus()  # or the keys of the classes would be typed into the field
+                self._focus_rows()  # or the keys of the classes would be typed into the field
             elif text:
                 self.services.show_status(f"No row has the id '{text}'.")
 
     # What the exports write
 
     def _classify_plan(self) -> ClassifyPlan | None:
-        return self._work.classify if self._labelling.can_predict else None
+        return self._work.classify if self._predicting.can_predict else None
 
     def _similar_plan(self) -> similar.SimilarPlan:
         work = self._work
@@ -287,12 +299,12 @@ class EmbedWorkspace(TableWorkspace):
         return similar.SimilarPlan(work.table.table, ranking=self._shelves.ranking, groups=groups)
 
     def _rows_plan(self) -> embed_output.RowsPlan | None:
-        if (classes := self._labelling.classes) is None:
+        if (classes := self._predicting.classes) is None:
             return None
         work = self._work
         labelled = work.table.labelled
         return embed_output.RowsPlan(
-            table=work.classify.predicted_table if self._labelling.has_predictions else labelled,
+            table=work.classify.predicted_table if self._predicting.has_predictions else labelled,
             labelled=labelled if classes.labelled_counts.any() else None,
         )
 
