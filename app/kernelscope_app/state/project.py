@@ -46,8 +46,10 @@ def snapshot(
     behind: set[Path] = set()
     for name, node in _kept_nodes(session):
         if (with_quick or not node.step.quick) and (result := session.store.snapshot(node)):
-            results[name] = result
-            if node.slot.file in of_all_images:
+            if node.slot.file not in of_all_images:
+                results[name] = result
+            elif node.files.isdisjoint(project.missing):  # else it lacks the rows of some images
+                results[name] = result
                 behind |= node.files
 
     def pack() -> Project:
@@ -60,6 +62,7 @@ def snapshot(
 def adopt(session: Session, project: Project) -> None:
     """Replace the session's work with the project's."""
     session.missing = {path: project.marks[path] for path in project.missing}
+    session.forget_plans(objects.MASK_LOOKUP)
     unsure = project.missing | project.changed
     session.store.reset(
         {path: mark for path, mark in project.marks.items() if path in unsure or not is_quick(mark)}

@@ -222,9 +222,8 @@ class HeldEvaluator(Evaluator):
                 step=node.step,
                 digest=node.digest,
                 basis=node.basis.digest if node.basis else None,
-                contents={
-                    path: known for path in node.files if (known := self._contents.get(path))
-                },
+                # Also of a file that was passed over, such as a missing one of many images.
+                contents={path: known for path in node.files if (known := self._content(path))},
                 finished=False,
             )
             result.take(value)

@@ -33,7 +33,7 @@ class Opener:
     ) -> None:
         self._session = services.session
         self._dialogs = services.dialogs
-        self._present = services.present
+        self._switch_to = services.switch_to
         self._projects = projects
         self._workspaces = workspaces
         self._front = front
@@ -59,7 +59,7 @@ class Opener:
                 tables.read_again(self._session, item)
         self._dialogs.remember_recent(folders)
         if not is_learning:
-            self._present("Embed")
+            self._switch_to("Embed")
 
     def _open_files(self, paths: Sequence[Path]) -> None:
         """A folder stands for its images."""

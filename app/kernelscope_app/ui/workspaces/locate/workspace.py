@@ -291,7 +291,7 @@ class LocateWorkspace(Workspace):
     def _sort(self) -> None:
         described = described_as_last_time(self.services.dialogs)
         tables.open_of_all_images(self.session, Derivation.BOXES, described)
-        self.services.present("Embed")
+        self.services.switch_to("Embed")
 
     def _browse_for_detector(self) -> None:
         self.services.dialogs.open_file("Load Detector", "*.npz", self._load_detector)

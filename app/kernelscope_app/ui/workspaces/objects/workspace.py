@@ -236,7 +236,7 @@ class ObjectsWorkspace(Workspace):
     def _sort_into_kinds(self) -> None:
         described = described_as_last_time(self.services.dialogs)
         tables.open_of_all_images(self.session, Derivation.OBJECTS, described)
-        self.services.present("Embed")
+        self.services.switch_to("Embed")
 
     def _possible_exports(self) -> dict[str, Export]:
         plan = self._work.plan

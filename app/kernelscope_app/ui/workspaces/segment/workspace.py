@@ -253,7 +253,7 @@ class SegmentWorkspace(Workspace):
 
     def _sort(self) -> None:
         tables.open_regions(self.session, self.item, described_as_last_time(self.services.dialogs))
-        self.services.present("Embed")
+        self.services.switch_to("Embed")
 
     def _export_images(self) -> None:
         images = self.document.items_of(Kind.IMAGE)
