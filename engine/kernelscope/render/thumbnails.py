@@ -6,17 +6,23 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.data.image import Image
 from kernelscope.data.objects import Area
 from kernelscope.data.tables.origins import Origins
-from kernelscope.render.channels import ChannelLook
+from kernelscope.render.channels import ChannelLook, default_looks, sample_values
 from kernelscope.render.outlines import OBJECT_COLOUR, outline_mask
 from kernelscope.render.pyramid import Pyramid, Viewport
 
-_CONTEXT = 1.3  # a thumbnail's field, over the length of the object that just fits it
 _LARGE_QUANTILE = 0.9
-_MOST_FIELD = 4  # over an object's own length: the smallest must still be seen
+_CONTEXT = 1.3  # the common field, over the length of a large object
+# Over an object's own length: the largest must fit, and the smallest must still be seen.
+_TIGHTEST_FIELD = 1.1
+_WIDEST_FIELD = 4
 _LEAST_FIELD = 12  # pixels
-_OUTLINE_OPACITY = 0.45
+_OUTLINE_OPACITY = 0.4
+_BRIGHT_QUANTILE = 0.9995
+_MOST_GAIN = 4
+_LEAST_GAIN = 1.2
 _PLACEHOLDER_GREYS = (128, 90)  # the ground and the cross
 
 
@@ -33,7 +39,23 @@ def common_field(origins: Origins) -> float:
 
 def field_of(area: Area, common: float) -> int:
     length = max(area.shape)
-    return round(max(np.clip(common, _CONTEXT * length, _MOST_FIELD * length), _LEAST_FIELD))
+    field = np.clip(common, _TIGHTEST_FIELD * length, _WIDEST_FIELD * length)
+    return round(max(field, _LEAST_FIELD))
+
+
+def brightened(image: Image) -> tuple[ChannelLook, ...]:
+    """The looks for the objects of an image, which are all lit alike.
+
+    An 8-bit image opens unstretched, and its objects are often too dim to judge when small.
+    """
+    looks = default_looks(image)
+    if any((look.black, look.white) != (0, 255) for look in looks):
+        return looks
+    brightest = np.quantile(sample_values(image, list(range(len(looks)))), _BRIGHT_QUANTILE)
+    white = max(float(brightest), 255 / _MOST_GAIN)
+    if 255 / white < _LEAST_GAIN:
+        return looks
+    return tuple(look._replace(white=white) for look in looks)
 
 
 def whole_thumbnail(

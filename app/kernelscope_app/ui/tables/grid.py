@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 __all__ = ["Index", "ItemRole", "TablePreview"]
 
 _COLUMN_WIDTH = 118  # pixels
-_REMARK_WIDTH = 88
 _HEADING_MARGIN = 12
 
 
@@ -120,7 +119,7 @@ class TablePreview(QTableView):
         for number, column in enumerate(self._model.columns):
             if isinstance(column, Remark):
                 heading = self.fontMetrics().horizontalAdvance(column.heading) + _HEADING_MARGIN
-                self.setColumnWidth(number, max(heading, _REMARK_WIDTH))
+                self.setColumnWidth(number, max(heading, column.width))
 
     def _on_selection(self) -> None:
         rows = self._model.rows

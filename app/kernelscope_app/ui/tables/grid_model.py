@@ -35,6 +35,7 @@ class Remark(NamedTuple):
     text: Callable[[int], str]
     colour: Callable[[int], QColor | None] = lambda _position: None
     about: str = ""
+    width: int = 88  # pixels, or more for the heading
 
 
 class GridModel(QAbstractTableModel):
@@ -69,7 +70,11 @@ class GridModel(QAbstractTableModel):
         if not any(title for title, _ in sections):
             return []
         ends = np.cumsum([len(rows) for _, rows in sections]).tolist()
-        return [Remark("Section", lambda position: sections[bisect.bisect(ends, position)][0])]
+
+        def title(position: int) -> str:
+            return sections[bisect.bisect(ends, position)][0]
+
+        return [Remark("Section", title, width=130)]
 
     def _class_remarks(self) -> list[Remark]:
         classes = self.classes

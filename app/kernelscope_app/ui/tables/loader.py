@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError
 from kernelscope.data.image import Image
 from kernelscope.data.tables.origins import Origins, Plane
-from kernelscope.workflows.rows.thumbnails import read_plane, thumbnail
+from kernelscope.workflows.rows.thumbnails import read_plane, thumbnails_in
 
 if TYPE_CHECKING:
     from kernelscope.render.channels import ChannelLook
@@ -158,11 +158,15 @@ class Loader:
                 row_image = origins.row_image(errand.plane, (pyramid.height, pyramid.width))
             self.results.append(WholePlane(errand, pyramid, row_image, problem))
         looks = errand.looks_of(pyramid.image) if pyramid and errand.looks_of else ()
-        common = subject.common_field
-        for row in errand.rows:
-            rgb = thumbnail(
-                pyramid, origins, row, side=errand.side, common_field=common, looks=looks
-            )
+        pictures = thumbnails_in(
+            pyramid,
+            origins,
+            errand.rows,
+            side=errand.side,
+            common_field=subject.common_field,
+            looks=looks,
+        )
+        for row, rgb in zip(errand.rows, pictures, strict=True):
             self.results.append(Thumbnail(errand, row, rgb))
 
     def _read(self, plane: Plane, stamp: Stamp, keep: bool) -> _Read:
@@ -173,7 +177,7 @@ class Loader:
             except InputError as error:
                 return _Read(stamp, None, error.notice.text)
             except (OSError, MemoryError) as error:
-                return _Read(stamp, None, f"{plane.name} cannot be read: {error or 'no memory'}.")
+                return _Read(stamp, None, f"{plane.name} cannot be read: {error!r}.")
         if keep:
             excess = read.size + sum(each.size for each in self._images.values()) - _IMAGES_BUDGET
             while excess > 0 and self._images:

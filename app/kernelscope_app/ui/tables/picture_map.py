@@ -1,6 +1,6 @@
 """A map whose dots turn into their rows' pictures on zooming in, and under the pointer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ _ZOOMS = (1.5, 8)  # thumbnails appear at the first, and grow until the second
 _SIDES = (36, 64)  # screen pixels, at those zooms
 _SPACING = 1.2  # the least distance between two thumbnails, in sides
 _MOST_THUMBNAILS = 400  # a larger view gets larger ones
-_FADED_OPACITY = 0.35
+_VEIL_ALPHA = 150  # over the pictures outside a selection
 _CARD_SIDE = 128
 _CARD_PADDING = 5
 _CARD_OFFSET = 14  # from the pointer
@@ -83,6 +83,12 @@ class PictureMap(Scatter):
         self._always = always
         self._repaint()
 
+    def mark(self, indices: Sequence[int] | NDArray) -> None:
+        """Marked rows are the first to get a thumbnail."""
+        super().mark(indices)
+        if self._placed:
+            self._placed = self._placed._replace(view=())
+
     def _repaint(self) -> None:
         self.viewport().update()
 
@@ -123,6 +129,8 @@ class PictureMap(Scatter):
         is_near = (x > -margin) & (x < width + margin) & (y > -margin) & (y < height + margin)
         front_to_back = self._dots.order[::-1]
         rows = front_to_back[is_near[front_to_back]]
+        is_marked = self._marked_mask()[rows]
+        rows = np.concatenate([rows[is_marked], rows[~is_marked]])
         centres = np.column_stack([x[rows], y[rows]])
         origin = np.array([to_screen.dx(), to_screen.dy()])
         squares = {
@@ -149,21 +157,26 @@ class PictureMap(Scatter):
     def _colour(self, row: int) -> QColor:
         return QColor(int(self._dots.colours[row]))
 
-    def _paint_thumbnails(self, painter: QPainter) -> None:
+    def _marked_mask(self) -> NDArray[np.bool_]:
         is_marked = np.zeros(len(self.points), bool)
         is_marked[self.marked] = True
+        return is_marked
+
+    def _paint_thumbnails(self, painter: QPainter) -> None:
+        is_marked = self._marked_mask()
         colours = theme.current()
+        veil = QColor(colours.base)
+        veil.setAlpha(_VEIL_ALPHA)
         for row, square in self.thumbnails.items():
             if (picture := self._pictures.get(row)) is None:
                 continue
             place = fitted(picture, square)
-            is_faded = len(self.marked) > 1 and not is_marked[row]
-            painter.setOpacity(_FADED_OPACITY if is_faded else 1)
             painter.drawImage(place, picture)
             draw_frame(painter, place, self._colour(row), width=2)
-            if len(self.marked) == 1 and is_marked[row]:
+            if len(self.marked) > 1 and not is_marked[row]:
+                painter.fillRect(place, veil)
+            elif len(self.marked) == 1 and is_marked[row]:
                 draw_frame(painter, place.adjusted(-3, -3, 3, 3), QColor(colours.text), width=2)
-        painter.setOpacity(1)
 
     def _paint_card(self, painter: QPainter, row: int) -> None:
         colours = theme.current()

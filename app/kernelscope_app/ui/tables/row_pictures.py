@@ -21,7 +21,7 @@ from kernelscope_app.ui.tables.loader import (
     WholePlane,
 )
 
-THUMBNAILS_BUDGET = 96 * 2**20  # bytes
+THUMBNAILS_BUDGET = 192 * 2**20  # bytes; more than the views of a large, dense screen want at once
 _SIDES = (64, 96, 128, 192, 256, 384)  # thumbnails are made in these sizes, and drawn smaller
 _POLL_MS = 30
 _LONGEST_POLL_SECONDS = 0.015

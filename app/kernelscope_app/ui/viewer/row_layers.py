@@ -14,7 +14,7 @@ from kernelscope_app.ui.viewer.pixel_layers import YELLOW, fill, mix, packed, un
 
 _UNCLASSED = (200, 200, 200)
 _TINT_OPACITY = 0.25
-_UNSELECTED_BRIGHTNESS = 0.55
+_UNSELECTED_BRIGHTNESS = 0.7
 _RING_RADIUS = 14  # screen pixels
 
 

@@ -1,7 +1,7 @@
 """Reading the pictures of a table's rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,26 +23,30 @@ def read_plane(plane: Plane) -> "Pyramid":
     return Pyramid(read_image(plane.source, page=plane.page))
 
 
-def thumbnail(
+def thumbnails_in(
     pyramid: "Pyramid | None",
     origins: Origins,
-    row: int,
+    rows: Sequence[int],
     *,
     side: int,
     common_field: float,
     looks: "Sequence[ChannelLook]" = (),
-) -> NDArray[np.uint8]:
-    """`pyramid` is of the row's plane, or None if that cannot be read."""
+) -> Iterator[NDArray[np.uint8]]:
+    """For rows of one plane. `pyramid` is None if it cannot be read, and `looks` are the user's."""
     from kernelscope.render import thumbnails as drawing
+    from kernelscope.render.channels import default_looks
 
-    if pyramid is None:
-        return drawing.placeholder(side)
-    area = origins.area(row)
-    if area is None:
-        return drawing.whole_thumbnail(pyramid, side, looks)
-    field = drawing.field_of(area, common_field)
-    mask = origins.mask(row)
-    return drawing.part_thumbnail(pyramid, area, mask, field=field, side=side, looks=looks)
+    if pyramid and origins.boxes is not None and tuple(looks) in ((), default_looks(pyramid.image)):
+        looks = drawing.brightened(pyramid.image)
+    for row in rows:
+        if pyramid is None:
+            yield drawing.placeholder(side)
+        elif area := origins.area(row):
+            field = drawing.field_of(area, common_field)
+            mask = origins.mask(row)
+            yield drawing.part_thumbnail(pyramid, area, mask, field=field, side=side, looks=looks)
+        else:
+            yield drawing.whole_thumbnail(pyramid, side, looks)
 
 
 def thumbnails(origins: Origins, rows: Sequence[int], side: int) -> list[NDArray[np.uint8]]:
@@ -53,13 +57,13 @@ def thumbnails(origins: Origins, rows: Sequence[int], side: int) -> list[NDArray
     rows_by_plane = defaultdict(list)
     for row in map(int, rows):
         rows_by_plane[origins.plane(row)].append(row)
-    made = {}
+    made: dict[int, NDArray[np.uint8]] = {}
     for plane, its_rows in rows_by_plane.items():
         progress.checkpoint()
         try:
             pyramid = read_plane(plane)
         except (InputError, OSError):
             pyramid = None
-        for row in its_rows:
-            made[row] = thumbnail(pyramid, origins, row, side=side, common_field=field)
+        pictures = thumbnails_in(pyramid, origins, its_rows, side=side, common_field=field)
+        made.update(zip(its_rows, pictures, strict=True))
     return [made[int(row)] for row in rows]

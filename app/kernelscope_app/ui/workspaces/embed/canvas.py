@@ -37,7 +37,7 @@ class Canvas(QWidget):
     row_opened = Signal(int)
     shelf_closed = Signal()  # by the user, by a lasso, or by another table
 
-    def __init__(self, services: Services | None = None) -> None:
+    def __init__(self, _services: Services | None = None) -> None:
         super().__init__()
         self._table: Table | None = None
         self._identity: RowIdentity | None = None  # of the last table, also while there is none

@@ -70,7 +70,6 @@ class ImagePane(QWidget):
     def _step(self, step: int) -> None:
         if origins := self._pictures.origins:
             self._plane = (self._plane + step) % len(origins.planes)
-            self._current = None
             self.refresh()
 
     def showEvent(self, _event: QShowEvent) -> None:
