@@ -78,7 +78,7 @@ def _column_major(layer: _Linear) -> _Linear:
 
 class Transformer:
     def __init__(self, weights: Mapping[str, NDArray], *, few_tokens: bool = False) -> None:
-        """`few_tokens` lays the weights out for products with few rows, which may round otherwise."""
+        """`few_tokens` is faster for small pictures, and may change the last bits of a result."""
         self._blocks = [_block(weights, index) for index in range(_BLOCKS)]
         if few_tokens:
             self._blocks = [_Block._make(map(_column_major, block)) for block in self._blocks]

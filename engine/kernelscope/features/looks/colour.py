@@ -18,14 +18,14 @@ _TEXTURES = 3 * len(_TEXTURE_SCALES)
 _RINGS = 8
 _NOISE = 0.1  # in Lab's lightness: responses count linearly below it, and by their log above
 
-# With these, the rows of a collection lie about 1 from their mean.
+# With these, the rows of a collection lie 0.5 to 1 from their mean.
 _LAB_WEIGHTS = np.array([1 / 180, 1 / 120, 1 / 120], np.float32)
 _TEXTURE_WEIGHT = 1 / 18
 _WHOLE_VIEW_WEIGHT = 0.5  # beside 1 for the subject
-_STOP_WEIGHT = 0.2
+_STOP_WEIGHT = 0.12
 
 TONE_WIDTH = 2 * 3 * len(_QUANTILES) + EXPOSURES
-WIDTH = TONE_WIDTH + 2 * _TEXTURES * len(_QUANTILES) + (3 + _TEXTURES) * _RINGS
+WIDTH = TONE_WIDTH + 2 * _TEXTURES * len(_QUANTILES) + 3 * _RINGS
 
 
 def colour_looks(views: Sequence[View]) -> NDArray[np.float32]:
@@ -35,7 +35,7 @@ def colour_looks(views: Sequence[View]) -> NDArray[np.float32]:
         view = views[row]
         lab = _lab(view)
         textures = _textures(lab[..., 0]) * _TEXTURE_WEIGHT
-        rings = [_ring_means(values) for values in (*_colours(lab), *textures)]
+        rings = [_ring_means(values) for values in _colours(lab)]
         looks[row] = np.concatenate([tone(view), _distributions(textures, view), *rings])
 
     with serial_blas():

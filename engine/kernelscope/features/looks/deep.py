@@ -34,6 +34,7 @@ def deep_looks(views: Sequence[View]) -> NDArray[np.float32]:
     """The views are all of whole pictures, or all of parts."""
     network = stack_transformer(dinov2_weights.checked(dinov2_weights.find_weights()))
     looks = np.empty((len(views), WIDTH), np.float32)
+    stacks = spans(len(views), min(_STACK, len(views) // THREADS))
 
     def describe_stack(rows: slice) -> None:
         stack = views[rows]
@@ -44,12 +45,12 @@ def deep_looks(views: Sequence[View]) -> NDArray[np.float32]:
             look[:] = np.concatenate([*own_blocks, _TONE_WEIGHT * colour.tone(view)])
 
     with serial_blas():
-        in_parallel(describe_stack, spans(len(views), min(_STACK, len(views) // THREADS)))
+        in_parallel(describe_stack, stacks)
     return looks
 
 
 def _of_pictures(network: Transformer, views: Sequence[View]) -> NDArray[np.float32]:
-    """Two sizes are averaged, one upside down, so that it matters less how patches cut a picture."""
+    """Two sizes are averaged, one upside down, so it matters less how patches cut a picture."""
     upright = [resized(view.rgb, _SECOND_SIDE) for view in views]
     turned = [view.rgb[::-1, ::-1] for view in views]
     sizes = [
