@@ -23,7 +23,7 @@ _SUBJECT_LAYERS = (6, 8, 10)  # these know more of shape and texture than the la
 _CENTRE_WIDTH = 0.1  # of Gaussians over a picture, as shares of its side
 _SURROUND_WIDTH = 0.22
 # Of gist, variety and subject. The rows of a collection then lie about 1 from their mean.
-_PICTURE_WEIGHTS = np.array([[0.5], [1.0], [1.0]], np.float32) / 30
+_PICTURE_WEIGHTS = np.array([[0.5], [1.2], [1.0]], np.float32) / 30
 _PART_WEIGHTS = np.array([[0.7], [0.5], [1.0]], np.float32) / 30
 _TONE_WEIGHT = 0.5
 _USUAL_PROMINENCE = 0.3  # of one cell in the middle of a plain background

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from kernelscope.features.looks.views import View
 
 _VIEWS_AT_ONCE = 48  # then they are stored, so a run that is stopped loses little
+_MOST_USUAL_CHANNELS = 4  # a narrower stack of grey pictures is taken for one picture
 
 
 class _Describer(NamedTuple):
@@ -147,7 +148,9 @@ def _check_is_collection(images: object) -> None:
     """One picture would pass for a list of its rows."""
     is_one_picture = isinstance(images, Image)
     if isinstance(images, np.ndarray) and images.dtype != object:
-        is_one_picture = images.ndim == 2 or (images.ndim == 3 and images.shape[2] in (1, 3, 4))
+        is_one_picture = images.ndim == 2 or (
+            images.ndim == 3 and images.shape[2] <= _MOST_USUAL_CHANNELS
+        )
     if is_one_picture:
         text = "describe takes a list of pictures. For one picture, use describe([picture])."
         raise InputError("bad-array", text)

@@ -10,7 +10,7 @@ from kernelscope.core import cache
 from kernelscope.core.digests import digest
 
 # Raise this when the same picture would get another description.
-VERSION = 1
+VERSION = 2
 
 _SHELF = "looks"
 _STORED = np.dtype("<f2")
