@@ -14,6 +14,7 @@ from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.image import Image
 from kernelscope.data.objects import KEEP
+from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE
 from kernelscope.io.writing import write_csv
 from kernelscope.workflows import objects
 from kernelscope.workflows.images import image_of
@@ -22,9 +23,6 @@ from kernelscope.workflows.objects_corrections import fitting
 from kernelscope.workflows.objects_exports import columns_of, write_exports
 from kernelscope.workflows.segment_exports import page_stem
 from kernelscope.workflows.steps import Evaluator, Source
-
-OBJECT_TABLE = "all-objects.csv"
-COUNT_TABLE = "counts.csv"
 
 _COUNT_COLUMNS = (
     *("image", "count", "page", "pages", "diameter_px", "doubt", "corrections", "left_out"),

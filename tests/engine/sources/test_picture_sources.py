@@ -211,6 +211,14 @@ def test_moved_and_changed_images(moved):
         table_of(moved)
 
 
+def test_objects_without_label_images_are_boxes(moved):
+    outlined = table_of(moved)
+    pd.read_csv(moved / "counts.csv").assign(labels="").to_csv(moved / "counts.csv", index=False)
+    table = table_of(moved)
+    assert said(table, "no-outlines") and table.origins.masks is None
+    np.testing.assert_array_equal(table.origins.boxes, outlined.origins.boxes)
+
+
 def test_a_size_is_one_feature_in_one_unit(original, tmp_path):
     in_pixels = table_of(original)
     mixed = table_of(measure_folder(tmp_path / "mixed", calibrated=["a.tif"]))

@@ -136,7 +136,7 @@ def joined(table: Table, sheet: Table) -> Table:
 
     text = f"Joined from {sheet.path.name} by '{key.name}': {listed([c.name for c in added])}."
     notices = [Notice("info", "metadata", text)] if added else []
-    notices += [each for each in sheet.reading_notices if each.level == "warning"]
+    notices += [n._replace(text=f"{sheet.path.name}: {n.text}") for n in sheet.reading_notices]
     notices += _on_matches(sheet, key, matches, names, contradicted)
     # After the columns that name a row, where they are seen without scrolling.
     roles = table.column_roles
