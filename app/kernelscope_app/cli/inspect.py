@@ -56,7 +56,10 @@ def _describe(path: Path, options: argparse.Namespace, record: Record) -> dict[s
             return _describe_project(path, record)
         case "boxes":
             return _describe_boxes(path, record)
-    table = table_of(path, table_spec_from(options, TableSpec))
+    spec = table_spec_from(options, TableSpec)
+    if path.is_dir() and not spec.describing.describe:  # a deep description could take minutes
+        spec = spec.with_values({"describe": "colour"})
+    table = table_of(path, spec)
     return _describe_table(Evaluator()(table), record)
 
 
@@ -95,7 +98,7 @@ def _describe_table(table: "ks.Table", record: Record) -> dict[str, str]:
             "name": c.name,
             "role": role,
             "type": "number" if c.is_numeric else "text",
-            "gaps": c.missing_count,
+            "gaps": int(c.missing_count),
         }
         for c, role in zip(table.columns, table.column_roles, strict=True)
     ]

@@ -148,6 +148,16 @@ def test_labels_that_cannot_be_used_are_named_and_the_rest_teach(command, table,
     assert (again["labelled"], again["classes"]) == (3, ["+", "b"])
 
 
+def test_ids_and_labels_are_taken_as_they_were_typed(command, tmp_path):
+    ids = ["mean", "1.1", "1.10", *(f"s{i}" for i in range(57))]
+    rows = [[name, *x] for name, x in zip(ids, blobs()[0], strict=True)]
+    source = write(tmp_path / "t.csv", "id,x,y", rows)
+    given = {"1.10": "unsure", "1.1": "2"} | {f"s{i}": str(i % 3) for i in range(9)} | {"mean": "0"}
+    labels = write(tmp_path / "l.csv", "ID,Label", given.items())
+    assert command("classify", source, "--labels", labels, "-o", tmp_path / "o.csv")[0] == 0
+    assert {row["id"]: row["label"] for row in read(tmp_path / "o.csv") if row["label"]} == given
+
+
 @pytest.mark.parametrize(
     ("header", "rows", "code"),
     [
@@ -236,6 +246,7 @@ def test_outputs_are_checked_before_the_work(command, table, found, tmp_path):
         (["classify", table, "-o", out, "--save-model", table / "m.npz"], "unwritable"),
         (["classify", table, "-o", out, "--overlays", tmp_path / "drawn"], "no-objects"),
         (["classify", bare, "-o", out, "--counts", tmp_path / "c.csv"], "no-groups"),
+        (["classify", table, "-o", out, "--label", "width"], "too-many-classes"),
         (["similar", table, "--like", "000", "-o", tmp_path / "o.xlsx"], "bad-name"),
     ]
     for call, code in refused:

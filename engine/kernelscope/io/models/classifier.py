@@ -12,6 +12,7 @@ from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.preparation import Encoding
 from kernelscope.data.tables.table import Table, missing_value_notices
+from kernelscope.features.looks import store
 from kernelscope.io.archive import Format, finite
 from kernelscope.prediction.fitting import Predictor
 
@@ -70,8 +71,7 @@ class TableClassifier:
         afresh = f"label some rows of {name} and make a new one"
         if measurements := [each for each in missing if not look_of(each)]:
             return (
-                f"{name} lacks {len(measurements):,} of its "
-                f"{counted(len(self.measurements), 'column')}: {listed(measurements)}. "
+                f"{name} lacks {counted(len(measurements), 'column')}: {listed(measurements)}. "
                 f"Apply it to rows that were measured in the same way, or {afresh}."
             )
         found = next(filter(None, (look_of(column.name) for column in table.columns)), None)
@@ -90,6 +90,7 @@ def save_classifier(classifier: TableClassifier, path: Path) -> None:
         "classes": classifier.class_names,
         "label": classifier.label,
         "description": classifier.description,
+        "description_version": store.VERSION,
         "columns": classifier.encoding.names,
         "categories": classifier.encoding.categories,
     }
@@ -109,6 +110,12 @@ def load_classifier(path: Path) -> TableClassifier:
             encoding=encoding,
             fill=finite(stored, "fill", np.float64, len(encoding.feature_names)),
         )
+        if classifier.description and metadata["description_version"] != store.VERSION:
+            text = (
+                f"{path.name} was made by a version of Kernelscope that describes pictures "
+                "in another way. Make it again from its labels."
+            )
+            raise InputError("other-features", text)
         # One row passes through every stored array, which tests shapes and values.
         with np.errstate(all="ignore"):
             trial = classifier.predictor.probabilities(classifier.fill[None])

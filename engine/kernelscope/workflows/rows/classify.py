@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 COMMAND = "classify"
 QUESTION_COUNT = 20  # about a screenful of pictures
+_MOST_CLASSES = 1000
+_MOST_GRADES = 30  # a label with fractions and more values than this is a measurement
 
 
 class ClassifySpec(Settings):
@@ -72,25 +74,41 @@ def _prepare(table: Table, seed: int) -> _Rows:
     return _Rows(row_space(features, look=table.is_look, seed=seed), table.encoding, fill)
 
 
+def _refusal(labelled: Table) -> InputError | None:
+    """Why nothing can be learned from these labels, if that is so."""
+    column = labelled.label_column
+    codes = labelled.class_codes
+    # The window also has classes that no row was given yet.
+    names = [labelled.class_names[code] for code in np.unique(codes[codes >= 0])]
+    if column is None or not names:
+        text = "No row has a label. Label a few rows of each of two or more classes."
+        return InputError("no-labels", text)
+    if len(names) == 1:
+        text = f"There is only one class, '{names[0]}'. Label a few rows of another class too."
+        return InputError("one-class", text)
+    is_measured = column.is_numeric and bool((column.numbers % 1 > 0).any())
+    if len(names) > (_MOST_GRADES if is_measured else _MOST_CLASSES):
+        text = (
+            f"'{column.name}' has {len(names):,} different values, too many to be classes. "
+            "Choose another column as the label, or sort its values into a few classes."
+        )
+        return InputError("too-many-classes", text)
+    return None
+
+
+def check_classes(labelled: Table) -> None:
+    if refusal := _refusal(labelled):
+        raise refusal
+
+
 @step("fit")
 def _fit(labelled: Table, rows: _Rows) -> Fit | None:
     """None until two classes have labels."""
     from kernelscope.prediction.fitting import fit
 
-    if len(labelled.class_names) < 2:
+    if _refusal(labelled):
         return None
     return fit(rows.space, labelled.class_codes, labelled.class_names)
-
-
-def check_classes(labelled: Table) -> None:
-    """Raise `InputError` unless there is something to tell apart."""
-    names = labelled.class_names
-    if not names:
-        text = "No row has a label. Label a few rows of each of two or more classes."
-        raise InputError("no-labels", text)
-    if len(names) == 1:
-        text = f"There is only one class, '{names[0]}'. Label a few rows of another class too."
-        raise InputError("one-class", text)
 
 
 @step("prediction")
@@ -120,9 +138,13 @@ def _predict(labelled: Table, rows: _Rows, fit: Fit | None) -> Prediction:
 def _hold_out(labelled: Table, rows: _Rows) -> HeldOut | None:
     from kernelscope.prediction.held_out import held_out
 
-    if len(labelled.class_names) < 2:
+    if _refusal(labelled):
         return None
-    return held_out(rows.space, labelled.class_codes, labelled.groups)
+    scored = held_out(rows.space, labelled.class_codes, labelled.groups)
+    if scored is None:
+        return None
+    last_without_labels = len(labelled.class_names) - len(scored.confusion)
+    return scored._replace(confusion=np.pad(scored.confusion, (0, last_without_labels)))
 
 
 @step("questions")

@@ -1,27 +1,34 @@
 """Labels from a file of their own, with the columns `id` and `label`, in place of a table's."""
 
+import csv
 import difflib
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
-from kernelscope.data.tables.column import Column
+from kernelscope.data.tables.column import Column, text_column
 from kernelscope.data.tables.table import Table
 from kernelscope.io.tables.reading import read_table
 from kernelscope.io.writing import without_text_mark
 from kernelscope.workflows.steps import Node, Source, step
 
+_ID = "id"
 _LABEL = "label"
+_DECIMAL = re.compile(r"\d+\.\d+")
 _MOST_IDS_SEARCHED = 5000  # for one that is nearly the unknown one
 
 
 def _plain(name: str) -> str:
     """An id without what Windows, macOS, a shell or a spreadsheet may do to it."""
     name = without_text_mark(name.strip()).replace("\\", "/").removeprefix("./")
+    if _DECIMAL.fullmatch(name):  # 3.0 for 3
+        return name.rstrip("0").rstrip(".")
     return unicodedata.normalize("NFC", name)
 
 
@@ -77,22 +84,42 @@ def _drop_labels(table: Table) -> Table:
     return replace(table.with_roles({column.name: "ignored"}), reading_notices=notices)
 
 
-def _read_pairs(source: Source) -> tuple[list[str], list[str], list[Notice]]:
-    """The ids that have a label, their labels, and what the reader had to say."""
-    sheet = read_table(source.path, header="yes")
+def _as_typed(path: Path) -> list[Column] | None:
+    """The ids and labels of a plain CSV, cell for cell; None for any other file.
+
+    The reader of tables would take the id 1.10 for a number, and text above numbers for a header.
+    """
     try:
-        ids, labels = (sheet.columns[index] for index in sheet.find(["id", _LABEL]))
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = filter(any, csv.reader(file, strict=True))
+        names = list(map(folded, header))
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        return [text_column(name, columns[name]) for name in (_ID, _LABEL)]
+    except (OSError, ValueError, KeyError, csv.Error):
+        return None
+
+
+def _read_columns(path: Path) -> tuple[list[Column], list[Notice]]:
+    if columns := _as_typed(path):
+        return columns, []
+    sheet = read_table(path, header="yes")
+    try:
+        columns = [sheet.columns[index] for index in sheet.find([_ID, _LABEL])]
     except InputError as error:
         text = f"{error} A file of labels needs the columns 'id' and 'label' in its first row."
         raise InputError("not-labels", text) from error
+    notices = [each._replace(text=f"{path.name}: {each.text}") for each in sheet.reading_notices]
+    return columns, notices
+
+
+def _read_pairs(source: Source) -> tuple[list[str], list[str], list[Notice]]:
+    """The ids that have a label, their labels, and what the reader had to say."""
+    (ids, labels), notices = _read_columns(source.path)
     codes, names, _ = labels.categories
     rows = np.flatnonzero(codes >= 0)
     if not len(rows):
         text = f"Every label in {source.path.name} is blank. Fill in a few for each class."
         raise InputError("no-labels", text)
-    notices = [
-        each._replace(text=f"{source.path.name}: {each.text}") for each in sheet.reading_notices
-    ]
     return ids.texts(rows), [without_text_mark(names[code]) for code in codes[rows]], notices
 
 
