@@ -33,6 +33,8 @@ class Result:
     finished: bool = True
     size: int = 0  # of the value, in bytes
     part_of: Path | None = None  # a table of many images, for whose sake it is never unloaded
+    # Whether some of its files are as they were read, with the `contents_version` at the time.
+    verdicts: dict[str, tuple[int, bool]] = field(default_factory=dict)
     serial: int = field(default_factory=itertools.count().__next__)
 
     def load(self) -> Any:
@@ -60,6 +62,7 @@ class Holdings:
     results: dict[Slot, Result] = field(default_factory=dict)
     failures: dict[Slot, tuple[str, Notice]] = field(default_factory=dict)  # with a node's digest
     contents: dict[Path, str] = field(default_factory=dict)  # of each file, as last read
+    contents_version: int = 0  # grows after each change to those
     changed_files: list[Path] = field(default_factory=list)  # not yet told to the user
     changes: int = 0  # grows with every new result
     revision: int = 0  # grows with every result that the user asked for
@@ -198,7 +201,10 @@ class HeldEvaluator(Evaluator):
         if content is None:  # the step's reader will say why
             return
         before = self._content(path)
-        self._contents[path] = self._held.contents[path] = content
+        self._contents[path] = content
+        if self._held.contents.get(path) != content:
+            self._held.contents[path] = content
+            self._held.contents_version += 1
         if before not in (None, content):
             self._held.changed_files.append(path)
             raise SourceChanged(path)

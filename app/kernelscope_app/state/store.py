@@ -74,18 +74,25 @@ class ResultStore:
         """The digest of each file, as it was read."""
         return dict(self._held.contents)
 
-    def _as_read(self, result: Result, paths: Iterable[Path]) -> bool:
-        return all(self._held.contents.get(path) == result.contents.get(path) for path in paths)
+    def _as_read(self, result: Result, paths: Iterable[Path], which: str) -> bool:
+        """Remembered, since a table may be made of a thousand images and is asked about often."""
+        version = self._held.contents_version
+        if which not in result.verdicts or result.verdicts[which][0] != version:
+            now = self._held.contents
+            is_same = all(now.get(path) == result.contents.get(path) for path in paths)
+            result.verdicts[which] = version, is_same
+        return result.verdicts[which][1]
 
     def _is_fresh(self, result: Result, node: Node) -> bool:
-        return result.digest == node.digest and self._as_read(result, result.contents)
+        return result.digest == node.digest and self._as_read(result, result.contents, "all")
 
     def _showable(self, node: Node | None) -> Result | None:
         result = self._held.results.get(node.slot) if node else None
         if result is None or node is None or node.basis is None:
             return result
-        same_basis = result.basis == node.basis.digest and self._as_read(result, node.basis.files)
-        return result if same_basis else None
+        if result.basis != node.basis.digest:
+            return None
+        return result if self._as_read(result, node.basis.files, "of the basis") else None
 
     def failure(self, node: Node | None) -> Notice | None:
         if node is None:
@@ -323,3 +330,4 @@ class ResultStore:
         """These are not what they were, so all that was made from them is stale."""
         for path in files:
             self._held.contents.pop(path, None)
+        self._held.contents_version += 1

@@ -15,13 +15,11 @@ from kernelscope.workflows.command_line import Folder
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.learn import LearnPlan, Metric
 from kernelscope.workflows.rows import image_tables, parts, sources
-from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.steps import Evaluator, Node, Source, step
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
 from kernelscope_app.state.labels import LABELS, LabelsSection
 from kernelscope_app.state.operations import image_rows, labels, segment
-from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.segment import SegmentWork
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import LINK, TABLE, LinkSection, TableSection
@@ -77,7 +75,6 @@ class _Rows:
 
     cells: Node[Table]
     is_of_pictures: bool = False  # which are described as it is read
-    picture: Node[Picture] | None = None
     metric_of_classes: Node[Metric] | None = None
 
 
@@ -90,7 +87,6 @@ class TableWork:
     labelled: Node[Table]
     shown: Node[ShownTable]
     is_of_pictures: bool  # which are described as it is read
-    picture: Node[Picture] | None  # of the one image that the rows came from
     learning: LearnPlan
     ready_metric: Node[Metric] | None  # a saved one, or that of painted classes
 
@@ -99,20 +95,15 @@ class TableWork:
         return self.ready_metric or self.learning.metric
 
 
-def _rows_of_folder(path: Path, spec: TableSpec) -> _Rows:
-    cells = sources.cells_of(path, spec.with_values({"metadata": None}))
-    # As a source, the folder has a content, to which the store ties all that is made of it.
-    cells = replace(cells, inputs={**cells.inputs, "folder": Source(path)})
-    return _Rows(with_metadata(cells, spec.describing.metadata), is_of_pictures=True)
-
-
-def _rows_of_file(path: Path, spec: TableSpec, link: tuple[LinkSection, Path] | None) -> _Rows:
+def _rows_on_disk(
+    path: Path, spec: TableSpec, link: tuple[LinkSection, Path] | None, of_folder: bool
+) -> _Rows:
     cells = sources.cells_of(path, spec)
     if not (link and link[0].parts):
-        return _Rows(cells)
+        return _Rows(cells, is_of_pictures=of_folder)
     image = image_of(Source(link[1]), link[0].reading, variant="linked")
     cells = image_tables.link_to_image.node(cells=cells, image=image, parts=Source(link[0].parts))
-    return _Rows(cells, picture=picture_of.node(image=image))
+    return _Rows(cells)
 
 
 def _rows_of_image(item: Item, work: SegmentWork, describing: Describing) -> _Rows:
@@ -124,7 +115,7 @@ def _rows_of_image(item: Item, work: SegmentWork, describing: Describing) -> _Ro
         return _Rows(cells, is_of_pictures=True)
     if item.derivation is Derivation.PARTS:
         cells = image_tables.parts_of(plan, spec.cut, spec.solve.features, item.path)
-        return _Rows(cells, picture=work.picture)
+        return _Rows(cells)
     cells = image_tables.examples_of(plan, item.path)
     metric = image_tables.metric_of_classes.node(examples=cells, classes=plan.classes)
     return _Rows(cells, metric_of_classes=metric)
@@ -137,11 +128,9 @@ def _rows_of(session: Session, item: Item, spec: TableSpec) -> _Rows:
     if item.made_of:
         work = segment.work_on(session, items[item.made_of])
         return session.planned(item.id, "rows", _rows_of_image, item, work, spec.describing)
-    if is_folder(item):
-        return session.planned(item.id, "rows of folder", _rows_of_folder, item.path, spec)
     linking = session.document.get(item.id, LINK)
     link = (linking, items[linking.image].path) if linking.image in items else None
-    return session.planned(item.id, "rows", _rows_of_file, item.path, spec, link)
+    return session.planned(item.id, "rows", _rows_on_disk, item.path, spec, link, is_folder(item))
 
 
 def _build(item: Item, section: TableSection, given: LabelsSection, rows: _Rows) -> TableWork:
@@ -159,7 +148,6 @@ def _build(item: Item, section: TableSection, given: LabelsSection, rows: _Rows)
         labelled=labelled,
         shown=_show_table.node(table=table, cells=rows.cells),
         is_of_pictures=rows.is_of_pictures,
-        picture=rows.picture,
         learning=learn.plan(labelled, section.spec.learning),
         ready_metric=ready_metric,
     )
@@ -263,6 +251,14 @@ def is_folder(item: Item) -> bool:
 
 def is_read(session: Session, item: Item) -> bool:
     return session.store.status(work_on(session, item).shown) is Status.FRESH
+
+
+def warnings_on_pictures(session: Session, item: Item) -> list[Notice]:
+    """Such as those left out. They are mapped unasked, so these must outlast the mapping."""
+    shown = session.store.current(work_on(session, item).shown)
+    if shown is None or shown.table.origins is None:
+        return []
+    return [notice for notice in shown.table.reading_notices if notice.level == "warning"]
 
 
 def read_again(session: Session, item: Item) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QTabBar, Q
 
 from kernelscope.core.failures import explain
 from kernelscope.core.notices import Notice, listed
-from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state.document import Derivation, Item, Kind
 from kernelscope_app.state.jobs import Job
 from kernelscope_app.state.operations import tables
 from kernelscope_app.state.operations.segment import warm_up
@@ -47,6 +47,7 @@ class MainWindow(QMainWindow):
         self._standing: list[Notice] = []
         self._monitored: object = None
         self._shown_item: Item | None = None
+        self._last_of_kind: dict[Kind, Item] = {}
         self._shown_changes = 0
         self._after_reading: tuple[Workspace, Item, Callable[[], None]] | None = None
         self._refreshes_due = 0
@@ -196,13 +197,23 @@ class MainWindow(QMainWindow):
         self._last_for_kind |= dict.fromkeys(workspace.kinds, workspace.id)
         suitable = [item for item in self.document.items if item.kind in workspace.kinds]
         if suitable and not workspace.usable:
-            self.document.select(suitable[0].id)
+            self.document.select(self._likeliest(suitable).id)
         else:
             self.refresh()
+
+    def _likeliest(self, items: list[Item]) -> Item:
+        """The one shown last, unless the objects selected in their table are all elsewhere."""
+        current = self.document.current
+        if current and current.derivation is Derivation.OBJECTS:
+            sources = {source for source, _ in self.session.pointing.selected.numbers}
+            items = [item for item in items if item.path in sources] or items
+        last = self._last_of_kind.get(items[0].kind)
+        return last if last and last in items else items[0]
 
     def _on_document(self) -> None:
         if self.document.current != self._shown_item:
             self._shown_item = item = self.document.current
+            self._last_of_kind |= {item.kind: item} if item else {}
             pointing = self.session.pointing
             pointing.focus = pointing.focus_in(item.id) if item else None
             self._show_current()
@@ -270,7 +281,7 @@ class MainWindow(QMainWindow):
             workspace.refresh()
             workspace.offered.refresh()
             if not (workspace.kinds and item and self.session.is_missing(item)):
-                self._standing = workspace.standing_notices()
+                self._standing = self._notices_of(workspace)
             if self._monitored != workspace.monitored_key():
                 self._monitored = workspace.monitored_key()
                 self.monitor.follow(self._monitored)
@@ -281,6 +292,13 @@ class MainWindow(QMainWindow):
         self.file_list.refresh()
         self.menus.refresh()
         self._show_title()
+
+    def _notices_of(self, workspace: Workspace) -> list[Notice]:
+        notices = workspace.standing_notices()
+        if Kind.TABLE not in workspace.kinds:
+            return notices
+        on_pictures = tables.warnings_on_pictures(self.session, workspace.item)
+        return [*(each for each in on_pictures if each not in notices), *notices]
 
     def _show_notices(self) -> None:
         news = [job.announcement for job in self.jobs.jobs if job.active and job.announcement]

@@ -76,6 +76,7 @@ class TableWorkspace(Workspace):
         item = self.item
         self.share_selection(np.array([row]))
         self._shared = None  # so that the row is selected here too, on coming back
+        self.services.show_status("")
         with self.document.quiet():
             row_places.show_row(self.session, item, table.origins, row)
             if workspace_id := row_places.workspace_for(item):
