@@ -32,20 +32,20 @@ def questions(space: RowSpace, codes: NDArray, fit: Fit | None, count: int) -> N
         covariance = fit.predictor.regression.covariance
         second, best = np.partition(fit.probabilities[unlabelled], -2, axis=1)[:, -2:].T
         doubts = _LEAST_DOUBT + 1 - (best - second)
-    # A sample without replacement, in proportion to doubt. What it has of a row's doubt by
-    # that choice is not counted again.
+    # A sample without replacement, in proportion to doubt. Each row of it stands for those that
+    # were passed over.
     by_lot = np.argsort(random.exponential(size=len(doubts)) / doubts)
     drawn = by_lot[:_CANDIDATES]
-    chances = 1 - np.exp(-doubts[drawn] * len(drawn) / doubts.sum())
-    if len(drawn) == len(doubts):
-        chances[:] = 1
+    stakes = doubts[drawn]
+    if len(drawn) < len(doubts):
+        stakes = stakes / -np.expm1(-stakes * len(drawn) / doubts.sum())
     known = random.permutation(np.flatnonzero(codes >= 0))[:_MOST_KNOWN]
     with progress.stage("Questions"), serial_blas():
         posterior = _posterior(
             covariance, space.places.at(unlabelled[drawn]), space.places.at(known)
         )
         best_first = _most_informative(
-            posterior, doubts[drawn], doubts[drawn] / chances, covariance.noise, count
+            posterior, doubts[drawn], stakes=stakes, noise=covariance.noise, count=count
         )
     return unlabelled[np.concatenate([drawn[best_first], by_lot[_CANDIDATES:count]])]
 
@@ -62,14 +62,15 @@ def _posterior(covariance: Covariance, candidates: Places, known: Places) -> NDA
 
 
 def _most_informative(
-    posterior: NDArray, doubts: NDArray, weights: NDArray, noise: float, count: int
+    posterior: NDArray, doubts: NDArray, *, stakes: NDArray, noise: float, count: int
 ) -> list[int]:
+    """Greedily. The variance removed from a row counts by its stake, and a choice by its doubt."""
     chosen: list[int] = []
-    weights = weights.astype(np.float32)
+    stakes = stakes.astype(np.float32)
     for _ in range(min(count, len(posterior))):
         progress.checkpoint()
         variances = posterior.diagonal() + np.float32(noise)
-        gains = doubts * (np.square(posterior) @ weights) / variances
+        gains = doubts * (np.square(posterior) @ stakes) / variances
         gains[chosen] = -np.inf
         best = int(gains.argmax())
         chosen.append(best)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xxhash
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError
 from kernelscope.prediction.fitting import fit
-from kernelscope.prediction.space import row_space
+from kernelscope.prediction.space import RowSpace, row_space
 
 _UNLABELLED = (-1, "-1", "")  # NumPy makes text of a -1 among strings
 
@@ -20,7 +21,8 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
     """Predict the class of every row from a few labels.
 
     A Gaussian process on the columns and on the graph of nearest neighbours, which unlabelled
-    rows help to draw. The labels' evidence decides how much the graph counts.
+    rows help to draw. The labels' evidence decides how much the graph counts. Fitting
+    the same classifier again on the same rows, with other labels, reuses the graph.
 
     Parameters
     ----------
@@ -79,7 +81,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         seed = check_integer("random_state", self.random_state, low=0, high=2**32 - 1)
         rows = self._checked_rows(X, reset=True)
         codes, classes = _class_codes(y, rows=len(rows))
-        fitted = fit(row_space(rows, seed=seed), codes, [str(name) for name in classes])
+        fitted = fit(self._space_of(rows, seed), codes, [str(name) for name in classes])
         labelled = np.flatnonzero(codes >= 0)
         distributions = fitted.probabilities.astype(float)
         distributions[labelled] = 0
@@ -122,6 +124,17 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         """
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the rows that are kept for the next fit."""
+        return {key: value for key, value in super().__getstate__().items() if key != "_kept"}
+
+    def _space_of(self, rows: NDArray, seed: int) -> RowSpace:
+        content = xxhash.xxh3_128_digest(np.ascontiguousarray(rows).data)
+        key = (content, rows.shape, seed)
+        if not hasattr(self, "_kept") or self._kept[0] != key:
+            self._kept: tuple[tuple, RowSpace] = (key, row_space(rows, seed=seed))
+        return self._kept[1]
 
     def _checked_rows(self, X: Any, *, reset: bool) -> NDArray:
         try:

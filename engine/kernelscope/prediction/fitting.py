@@ -5,22 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, listed
+from kernelscope.prediction.calibration import class_offsets, sharpness
 from kernelscope.prediction.predictor import Predictor
 from kernelscope.prediction.regression import Problem
 from kernelscope.prediction.space import RowSpace
 
 __all__ = ["Fit", "Predictor", "fit"]
 
-# Before any label, the factor from scores to logits is log-normal.
-_SHARPNESS = 3.3  # its median, for each unit of log(classes)
-_SHARPNESS_SPREAD = 0.6
-_CAUTION = 0.3  # the quantile of its posterior that is taken
-_CALIBRATION_SCORES = 30_000
 _MOST_LONE_CLASSES = 100  # with more classes of one label, the label may be no class at all
 
 
@@ -37,37 +32,28 @@ def fit(space: RowSpace, codes: NDArray, class_names: Sequence[str]) -> Fit:
     labelled = np.flatnonzero(codes >= 0)
     sizes = np.bincount(codes[labelled], minlength=len(class_names))
     notices = _check_classes(sizes, class_names)
-    _, given = np.unique(codes[labelled], return_inverse=True)
     with progress.stage("Prediction"), serial_blas():
-        problem = Problem(space.places.at(labelled), given, space.scaling.look, space.seed)
-        regression = problem.solve()
-        left_out = problem.left_out_scores(regression)
-        sharpness = _sharpness(left_out, given)
-        regression = regression._replace(weights=regression.weights * np.float32(sharpness))
-        predictor = Predictor(space.scaling, space.diffusion, regression, is_labelled=sizes > 0)
-        return Fit(
-            probabilities=predictor.at(space.places),
-            left_out=predictor.of_logits(sharpness * left_out),
-            predictor=predictor,
-            notices=notices,
-        )
+        predictor, left_out = learn(space, labelled, codes[labelled], classes=len(class_names))
+        return Fit(predictor.at(space.places), left_out, predictor, notices)
 
 
-def _sharpness(left_out: NDArray, given: NDArray) -> float:
-    """The factor from scores to logits, by how well the labels are predicted when left out.
-
-    It is a low quantile of its posterior, since a few labels may all be right by luck.
-    """
-    # Without its only label, a class cannot be predicted.
-    rows = np.flatnonzero(np.bincount(given)[given] > 1)
-    rows = rows[:: 1 + len(rows) * left_out.shape[1] // _CALIBRATION_SCORES]
-    scores = left_out[rows] - left_out[rows].max(1, keepdims=True)
-    own = scores[np.arange(len(rows)), given[rows]].sum()
-    logs = np.linspace(-3, 2, 101)
-    factors = _SHARPNESS * np.log(left_out.shape[1]) * np.exp(logs)
-    likelihoods = [f * own - np.log(np.exp(f * scores).sum(1)).sum() for f in factors]
-    posterior = softmax(likelihoods - 0.5 * np.square(logs / _SHARPNESS_SPREAD))
-    return float(np.interp(_CAUTION, posterior.cumsum() - posterior / 2, factors))
+def learn(
+    space: RowSpace, rows: NDArray, codes: NDArray, classes: int
+) -> tuple[Predictor, NDArray]:
+    """The predictor that these rows and their codes teach, and its `Fit.left_out`."""
+    _, given = np.unique(codes, return_inverse=True)
+    problem = Problem(space.places.at(rows), given, space.scaling.look, space.seed)
+    regression = problem.solve()
+    left_out = problem.left_out_scores(regression)
+    factor = sharpness(left_out, given)
+    predictor = Predictor(
+        scaling=space.scaling,
+        diffusion=space.diffusion,
+        regression=regression._replace(weights=regression.weights * np.float32(factor)),
+        offsets=class_offsets(given, rows=len(space.places.scaled)),
+        is_labelled=np.bincount(codes, minlength=classes) > 0,
+    )
+    return predictor, predictor.of_logits(factor * left_out)
 
 
 def _check_classes(sizes: NDArray, class_names: Sequence[str]) -> list[Notice]:

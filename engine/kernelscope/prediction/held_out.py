@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
-from kernelscope.prediction.regression import MOST_POINTS, Problem
+from kernelscope.prediction.fitting import learn
+from kernelscope.prediction.regression import MOST_POINTS
 from kernelscope.prediction.space import RowSpace
 
 _FOLDS = 5
 _FOLDS_FOR_MANY_LABELS = 3
-_MOST_TRAINING_ROWS = 8000  # of a fold; more would take long, and add little
+_MOST_TRAINING_ROWS = 7000  # of a fold; more would take long, and add little
 
 
 class HeldOut(NamedTuple):
@@ -59,11 +60,11 @@ def held_out(space: RowSpace, codes: NDArray, groups: NDArray | None) -> HeldOut
 
 
 def _predict(space: RowSpace, codes: NDArray, *, training: NDArray, hidden: NDArray) -> NDArray:
-    classes, given = np.unique(codes[training], return_inverse=True)
-    if len(classes) == 1:
-        return np.repeat(classes, len(hidden))
-    problem = Problem(space.places.at(training), given, space.scaling.look, space.seed)
-    return classes[problem.solve().scores(space.places.at(hidden)).argmax(1)]
+    given = codes[training]
+    if (given == given[0]).all():
+        return np.full(len(hidden), given[0])
+    predictor, _ = learn(space, training, given, classes=codes.max() + 1)
+    return predictor.at(space.places.at(hidden)).argmax(1)
 
 
 def _row_folds(given: NDArray, count: int, random: np.random.Generator) -> NDArray:

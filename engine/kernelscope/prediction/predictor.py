@@ -6,15 +6,13 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from kernelscope.core.notices import InputError
+from kernelscope.prediction.calibration import probabilities_of
 from kernelscope.prediction.covariance import Covariance, Places, prior_covariance
 from kernelscope.prediction.diffusion import Diffusion
 from kernelscope.prediction.regression import Regression
 from kernelscope.prediction.scaling import RowScaling
-
-_GUESSES = 2
 
 # Each array's type, and its axes by name.
 _LAYOUT: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -29,6 +27,7 @@ _LAYOUT: dict[str, tuple[type, tuple[str, ...]]] = {
     "points": (np.float32, ("points", "columns")),
     "diffused_points": (np.float32, ("points", "axes")),
     "weights": (np.float32, ("points", "labelled classes")),
+    "offsets": (np.float64, ("labelled classes",)),
     "is_labelled": (np.bool_, ("classes",)),
 }
 
@@ -39,7 +38,8 @@ class Predictor:
 
     scaling: RowScaling
     diffusion: Diffusion
-    regression: Regression  # its scores are logits
+    regression: Regression  # its scores plus the offsets are logits
+    offsets: NDArray[np.float64]
     is_labelled: NDArray[np.bool_]  # for each class; one without labels is never predicted
 
     def probabilities(self, X: NDArray) -> NDArray[np.float64]:
@@ -48,14 +48,10 @@ class Predictor:
         return self.at(Places(scaled, self.diffusion.apply(scaled)))
 
     def at(self, places: Places) -> NDArray[np.float64]:
-        return self.of_logits(self.regression.scores(places))
+        return self.of_logits(self.regression.scores(places) + self.offsets)
 
     def of_logits(self, logits: NDArray) -> NDArray[np.float64]:
-        of_labelled = softmax(logits.astype(float, copy=False), axis=1)
-        # As in Laplace's rule of succession, a few labels cannot make anything certain.
-        chance = _GUESSES / (len(self.regression.weights) + _GUESSES)
-        of_labelled *= 1 - chance
-        of_labelled += chance / logits.shape[1]
+        of_labelled = probabilities_of(logits, labels=len(self.regression.weights))
         if self.is_labelled.all():
             return of_labelled
         probabilities = np.zeros((len(logits), len(self.is_labelled)))
@@ -64,7 +60,8 @@ class Predictor:
 
     def to_arrays(self) -> dict[str, NDArray]:
         covariance, points, weights = self.regression
-        arrays = [*self.scaling, *self.diffusion, *covariance, *points, weights, self.is_labelled]
+        arrays = [*self.scaling, *self.diffusion, *covariance, *points, weights]
+        arrays += [self.offsets, self.is_labelled]
         return dict(zip(_LAYOUT, arrays, strict=True))
 
     @classmethod
@@ -81,6 +78,7 @@ class Predictor:
             RowScaling(arrays["centre"], arrays["factors"], arrays["look"]),
             Diffusion(arrays["axes"], arrays["anchors"], arrays["diffused_anchors"]),
             regression,
+            arrays["offsets"],
             arrays["is_labelled"],
         )
 

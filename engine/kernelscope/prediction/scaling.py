@@ -11,7 +11,8 @@ _KNEE = 2.0  # standard deviations, beyond which a measurement counts by its log
 _CONSTANT = 1e-12  # a spread below this share of a column's size is rounding
 _FARTHEST = 1e6  # spreads; keeps the squares of a new row within float32
 _LOOK_COLUMNS = 100  # a table with fewer is not taken for a look
-_LOOK_COLUMN_SHARE = 0.1  # of the variance, which no column of a look exceeds
+_LOOK_COLUMN_SHARE = 0.25  # of the variance, which no column of a look exceeds
+_LOOK_SPREADS = 30  # the most that its widely spread columns exceed its narrow ones
 
 
 class RowScaling(NamedTuple):
@@ -43,7 +44,7 @@ class RowScaling(NamedTuple):
 
 
 def row_scaling(X: NDArray, look: NDArray[np.bool_] | None) -> RowScaling:
-    """Without `look`, a wide table is one look if its rows resemble what `describe` returns."""
+    """Without `look`, a wide table is one look if its columns seem to share one unit."""
     centre = X.mean(0, dtype=float)
     sizes = np.maximum(X.max(0), -X.min(0)).astype(float)
     sizes[sizes == 0] = 1
@@ -63,4 +64,6 @@ def _is_description(X: NDArray, deviations: NDArray) -> bool:
     if X.shape[1] < _LOOK_COLUMNS or not deviations.any():
         return False
     variances = np.square(deviations / deviations.max())
-    return bool(variances.max() < _LOOK_COLUMN_SHARE * variances.sum())
+    narrow, wide = np.quantile(deviations[deviations > 0], [0.1, 0.9])
+    is_even = variances.max() < _LOOK_COLUMN_SHARE * variances.sum()
+    return bool(is_even and wide < _LOOK_SPREADS * narrow)
