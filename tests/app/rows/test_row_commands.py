@@ -11,8 +11,15 @@ import PIL.Image
 import pytest
 from scenes import nuclei_grid, save
 
+from kernelscope.data.tables.settings import Describing
 from kernelscope.io.models.classifier import load_classifier
 from kernelscope.render.colouring import class_colours
+from kernelscope.workflows import objects
+from kernelscope.workflows.images import image_of
+from kernelscope.workflows.rows import classify, parts
+from kernelscope.workflows.rows.classify_exports import EXPORTS
+from kernelscope.workflows.rows.label_sheet import labelled_by
+from kernelscope.workflows.steps import Evaluator, Source
 from kernelscope_app.cli.main import main
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
@@ -230,6 +237,28 @@ def test_objects_are_counted_and_drawn_for_every_image(command, found, tmp_path)
     command(*call, "--overlays", tmp_path / "o.zip")
     with zipfile.ZipFile(tmp_path / "o.zip") as archive:
         assert sorted(archive.namelist()) == sorted(p.name for p in (tmp_path / "o").iterdir())
+
+
+def test_the_windows_images_are_counted_too_if_they_gave_no_row(found, tmp_path):
+    """There no folder of results tells which images failed."""
+    root = found.parent
+    sheet = write(tmp_path / "wells.csv", "file,well", [["bad", "W1"], ["empty", "W2"]])
+    describing = Describing(describe="colour", metadata=sheet)
+    planes = []
+    for name in ("bad.png", "b.png", "empty.png"):
+        image = image_of(Source(root / "images" / name))
+        plan = objects.plan(image, objects.ObjectsSpec(), mask=root / "masks" / name)
+        planes.append(parts.object_rows(plan, name, describing))
+    labels = write(tmp_path / "l.csv", "id,label", [[f"b.png#{n}", n % 2] for n in range(1, 8)])
+    cells = parts.table_of_parts(planes, tmp_path / "all.csv", describing)
+    plan = classify.plan(*labelled_by(cells, Source(labels)))
+    EXPORTS["counts"].run(tmp_path / "c.csv", plan, Evaluator())
+    counts = [(r["image"], r["1"], r["well"], bool(r["error"])) for r in read(tmp_path / "c.csv")]
+    assert counts == [
+        ("b.png", "4", "", False),
+        ("empty.png", "0", "W2", False),
+        ("bad.png", "", "W1", True),
+    ]
 
 
 def test_outputs_are_checked_before_the_work(command, table, found, tmp_path):
