@@ -79,4 +79,6 @@ def in_plain_words(metric: TableMetric, ranking: list[Weight], check: Check | No
     if is_plain:
         return f"Nothing clearly beat plain distance, which is right on {plain} {rows}."
     scores = f"The learned metric is right on {learned} {rows}; plain distance on {plain}."
+    if check.learned <= check.plain:
+        scores += " So learning gains nothing here."
     return f"{scores} {_leaders(ranking)}".strip()

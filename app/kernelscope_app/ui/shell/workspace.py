@@ -211,7 +211,9 @@ class Workspace(QWidget):
             sized = dataclasses.replace(now, figure=figure)
             self.save_file(stem + chosen_suffix, lambda path, get: export.run(path, sized, get))
 
-        table = self.store.latest(now.table) if isinstance(now, MapPlan) else None
+        table = None
+        if isinstance(now, MapPlan) and isinstance(now.table, Node):
+            table = self.store.latest(now.table)
         has_pictures = table is not None and table.origins is not None
         self.services.dialogs.ask_figure(save, suffix=suffix, has_pictures=has_pictures)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.render.figures import maps, plots
@@ -53,7 +54,7 @@ def _figure(chart: Chart, settings: FigureSettings) -> Figure:
         )
         raise InputError("too-large", text)
     has_fixed_shape = isinstance(chart, Matrix) or (isinstance(chart, Lines) and chart.unit)
-    layout = "compressed" if has_fixed_shape else "constrained"
+    layout = ConstrainedLayoutEngine(compress=has_fixed_shape)
     figure = Figure(figsize=inches, dpi=settings.dpi, layout=layout)
     match chart:
         case Lines():

@@ -19,7 +19,7 @@ from kernelscope.render.figures.lettering import POINTS_PER_INCH, add_legend, pr
 _MOST_VECTOR_DOTS = 5000  # more make a file that editors open slowly
 _DOT_POINTS = (0.6, 4.5)  # the least and the largest diameter
 _DOT_COVER = 0.35  # a dot's diameter, as a share of the spacing of evenly spread dots
-_THUMBNAILS_ACROSS = 14  # a pane's mean side
+_THUMBNAILS_ACROSS = 18  # a pane's mean side
 _SMALLEST_THUMBNAIL_INCHES = 0.2
 _THUMBNAIL_PITCH = 1.12  # of its side; leaves room for the frames
 _FRAME_POINTS = 1.1
@@ -46,6 +46,7 @@ def draw_maps(figure: Figure, chart: Maps) -> None:
         axes.set(xlabel=printable(pane.x_title), ylabel=printable(pane.y_title))
         axes.set_title(printable(pane.title))
         axes.set_aspect("equal", adjustable="datalim")
+        axes.set_box_aspect(1 if count > 1 else None)
         axes.margins(0.08 if chart.pictures else 0.04)
     _explain_colours(figure, all_axes, chart.colouring)
 
