@@ -1,5 +1,7 @@
 """From the Gaussian process's scores to probabilities that can be taken at their word."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
@@ -13,7 +15,26 @@ _BALANCE = 0.5  # 0 trusts the labels' shares of the classes, and 1 takes all to
 _GUESSES = 2  # labels' worth of pure chance
 
 
-def sharpness(left_out: NDArray, given: NDArray) -> float:
+class Calibration(NamedTuple):
+    sharpness: NDArray[np.float64]  # one value
+    offsets: NDArray[np.float64]  # for each class
+
+    def logits(self, scores: NDArray) -> NDArray[np.float64]:
+        return self.sharpness * _bounded(scores) + self.offsets
+
+
+def calibration(left_out: NDArray, given: NDArray, rows: int) -> Calibration:
+    """From the labelled rows' left-out scores and classes, in a table of this many rows."""
+    sharpness = _sharpness(_bounded(left_out), given)
+    return Calibration(np.array([sharpness]), _class_offsets(given, rows))
+
+
+def _bounded(scores: NDArray) -> NDArray:
+    """Scores that spread wider than the targets are extrapolation, and no surer for it."""
+    return scores / np.maximum(np.ptp(scores, axis=1, keepdims=True), 1)
+
+
+def _sharpness(left_out: NDArray, given: NDArray) -> float:
     """The factor from scores to logits, by how well the labels are predicted when left out.
 
     It is a low quantile of its posterior, since a few labels may all be right by luck.
@@ -30,8 +51,8 @@ def sharpness(left_out: NDArray, given: NDArray) -> float:
     return float(np.interp(_CAUTION, posterior.cumsum() - posterior / 2, factors))
 
 
-def class_offsets(given: NDArray, rows: int) -> NDArray[np.float64]:
-    """Logits that favour the classes with few labels, in a table of this many rows.
+def _class_offsets(given: NDArray, rows: int) -> NDArray[np.float64]:
+    """Logits that favour the classes with few labels.
 
     One lasso may label hundreds of rows, so labels tell how common a class is only as they come
     to cover the table.

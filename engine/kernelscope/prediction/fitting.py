@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, listed
-from kernelscope.prediction.calibration import class_offsets, sharpness
+from kernelscope.prediction.calibration import calibration
 from kernelscope.prediction.predictor import Predictor
 from kernelscope.prediction.regression import Problem
 from kernelscope.prediction.space import RowSpace
@@ -45,15 +45,11 @@ def learn(
     problem = Problem(space.places.at(rows), given, space.scaling.look, space.seed)
     regression = problem.solve()
     left_out = problem.left_out_scores(regression)
-    factor = sharpness(left_out, given)
-    predictor = Predictor(
-        scaling=space.scaling,
-        diffusion=space.diffusion,
-        regression=regression._replace(weights=regression.weights * np.float32(factor)),
-        offsets=class_offsets(given, rows=len(space.places.scaled)),
-        is_labelled=np.bincount(codes, minlength=classes) > 0,
-    )
-    return predictor, predictor.of_logits(factor * left_out)
+    calibrated = calibration(left_out, given, rows=len(space.places.scaled))
+    is_labelled = np.bincount(codes, minlength=classes) > 0
+    predictor = Predictor(space.scaling, space.diffusion, regression, calibrated, is_labelled)
+    # Among the labelled rows, the classes do have the labels' shares.
+    return predictor, predictor.of_logits(calibrated.logits(left_out) - calibrated.offsets)
 
 
 def _check_classes(sizes: NDArray, class_names: Sequence[str]) -> list[Notice]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError
-from kernelscope.prediction.calibration import probabilities_of
+from kernelscope.prediction.calibration import Calibration, probabilities_of
 from kernelscope.prediction.covariance import Covariance, Places, prior_covariance
 from kernelscope.prediction.diffusion import Diffusion
 from kernelscope.prediction.regression import Regression
@@ -27,6 +27,7 @@ _LAYOUT: dict[str, tuple[type, tuple[str, ...]]] = {
     "points": (np.float32, ("points", "columns")),
     "diffused_points": (np.float32, ("points", "axes")),
     "weights": (np.float32, ("points", "labelled classes")),
+    "sharpness": (np.float64, ("one",)),
     "offsets": (np.float64, ("labelled classes",)),
     "is_labelled": (np.bool_, ("classes",)),
 }
@@ -38,8 +39,8 @@ class Predictor:
 
     scaling: RowScaling
     diffusion: Diffusion
-    regression: Regression  # its scores plus the offsets are logits
-    offsets: NDArray[np.float64]
+    regression: Regression
+    calibration: Calibration
     is_labelled: NDArray[np.bool_]  # for each class; one without labels is never predicted
 
     def probabilities(self, X: NDArray) -> NDArray[np.float64]:
@@ -48,7 +49,7 @@ class Predictor:
         return self.at(Places(scaled, self.diffusion.apply(scaled)))
 
     def at(self, places: Places) -> NDArray[np.float64]:
-        return self.of_logits(self.regression.scores(places) + self.offsets)
+        return self.of_logits(self.calibration.logits(self.regression.scores(places)))
 
     def of_logits(self, logits: NDArray) -> NDArray[np.float64]:
         of_labelled = probabilities_of(logits, labels=len(self.regression.weights))
@@ -61,7 +62,7 @@ class Predictor:
     def to_arrays(self) -> dict[str, NDArray]:
         covariance, points, weights = self.regression
         arrays = [*self.scaling, *self.diffusion, *covariance, *points, weights]
-        arrays += [self.offsets, self.is_labelled]
+        arrays += [*self.calibration, self.is_labelled]
         return dict(zip(_LAYOUT, arrays, strict=True))
 
     @classmethod
@@ -78,13 +79,13 @@ class Predictor:
             RowScaling(arrays["centre"], arrays["factors"], arrays["look"]),
             Diffusion(arrays["axes"], arrays["anchors"], arrays["diffused_anchors"]),
             regression,
-            arrays["offsets"],
+            Calibration(arrays["sharpness"], arrays["offsets"]),
             arrays["is_labelled"],
         )
 
 
 def _fit_together(arrays: Mapping[str, NDArray]) -> bool:
-    lengths = {"kernels": len(prior_covariance(columns=1).amplitudes)}
+    lengths = {"one": 1, "kernels": len(prior_covariance(columns=1).amplitudes)}
     for name, (dtype, axes) in _LAYOUT.items():
         array = arrays.get(name)
         if array is None or array.dtype != dtype or array.ndim != len(axes):

@@ -34,9 +34,10 @@ class RowScaling(NamedTuple):
             rows = standard.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
             scaled[band] = np.arcsinh(rows / _KNEE) * (_KNEE / np.sqrt(max(1, measurements)))
             if has_look:
+                # Odd pictures are drawn in towards the others, but keep their order.
                 look = rows[:, self.look]
                 lengths = np.linalg.norm(look, axis=1, keepdims=True)
-                scaled[band, self.look] = look / np.where(lengths > 0, lengths, 1)
+                scaled[band, self.look] = look / np.sqrt(np.where(lengths > 0, lengths, 1))
             scaled[band] /= np.sqrt(blocks)
 
         in_parallel(scale_band, row_bands(*X.shape))
@@ -55,7 +56,7 @@ def row_scaling(X: NDArray, look: NDArray[np.bool_] | None) -> RowScaling:
     deviations = np.where(spreads > _CONSTANT, spreads * sizes, 0)
     if look is None or not look.any():
         look = np.full(X.shape[1], _is_description(X, deviations))
-    deviations[look] = deviations[look].max(initial=0)
+    deviations[look] = np.hypot.reduce(deviations[look], initial=0)
     factors = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
     return RowScaling(centre, factors, look)
 

@@ -150,7 +150,7 @@ def test_rows_are_held_out_if_a_class_lies_in_one_group(blobs):
 
 
 def test_a_lone_label_is_not_scored(blobs):
-    _, classes, space = blobs
+    space = blobs[2]
     codes = np.full(240, -1)
     codes[:5] = [0, 0, 1, 1, 2]
     assert (held_out(space, codes, None).predicted >= 0).sum() == 4
