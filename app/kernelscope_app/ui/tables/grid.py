@@ -126,6 +126,8 @@ class TablePreview(QTableView):
         is_selected = np.zeros(1 + len(rows), bool)
         for block in self.selectionModel().selection():  # type: ignore[attr-defined]
             is_selected[block.top() : block.bottom() + 1] = True
+        if is_selected[: self._model.rowCount()].all():  # Select All goes past the last row shown
+            is_selected[:] = True
         selected = rows[is_selected[1:]]
         if len(selected):
             self._selecting = True

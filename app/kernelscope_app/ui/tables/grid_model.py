@@ -52,7 +52,7 @@ class GridModel(QAbstractTableModel):
     def listed_rows(self) -> NDArray:
         count = len(self.table) if self.table else 0
         rows = self.shelf.rows if self.shelf else np.arange(count)
-        return rows[rows < count][:_MAX_ROWS]
+        return rows[rows < count]
 
     def listed_columns(self) -> list[int | Remark]:
         if not self.table:
@@ -107,7 +107,7 @@ class GridModel(QAbstractTableModel):
         return -1 if shown == ROLE_ROW else int(self.rows[shown - 1])
 
     def rowCount(self, _parent: Any = None) -> int:
-        return 1 + len(self.rows) if self.columns else 0
+        return 1 + min(len(self.rows), _MAX_ROWS) if self.columns else 0
 
     def columnCount(self, _parent: Any = None) -> int:
         return len(self.columns)
