@@ -25,7 +25,7 @@ import kernelscope as ks
 from kernelscope.core.digests import file_digest
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.features import dinov2_weights
-from kernelscope.features.looks.describing import describe_parts, describe_sources
+from kernelscope.features.looks.describing import describe, describe_parts, describe_sources
 
 FIELDS = 3
 MOST_SECONDS_AGAIN = 10
@@ -61,8 +61,8 @@ print(max(rate(4), rate(16)))
 def speed(data: Path, count: int, peer_python: str | None) -> None:
     paths = sorted((data / "sorted" / "leukocytes").glob("*/*"))[:count]
     images = [ks.read_image(path) for path in paths]
-    ks.describe([np.eye(9)], "deep")  # loads the model
-    ours = len(images) / seconds(ks.describe, images, "deep")
+    describe([np.eye(9)], "deep")  # loads the model
+    ours = len(images) / seconds(describe, images, "deep")
     what = f"Describing {len(images)} small pictures, deep"
     if peer_python:
         theirs = float(subprocess.check_output([peer_python, "-c", PEER, *paths]).split()[-1])
@@ -70,7 +70,7 @@ def speed(data: Path, count: int, peer_python: str | None) -> None:
         row(what, measured, target="no fewer", met=ours >= theirs)
     else:
         row(what, f"{ours:.1f} a second (name the peer with --peer-python)")
-    by_colour = len(images) / seconds(ks.describe, images, "colour")
+    by_colour = len(images) / seconds(describe, images, "colour")
     row("The same, by colour and texture", f"{by_colour:.0f} a second")
 
 
