@@ -30,6 +30,8 @@ class Diffusion(NamedTuple):
     diffused: NDArray[np.float16]  # the anchors after diffusion, with a mean squared length of 1
 
     def apply(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        if len(self.anchors) == 1:
+            return np.zeros((len(rows), self.axes.shape[1]), np.float32)
         count = min(_NEIGHBOURS, len(self.anchors))
         anchors = self.anchors.astype(np.float32)
         with progress.unlisted():

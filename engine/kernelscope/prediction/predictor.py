@@ -19,6 +19,8 @@ _LAYOUT: dict[str, tuple[type, tuple[str, ...]]] = {
     "centre": (np.float64, ("columns",)),
     "factors": (np.float64, ("columns",)),
     "look": (np.bool_, ("columns",)),
+    "second_centre": (np.float32, ("columns",)),
+    "second_factors": (np.float32, ("columns",)),
     "axes": (np.float32, ("columns", "axes")),
     "anchors": (np.float16, ("anchors", "axes")),
     "diffused_anchors": (np.float16, ("anchors", "axes")),
@@ -76,7 +78,7 @@ class Predictor:
             arrays["weights"],
         )
         return cls(
-            RowScaling(arrays["centre"], arrays["factors"], arrays["look"]),
+            RowScaling(*(arrays[name] for name in RowScaling._fields)),
             Diffusion(arrays["axes"], arrays["anchors"], arrays["diffused_anchors"]),
             regression,
             Calibration(arrays["sharpness"], arrays["offsets"]),

@@ -79,7 +79,7 @@ def test_three_rows_with_one_label_a_class():
 
 
 def test_identical_rows_leave_it_in_doubt_and_keep_their_labels():
-    classifier = FewLabelClassifier().fit(np.ones((6, 3)), [0, 1, 0, 1, -1, -1])
+    classifier = FewLabelClassifier().fit(np.ones((6, 9)), [0, 1, 0, 1, -1, -1])
     assert classifier.transduction_[:4].tolist() == [0, 1, 0, 1]
     assert np.allclose(classifier.label_distributions_[4:], 0.5, atol=0.01)
 
@@ -116,3 +116,10 @@ def test_prediction_needs_a_fit_with_the_same_columns():
         FewLabelClassifier().predict([[0.0]])
     with pytest.raises(InputError, match="2 features"):
         FewLabelClassifier().fit([[0.0], [1.0]], [0, 1]).predict([[0.0, 1.0]])
+
+
+def test_one_wild_value_does_not_flatten_its_column():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    X[-1] = 1e9
+    classes = (X[:, 0] > 0).astype(int)
+    assert FewLabelClassifier().fit(X, few(classes, 15)).score(X, classes) > 0.85
