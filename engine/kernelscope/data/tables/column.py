@@ -60,7 +60,7 @@ class Column:
     @cached_property
     def missing_count(self) -> int:
         if self.cells.dtype.kind == "f":
-            return len(self.cells) - np.count_nonzero(np.isfinite(self.cells))
+            return int(np.count_nonzero(~np.isfinite(self.cells)))
         if self.is_numeric:
             return int(np.isnan(self.numbers).sum())
         return int((self.categories.codes < 0).sum())

@@ -30,7 +30,7 @@ _BAND_COLUMNS = 128  # decoded between two checkpoints
 
 class Contents(NamedTuple):
     columns: list[tuple[str, NDArray]]
-    index: list[str]  # the columns that were a data frame's index
+    index_names: list[str]  # the columns that were a data frame's index
     kept: dict[str, Any]  # what `write` added; empty in another program's file
     notices: list[Notice]
 

@@ -127,7 +127,7 @@ def _read_parquet(path: Path) -> Table:
         name = "index" if stored_name.startswith("__index_level_") else stored_name.strip()
         name = _unused_name(name or f"unnamed {number}", taken=columns)
         columns[name] = Column(name, cells)
-        if stored_name in contents.index:
+        if stored_name in contents.index_names:
             index.append(columns[name])
     # First, as in the CSV of the same data frame: the last column is a likely label.
     ordered = [*index, *(column for column in columns.values() if column not in index)]

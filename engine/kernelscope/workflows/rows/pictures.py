@@ -45,7 +45,7 @@ def pictures_in(folder: Path) -> tuple[list[Path], list[Notice]]:
             masks.append(subfolder)
         return holds_masks
 
-    pictures = []
+    pictures: list[Path] = []
     for file in images_below(folder, OUTPUT_ENDINGS, is_left_out):
         (masks if is_mask_file(file) else pictures).append(file)
     names = listed([mask.relative_to(folder).as_posix() for mask in masks], most=3)
