@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import zipfile
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -81,21 +82,19 @@ def origins_of_parts(table: Table) -> Origins:
 
 def _overlay_names(origins: Origins) -> list[PurePosixPath]:
     """A different one for each plane. They mirror the images' subfolders, and never lead out."""
-    paths = []
-    for plane in origins.planes:
-        path = PurePosixPath(plane.name)
-        if path.is_absolute() or ".." in path.parts or re.search(r"[:\\]", plane.name):
-            path = PurePosixPath(plane.source.name)
+    by_folder: dict[PurePosixPath, dict[int, Path]] = defaultdict(dict)
+    for index, plane in enumerate(origins.planes):
+        folder = PurePosixPath(plane.name).parent
+        if folder.is_absolute() or ".." in folder.parts or re.search(r"[:\\]", plane.name):
+            folder = PurePosixPath()
         page = f".page-{plane.page}" if plane.page > 1 else ""
-        paths.append(path.with_name(f"{plane.source.stem}{page}.png"))
-    names = {}
-    for folder in {path.parent for path in paths}:
-        within = [index for index, path in enumerate(paths) if path.parent == folder]
-        stems = output_stems([Path(paths[index]) for index in within])
-        names |= {
-            i: folder / (stem + _OVERLAY_SUFFIX) for i, stem in zip(within, stems, strict=True)
-        }
-    return [names[index] for index in range(len(paths))]
+        by_folder[folder][index] = Path(f"{plane.source.stem}{page}.png")
+    names = {
+        index: folder / (stem + _OVERLAY_SUFFIX)
+        for folder, files in by_folder.items()
+        for index, stem in zip(files, output_stems(list(files.values())), strict=True)
+    }
+    return [names[index] for index in range(len(names))]
 
 
 def _overlay(origins: Origins, plane: int, prediction: Prediction) -> bytes:
