@@ -297,7 +297,7 @@ def test_rows_that_another_program_sorted_get_no_wrong_outlines(original, tmp_pa
     pq.write_table(pq.read_table(tmp_path / "rows.parquet").take([4, 3, 2, 1, 0]), tmp_path / "b")
     back = ks.read_table(tmp_path / "b")
     assert back.origins.masks is None and back.origins.area(0) == table.origins.area(4)
-    pd.read_parquet(tmp_path / "b").iloc[:, ::-1].to_csv(tmp_path / "c")
+    pd.read_parquet(tmp_path / "b").iloc[:, ::-1].rename(columns=str.upper).to_csv(tmp_path / "c")
     assert {*ks.read_table(tmp_path / "c").feature_names} == {*table.feature_names}
 
 

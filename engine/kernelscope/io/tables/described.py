@@ -84,10 +84,17 @@ def _named_for(pairs: list[tuple[Column, str]], role: str, name: str) -> list[tu
 
 
 def is_described(columns: Sequence[Column]) -> bool:
-    return any(look_of(column.name) for column in columns)
+    return any(look_of(column.name.lower()) for column in columns)
 
 
-def as_read(column: Column) -> Column:
+def as_read(columns: Sequence[Column]) -> list[Column]:
+    """With the names and types that they had when they were written."""
+    if not any(look_of(column.name) for column in columns):  # a database made them upper case
+        columns = [replace(column, name=column.name.lower()) for column in columns]
+    return list(map(_with_own_type, columns))
+
+
+def _with_own_type(column: Column) -> Column:
     if not look_of(column.name):
         return unescaped(column)
     if column.cells.dtype == object:
@@ -107,6 +114,7 @@ def roles_of(columns: Sequence[Column]) -> list[str]:
             for column in measured
             if column.is_numeric or column.distinct_count <= MOST_CATEGORIES
         }
+        roles |= {name: "feature" for name in names[first_look:] if is_measurement(name)}
     else:  # the columns were picked or sorted anew
         guessed = zip(plain, guess_roles(plain) if plain else [], strict=True)
         roles = {

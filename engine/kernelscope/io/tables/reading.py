@@ -103,7 +103,7 @@ def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Not
         raise sources.no_rows(path.name)
     origins = None
     if described.is_described(columns):
-        columns = [described.as_read(column) for column in columns]
+        columns = described.as_read(columns)
         roles = described.roles_of(columns)
         origins = described.origins_of(columns, folder=path.parent)
     else:
