@@ -1,6 +1,7 @@
 """A label stays with its row, whatever happens to the table around it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from kernelscope.workflows.steps import Evaluator, given
 from kernelscope_app.state.labels import Labels, LabelsSection
 from kernelscope_app.state.operations import labels
 from kernelscope_app.state.row_keys import keys_of
+
+FORMATS = Path(__file__).parents[2] / "formats"
 
 
 @pytest.fixture
@@ -150,3 +153,15 @@ def test_a_box_within_a_box_has_its_own_label(wells):
     kept = give(objects_in({wells[0]: [outer, LEFT]}, outlined=False), {"a": [1]})
     assert labelled_rows(objects_in({wells[0]: [(3, 2, 14, 13), outer]}, False), kept) == {0: "a"}
     assert labelled_rows(objects_in({wells[0]: [outer]}, outlined=False), kept) == {}
+
+
+def test_labels_as_project_version_3_keeps_them_still_find_their_rows(read, wells):
+    kept = json.loads((FORMATS / "labels-v3.json").read_text())
+    plain = pd.DataFrame({"size": [2.5, 7, 4], "note": ["x", "y", "é"]})
+    tables = {
+        "plain": read(plain).with_roles({"note": "ignored"}),
+        "ids": read(plain.assign(id=["p", "q", "r"], size=0.5)).with_roles({"note": "ignored"}),
+        "objects": objects_in({wells[0]: [LEFT, MIDDLE, RIGHT]}),
+    }
+    for name, table in tables.items():
+        assert labelled_rows(table, Labels(**kept[name])) == {0: "b", 2: "a"}

@@ -1,10 +1,13 @@
 """Labelling, predicting and searching in Embed, as a user does."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
-from gestures import Key, cells_of, click_cell, pause, press_key, type_over
+from gestures import Key, cells_of, click_cell, drag, pause, press_key, type_over
 from PySide6.QtWidgets import QApplication, QLineEdit
+from scenes import nuclei_grid, save
 
 KINDS = np.repeat(["a", "b", "c"], 20)
 
@@ -176,3 +179,41 @@ def test_similar_rows_are_ranked_again_and_a_group_is_labelled(user, show, frame
     label(user, "c45", Key.Key_G)
     press(user, Key.Key_1)
     assert exported.table("Labels (CSV)…")["id"].tolist() == frame["id"][40:].tolist()
+
+
+def test_objects_keep_their_labels_when_corrected_and_moved(user, exported, tmp_path):
+    folder = tmp_path / "work" / "cells"
+    (folder / "masks").mkdir(parents=True)
+    for name, count in (("a.png", 8), ("b.png", 6)):
+        pixels, objects = nuclei_grid(count, seed=count)
+        pixels[(objects > 0) & (objects <= 4)] += 80
+        save(folder / name, pixels)
+        save(folder / "masks" / name, objects)
+    user.window.dialogs.preferences.setValue("features/rows", "colour")
+    user.switch_to("Objects")
+    user.open(folder)
+    user.choose("Model", "Measure")
+    user.choose_file(folder / "masks")
+    user.press("Sort into Kinds")
+    user.settle()
+    for row_id, key in {"a.png#1": "1", "b.png#1": "1", "a.png#6": "2", "b.png#5": "2"}.items():
+        label(user, row_id, key)
+    counts = exported.table("Count of each class")
+    assert counts[["Class 1", "Class 2"]].to_numpy().tolist() == [[4, 4], [4, 2]]
+    user.show("b.png", "Objects")
+    user.press("Delete")
+    drag(user.image, (20, 20))
+    user.show("cells-objects", "Embed")
+    assert [count for _, count, _ in classes(user)] == ["1", "2"]
+    assert len(user.named("map").points) == 13
+    user.undo()
+    user.show("cells-objects", "Embed")
+    before = exported.table("Labels (CSV)…")
+    assert len(before) == 4
+    user.choose("File", "Save Project")
+    user.choose_file(folder.parent / "work.kscope")
+    user.choose("File", "New Project")
+    moved = folder.parent.rename(tmp_path / "moved")
+    shutil.copytree(moved / "cells" / "masks", folder / "masks")  # a project keeps only its name
+    user.open(moved / "work.kscope")
+    pd.testing.assert_frame_equal(exported.table("Labels (CSV)…"), before)

@@ -71,7 +71,8 @@ class ClassTable(QTableWidget):
         self.setVisible(bool(rows))
 
     def _add_cells(self, index: int, colour: str) -> None:
-        key = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus)
+        key = QToolButton()
+        key.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         key.setText(str(index + 1) if index < KEY_COUNT else "+")
         ink = "black" if QColor(colour).lightnessF() > _LIGHT else "white"
         key.setStyleSheet(
