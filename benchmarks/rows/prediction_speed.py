@@ -21,11 +21,10 @@ LABELS = (20, 100, 1000, 10_000)
 
 _MEMORY = """
 import sys
-import numpy as np
-import kernelscope as ks
+from kernelscope.prediction.estimator import FewLabelClassifier
 from rows.prediction_speed import first_labels, table
 X, classes = table(int(sys.argv[1]))
-ks.FewLabelClassifier().fit(X, first_labels(classes, int(sys.argv[2])))
+FewLabelClassifier().fit(X, first_labels(classes, int(sys.argv[2])))
 """
 
 

@@ -39,14 +39,9 @@ class Diffusion(NamedTuple):
         widths = squared_distances.mean(1, keepdims=True)
         weights = np.exp(-squared_distances / np.where(widths > 0, widths, 1))
         weights /= weights.sum(1, keepdims=True)
-        means = sparse.csr_array(
-            (
-                weights.ravel().astype(np.float32),
-                neighbours.ravel(),
-                np.arange(len(rows) + 1) * count,
-            ),
-            shape=(len(rows), len(self.anchors)),
-        )
+        starts = np.arange(len(rows) + 1) * count
+        entries = (weights.ravel().astype(np.float32), neighbours.ravel(), starts)
+        means = sparse.csr_array(entries, shape=(len(rows), len(anchors)))
         return means @ self.diffused.astype(np.float32)
 
 
