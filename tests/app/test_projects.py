@@ -134,6 +134,7 @@ def test_version_1_with_linked_tables_and_applied_models_opens_whole(user, expor
     assert cells_of(user.named("results")) == ["Direct"]
     assert coloured_pixels(user.named("time")) > 100
     user.press("Export…")
+    user.press("Save…")
     user.choose_file(tmp_path / "lab.csv")
     assert pd.read_csv(tmp_path / "lab.csv")["points"].max() == 1000
     assert set(pd.read_csv(tmp_path / "lab.residuals.csv")["points"]) == {100}

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from scenes import nuclei_grid, quadrants, save, streets
 from kernelscope.core import progress
 from kernelscope.features.looks import describing
 from kernelscope.render.colouring import class_colours
+
+KEPT = Path(__file__).parents[2] / "formats" / "project-v2-rows"
 
 
 @pytest.fixture(autouse=True)
@@ -132,7 +135,6 @@ def test_reading_a_folder_can_be_stopped(user, pictures, monkeypatch):
             progress.checkpoint()
 
     with monkeypatch.context() as patch:
-        patch.setattr(describing, "chosen_kind", wait_for_stop)
         patch.setattr("kernelscope.workflows.rows.pictures.table_of_pictures", wait_for_stop)
         user.drop(pictures)
         user.wait_until(begun.is_set)
@@ -297,3 +299,15 @@ def test_regions_are_rows_with_their_measurements(user, exported, tmp_path):
     assert table["area_px"].sum() == 60 * 90 and "look_colour_1" in table
     open_row(user, 0)
     assert user.tab == "Segment"
+
+
+def test_a_kept_project_opens_with_its_tables_maps_and_labels(user, exported):
+    expected = np.load(KEPT / "expected.npz")
+    user.open(KEPT / "project.kscope")
+    assert user.file_states[0] == "6 rows" and not user.unsaved
+    np.testing.assert_allclose(user.named("map").points, expected["objects"], rtol=1e-5)
+    table = exported.table("Table (CSV)").set_index("id")
+    assert table["label"].dropna().to_dict() == {"a.png#1": "Class 1", "a.png#5": "Class 2"}
+    assert table["well"].value_counts().to_dict() == {"A1": 8, "A2": 6}
+    user.show("pets", "Embed")
+    np.testing.assert_allclose(user.named("map").points, expected["pets"], rtol=1e-5)
