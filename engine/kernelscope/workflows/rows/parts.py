@@ -20,7 +20,7 @@ from kernelscope.data.tables.settings import Describing
 from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.segment import SegmentPlan, cut_regions
-from kernelscope.workflows.steps import Attempt, Deferred, Input, Node, step
+from kernelscope.workflows.steps import Attempt, Deferred, Node, step
 from kernelscope.workflows.tables import Place
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from kernelscope.measurement.analysis import Analysis
     from kernelscope.segmentation.result import ClassMap, RegionTree
     from kernelscope.segmentation.settings import CutSettings
-    from kernelscope.workflows.locate import Trained
     from kernelscope.workflows.objects import ObjectsPlan
 
 
@@ -98,7 +97,6 @@ def boxed(image: Image, name: str, corners: NDArray, describe: str | None) -> Pl
 def _box_rows(
     image: Image,
     found: Finding,
-    detector: Trained | None,
     search: SearchSettings,
     name: str,
     describe: str | None,
@@ -107,7 +105,6 @@ def _box_rows(
     corners = np.array([each["box"] for each in objects]).reshape(-1, 4)
     return replace(
         boxed(image, name, corners, describe),
-        labels=[detector.detector.label] * len(objects) if detector else None,
         notes={"score": np.array([each["score"] for each in objects])},
     )
 
@@ -119,13 +116,11 @@ def box_rows(
     describing: Describing,
     *,
     search: SearchSettings = SearchSettings(),  # noqa: B008
-    detector: Input[Trained] | None = None,
 ) -> Node[PlaneRows]:
-    """The boxes that reach the threshold of `search`. With `detector`, its class is their label."""
+    """The boxes that reach the threshold of `search`."""
     return _box_rows.node(
         image=image,
         found=found,
-        detector=detector,
         search=search,
         name=name,
         describe=describing.describe,
