@@ -115,7 +115,7 @@ def main() -> None:
         default=os.environ.get("KERNELSCOPE_PEER_PYTHON"),
         help="the Python of the peer's environment (default: $KERNELSCOPE_PEER_PYTHON)",
     )
-    options.add_argument("--pictures", type=int, default=192, help="how many are timed, deep")
+    options.add_argument("--pictures", type=int, default=128, help="how many are timed, deep")
     options.add_argument("--images", type=int, default=10_000, help="how many get a second look")
     arguments = options.parse_args()
     weights = dinov2_weights.checked(dinov2_weights.find_weights())
