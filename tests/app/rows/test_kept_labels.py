@@ -155,8 +155,8 @@ def test_a_box_within_a_box_has_its_own_label(wells):
     assert labelled_rows(objects_in({wells[0]: [outer]}, outlined=False), kept) == {}
 
 
-def test_labels_as_project_version_3_keeps_them_still_find_their_rows(read, wells):
-    kept = json.loads((FORMATS / "labels-v3.json").read_text())
+def test_labels_in_their_first_stored_form_still_find_their_rows(read, wells):
+    kept = json.loads((FORMATS / "labels-v1.json").read_text())
     plain = pd.DataFrame({"size": [2.5, 7, 4], "note": ["x", "y", "é"]})
     tables = {
         "plain": read(plain).with_roles({"note": "ignored"}),

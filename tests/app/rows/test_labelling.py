@@ -96,18 +96,21 @@ def test_a_few_keys_class_every_row_and_the_command_agrees(user, show, frame, ex
     pd.testing.assert_frame_equal(pd.read_csv(words[words.index("-o") + 1]), shown, atol=1e-3)
 
 
-def test_ask_me_moves_on_and_a_project_keeps_the_answers(user, show, frame, exported, tmp_path):
+def test_ask_me_moves_on_and_a_project_keeps_the_answers(
+    user, show, frame, exported, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("kernelscope.workflows.rows.classify.QUESTION_COUNT", 6)
     show(frame)
     user.press("Add")
     user.press("Add")
     user.press("Ask Me")
     user.settle()
     asked = []
-    for _ in range(22):  # more than one shelf holds
+    for _ in range(8):  # more than one shelf holds
         (row,) = selected(user)
         asked.append(row)
         press(user, Key.Key_1 if row < 20 else Key.Key_2)
-    assert len(set(asked)) == 22
+    assert len(set(asked)) == 8
     before = classes(user)
     assert [total for _, _, total in before] == ["20", "40"]
     user.choose("File", "Save Project")
@@ -150,6 +153,7 @@ def test_a_wrong_label_is_found_and_a_saved_classifier_applies(user, show, frame
 
 def test_labels_redraw_the_map_and_leave_the_plain_one_alone(user, show, frame):
     show(frame)
+    user.set("Iterations", 50)
     user.press("Embed")
     user.settle()
     plain = user.named("map").points
@@ -196,6 +200,7 @@ def test_objects_keep_their_labels_when_corrected_and_moved(user, exported, tmp_
     user.choose_file(folder / "masks")
     user.press("Sort into Kinds")
     user.settle()
+    user.set("Iterations", 50)
     for row_id, key in {"a.png#1": "1", "b.png#1": "1", "a.png#6": "2", "b.png#5": "2"}.items():
         label(user, row_id, key)
     counts = exported.table("Count of each class")

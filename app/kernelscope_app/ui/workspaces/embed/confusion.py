@@ -44,7 +44,7 @@ class ConfusionMatrix(QTableWidget):
         self.setRowCount(size)
         self.setColumnCount(size)
         self.setHorizontalHeaderLabels([str(index + 1) for index in range(size)])
-        self.setVerticalHeaderLabels([f"{index + 1} {names[index]}" for index in range(size)])
+        self.setVerticalHeaderLabels([f"{index + 1}: {names[index]}" for index in range(size)])
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         right, wrong = theme.current().series[:2]
         for (given, found), count in np.ndenumerate(counts):
