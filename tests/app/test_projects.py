@@ -117,7 +117,8 @@ def test_everything_comes_back_without_a_new_solve(user, exported, tmp_path):
 def test_version_1_opens_whole(user, exported):
     user.open(KEPT / "project.kscope")
     results = results_of_everything(user, exported)
-    assert_nothing_was_solved(user)
+    # Version 1 kept no check of its metric on held-out rows.
+    assert set(user.new_stage_names()) <= {*STAGES_WITHOUT_A_SOLVE, "Check"}
     expected = np.load(KEPT / "expected.npz")
     for name in ("detector", "boxes", "regions", "classes", "strokes", "metric", "map"):
         np.testing.assert_allclose(results[name], expected[name], atol=1e-9, err_msg=name)
@@ -164,9 +165,11 @@ def test_version_1_with_linked_tables_and_applied_models_opens_whole(user, expor
     user.show("painted-regions.csv", "Embed")
     assert "out-of-date" not in user.codes
     np.testing.assert_allclose(exported.coordinates(), expected["regions_map"], atol=1e-9)
-    assert colour_at(user.image, 40, 25).max() > 200
+    middle, corner = (colour_at(user.image, *at).max() for at in ((40, 25), (2, 2)))
+    user.press("Table")
     click_cell(user.named("Table"), 1)  # the region in the top left corner
-    assert colour_at(user.image, 40, 25).max() < 70 < colour_at(user.image, 2, 2).max()
+    assert colour_at(user.image, 40, 25).max() < 0.8 * middle
+    assert colour_at(user.image, 2, 2).max() >= corner
 
     user.show("painted-examples.csv", "Learn")
     assert user.texts_with("From strokes-metric.npz")

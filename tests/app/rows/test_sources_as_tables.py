@@ -311,3 +311,13 @@ def test_a_kept_project_opens_with_its_tables_maps_and_labels(user, exported):
     assert table["well"].value_counts().to_dict() == {"A1": 8, "A2": 6}
     user.show("pets", "Embed")
     np.testing.assert_allclose(user.named("map").points, expected["pets"], rtol=1e-5)
+
+
+def test_a_folder_that_objects_wrote_is_a_table_of_them(user, command, tmp_path):
+    image = field(tmp_path / "in", "a.png", 8)
+    command("objects", image, "--masks", image.parent / "masks", "-o", tmp_path / "out")
+    user.open(tmp_path / "out")
+    assert (user.tab, user.file_states) == ("Embed", ["8 rows"])
+    open_row(user, 7)
+    view = user.image.box.viewRect()
+    assert user.file_names == ["out", "a.png"] and view.contains(140, 60) and view.center().x() > 90
