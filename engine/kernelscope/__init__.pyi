@@ -6,6 +6,7 @@ from .data.tables.table import Table as Table
 from .embedding.estimators import SNE as SNE
 from .embedding.estimators import TSNE as TSNE
 from .embedding.estimators import LaplacianEigenmaps as LaplacianEigenmaps
+from .features.looks.describing import describe as describe
 from .io.images.reading import read_image as read_image
 from .io.images.reading import read_labels as read_labels
 from .io.models.classes import load_classes as load_classes
@@ -37,6 +38,7 @@ from .numerics.sums.kernels import Sigmoid as Sigmoid
 from .numerics.sums.kernels import StudentT as StudentT
 from .numerics.sums.log_graph import LogAffinity as LogAffinity
 from .numerics.sums.operator import KernelOperator as KernelOperator
+from .prediction.estimator import FewLabelClassifier as FewLabelClassifier
 from .prediction.ranking import rank as rank
 from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation

@@ -21,6 +21,7 @@ from kernelscope.numerics.krylov.steps import follow
 from kernelscope.numerics.neighbours import nearest
 from kernelscope.numerics.sums.operator import as_points
 from kernelscope.prediction.graph import edge_weights, normalised
+from kernelscope.prediction.scaling import row_scaling
 
 # Tuned on the tables and pictures of docs/benchmarks.md, with other queries than it has.
 _NEIGHBOURS = 10
@@ -32,10 +33,8 @@ _FEW_COLUMNS = 10  # up to here, neighbours are found by distance and not by ang
 _MANY_COLUMNS = 50  # with fewer, large eigenvalues come with most tables, and say nothing
 _UNLIKE_WEIGHT = 0.7
 
-_MOST_SHARE_OF_A_COLUMN = 0.2  # of the variance, if columns are to count as having one unit
 _MOST_AXES = 128
 _AXES_SAMPLE = 5000  # rows
-_BAND = 10_000  # rows
 _EIGENVECTORS = 12
 _TOLERANCE = 1e-6
 
@@ -55,7 +54,9 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     if len(X) < 2:
         raise InputError("too-few-rows", "There is only one row, so none to compare it with.")
     with progress.stage("Neighbours"):
-        rows, lengths = _centred(X, look)
+        rows = row_scaling(X, look).apply(X)
+        lengths = np.linalg.norm(rows, axis=1)
+        rows = _on_leading_axes(rows)
         directions = rows / np.where(lengths > 0, lengths, 1)[:, None]
         is_narrow = X.shape[1] <= _FEW_COLUMNS
         neighbours = nearest(rows if is_narrow else directions, min(_NEIGHBOURS, len(X) - 1))
@@ -74,39 +75,12 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     )
 
 
-def _column_scales(variances: NDArray, look: NDArray[np.bool_] | None) -> NDArray:
-    """Each measurement has a like spread, and the look as much as all of them together."""
-    if look is None or not look.any():
-        is_wide = len(variances) >= _MANY_COLUMNS
-        has_one_unit = variances.max() < _MOST_SHARE_OF_A_COLUMN * variances.sum()
-        look = np.full(len(variances), is_wide and has_one_unit)
-    measurements = max(1, np.count_nonzero(variances[~look]))
-    spreads = np.sqrt(np.where(look, variances[look].sum(), variances * measurements))
-    return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 0)
-
-
-def _centred(X: NDArray, look: NDArray[np.bool_] | None) -> tuple[NDArray, NDArray]:
-    """Scaled, and on the leading axes if there are many columns; and the rows' full lengths."""
-    bands = [slice(start, start + _BAND) for start in range(0, len(X), _BAND)]
-    mean = X.mean(0, dtype=np.float64)
-    variances = sum(np.square(X[band] - mean).sum(0) for band in bands) / len(X)
-    variances = np.where(np.ptp(X, axis=0) > 0, variances, 0)  # not what rounding leaves
-    scales = _column_scales(variances, look)
-
-    def scaled(rows: slice) -> NDArray[np.float32]:
-        progress.checkpoint()
-        return ((X[rows] - mean) * scales).astype(np.float32)
-
-    axes = None
-    if X.shape[1] > _MOST_AXES:
-        sample = scaled(slice(None, None, 1 + len(X) // _AXES_SAMPLE))
-        axes = randomized_svd(sample, _MOST_AXES, n_iter=2, random_state=0)[2].T
-    parts, lengths = [], []
-    for band in bands:
-        rows = scaled(band)
-        parts.append(rows if axes is None else rows @ axes)
-        lengths.append(np.linalg.norm(rows, axis=1))
-    return np.vstack(parts), np.concatenate(lengths)
+def _on_leading_axes(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    if rows.shape[1] <= _MOST_AXES:
+        return rows
+    sample = rows[:: 1 + len(rows) // _AXES_SAMPLE]
+    _, _, axes = randomized_svd(sample, _MOST_AXES, n_iter=2, random_state=0)
+    return rows @ axes.T
 
 
 def scores(space: SearchSpace, like: Sequence[int], unlike: Sequence[int] = ()) -> NDArray:
