@@ -4,11 +4,13 @@ import pytest
 from scipy.stats import rankdata
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 import kernelscope as ks
 from kernelscope.core.progress import Watcher
 from kernelscope.prediction.groups import find_groups, modularity
 from kernelscope.prediction.ranking import scores, search_space
+from kernelscope.prediction.scaling import row_scaling
 
 
 def blobs(sizes=(60, 40, 30), columns=20):
@@ -23,8 +25,8 @@ def test_the_ranking_is_that_of_a_dense_solve():
     weights = space.weights.toarray()
     walk = weights / weights.sum(1, keepdims=True)
     diffused = np.linalg.solve(np.eye(80) - 0.99 * walk, np.eye(80)[5])
-    standard = (rows - rows.mean(0)) / rows.std(0)
-    cosines = standard @ standard[5] / np.linalg.norm(standard, axis=1)
+    scaled = row_scaling(rows, look=None).apply(rows)
+    cosines = cosine_similarity(scaled)[5]
     share = space.diffusion_share
     expected = (share * rankdata(diffused) + (1 - share) * rankdata(cosines)) / 81
     np.testing.assert_allclose(np.delete(got, 5), np.delete(expected, 5), atol=0.01)
