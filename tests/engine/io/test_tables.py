@@ -196,3 +196,8 @@ def test_limits_are_checked_before_parsing(read, tmp_path, monkeypatch):
     for content in (long, gzip.compress(long), (tmp_path / "z").read_bytes()):
         with pytest.raises(ks.InputError, match="the limit is 10,000"):
             read(content)
+
+
+def test_names_that_end_in_numbers_do_not_make_spaces_the_separator(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,label\na1,stage 2\na2,stage 3\n")
+    assert ks.read_table(tmp_path / "labels.csv").labels.tolist() == ["stage 2", "stage 3"]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.tables.cells import folded, is_missing
-from kernelscope.io.writing import as_text, replacing
+from kernelscope.io.writing import write_csv
 from kernelscope.workflows.steps import Node, step
 from kernelscope_app.state import row_keys
 from kernelscope_app.state.labels import (
@@ -109,15 +107,8 @@ def labelled(table: Node[Table], section: LabelsSection) -> Node[Table]:
 def write_labels(path: Path, labelled: Table) -> None:
     """The labelled rows, as `classify --labels` takes them."""
     ids, names, codes = labelled.ids, labelled.class_names, labelled.class_codes
-    text = io.StringIO()
-    # Unquoted, names such as "stage 2" would make the space look like the separator.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerow(["id", "label"])
-    for row in np.flatnonzero(codes != UNLABELLED).tolist():
-        writer.writerow([as_text(ids[row]), as_text(names[codes[row]])])
-    content = text.getvalue()
-    with replacing(path) as file:
-        file.write(content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace"))
+    rows = np.flatnonzero(codes != UNLABELLED).tolist()
+    write_csv(path, ["id", "label"], ([ids[row], names[codes[row]]] for row in rows))
 
 
 # Edits. Each gives the new labels; `index` is a class's place in `classes_of`.

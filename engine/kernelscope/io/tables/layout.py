@@ -70,11 +70,17 @@ def _merit(lines: list[str], separator: str) -> _Merit:
     width = max(rows_by_width, key=lambda each: (rows_by_width[each], each))
     cells = [cell for row in rows[-10:] for cell in row[:50]]
     numbers = sum(_kind(cell) != "text" for cell in cells)
+    if separator == " " and all(map(_has_uncut_text, rows[-10:])):
+        numbers = 0  # they are the ends of names, as in "a1,stage 2"
     # A comma may be a decimal mark, and a space part of a word; the others hardly are.
     trust = {",": 1, " ": 0}.get(separator, 2)
     regularity = rows_by_width[width] / len(rows)
     score = regularity + _TRUST_WEIGHT * trust + _NUMBERS_WEIGHT * numbers / len(cells)
     return _Merit(score, trust, width)
+
+
+def _has_uncut_text(row: list[str]) -> bool:
+    return any(_kind(cell) == "text" and re.search("[,;|]", cell) for cell in row)
 
 
 def _filled_count(row: list[str]) -> int:
