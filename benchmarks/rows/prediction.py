@@ -17,6 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from table_data import TRAINING_SIZES, load
@@ -60,8 +61,10 @@ def peers(standard: NDArray) -> dict[str, list[Callable[[NDArray], NDArray]]]:
     def supervised(model: LogisticRegression | RandomForestClassifier) -> Callable:
         return lambda codes: model.fit(standard[codes >= 0], codes[codes >= 0]).predict(standard)
 
-    def spreading(**settings: float) -> Callable:
-        model = LabelSpreading(kernel="knn", **settings)
+    def spreading(n_neighbors: int = 7, **settings: float) -> Callable:
+        # The graph of kernel="knn", found once for all draws.
+        graph = kneighbors_graph(standard, n_neighbors, include_self=True)
+        model = LabelSpreading(kernel=lambda *_: graph.copy(), **settings)
         return lambda codes: model.fit(standard, codes).transduction_
 
     return {

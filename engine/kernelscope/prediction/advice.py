@@ -22,7 +22,7 @@ def questions(space: RowSpace, codes: NDArray, fit: Fit | None, count: int) -> N
     Each in turn is the row whose label would remove most variance from the doubtful rows, given
     the labels and the questions before it. Without a fit, all rows are equally doubtful.
     """
-    random = np.random.default_rng([space.seed, np.count_nonzero(codes >= 0)])
+    random = np.random.default_rng([space.seed, int(np.count_nonzero(codes >= 0))])
     unlabelled = np.flatnonzero(codes < 0)
     if not len(unlabelled):
         return unlabelled
