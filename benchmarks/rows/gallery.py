@@ -104,12 +104,12 @@ def drag(widget: QWidget, path: list[QPoint], holding: Qt.KeyboardModifier) -> E
     yield QTest.mouseRelease(widget, LEFT, holding, path[-1])
 
 
-def send_move(widget: QWidget, point: QPoint, holding: Qt.KeyboardModifier) -> None:
+def send_move(widget: QWidget, point: QPoint, holding: Qt.KeyboardModifier) -> bool:
     """QTest's moves carry no keys."""
     at = QPointF(point)
     kind = QMouseEvent.Type.MouseMove
     event = QMouseEvent(kind, at, widget.mapToGlobal(at), Qt.MouseButton.NoButton, LEFT, holding)
-    QApplication.sendEvent(widget, event)
+    return QApplication.sendEvent(widget, event)
 
 
 def wheel(widget: QWidget, notches: list[int]) -> Events:
@@ -168,6 +168,9 @@ def measure(kind: str, origins: Origins) -> None:
     bar = gallery.verticalScrollBar()
     across = line(QPoint(60, 100), QPoint(300, 400), 40)
 
+    def scroll_to(share: float) -> None:
+        bar.setValue(round(share * bar.maximum()))
+
     def show() -> None:
         canvas.show_table(table)
         canvas.show_maps([Pane("Map", points)], Colouring(rgb[codes], legend=[]))
@@ -180,7 +183,7 @@ def measure(kind: str, origins: Origins) -> None:
         "select all": select_all(canvas, gallery, gallery.viewport(), count),
         "scrolling": itertools.chain(
             wheel(gallery.viewport(), [-1] * 40),
-            (bar.setValue(bar.maximum() * step // 40) for step in range(41)),
+            calls(*(functools.partial(scroll_to, step / 40) for step in range(41))),
         ),
         "zooming": zoom_in(canvas),
         "panning": drag(view, across, KEYS.ShiftModifier),

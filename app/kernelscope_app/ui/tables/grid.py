@@ -115,11 +115,12 @@ class TablePreview(QTableView):
             self._fit_columns()
 
     def _fit_columns(self) -> None:
-        self.horizontalHeader().setDefaultSectionSize(_COLUMN_WIDTH)
         for number, column in enumerate(self._model.columns):
             if isinstance(column, Remark):
                 heading = self.fontMetrics().horizontalAdvance(column.heading) + _HEADING_MARGIN
                 self.setColumnWidth(number, max(heading, column.width))
+            elif self.columnWidth(number) != _COLUMN_WIDTH:
+                self.setColumnWidth(number, _COLUMN_WIDTH)
 
     def _on_selection(self) -> None:
         rows = self._model.rows

@@ -121,8 +121,8 @@ class PictureMap(Scatter):
 
     def _squares(self, to_screen: QTransform) -> dict[int, QRect]:
         width, height = self.viewport().width(), self.viewport().height()
-        side = np.interp(np.log(self.zoom), np.log(_ZOOMS), _SIDES)
-        side = round(max(side, (width * height / _MOST_THUMBNAILS) ** 0.5 / _SPACING))
+        zoomed_side = float(np.interp(np.log(self.zoom), np.log(_ZOOMS), _SIDES))
+        side = round(max(zoomed_side, (width * height / _MOST_THUMBNAILS) ** 0.5 / _SPACING))
         x = self.points[:, 0] * to_screen.m11() + to_screen.dx()
         y = self.points[:, 1] * to_screen.m22() + to_screen.dy()
         margin = 2 * side  # those just outside decide which of those inside have room
@@ -133,10 +133,10 @@ class PictureMap(Scatter):
         rows = np.concatenate([rows[is_marked], rows[~is_marked]])
         centres = np.column_stack([x[rows], y[rows]])
         origin = np.array([to_screen.dx(), to_screen.dy()])
-        squares = {
-            int(rows[index]): QRect(*(round(at - side / 2) for at in centres[index]), side, side)
-            for index in spread_out(centres, _SPACING * side, origin)
-        }
+        squares = {}
+        for index in spread_out(centres, _SPACING * side, origin):
+            left, top = (centres[index] - side / 2).tolist()
+            squares[int(rows[index])] = QRect(round(left), round(top), side, side)
         shown = self.viewport().rect()
         return {row: square for row, square in squares.items() if square.intersects(shown)}
 
