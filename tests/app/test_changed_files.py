@@ -185,8 +185,6 @@ def test_a_table_of_regions_follows_later_strokes_and_needs_no_file(user, photo,
     user.paint("Object", (55, 10), (80, 10))
     user.paint("Background", (10, 8), (10, 45), (80, 45))
     user.show("phötö 1-regions.csv", "Embed")
-    assert "out-of-date" in user.codes
-    user.press("Embed")
-    user.settle()
+    assert "out-of-date" not in user.codes  # rows with pictures are mapped anew unasked
     assert user.texts_with("Background")
     assert command(*user.copy_command())[0] == 0

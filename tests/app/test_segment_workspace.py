@@ -173,6 +173,7 @@ def test_dark_theme_and_saving_a_plot(user, segmented, tmp_path):
     user.choose("Theme", "Dark")
     pause(0.01)
     user.choose_in_context_menu(user.named("residuals"), "Save as Picture…")
+    user.press("Save…")
     user.choose_file(tmp_path / "plot.png")
     assert np.median(ks.read_image(tmp_path / "plot.png").pixels) < 60
 
