@@ -175,7 +175,8 @@ def test_dark_theme_and_saving_a_plot(user, segmented, tmp_path):
     user.choose_in_context_menu(user.named("residuals"), "Save as Picture…")
     user.press("Save…")
     user.choose_file(tmp_path / "plot.png")
-    assert np.median(ks.read_image(tmp_path / "plot.png").pixels) < 60
+    assert np.median(pixels_of(user.window.monitor)) < 80
+    assert np.median(ks.read_image(tmp_path / "plot.png").pixels) == 255  # figures are for paper
 
 
 def test_two_methods_side_by_side(user, segmented):
