@@ -4,13 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kernelscope.numerics.neighbours import nearest
-
-
-def neighbour_graph(rows: NDArray, count: int = 10, seed: int = 0) -> sparse.csr_array:
-    """D^-1/2 W D^-1/2, for a symmetric W that joins each row to its `count` nearest."""
-    return normalised(edge_weights(*nearest(rows, min(count, len(rows) - 1), seed=seed)))
-
 
 def edge_weights(neighbours: NDArray, squared_distances: NDArray) -> sparse.csr_array:
     """Gaussian, with each row's own width. An edge that only one end chose counts half."""
@@ -23,6 +16,7 @@ def edge_weights(neighbours: NDArray, squared_distances: NDArray) -> sparse.csr_
 
 
 def normalised(weights: sparse.csr_array) -> sparse.csr_array:
+    """D^-1/2 W D^-1/2."""
     degrees = weights.sum(axis=1)
     scales = sparse.diags_array(1 / np.sqrt(np.where(degrees > 0, degrees, 1)))
     return (scales @ weights @ scales).tocsr()

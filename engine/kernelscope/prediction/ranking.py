@@ -64,7 +64,7 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     with progress.stage("Clusters", "Lanczos on the neighbour graph"):
         count = min(_EIGENVECTORS, len(X))
         spectrum = follow(lanczos(normalised(weights), count, tolerance=3e-3, max_products=400))
-    evidence = 0.0
+    evidence: float = 0.0
     if X.shape[1] >= _MANY_COLUMNS and count > _EIGENVALUE:
         evidence = spectrum.values[_EIGENVALUE]
     return SearchSpace(
