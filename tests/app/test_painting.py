@@ -208,14 +208,14 @@ def test_a_selection_in_embed_lights_its_regions(user, painted):
     user.settle()
     assert user.tab == "Embed" and len(user.named("map").points)
     user.press("Table")
+    unselected = colour_at(user.image, 70, 45).max()
     table = user.named("Table")
     columns = [cells_of(table, column) for column in range(table.model().columnCount())]
     (classes,) = (cells for cells in columns if str(cells[0]).startswith("label"))
     for row in np.flatnonzero(np.array(classes) == "Object").tolist():
         click_cell(table, row, holding=CONTROL)
     assert colour_at(user.image, 70, 10).max() > 150 > 3 * colour_at(user.image, 10, 50).min()
-    # Outlines cross that region, so its darkest pixel nearby is taken.
-    assert min(colour_at(user.image, x, 45 + x % 3).max() for x in range(66, 75)) < 70
+    assert colour_at(user.image, 70, 45).max() < 0.8 * unselected
 
 
 def test_the_model_is_offered_taken_from_a_folder_and_remembered(
