@@ -91,7 +91,9 @@ def accuracies(X: NDArray, classes: NDArray, seeds: range) -> dict[str, float]:
 def report_accuracy(sets: Sets, seeds: range) -> None:
     scores = {name: accuracies(*sets[name], seeds) for name in sets}
     small = [scores[name] for name in TRAINING_SIZES]
-    scores["13 small tables"] = {who: np.mean([each[who] for each in small]) for who in small[0]}
+    scores["13 small tables"] = {
+        who: float(np.mean([each[who] for each in small])) for who in small[0]
+    }
     for name, of_set in scores.items():
         what = f"Balanced accuracy, five labels a class: {name}"
         ours = of_set.pop("Kernelscope")
@@ -147,7 +149,7 @@ def gains_from_asking(X: NDArray, classes: NDArray, seed: int) -> NDArray:
 
     gains = []
     for budget in BUDGETS:
-        while (missing := budget - np.count_nonzero(asked >= 0)) > 0:
+        while (missing := budget - int(np.count_nonzero(asked >= 0))) > 0:
             rows = questions(space, asked, fitted(space, asked), min(BATCH, missing))
             asked[rows] = truth[rows]
         rows = by_lot[: budget - (classes.max() + 1)]

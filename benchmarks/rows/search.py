@@ -47,7 +47,8 @@ def report(name: str, ours: float, cosine: float, least_gain: float = -MOST_LOSS
 
 def main() -> None:
     data = parser(__doc__).parse_args().data
-    report("USPS", *precisions(*load(data, "usps")), least_gain=LEAST_GAIN_ON_USPS)
+    ours, cosine = precisions(*load(data, "usps"))
+    report("USPS", ours, cosine, least_gain=LEAST_GAIN_ON_USPS)
     for name, rows, classes in picture_sets(data):
         report(name, *precisions(rows, classes))
     tables = {name: precisions(*load(data, name)) for name in TRAINING_SIZES}

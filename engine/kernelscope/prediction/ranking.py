@@ -68,7 +68,7 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     if X.shape[1] >= _MANY_COLUMNS and count > _EIGENVALUE:
         evidence = spectrum.values[_EIGENVALUE]
     return SearchSpace(
-        directions=directions,
+        directions=directions.astype(np.float32, copy=False),
         weights=weights,
         eigenvectors=spectrum.vectors.astype(np.float32),
         diffusion_share=float(np.interp(evidence, _CLUSTERED, _DIFFUSION_SHARES)),

@@ -15,6 +15,7 @@ from kernelscope_app.ui.viewer.pixel_layers import YELLOW, fill, mix, packed, un
 _UNCLASSED = (200, 200, 200)
 _TINT_OPACITY = 0.25
 _UNSELECTED_BRIGHTNESS = 0.7
+_MOST_OUTLINE_SHARE = 0.15  # of the pixels in view
 _RING_RADIUS = 14  # screen pixels
 
 
@@ -39,6 +40,8 @@ class RowOutlines(Layer):
         has_class = (codes >= 0).take(numbers)
         cv2.copyTo(mix(shown, colours, _TINT_OPACITY), has_class.view(np.uint8), shown)
         edges = outline_mask(numbers)
+        if edges.mean() > _MOST_OUTLINE_SHARE:  # they would hide the image, as superpixels do
+            edges = outline_mask(codes.take(numbers) + 1)
         cv2.copyTo(mix(shown, colours, 0.5), edges.view(np.uint8), shown)
         cv2.copyTo(colours, (edges & has_class).view(np.uint8), shown)
         if self.is_selected is not None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.tables.column import Column, text_column
 from kernelscope.data.tables.looks import look_names
-from kernelscope.data.tables.origins import Origins
+from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.table import Table
 
 ID = "id"
@@ -88,13 +88,13 @@ def assembled(
     )
 
 
-def left_out_notices(failures: Sequence[tuple[str, Notice]]) -> list[Notice]:
+def left_out_notices(failures: Sequence[tuple[Plane, Notice]]) -> list[Notice]:
     """For each image that was left out, its name and why. All are named; a few say why."""
     notices = [
-        Notice("warning", "left-out", f"Left out '{name}': {why.text}")
-        for name, why in failures[:_MOST_REASONS]
+        Notice("warning", "left-out", f"Left out '{plane.name}': {why.text}")
+        for plane, why in failures[:_MOST_REASONS]
     ]
-    if others := [name for name, _ in failures[_MOST_REASONS:]]:
+    if others := [plane.name for plane, _ in failures[_MOST_REASONS:]]:
         text = f"Also left out, since they cannot be used: {listed(others, most=100)}."
         notices.append(Notice("warning", "left-out", text))
     return notices
@@ -104,7 +104,7 @@ def table_of_planes(
     path: Path,
     planes: Sequence[PlaneRows],
     *,
-    failures: Sequence[tuple[str, Notice]] = (),
+    failures: Sequence[tuple[Plane, Notice]] = (),
     notices: Sequence[Notice] = (),
     format: str = "made from images",
 ) -> Table:
@@ -141,13 +141,14 @@ def table_of_planes(
     if look:
         features += look_columns(look, [each.looks for each in filled if each.looks is not None])
     of_planes = [notice for plane in planes for notice in plane.notices]
-    return assembled(
+    table = assembled(
         path,
         [*named, ("ignored", [*ignored, *origin_columns(origins)]), ("feature", features)],
         origins,
         format=format,
         notices=[*left_out_notices(failures), *notices, *of_planes, *remarks],
     )
+    return replace(table, left_out=tuple(failures))
 
 
 def folder_of(name: str) -> str:

@@ -16,7 +16,7 @@ from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import LOOKS, look_of
-from kernelscope.data.tables.origins import Origins
+from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.preparation import Encoding, Scaling, medians, scaling_with_looks
 from kernelscope.data.tables.settings import ROLES
 
@@ -60,6 +60,8 @@ class Table:
     format: str
     reading_notices: tuple[Notice, ...] = ()
     origins: Origins | None = None
+    left_out: tuple[tuple[Plane, Notice], ...] = ()  # images that failed, and why
+    sheet: Path | None = None  # of the metadata that was joined to it
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)

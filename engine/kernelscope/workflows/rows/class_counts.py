@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,11 @@ from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.pictures import IMAGE, LABEL, PAGE, PATH, is_measurement
 from kernelscope.data.tables.table import Table
-from kernelscope.io.paths import OBJECT_TABLE
 from kernelscope.io.tables.reading import read_table
 from kernelscope.workflows.rows.classify import Prediction
 from kernelscope.workflows.rows.metadata import joined
-from kernelscope.workflows.rows.object_folders import _read_counts
-from kernelscope.workflows.rows.sources import holds_objects
-from kernelscope.workflows.steps import Node
 
 _NO_METADATA = (IMAGE, LABEL, PATH, "predicted", "confidence", "score")
-_LEFT_OUT = "Left out, since the image or its objects could not be read."
 
 
 class _Units(NamedTuple):
@@ -48,21 +43,21 @@ def check_countable(table: Table) -> None:
         raise InputError("no-groups", text)
 
 
-def class_counts(table: Table, prediction: Prediction, made_by: Node[Table]) -> dict[str, list]:
-    """By column. Of the images that gave no row, only the steps that made the table can tell."""
+def class_counts(table: Table, prediction: Prediction) -> dict[str, list]:
+    """By column."""
     check_countable(table)
     origins = table.origins
     groups = table.having("group")
     if origins is None or (groups and origins.boxes is None):
         units = _groups(groups[0])
     else:
-        units = _images(origins, _failed_planes(table, origins, made_by))
+        units = _images(origins, {plane: why.text for plane, why in table.left_out})
     counts = np.zeros((units.size - len(units.errors), len(prediction.class_names)), int)
     np.add.at(counts, (units.of_row, prediction.predicted), 1)
 
     others = _of_the_rows(table, units)
-    if units.planes and (sheet := _input_named("sheet", made_by)):
-        others |= _of_the_sheet(table, units, sheet.path)
+    if units.planes and table.sheet:
+        others |= _of_the_sheet(table, units, table.sheet)
     others = {name: cells for name, cells in others.items() if name not in units.naming}
     if units.errors:
         others["error"] = [""] * len(counts) + units.errors
@@ -83,31 +78,6 @@ def _groups(column: Column) -> _Units:
         codes = np.where(codes < 0, len(names), codes)
         names = [*names, ""]
     return _Units({column.name: names}, of_row=codes, errors=[])
-
-
-def _input_named(name: str, node: object) -> Any:
-    """Of this step or of one that it refines, or None."""
-    while isinstance(node, Node):
-        if name in node.inputs:
-            return node.inputs[name]
-        node = next(iter(node.inputs.values()))
-    return None
-
-
-def _failed_planes(table: Table, origins: Origins, made_by: Node[Table]) -> dict[Plane, str]:
-    """With why."""
-    folder = table.path.parent if table.path.name == OBJECT_TABLE else table.path
-    if names := _input_named("names", made_by):  # of the window's images
-        read = {plane.name for plane in origins.planes}
-        return {Plane(Path(name), 1, name): _LEFT_OUT for name in names if name not in read}
-    if not holds_objects(folder):
-        return {}
-    pages = {(plane.name, plane.page) for plane in origins.planes}
-    return {
-        Plane(each.path, each.page, each.name): each.error or _LEFT_OUT
-        for each in _read_counts(folder)
-        if (each.name, each.page) not in pages
-    }
 
 
 def _images(origins: Origins, failed: dict[Plane, str]) -> _Units:

@@ -40,7 +40,7 @@ def _write_predictions(path: Path, plan: ClassifyPlan, get: Evaluator) -> None:
 def _write_counts(path: Path, plan: ClassifyPlan, get: Evaluator) -> None:
     from kernelscope.workflows.rows.class_counts import class_counts
 
-    columns = class_counts(get(plan.table), get(plan.prediction), made_by=plan.table)
+    columns = class_counts(get(plan.table), get(plan.prediction))
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 

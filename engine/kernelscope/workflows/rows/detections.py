@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, listed
+from kernelscope.data.tables.origins import Plane
 from kernelscope.data.tables.pictures import (
     BOX,
     IMAGE,
@@ -53,7 +54,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
 
     planes = []
     elsewhere = []
-    failures: list[tuple[str, Notice]] = []
+    failures: list[tuple[Plane, Notice]] = []
     with progress.stage("Describe", "boxes"):
         for done, (written, rows) in enumerate(rows_by_image.items()):
             progress.advance(
@@ -65,7 +66,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
                     path = find_again(Path(written), near=cells.path.parent)
                     plane = _described(path, name, corners[rows], describe)
             except InputError as error:
-                failures.append((name, error.notice))
+                failures.append((Plane(Path(written), page=1, name=name), error.notice))
                 continue
             if not path.as_posix().endswith(Path(written).as_posix()):
                 elsewhere.append(str(path))

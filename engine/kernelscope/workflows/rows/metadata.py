@@ -31,7 +31,7 @@ def with_metadata(cells: Node[Table], sheet: Path | None) -> Node[Table]:
 def _join(cells: Table, sheet: Source) -> Table:
     from kernelscope.io.tables.reading import read_table
 
-    return joined(cells, read_table(sheet.path))
+    return replace(joined(cells, read_table(sheet.path)), sheet=sheet.path)
 
 
 def _images_of(table: Table) -> tuple[list[str], list[str], NDArray[np.intp]]:

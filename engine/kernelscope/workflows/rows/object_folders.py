@@ -39,6 +39,10 @@ class _Counted(NamedTuple):
     labels: str
     error: str
 
+    @property
+    def plane(self) -> Plane:
+        return Plane(self.path, self.page, self.name)
+
 
 def are_objects(cells: Table) -> bool:
     return cells.roles.keys() >= {OBJECT, "area_px", *BOX}
@@ -139,7 +143,7 @@ def _table(
         for done, each in enumerate(counts):
             progress.advance(done / len(counts), f"{done:,} of {counted(len(counts), 'image')}")
             if each.error:
-                failures.append((each.name, Notice("error", "failed", each.error)))
+                failures.append((each.plane, Notice("error", "failed", each.error)))
                 continue
             rows = rows_by_plane.pop((each.image, each.page), np.empty(0, np.intp))
             plane = _boxed(each, frame.iloc[rows])
@@ -148,7 +152,7 @@ def _table(
                     with progress.unlisted():
                         plane = _with_looks(plane, folder, each, describe)
             except InputError as error:
-                failures.append((each.name, error.notice))
+                failures.append((each.plane, error.notice))
                 continue
             notes = {pictures.free_name(column.name): column.cells[rows] for column in added}
             planes.append(replace(plane, labels=label.texts(rows) if label else None, notes=notes))
@@ -163,7 +167,7 @@ def _table(
 
 def _boxed(each: _Counted, measured: pd.DataFrame) -> PlaneRows:
     origins = Origins(
-        planes=(Plane(each.path, each.page, each.name),),
+        planes=(each.plane,),
         plane_of_row=np.zeros(len(measured), np.intp),
         boxes=measured[list(BOX)].to_numpy(np.int32),
         masks=None if len(measured) else Masks.of([]),

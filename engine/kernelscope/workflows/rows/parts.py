@@ -176,7 +176,11 @@ def _join(place: Place, parts: list[PlaneRows | Notice], names: Sequence[str]) -
     return table_of_planes(
         place.path,
         [part for part in parts if not isinstance(part, Notice)],
-        failures=[(name, part) for name, part in outcomes if isinstance(part, Notice)],
+        failures=[
+            (Plane(Path(name), page=1, name=name), part)
+            for name, part in outcomes
+            if isinstance(part, Notice)
+        ],
     )
 
 

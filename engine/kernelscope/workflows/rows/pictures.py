@@ -95,11 +95,11 @@ def table_of_pictures(folder: Path, describe: str | None) -> Table:
     looks = []
     failures = []
     for file, look in zip(files, describe_sources(sources, kind), strict=True):
-        name = file.relative_to(folder).as_posix()
+        plane = Plane(file, page=1, name=file.relative_to(folder).as_posix())
         if isinstance(look, Notice):
-            failures.append((name, look))
+            failures.append((plane, look))
         else:
-            planes.append(Plane(file, page=1, name=name))
+            planes.append(plane)
             looks.append(look[None])
     if not planes:
         text = f"No picture in {folder} can be read. {failures[0][1].text}"

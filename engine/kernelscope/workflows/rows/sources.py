@@ -23,7 +23,7 @@ def holds_objects(folder: Path) -> bool:
 
 
 @step("cells of a folder", lays_out=True)
-def _read_folder(folder: Source, describe: str | None, listing: str) -> Table:
+def _read_folder(folder: Source, describe: str | None) -> Table:
     from kernelscope.workflows.rows.object_folders import table_of_folder
     from kernelscope.workflows.rows.pictures import table_of_pictures
 
@@ -33,7 +33,7 @@ def _read_folder(folder: Source, describe: str | None, listing: str) -> Table:
 
 
 @step("cells of results", lays_out=True)
-def _as_results(cells: Table, describe: str | None, listing: str) -> Table:
+def _as_results(cells: Table, describe: str | None) -> Table:
     from kernelscope.workflows.rows import detections, object_folders
 
     if not cells.look and detections.are_detections(cells):
@@ -47,10 +47,8 @@ def _as_results(cells: Table, describe: str | None, listing: str) -> Table:
     return replace(cells, reading_notices=(*cells.reading_notices, unused))
 
 
-def cells_of(
-    path: Path, spec: TableSpec, listing: str = "", *, results: bool = False
-) -> Node[Table]:
-    """With the guessed roles. A change to `listing` has a folder's pictures read again.
+def cells_of(path: Path, spec: TableSpec, *, results: bool = False) -> Node[Table]:
+    """With the guessed roles.
 
     With `results`, a CSV that `locate` or `objects` wrote is taken for its boxes or objects, whose
     coordinates are no features. `describe`, `classify` and `similar` must ask for that. `embed`
@@ -58,11 +56,11 @@ def cells_of(
     """
     describe = spec.describing.describe
     if os.path.isdir(path):
-        cells = _read_folder.node(folder=Source(path), describe=describe, listing=listing)
+        cells = _read_folder.node(folder=Source(path), describe=describe)
     else:
         cells = read_cells.node(source=Source(path), reading=spec.reading)
         if results or describe:
-            cells = _as_results.node(cells=cells, describe=describe, listing=listing)
+            cells = _as_results.node(cells=cells, describe=describe)
     return with_metadata(cells, spec.describing.metadata)
 
 

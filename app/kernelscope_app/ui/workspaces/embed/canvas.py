@@ -14,7 +14,6 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from kernelscope.core.notices import counted
-from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.tables.row_identity import RowIdentity, carried
 from kernelscope_app.ui.tables.row_pictures import RowPictures
 from kernelscope_app.ui.tables.rows import NO_ROWS, RowClasses, Shelf
@@ -37,7 +36,7 @@ class Canvas(QWidget):
     row_opened = Signal(int)
     shelf_closed = Signal()  # by the user, by a lasso, or by another table
 
-    def __init__(self, _services: Services | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self._table: Table | None = None
         self._identity: RowIdentity | None = None  # of the last table, also while there is none

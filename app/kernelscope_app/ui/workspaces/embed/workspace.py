@@ -77,7 +77,7 @@ class EmbedWorkspace(TableWorkspace):
     @cached_property
     def _canvas(self) -> Canvas:
         """Built when first shown, so that the window starts quickly."""
-        canvas = Canvas(self.services)
+        canvas = Canvas()
         self.setLayout(column(canvas))
         canvas.preview.roles_chosen.connect(self.choose_roles)
         canvas.selection_changed.connect(self._on_selection)
