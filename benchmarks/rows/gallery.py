@@ -27,6 +27,7 @@ from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.table import Table
 from kernelscope.io.images.reading import read_labels
 from kernelscope.render.colouring import Colouring, class_colours
+from kernelscope_app.ui import assembly  # noqa: F401  # the window has loaded all of this
 from kernelscope_app.ui.shell.garbage import Collector
 from kernelscope_app.ui.tables.rows import RowClasses, Shelf
 from kernelscope_app.ui.workspaces.embed.canvas import Canvas, Pane

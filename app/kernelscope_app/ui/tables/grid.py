@@ -4,18 +4,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QItemSelectionModel, QSize, Qt, Signal
+from PySide6.QtCore import QItemSelectionModel, QModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QMenu, QTableView
 
 from kernelscope.data.tables.settings import ROLES
-from kernelscope_app.ui.tables.grid_model import ROLE_ROW, GridModel, Index, ItemRole, Remark
+from kernelscope_app.ui.tables.grid_model import ROLE_ROW, GridModel, Index, Remark
 from kernelscope_app.ui.tables.rows import RowClasses, Shelf
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.table import Table
-
-__all__ = ["Index", "ItemRole", "TablePreview"]
 
 _COLUMN_WIDTH = 118  # pixels
 _HEADING_MARGIN = 12
@@ -93,16 +91,23 @@ class TablePreview(QTableView):
 
     def _show_columns(self) -> None:
         """The rows are the same, so the user keeps their place."""
-        columns = self._model.listed_columns()
-        if len(columns) == len(self._model.columns):
-            self._model.columns = columns
-            self._model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(columns) - 1)
-            self.viewport().update()
-            return
-        current = self.currentIndex().row()
-        self._reset()
-        if current >= 0:
-            self._set_current(current)
+        model = self._model
+        columns = model.listed_columns()
+        before, after = len(model.columns), len(columns)
+        # A reset would lay out every row again, which is slow for 100,000.
+        if after > before:
+            model.beginInsertColumns(QModelIndex(), before, after - 1)
+            model.columns = columns
+            model.endInsertColumns()
+        elif after < before:
+            model.beginRemoveColumns(QModelIndex(), after, before - 1)
+            model.columns = columns
+            model.endRemoveColumns()
+        model.columns = columns
+        if after != before:
+            self._fit_columns()
+        model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, after - 1)
+        self.viewport().update()
 
     def _reset(self) -> None:
         model = self._model

@@ -36,7 +36,7 @@ from PySide6.QtWidgets import (
 )
 
 from kernelscope.core.notices import counted
-from kernelscope_app.ui.tables.grid import Index, ItemRole
+from kernelscope_app.ui.tables.grid_model import Index, ItemRole
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, row, tip
 
