@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.stats import rankdata
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from kernelscope.core import progress
@@ -23,7 +24,7 @@ from kernelscope.numerics.sums.operator import as_points
 from kernelscope.prediction.graph import edge_weights, normalised
 from kernelscope.prediction.scaling import row_scaling
 
-# Tuned on the tables and pictures of docs/benchmarks.md, with other queries than it has.
+# Tuned on the tables and pictures of docs/benchmarks.md.
 _NEIGHBOURS = 10
 _DAMPING = 0.99
 _EIGENVALUE = 4  # which one, from 0, tells how clustered the graph is
@@ -54,12 +55,13 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     if len(X) < 2:
         raise InputError("too-few-rows", "There is only one row, so none to compare it with.")
     with progress.stage("Neighbours"):
-        rows = row_scaling(X, look).apply(X)
-        lengths = np.linalg.norm(rows, axis=1)
-        rows = _on_leading_axes(rows)
-        directions = rows / np.where(lengths > 0, lengths, 1)[:, None]
-        is_narrow = X.shape[1] <= _FEW_COLUMNS
-        neighbours = nearest(rows if is_narrow else directions, min(_NEIGHBOURS, len(X) - 1))
+        scaling = row_scaling(X, look)
+        rows = scaling.apply(X)
+        # Measurements scaled by their range gave the better cosines.
+        directions = _directions(rows if scaling.look.any() else _by_range(X))
+        if X.shape[1] > _FEW_COLUMNS:
+            rows = directions if scaling.look.any() else _directions(rows)
+        neighbours = nearest(rows, min(_NEIGHBOURS, len(X) - 1))
         weights = edge_weights(*neighbours)
     with progress.stage("Clusters", "Lanczos on the neighbour graph"):
         count = min(_EIGENVECTORS, len(X))
@@ -68,19 +70,26 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
     if X.shape[1] >= _MANY_COLUMNS and count > _EIGENVALUE:
         evidence = spectrum.values[_EIGENVALUE]
     return SearchSpace(
-        directions=directions.astype(np.float32, copy=False),
+        directions=directions,
         weights=weights,
         eigenvectors=spectrum.vectors.astype(np.float32),
         diffusion_share=float(np.interp(evidence, _CLUSTERED, _DIFFUSION_SHARES)),
     )
 
 
-def _on_leading_axes(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+def _by_range(X: NDArray) -> NDArray[np.float32]:
+    ranges = np.ptp(X, axis=0)
+    return ((X - X.mean(0)) / np.where(ranges > 0, ranges, np.inf)).astype(np.float32)
+
+
+def _directions(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Of unit length, and then on their leading axes if there are many columns."""
+    directions = normalize(rows)
     if rows.shape[1] <= _MOST_AXES:
-        return rows
-    sample = rows[:: 1 + len(rows) // _AXES_SAMPLE]
+        return directions
+    sample = directions[:: 1 + len(rows) // _AXES_SAMPLE]
     _, _, axes = randomized_svd(sample, _MOST_AXES, n_iter=2, random_state=0)
-    return rows @ axes.T
+    return directions @ axes.T
 
 
 def scores(space: SearchSpace, like: Sequence[int], unlike: Sequence[int] = ()) -> NDArray:

@@ -5,12 +5,12 @@ from scipy.stats import rankdata
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import minmax_scale
 
 import kernelscope as ks
 from kernelscope.core.progress import Watcher
 from kernelscope.prediction.groups import find_groups, modularity
 from kernelscope.prediction.ranking import scores, search_space
-from kernelscope.prediction.scaling import row_scaling
 
 
 def blobs(sizes=(60, 40, 30), columns=20):
@@ -25,7 +25,7 @@ def test_the_ranking_is_that_of_a_dense_solve():
     weights = space.weights.toarray()
     walk = weights / weights.sum(1, keepdims=True)
     diffused = np.linalg.solve(np.eye(80) - 0.99 * walk, np.eye(80)[5])
-    scaled = row_scaling(rows, look=None).apply(rows)
+    scaled = minmax_scale(rows) - minmax_scale(rows).mean(0)
     cosines = cosine_similarity(scaled)[5]
     share = space.diffusion_share
     expected = (share * rankdata(diffused) + (1 - share) * rankdata(cosines)) / 81
