@@ -57,7 +57,9 @@ class Canvas(QWidget):
             switch.setChecked(shown is Shown.FOUND)
             switch.toggled.connect(functools.partial(self._on_toggle, shown))
         self._switch_row = panel(row(*self._switches.values(), STRETCH, margin=5, spacing=10))
-        self._roc = LogPlot("roc", "False positives", "True positives", log_y=False, unit=True)
+        self._roc = LogPlot(
+            "roc", "False positives", "True positives", log_y=False, unit=True, legend=False
+        )
         self._heading = label(role="heading")
         self._figure_lines = column(spacing=1)
         self._figures: list[QLabel] = []
@@ -127,8 +129,10 @@ class Canvas(QWidget):
                 line.setToolTip(tip(explanation))
                 self._figure_lines.addWidget(line)
             self._figures[index].setText(value)
-        curves = [Curve([0, 1], [0, 1], colours.muted, dashed=True)]  # chance
+        curves = [Curve([0, 1], [0, 1], colours.muted, dashed=True, name="chance")]
         if len(evaluation.roc):
             false_positives, true_positives = evaluation.roc.T
-            curves.append(Curve(false_positives, true_positives, colours.series[0]))
+            curves.append(
+                Curve(false_positives, true_positives, colours.series[0], name="detector")
+            )
         self._roc.show_curves(curves)
