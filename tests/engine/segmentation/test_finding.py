@@ -8,12 +8,13 @@ from scipy import ndimage
 
 import kernelscope as ks
 from kernelscope.data.image import as_image
+from kernelscope.data.tiles import tiles_of
 from kernelscope.segmentation.objects import finding, network
 from kernelscope.segmentation.objects.assembly import Assembly, candidates
 from kernelscope.segmentation.objects.fields import fields_of
 from kernelscope.segmentation.objects.learning.scoring import Tally, matches
+from kernelscope.segmentation.objects.mosaic import Mosaic
 from kernelscope.segmentation.objects.settings import FindingSettings
-from kernelscope.segmentation.objects.tiles import Mosaic, tiles_of
 from kernelscope_resources import SAMPLES
 
 PIXELS, TRUTH = nuclei_grid()

@@ -16,6 +16,7 @@ from kernelscope.core.native import row_bands
 from kernelscope.core.notices import counted
 from kernelscope.data.image import Image
 from kernelscope.data.objects import Area, Patch
+from kernelscope.data.tiles import tiles_of
 from kernelscope.segmentation.objects import network
 from kernelscope.segmentation.objects.assembly import (
     Assembly,
@@ -27,9 +28,9 @@ from kernelscope.segmentation.objects.clicks import outline_at
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.segmentation.objects.fields import INSIDE
 from kernelscope.segmentation.objects.learning.descriptors import Channels
+from kernelscope.segmentation.objects.mosaic import Mosaic
 from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
 from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
-from kernelscope.segmentation.objects.tiles import Mosaic, tiles_of
 from kernelscope.segmentation.objects.views import View, candidate_views, views_of_channel
 
 if TYPE_CHECKING:

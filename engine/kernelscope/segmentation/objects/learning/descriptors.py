@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.data.objects import Area
+from kernelscope.data.tiles import tiles_of
 from kernelscope.segmentation.objects.fields import DEPTH, INSIDE
-from kernelscope.segmentation.objects.tiles import tiles_of
 from kernelscope.segmentation.objects.views import View, resized, zoomed_shape
 
 Plane = NDArray[np.float32]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.data.objects import Area, Example, Patch
+from kernelscope.data.tiles import Tile, tiles_of
 from kernelscope.segmentation.objects.fields import fields_of
 from kernelscope.segmentation.objects.learning.descriptors import Channels, Plane
-from kernelscope.segmentation.objects.tiles import Tile, tiles_of
 from kernelscope.segmentation.objects.views import View, resized_labels, zoomed_shape
 
 FOLDS = 3
