@@ -187,11 +187,15 @@ class Document:
             self._edit(label, contents, item_id, gesture)
 
     def change_many(
-        self, section: Section, values: Mapping[int, Mapping[str, Any]], label: str
+        self,
+        section: Section,
+        values: Mapping[int, Mapping[str, Any]],
+        label: str,
+        gesture: object = None,
     ) -> None:
         """Set values for several items, as one step to undo."""
         if contents := self._with_values(section, values):
-            self._edit(label, contents, self._current_id)
+            self._edit(label, contents, self._current_id, gesture)
 
     def _with_values(
         self, section: Section, values: Mapping[int, Mapping[str, Any]]

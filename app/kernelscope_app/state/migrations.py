@@ -148,8 +148,16 @@ def _as_repr(class_name: str, fields: dict[str, Any]) -> str:
     return f"{class_name}({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
 
 
+def _from_version_2(metadata: Metadata, blobs: Blobs) -> None:
+    """Version 3 keeps an image's page and channels apart from Segment's settings."""
+    for entry in [each for each in metadata["sections"] if each["section"] == "Segment"]:
+        values = entry["values"]
+        if reading := {name: values.pop(name) for name in ("page", "channels") if name in values}:
+            metadata["sections"].append(entry | {"section": "Reading", "values": reading})
+
+
 # The first takes version 1 to version 2, and so on. Each version has a file in tests/formats.
-_MIGRATIONS: list[Callable[[Metadata, Blobs], None]] = [_from_version_1]
+_MIGRATIONS: list[Callable[[Metadata, Blobs], None]] = [_from_version_1, _from_version_2]
 VERSION = 1 + len(_MIGRATIONS)
 
 

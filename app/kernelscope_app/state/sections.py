@@ -22,7 +22,7 @@ from kernelscope_app.state.labels import LABELS
 
 
 class SegmentSection(Settings):
-    spec: SegmentSpec = SegmentSpec()
+    spec: SegmentSpec = SegmentSpec()  # its page and channels are kept in `READING`
     strokes: tuple[Stroke, ...] = setting(
         (),
         Records("strokes", load=load_stroke, dump=lambda stroke: stroke.to_json()),
@@ -68,9 +68,12 @@ class ObjectsSection(Settings):
         help="The images and masks of that folder, when it was last looked at.",
         group=OWN_CONTROL,
     )
-    # Each of these three overrules the next, and all overrule a trained model.
+    # Each of these four overrules the next, and all overrule a trained model.
     masks: str = setting(
         "", Text(), title="Masks", help="A folder of another tool's objects.", group=OWN_CONTROL
+    )
+    boxes: bool = setting(
+        False, Toggle(), title="Boxes", help="Outline Locate's boxes.", group=OWN_CONTROL
     )
     model: Path | None = setting(
         None, File(), title="Saved model", help="In place of a trained one.", group=OWN_CONTROL
@@ -200,6 +203,7 @@ class LinkSection(Settings):
     )
 
 
+READING = Section("Reading", ImageReading())
 SEGMENT = Section("Segment", SegmentSection())
 OBJECTS = Section("Objects", ObjectsSection())
 CORRECTIONS = Section("Corrections", ObjectMarks())
@@ -212,5 +216,8 @@ LINK = Section("Link", LinkSection())
 
 SECTIONS: dict[str, Section] = {
     section.id: section
-    for section in (SEGMENT, OBJECTS, CORRECTIONS, MARKS, LOCATE, TABLE, EMBED, LABELS, LAB, LINK)
+    for section in (
+        *(READING, SEGMENT, OBJECTS, CORRECTIONS, MARKS, LOCATE),
+        *(TABLE, EMBED, LABELS, LAB, LINK),
+    )
 }

@@ -2,7 +2,7 @@
 
 from kernelscope.data.tables.origins import Origins
 from kernelscope_app.state.document import Derivation, Item, Kind
-from kernelscope_app.state.sections import CORRECTIONS, SEGMENT
+from kernelscope_app.state.sections import CORRECTIONS, READING
 from kernelscope_app.state.selection import Focus
 from kernelscope_app.state.session import Session
 
@@ -22,7 +22,7 @@ def show_row(session: Session, table: Item, origins: Origins, row: int) -> None:
 
 def _turn_to(session: Session, image: Item, page: int) -> None:
     gesture = object()
-    for section in (SEGMENT, CORRECTIONS):
+    for section in (READING, CORRECTIONS):
         session.document.change(image.id, section, {"page": page}, "Change Page", gesture)
 
 

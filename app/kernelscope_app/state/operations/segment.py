@@ -19,7 +19,8 @@ from kernelscope.workflows.segment import SegmentPlan
 from kernelscope.workflows.steps import Attempt, Node, Source, step
 from kernelscope_app.state.document import Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
-from kernelscope_app.state.operations.segment_pools import Pool, pool_of
+from kernelscope_app.state.operations.reading import reading_of
+from kernelscope_app.state.operations.segment_pools import Pool, pool_of, with_reading
 from kernelscope_app.state.sections import SEGMENT, SegmentSection
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore, Status
@@ -167,8 +168,14 @@ def build_work(
     )
 
 
+def _section_of(session: Session, item: Item) -> SegmentSection:
+    """With the image's page and channels in its spec, as the command has them."""
+    inputs = session.document.get(item.id, SEGMENT), reading_of(session, item)
+    return session.planned(item.id, "segment section", with_reading, *inputs)
+
+
 def work_on(session: Session, item: Item) -> SegmentWork:
-    section = session.document.get(item.id, SEGMENT)
+    section = _section_of(session, item)
     return session.planned(item.id, "segment", build_work, item, section, pool_of(session, section))
 
 
@@ -179,7 +186,7 @@ def _build_comparison(item: Item, section: SegmentSection, pool: Pool | None) ->
 
 def comparison_on(session: Session, item: Item) -> SegmentWork | None:
     """The same image by the method that it is to be compared with, if there is one."""
-    section = session.document.get(item.id, SEGMENT)
+    section = _section_of(session, item)
     if not section.compare:
         return None
     pool = pool_of(session, section)

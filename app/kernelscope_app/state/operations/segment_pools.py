@@ -4,17 +4,18 @@ A pool is the images that have one file of saved classes, or else the classes of
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelscope.core import digests
 from kernelscope.segmentation.settings import ClassSettings, ObjectSettings
 from kernelscope.workflows import segment
-from kernelscope.workflows.images import image_of
+from kernelscope.workflows.images import ImageReading, image_of
 from kernelscope.workflows.segment import Applied, PaintedImage
 from kernelscope.workflows.steps import Source
 from kernelscope_app.state.document import NO_ITEM, Contents, Document, Item, Kind
-from kernelscope_app.state.sections import SEGMENT, SegmentSection
+from kernelscope_app.state.sections import READING, SEGMENT, SegmentSection
 from kernelscope_app.state.session import Session
 
 _SHARED_SETTINGS = ("features", *ClassSettings.declared(), *ObjectSettings.declared())
@@ -29,12 +30,22 @@ class Pool(NamedTuple):
     painted_images: int
 
 
+def with_reading(section: SegmentSection, reading: ImageReading) -> SegmentSection:
+    if reading == section.spec.reading:
+        return section
+    return replace(section, spec=replace(section.spec, reading=reading))
+
+
+def _section_of(contents: Contents, item: Item) -> SegmentSection:
+    return with_reading(contents.get(item.id, SEGMENT), contents.get(item.id, READING))
+
+
 def _key_of(section: SegmentSection) -> PoolKey | None:
     return section.classes or section.pool
 
 
 def _members(contents: Contents, key: PoolKey) -> list[Member]:
-    sections = ((item, contents.get(item.id, SEGMENT)) for item in contents.items)
+    sections = ((item, _section_of(contents, item)) for item in contents.items)
     return [(item, section) for item, section in sections if _key_of(section) == key]
 
 
@@ -76,9 +87,23 @@ def pool_of(session: Session, section: SegmentSection) -> Pool | None:
 
 def pool_members(document: Document, item: Item) -> list[Member]:
     """The image itself, and all that share its classes."""
-    section = document.get(item.id, SEGMENT)
+    section = _section_of(document.contents, item)
     key = _key_of(section)
     return [(item, section)] if key is None else _members(document.contents, key)
+
+
+def _apart(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Segment's own values, and those of the image's reading."""
+    reading = {name: values[name] for name in ImageReading.declared() if name in values}
+    return {name: values[name] for name in values if name not in reading}, reading
+
+
+def _change_many(document: Document, changes: Mapping[int, Mapping[str, Any]], label: str) -> None:
+    parts = {item_id: _apart(values) for item_id, values in changes.items()}
+    one_step = object()
+    with document.quiet():
+        document.change_many(SEGMENT, {i: own for i, (own, _) in parts.items()}, label, one_step)
+        document.change_many(READING, {i: read for i, (_, read) in parts.items()}, label, one_step)
 
 
 def change(
@@ -90,14 +115,18 @@ def change(
         shared["channels"] = values["channels"]
     if shared:
         changes = {member.id: shared for member, _ in pool_members(document, item)}
-        document.change_many(SEGMENT, {**changes, item.id: values}, label)
-    else:
-        document.change(item.id, SEGMENT, values, label, gesture)
+        _change_many(document, {**changes, item.id: values}, label)
+        return
+    own, reading = _apart(values)
+    one_step = gesture or object()
+    with document.quiet():
+        document.change(item.id, SEGMENT, own, label, one_step)
+        document.change(item.id, READING, reading, label, one_step)
 
 
 def share_classes(document: Document, item: Item) -> None:
     """Make one pool of all open images, with the classes of this one."""
-    section = document.get(item.id, SEGMENT)
+    section = _section_of(document.contents, item)
     images = document.items_of(Kind.IMAGE)
     own = section.values()
     values = {name: own[name] for name in _SHARED_SETTINGS}
@@ -113,4 +142,4 @@ def share_classes(document: Document, item: Item) -> None:
     values["styles"] = list(styles.values())
     values["classes"] = section.classes
     values["pool"] = None if section.classes else section.pool or item.id
-    document.change_many(SEGMENT, {image.id: values for image in images}, "Apply Classes")
+    _change_many(document, {image.id: values for image in images}, "Apply Classes")

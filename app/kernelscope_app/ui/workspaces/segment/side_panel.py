@@ -11,6 +11,7 @@ from kernelscope.workflows.segment import OverlaySettings
 from kernelscope_app.state.operations.segment import SegmentState
 from kernelscope_app.state.sections import SegmentSection
 from kernelscope_app.ui.shell.features_field import FeaturesField
+from kernelscope_app.ui.viewer.source_section import SourceSection
 from kernelscope_app.ui.widgets.basic import (
     STRETCH,
     Fold,
@@ -26,7 +27,6 @@ from kernelscope_app.ui.widgets.basic import (
 )
 from kernelscope_app.ui.widgets.fields import SettingsForm, field_for, in_group, set_quietly
 from kernelscope_app.ui.workspaces.segment.class_list import ClassList
-from kernelscope_app.ui.workspaces.segment.source_section import SourceSection
 from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind, ViewChoice
 
 # Every count at first, then growing steps: the low end is where one region more matters.
