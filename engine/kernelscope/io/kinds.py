@@ -6,9 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
+from kernelscope.io.annotations.box_files import box_files_below, is_part_of_export
+from kernelscope.io.annotations.box_formats import (
+    CLASS_LIST,
+    COCO_FOUND,
+    VOC_FOUND,
+    csv_delimiter,
+    decode_text,
+)
+from kernelscope.io.annotations.manifest import read_manifest
 from kernelscope.io.annotations.mask_names import is_mask_file
 from kernelscope.io.archive import stored_kind
-from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, first_bytes
+from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, first_bytes, images_in
 
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
@@ -17,6 +26,7 @@ _IMAGE_START = re.compile(
 _BOXES_KEY = re.compile(rb'"(shapes|images|annotations)"\s*:')
 # An empty file, or a class number and four fractions.
 _YOLO_START = re.compile(rb"\s*$|\d+( (0?\.\d+|[01](\.0*)?)\b){4}")
+_MARK_WITHIN = 8192  # bytes from the start of a file
 _SAVED_KINDS = ("classes", "classifier", "detector", "objects", "project")
 
 
@@ -31,6 +41,8 @@ def kind_of(path: Path) -> str:
             return "image"
     if suffix == PROJECT_SUFFIX:
         return "project"
+    if is_part_of_export(path):
+        return "boxes"
     if suffix not in IMAGE_SUFFIXES and is_mask_file(path):
         return "masks"
     if suffix == ".npz":
@@ -41,6 +53,39 @@ def kind_of(path: Path) -> str:
     if suffix == ".xml" or (suffix == ".txt" and _is_yolo(path)):
         return "boxes"
     return "image" if suffix in IMAGE_SUFFIXES else "table"
+
+
+def are_detections(path: Path) -> bool:
+    """Whether it is a file of boxes that our detector found, or a folder of such files alone.
+
+    To `kind_of`, a CSV of them is a table, which is what every workspace but Locate wants.
+    """
+    if path.is_dir():
+        first = next(box_files_below(path), None) if holds_only_boxes(path) else None
+        return first is not None and are_detections(first)
+    with suppress(InputError):
+        if listed := read_manifest(path.parent).get(path.name):
+            return listed.found
+    start = decode_text(_read_start(path, _MARK_WITHIN) or b"")
+    match path.suffix.lower():
+        case ".json":
+            return f'"{COCO_FOUND}"' in start
+        case ".xml":
+            return f">{VOC_FOUND}<" in start
+    return csv_delimiter(start) is not None
+
+
+def holds_only_boxes(folder: Path) -> bool:
+    """Whether it is a folder of YOLO or VOC files, as our exports are, and has no images."""
+    if not folder.is_dir():
+        return False
+    with suppress(InputError):
+        images_in(folder)
+        return False
+    first = next(box_files_below(folder), None)
+    if first is None:
+        return False
+    return is_part_of_export(first) or (first.parent / CLASS_LIST).exists()
 
 
 def _is_yolo(path: Path) -> bool:

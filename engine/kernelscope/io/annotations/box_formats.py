@@ -1,5 +1,7 @@
-"""Reading boxes from PASCAL VOC XML, COCO JSON, labelme JSON and YOLO text."""
+"""Reading boxes from PASCAL VOC XML, COCO JSON, labelme JSON, YOLO text and our own CSV."""
 
+import csv
+import io
 import json
 import math
 import re
@@ -10,9 +12,18 @@ from typing import Any, NamedTuple
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.boxes import Box
+from kernelscope.io.writing import without_text_mark
 
 NORMALISED = (1.0, 1.0)  # an entry's size, where its coordinates are fractions of the image
+CLASS_LIST = "classes.txt"  # of YOLO
+# The marks in our own exports.
+COCO_FOUND = "kernelscope_detections"  # in its info
+COCO_COMPLETE = "kernelscope_complete"  # of an image: the classes that are fully boxed
+VOC_FOUND = "Kernelscope detections"  # as its source's annotation
+VOC_DRAWN = "Kernelscope"
 
+_CSV_COLUMNS = ("image", "class", "score", "x0", "y0", "x1", "y1")
+_HEADER_WITHIN = 4096  # characters; a title may stand above it
 _LARGEST_FILE = 1_000_000_000
 _LARGEST_YOLO_VALUE = 2  # a box may reach past the image; larger values are taken for pixels
 
@@ -25,6 +36,8 @@ class Entry(NamedTuple):
     size: tuple[float, float] | None  # that the coordinates refer to
     boxes: list[Box]
     own_file: bool = True  # the file is about this image alone, so the two may share a stem
+    found: bool = False  # by a detector, and not drawn
+    complete: frozenset[str] | None = None  # as `Example.complete`
 
 
 def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | None:
@@ -38,13 +51,18 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
             return _read_voc(path, content)
         if suffix == ".json":
             return _read_json(path, json.loads(decode_text(content)))
-        return _read_yolo(path, decode_text(content), class_names)
+        text = decode_text(content)
+        if suffix != ".txt" or csv_delimiter(text):
+            return _read_csv(path, text)
+        return _read_yolo(path, text, class_names)
     except KeyError as error:
         cause = f"{error} is missing"
     except json.JSONDecodeError as error:
         cause = f"broken JSON in line {error.lineno}: {error.msg}"
     except SyntaxError as error:
         cause = f"broken XML: {error}"
+    except csv.Error as error:
+        cause = f"broken CSV: {error}"
     except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         cause = str(error)
     text = f"The boxes in {path.name} cannot be read ({cause}). Mend it or export it again."
@@ -77,15 +95,18 @@ def _size(width: Any, height: Any) -> tuple[float, float] | None:
     return size if min(size) > 1 else None
 
 
+def _class_name(label: Any) -> str:
+    name = "" if label is None else str(label).strip(" \t\r\n\0")
+    return name or "object"
+
+
 def _bounding_box(
     xs: Iterable[Any], ys: Iterable[Any], label: Any, *, difficult: bool = False
 ) -> Box:
     x = [_number(each) for each in xs]
     y = [_number(each) for each in ys]
-    name = "" if label is None else str(label).strip(" \t\r\n\0")
-    return Box(
-        x0=min(x), y0=min(y), x1=max(x), y1=max(y), label=name or "object", difficult=difficult
-    )
+    name = _class_name(label)
+    return Box(x0=min(x), y0=min(y), x1=max(x), y1=max(y), label=name, difficult=difficult)
 
 
 def _read_voc(path: Path, content: bytes) -> list[Entry] | None:
@@ -102,15 +123,19 @@ def _read_voc(path: Path, content: bytes) -> list[Entry] | None:
         element.tag = element.tag.rpartition("}")[2].lower()  # without its namespace
     if root.tag != "annotation":
         return None
+    mark = root.findtext("source/annotation", "").strip()
+    # We count pixels from 1, as VOC does. Most other tools write the box's edges.
+    first_pixel = 1 if mark in (VOC_FOUND, VOC_DRAWN) else 0
     boxes = []
     for item in root.findall("object"):
         corners = {child.tag: child.text for child in item.findall("bndbox/*")}
-        xs = [corners["xmin"], corners["xmax"]]
-        ys = [corners["ymin"], corners["ymax"]]
+        xs = [_number(corners["xmin"]) - first_pixel, corners["xmax"]]
+        ys = [_number(corners["ymin"]) - first_pixel, corners["ymax"]]
         difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
         boxes.append(_bounding_box(xs, ys, item.findtext("name", ""), difficult=difficult))
     size = _size(root.findtext("size/width"), root.findtext("size/height"))
-    return [Entry(path, image=root.findtext("filename", "").strip(), size=size, boxes=boxes)]
+    image = root.findtext("filename", "").strip()
+    return [Entry(path, image=image, size=size, boxes=boxes, found=mark == VOC_FOUND)]
 
 
 def _read_json(path: Path, content: Any) -> list[Entry] | None:
@@ -119,8 +144,6 @@ def _read_json(path: Path, content: Any) -> list[Entry] | None:
     if "shapes" in content:
         return [_read_labelme(path, content)]
     if "images" not in content or "annotations" not in content:
-        return None
-    if "kernelscope_detections" in (content.get("info") or {}):  # guesses are not annotations
         return None
     return _read_coco(path, content)
 
@@ -134,6 +157,8 @@ def _read_coco(path: Path, content: dict[str, Any]) -> list[Entry]:
             size=_size(image.get("width"), image.get("height")),
             boxes=[],
             own_file=False,
+            found=COCO_FOUND in (content.get("info") or {}),
+            complete=_complete_classes(image.get(COCO_COMPLETE)),
         )
         for image in content["images"]
     }
@@ -147,6 +172,14 @@ def _read_coco(path: Path, content: dict[str, Any]) -> list[Entry]:
         box = _bounding_box([x, x + width], [y, y + height], label, difficult=is_crowd)
         entries[image_id].boxes.append(box)
     return list(entries.values())
+
+
+def _complete_classes(names: Any) -> frozenset[str] | None:
+    if names is None:
+        return None
+    if not isinstance(names, list):
+        raise ValueError(f"{COCO_COMPLETE} is not a list of classes")
+    return frozenset(map(_class_name, names))
 
 
 def _read_labelme(path: Path, content: dict[str, Any]) -> Entry:
@@ -167,6 +200,40 @@ def _labelme_box(shape: dict[str, Any]) -> Box:
         xs = [xs[0] - radius, xs[0] + radius]
         ys = [ys[0] - radius, ys[0] + radius]
     return _bounding_box(xs, ys, shape["label"], difficult=shape.get("difficult") is True)
+
+
+def _column_names(cells: Iterable[str]) -> list[str]:
+    return [cell.strip(' "').lower() for cell in cells]
+
+
+def csv_delimiter(text: str) -> str | None:
+    """Of a CSV of found boxes, which a spreadsheet may have saved again. None for other text."""
+    for line in text[:_HEADER_WITHIN].splitlines():
+        for delimiter in ",;\t|":
+            if set(_column_names(line.split(delimiter))) >= set(_CSV_COLUMNS):
+                return delimiter
+    return None
+
+
+def _read_csv(path: Path, text: str) -> list[Entry] | None:
+    if (delimiter := csv_delimiter(text)) is None:
+        return None
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    header = next((names for names in map(_column_names, rows) if "x0" in names), [])
+    entries: dict[str, Entry] = {}
+    for cells in rows:
+        if not "".join(cells).strip() or _column_names(cells) == header:
+            continue
+        row = dict(zip(header, map(without_text_mark, cells), strict=False))
+        try:
+            box = _bounding_box([row["x0"], row["x1"]], [row["y0"], row["y1"]], row["class"])
+            image = row["image"].strip()
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"line {rows.line_num:,} holds no box") from error
+        if image not in entries:
+            entries[image] = Entry(path, image, size=None, boxes=[], own_file=False, found=True)
+        entries[image].boxes.append(box)
+    return list(entries.values())
 
 
 def _read_yolo(path: Path, text: str, class_names: Mapping[int, str]) -> list[Entry] | None:
@@ -199,7 +266,7 @@ def yolo_names(near: Path) -> dict[int, str]:
     import yaml
 
     for folder in (near, *near.parents[:2]):
-        for pattern in ("classes.txt", "*.names", "*.yaml", "*.yml"):
+        for pattern in (CLASS_LIST, "*.names", "*.yaml", "*.yml"):
             for path in sorted(folder.glob(pattern)):
                 with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
                     text = decode_text(path.read_bytes())

@@ -1,22 +1,21 @@
 """Finding the boxes that belong to images, wherever the usual layouts keep them."""
 
 import functools
+import itertools
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.boxes import Box, Example
-from kernelscope.io.annotations.box_formats import NORMALISED, Entry, read_entries, yolo_names
+from kernelscope.io.annotations.box_files import entries_around, named_entries
+from kernelscope.io.annotations.box_formats import NORMALISED, Entry
 from kernelscope.io.images.decoded import FLIPPED_LEFT_RIGHT, FLIPPED_UP_DOWN, TRANSPOSED
 from kernelscope.io.images.reading import read_image, upright_size
-from kernelscope.io.paths import IMAGE_FOLDERS, IMAGE_SUFFIXES, images_in
+from kernelscope.io.paths import images_in
 
-_SUFFIXES = (".xml", ".json", ".txt")  # where an image has several, the first wins
-_BOX_FOLDERS = ("labels", "Annotations", "annotations")
 _ASPECT_TOLERANCE = 0.02  # a stated size within this of the image's shape is a resized copy
 _UNREPORTED_CLIP = 0.05  # pixels; clipping by less is put down to rounding
 _ADJUSTMENT_TEXTS = {
@@ -32,43 +31,12 @@ _ADJUSTMENT_TEXTS = {
 _Adjustments = defaultdict[str, list[str]]
 
 
-def _box_folders(folder: Path) -> list[Path]:
-    found = [folder, *(folder / name for name in _BOX_FOLDERS)]
-    if folder.name in IMAGE_FOLDERS:
-        found += [folder.parent, *(folder.parent / name for name in _BOX_FOLDERS)]
-    elif folder.parent.name in IMAGE_FOLDERS:  # images/train beside labels/train
-        found += [folder.parent.parent / name / folder.name for name in _BOX_FOLDERS]
-    return [each for each in found if os.path.isdir(each)]
-
-
-def _box_files(folder: Path, stems: set[str], *, whole: bool) -> list[Path]:
-    """The files that may annotate the images with these stems; if `whole`, any image."""
-    files: list[Path] = []
-    with suppress(OSError):
-        files = [file for each in _box_folders(folder) for file in sorted(each.iterdir())]
-        files += sorted(folder.parent.glob(f"annotations/instances_{folder.name}.json"))
-    image_stems = {file.stem.casefold() for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
-
-    def wanted(file: Path) -> bool:
-        suffix = file.suffix.lower()
-        stem = file.stem.casefold()
-        if suffix not in _SUFFIXES or file.name.startswith(".") or file.name == "classes.txt":
-            return False
-        if stem in stems:
-            return True
-        if suffix == ".txt":
-            return whole and file.parent.name == "labels"
-        # A JSON file that is named after no image may be COCO, which covers many.
-        return whole or (suffix == ".json" and stem not in image_stems)
-
-    return sorted(filter(wanted, files), key=lambda file: _SUFFIXES.index(file.suffix.lower()))
-
-
 def find_examples(
     images: Sequence[Path], sources: Sequence[Path] = (), whole: bool = False
 ) -> tuple[dict[Path, Example], list[Notice]]:
     """The annotated ones among `images`, from `sources` or else from the files around them.
 
+    `sources` are files or folders, and only they may hold a detector's boxes.
     `whole` says that `images` are all that their folders hold. Boxes without an image are then
     reported.
     """
@@ -81,8 +49,10 @@ def find_examples(
     notices: list[Notice] = []
     for folder, members in groups.items():
         stems = {image.stem.casefold() for image in members}
-        files = sources or _box_files(folder, stems, whole=whole)
-        entries = _read_all(files, notices, required=bool(sources))
+        if sources:
+            entries = named_entries(sources, notices)
+        else:
+            entries = entries_around(folder, stems, notices, whole=whole)
         matched = _match(entries, members, notices, report_missing=whole or bool(sources))
         adjustments: _Adjustments = defaultdict(list)
         for image in members:
@@ -97,6 +67,9 @@ def find_examples(
             distinct_names = list(dict.fromkeys(names))
             text = _ADJUSTMENT_TEXTS[code].format(images=listed(distinct_names), count=len(names))
             notices.append(Notice("warning", code, text))
+        if guessed := [image.name for image, entry in matched.items() if entry.found]:
+            text = f"The boxes of {listed(guessed)} were found by a detector, mistakes included."
+            notices.append(Notice("info", "found-boxes", text))
     return examples, notices
 
 
@@ -104,7 +77,7 @@ def read_examples(
     *folders: Path, sources: Sequence[Path] = (), ignored_endings: tuple[str, ...] = ()
 ) -> tuple[dict[Path, Example], list[Notice]]:
     """The annotated images of folders. Raises `InputError` if there are none."""
-    for folder in folders:
+    for folder in (*folders, *sources):
         if not folder.exists():
             raise InputError("missing", f"{folder} does not exist. Check its name.")
     images = [image for folder in folders for image in images_in(folder, ignored_endings)]
@@ -113,37 +86,17 @@ def read_examples(
     if not any(example.boxes for example in examples.values()):
         text = (
             f"No image in {folders[-1]} has boxes. Put PASCAL VOC XML, COCO JSON, YOLO text or "
-            "labelme JSON beside the images, or draw boxes in the Locate workspace."
+            "labelme JSON beside the images, or draw boxes in the Locate workspace. "
+            "Boxes that a detector found are read only from a file or folder that you name."
         )
+        if sources:
+            names = listed([source.name for source in sources])
+            text = f"No image in {folders[-1]} has boxes in {names}."
         raise InputError("no-boxes", " ".join([text, *(notice.text for notice in notices[:3])]))
     if unannotated := [image.name for image in images if image not in examples]:
         text = f"Not used, having no annotation: {listed(unannotated)}."
         notices.append(Notice("info", "not-annotated", text))
     return examples, notices
-
-
-def read_box_file(
-    file: Path, required: bool, names_near: Callable[[Path], dict[int, str]] = yolo_names
-) -> list[Entry]:
-    """Unless `required`, a file that is about something else gives nothing."""
-    names = names_near(file.absolute().parent) if file.suffix.lower() == ".txt" else {}
-    entries = read_entries(file, names)
-    if entries is None and required:
-        text = f"{file.name} holds no boxes as PASCAL VOC, COCO, YOLO or labelme writes them."
-        raise InputError("bad-boxes", f"{text} Export them in one of those formats.")
-    return entries or []
-
-
-def _read_all(files: Iterable[Path], notices: list[Notice], *, required: bool) -> list[Entry]:
-    names_near = functools.cache(yolo_names)
-    entries = []
-    for file in files:
-        progress.checkpoint()
-        try:
-            entries += read_box_file(file, required=required, names_near=names_near)
-        except InputError as error:
-            notices.append(error.notice)
-    return entries
 
 
 def _match(
@@ -158,21 +111,29 @@ def _match(
     for image in images:
         for name in {image.name, image.stem}:
             by_name[name.casefold()].append(image)
-    matched: dict[Path, Entry] = {}
+    claims: list[tuple[Path, Entry]] = []
     missing = []
-    repeated = []
-    shared_stems_first = sorted(
-        entries, key=lambda each: each.source.stem.casefold() not in by_name
-    )
-    for entry in shared_stems_first:
-        found = _find_image(entry, by_name)
-        if found is None:
+    for entry in entries:
+        if image := _find_image(entry, by_name):
+            claims.append((image, entry))
+        else:
             name = PureWindowsPath(entry.image).name or entry.source.stem
             missing.append(f"{name} (in {entry.source.name})")
-        elif found in matched:
-            repeated.append(f"{found.name} (from {matched[found].source.name})")
+
+    def strength(claim: tuple[Path, Entry]) -> tuple[bool, bool, int]:
+        image, entry = claim
+        shares_stem = entry.source.stem.casefold() == image.stem.casefold()
+        # The name in the file tells apart images of one name in different folders.
+        shared = _shared_ending(image, entry.image)
+        return not entry.found, shares_stem, shared if shared > 1 else 0
+
+    matched: dict[Path, Entry] = {}
+    repeated = []
+    for image, entry in sorted(claims, key=strength, reverse=True):
+        if image in matched:
+            repeated.append(f"{image.name} (from {matched[image].source.name})")
         else:
-            matched[found] = entry
+            matched[image] = entry
     if missing and report_missing:
         text = f"Boxes were left out because their image is missing: {listed(missing)}."
         notices.append(Notice("warning", "missing-image", text))
@@ -182,14 +143,23 @@ def _match(
     return matched
 
 
+def _shared_ending(image: Path, stated: str) -> int:
+    """How many parts at the end of the two paths are the same."""
+    own_parts = reversed(Path(os.path.abspath(image)).parts)
+    pairs = zip(own_parts, reversed(PureWindowsPath(stated).parts), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
 def _find_image(entry: Entry, by_name: dict[str, list[Path]]) -> Path | None:
     stated = PureWindowsPath(entry.image)  # it splits at either kind of slash
 
-    def likeness(image: Path) -> tuple[bool, bool, bool]:
-        same_name = image.name == stated.name
+    def likeness(image: Path) -> tuple[int, bool, bool, int]:
+        shared = _shared_ending(image, entry.image)
         same_folder_name = image.parent.name == stated.parent.name
         beside_annotation = image.parent == entry.source.parent
-        return same_name, same_folder_name, beside_annotation
+        # Of 1.png and a/1.png, the bare name means the first.
+        depth = len(Path(os.path.abspath(image)).parts)
+        return shared, same_folder_name, beside_annotation, -depth
 
     names = [stated.name, stated.stem]
     if entry.own_file:
@@ -234,7 +204,7 @@ def _example(image: Path, entry: Entry, adjustments: _Adjustments) -> Example:
         text = f"{image.name} is not used: its {counted(len(boxes), 'annotation')} lay outside it."
         raise InputError("box-dropped", f"{text} Check {entry.source.name}.")
     read = functools.partial(read_image, image)
-    return Example(image.name, size=(width, height), boxes=kept, read=read)
+    return Example(image.name, size=(width, height), boxes=kept, read=read, complete=entry.complete)
 
 
 def _scaled(box: Box, x_scale: float, y_scale: float) -> Box:

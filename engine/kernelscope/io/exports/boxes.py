@@ -1,13 +1,27 @@
-"""Writing detections as CSV or COCO JSON, and drawn boxes as COCO JSON."""
+"""Writing found and drawn boxes as one file: CSV, COCO JSON, or a table of counts."""
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernelscope.data.boxes import Example
+from kernelscope.core.notices import Notice
+from kernelscope.data.boxes import Box
+from kernelscope.io.annotations.box_formats import COCO_COMPLETE, COCO_FOUND
+from kernelscope.io.paths import natural_order
 from kernelscope.io.writing import replacing, write_csv
+
+
+class Boxed(NamedTuple):
+    """An image's boxes, found or drawn."""
+
+    path: Path
+    size: Sequence[int]
+    boxes: Sequence[Box]
+    scores: Sequence[float] | None = None  # None if they were drawn
+    complete: Collection[str] | None = None  # as `Example.complete`
 
 
 class Detections(NamedTuple):
@@ -15,74 +29,96 @@ class Detections(NamedTuple):
     size: Sequence[int]
     objects: Sequence[Mapping[str, Any]]  # as `Finding.objects` gives them
 
-
-class _CocoBox(NamedTuple):
-    corners: Sequence[float]
-    label: str
-    extra: dict[str, Any]  # further keys of its annotation
+    def boxed(self) -> Boxed:
+        boxes = [Box._make([*item["box"], item["class"], False]) for item in self.objects]
+        return Boxed(self.image, self.size, boxes, scores=[item["score"] for item in self.objects])
 
 
-class _CocoImage(NamedTuple):
-    path: Path
-    size: Sequence[int]
-    boxes: list[_CocoBox]
+def counts_of(objects: Iterable[Mapping[str, Any]], classes: Sequence[str]) -> dict[str, int]:
+    counts = Counter(item["class"] for item in objects)
+    return {name: counts[name] for name in classes}
 
 
-def write_detections(path: Path, label: str, found: Sequence[Detections]) -> None:
+def relative_names(images: Sequence[Path]) -> list[str]:
+    """Their paths from the deepest folder that holds them all."""
+    absolute = [Path(os.path.abspath(image)) for image in images]
+    try:
+        root = Path(os.path.commonpath([image.parent for image in absolute]))
+    except ValueError:  # there are none, or they are on several drives
+        return [image.as_posix().replace(":", "").lstrip("/") for image in absolute]
+    return [image.relative_to(root).as_posix() for image in absolute]
+
+
+def write_detections(path: Path, classes: Sequence[str], found: Sequence[Detections]) -> None:
     """COCO for a name that ends in .json; otherwise CSV."""
     if path.suffix.lower() == ".json":
-        images = []
-        for image, size, objects in found:
-            boxes = [_CocoBox(item["box"], label, {"score": item["score"]}) for item in objects]
-            images.append(_CocoImage(image, size, boxes))
-        _write_coco(path, images, labels=[label], info={"kernelscope_detections": True})
+        write_coco(path, [image.boxed() for image in found], classes, found=True)
         return
     header = ["image", "class", "score", "x0", "y0", "x1", "y1", "centre_x", "centre_y"]
     rows = (
-        [str(image), label, item["score"], *item["box"], *item["centre"]]
+        [str(image), item["class"], item["score"], *item["box"], *item["centre"]]
         for image, _, objects in found
         for item in objects
     )
     write_csv(path, header, rows)
 
 
-def write_boxes(path: Path, examples: Mapping[Path, Example]) -> None:
-    images = []
-    for image, example in examples.items():
-        boxes = [
-            _CocoBox(box[:4], box.label, {"iscrowd": int(box.difficult)}) for box in example.boxes
-        ]
-        images.append(_CocoImage(image, example.size, boxes))
-    labels = [box.label for image in images for box in image.boxes]
-    _write_coco(path, images, labels=labels, info={})
-
-
-def _write_coco(
-    path: Path, images: Sequence[_CocoImage], labels: Iterable[str], info: dict
+def write_counts(
+    path: Path,
+    classes: Sequence[str],
+    found: Sequence[Detections],
+    failed: Iterable[tuple[Path, Notice]],
 ) -> None:
-    category_ids = {name: number for number, name in enumerate(dict.fromkeys(labels), 1)}
-    folders = [os.path.dirname(os.path.abspath(image.path)) for image in images]
-    root = os.path.commonpath(folders) if folders else ""
+    """A row for each image. One that was not searched has blanks, not zeros, and the reason."""
+    rows: dict[Path, list[object]] = {}
+    for image, _, objects in found:
+        rows[image] = [str(image), *counts_of(objects, classes).values(), len(objects), ""]
+    for image, notice in failed:
+        rows[image] = [str(image), *[""] * len(classes), "", notice.text]
+    images = sorted(rows, key=lambda image: (image.parent, natural_order(image)))
+    header = ["image", *_class_columns(classes, ("image", "total", "error")), "total", "error"]
+    write_csv(path, header, (rows[image] for image in images))
+
+
+def _class_columns(classes: Sequence[str], others: Collection[str]) -> list[str]:
+    """Each class's own name, unless another column has it."""
+    taken = {*others, *classes}
+    columns = []
+    for name in classes:
+        column = name
+        if name in others:
+            while column in taken:
+                column = f"class_{column}"
+        columns.append(column)
+    return columns
+
+
+def write_coco(path: Path, images: Sequence[Boxed], classes: Sequence[str], *, found: bool) -> None:
+    category_ids = {name: number for number, name in enumerate(classes, 1)}
+    names = relative_names([image.path for image in images])
     image_records = []
     annotations: list[dict] = []
-    for image_id, image in enumerate(images, 1):
-        name = Path(os.path.relpath(image.path, root)).as_posix()
+    for image_id, (image, name) in enumerate(zip(images, names, strict=True), 1):
         width, height = image.size
-        image_records.append({"id": image_id, "file_name": name, "width": width, "height": height})
-        for box in image.boxes:
-            x0, y0, x1, y1 = box.corners
-            bbox = [round(value, 3) for value in (x0, y0, x1 - x0, y1 - y0)]
+        record = {"id": image_id, "file_name": name, "width": width, "height": height}
+        if image.complete is not None:
+            record[COCO_COMPLETE] = sorted(image.complete)
+        image_records.append(record)
+        for index, box in enumerate(image.boxes):
+            bbox = [round(value, 3) for value in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0)]
             annotation = {
                 "id": len(annotations) + 1,
                 "image_id": image_id,
                 "category_id": category_ids[box.label],
                 "bbox": bbox,
                 "area": round(bbox[2] * bbox[3], 3),
-                "iscrowd": 0,
+                "iscrowd": int(box.difficult),
             }
-            annotations.append(annotation | box.extra)
+            if image.scores is not None:
+                annotation["score"] = image.scores[index]
+            annotations.append(annotation)
     content = {
-        "info": info,
+        "info": {COCO_FOUND: True} if found else {},
         "images": image_records,
         "annotations": annotations,
         "categories": [{"id": number, "name": name} for name, number in category_ids.items()],

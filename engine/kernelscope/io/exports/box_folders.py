@@ -1,0 +1,256 @@
+"""Writing boxes as YOLO text or PASCAL VOC XML: a file for each image, in a folder or a .zip."""
+
+import os
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree
+
+from kernelscope.core.notices import InputError
+from kernelscope.data.boxes import Box
+from kernelscope.io.annotations.box_formats import (
+    CLASS_LIST,
+    VOC_DRAWN,
+    VOC_FOUND,
+    read_entries,
+    yolo_names,
+)
+from kernelscope.io.annotations.manifest import (
+    MANIFEST,
+    Listed,
+    Manifest,
+    fingerprint,
+    manifest_bytes,
+    read_manifest,
+)
+from kernelscope.io.exports.boxes import Boxed, relative_names
+from kernelscope.io.paths import output_stems, unreadable
+from kernelscope.io.writing import replacing
+
+Format = Literal["yolo", "voc"]
+
+_SUFFIXES = {"yolo": ".txt", "voc": ".xml"}
+_DATA_YAML = "data.yaml"
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class _File(NamedTuple):
+    content: bytes
+    listed: Listed
+
+
+def write_box_folder(
+    path: Path, format: Format, images: Sequence[Boxed], classes: Sequence[str]
+) -> None:
+    """A name that ends in .zip gives an archive. Nothing is written if anything would be lost."""
+    places = _places([image.path for image in images], format)
+    by_folder: dict[Path, dict[str, Boxed]] = defaultdict(dict)
+    for place, image in zip(places, images, strict=True):
+        by_folder[place.parent][place.name] = image
+    if _is_archive(path):
+        _write_archive(path, format, by_folder, classes)
+        return
+    refuse_overwriting(path, format, [image.path for image in images], classes)
+    for folder, members in by_folder.items():
+        numbered = _numbered(path / folder, format, members, classes)
+        _write_files(path / folder, _files(format, members, numbered))
+
+
+def refuse_overwriting(
+    path: Path, format: Format, images: Sequence[Path], classes: Sequence[str]
+) -> None:
+    """Raise `InputError` unless all that would be replaced is as an export of found boxes left it."""
+    if _is_archive(path):
+        return
+    by_folder: dict[Path, list[str]] = defaultdict(list)
+    for place in _places(images, format):
+        by_folder[path / place.parent].append(place.name)
+    for folder, names in by_folder.items():
+        manifest = read_manifest(folder)
+        lists = [CLASS_LIST, _DATA_YAML] if format == "yolo" else []
+        for name in (*names, *lists):
+            if os.path.lexists(folder / name) and not _is_replaceable(folder / name, manifest):
+                raise _in_the_way(folder / name, "would be overwritten")
+        if format == "yolo" and (other := _other_yolo_file(folder, manifest)):
+            raise _in_the_way(other, "would have its classes renamed")
+
+
+def _is_archive(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and not path.is_dir()
+
+
+def _in_the_way(file: Path, fate: str) -> InputError:
+    text = f"{file} {fate}, and it is not as a detector left it. Choose another folder."
+    return InputError("overwrites-annotations", text)
+
+
+def _is_replaceable(file: Path, manifest: Manifest) -> bool:
+    listed = manifest.get(file.name)
+    if listed is None or not listed.found:
+        return False
+    try:
+        return listed.is_unchanged(file.read_bytes())
+    except OSError as error:
+        raise unreadable(file, error) from error
+
+
+def _other_yolo_file(folder: Path, manifest: Manifest) -> Path | None:
+    """One with boxes that no export wrote, to which a new list of classes would apply too."""
+    if CLASS_LIST in manifest:  # the numbers that it gave are kept
+        return None
+    for file in sorted(folder.glob("*.txt")):
+        try:
+            entries = read_entries(file, class_names={}) or []
+        except InputError:
+            continue
+        if any(entry.boxes for entry in entries):
+            return file
+    return None
+
+
+def _places(images: Sequence[Path], format: Format) -> list[Path]:
+    """Each image's file. The images' folders are mirrored where their names would clash."""
+    relative = [Path(name) for name in relative_names(images)]
+    stems = {image.stem.casefold() for image in relative}
+    stems_in_folders = {(image.parent, image.stem.casefold()) for image in relative}
+    is_flat = len(stems) == len(stems_in_folders)
+    by_folder: dict[Path, list[Path]] = defaultdict(list)
+    for image in relative:
+        by_folder[Path() if is_flat else image.parent].append(image)
+    reserved = [Path(CLASS_LIST)] if format == "yolo" else []
+    places = {}
+    for folder, members in by_folder.items():
+        own_stems = output_stems([*reserved, *members])[len(reserved) :]
+        for image, stem in zip(members, own_stems, strict=True):
+            places[image] = folder / f"{stem}{_SUFFIXES[format]}"
+    return [places[image] for image in relative]
+
+
+def _numbered(
+    folder: Path, format: Format, replaced: Iterable[str], classes: Sequence[str]
+) -> Sequence[str]:
+    """The classes in YOLO's order. Files that stay in the folder keep their numbers' meaning."""
+    staying = {file.name for file in folder.glob("*.txt")} - {CLASS_LIST, *replaced}
+    if format != "yolo" or not staying or not (folder / CLASS_LIST).exists():
+        return classes
+    earlier = list(yolo_names(folder).values())
+    return [*earlier, *(name for name in classes if _one_line(name) not in earlier)]
+
+
+def _files(format: Format, images: dict[str, Boxed], classes: Sequence[str]) -> dict[str, _File]:
+    """Those of one folder, by name."""
+    files = {}
+    for name, image in images.items():
+        content = _yolo(image, classes) if format == "yolo" else _voc(image)
+        listed = Listed(
+            fingerprint(content),
+            image=Path(os.path.abspath(image.path)).as_posix(),
+            found=image.scores is not None,
+            complete=None if image.complete is None else sorted(image.complete),
+        )
+        files[name] = _File(content, listed)
+    if format == "yolo":
+        found = all(file.listed.found for file in files.values())
+        for name, content in _class_lists(classes, images.values()).items():
+            files[name] = _File(content, Listed(fingerprint(content), found=found))
+    return files
+
+
+def _write_files(folder: Path, files: dict[str, _File]) -> None:
+    """What is replaced goes first and the manifest next, so no found box is ever without its mark."""
+    manifest = {**read_manifest(folder), **{name: file.listed for name, file in files.items()}}
+    try:
+        for name in files:
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        text = f"{folder} could not be written ({error.strerror}). Choose another place."
+        raise InputError("unwritable", text) from error
+    with replacing(folder / MANIFEST) as target:
+        target.write(manifest_bytes(manifest))
+    for name in sorted(files, key=lambda name: name != CLASS_LIST):
+        with replacing(folder / name) as target:
+            target.write(files[name].content)
+
+
+def _write_archive(
+    path: Path, format: Format, by_folder: dict[Path, dict[str, Boxed]], classes: Sequence[str]
+) -> None:
+    with replacing(path) as target, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for folder, members in by_folder.items():
+            files = _files(format, members, classes)
+            manifest = manifest_bytes({name: file.listed for name, file in files.items()})
+            archive.writestr((folder / MANIFEST).as_posix(), manifest)
+            for name, file in files.items():
+                archive.writestr((folder / name).as_posix(), file.content)
+
+
+def _one_line(name: str) -> str:
+    return " ".join(name.splitlines()).strip()
+
+
+def _class_lists(classes: Sequence[str], images: Iterable[Boxed]) -> dict[str, bytes]:
+    """For Darknet and labelImg, and for Ultralytics."""
+    import yaml
+
+    names = [_one_line(name) for name in classes]
+    folders = list(dict.fromkeys(os.path.dirname(os.path.abspath(each.path)) for each in images))
+    data = {"train": folders, "val": list(folders), "nc": len(names), "names": names}
+    return {
+        CLASS_LIST: "".join(f"{name}\n" for name in names).encode(errors="replace"),
+        _DATA_YAML: yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode(),
+    }
+
+
+def _yolo(image: Boxed, classes: Sequence[str]) -> bytes:
+    """Without scores, since trainers refuse a sixth column. YOLO has no difficult boxes."""
+    numbers = {_one_line(name): number for number, name in enumerate(classes)}
+    width, height = image.size
+    lines = []
+    for box in image.boxes:
+        if box.difficult or (inside := box.within(width, height)) is None:
+            continue
+        x0, y0, x1, y1 = inside[:4]
+        shares = (
+            (x0 + x1) / 2 / width,
+            (y0 + y1) / 2 / height,
+            (x1 - x0) / width,
+            (y1 - y0) / height,
+        )
+        cells = [str(numbers[_one_line(box.label)]), *(f"{share:.8f}" for share in shares)]
+        lines.append(" ".join(cells) + "\n")
+    return "".join(lines).encode()
+
+
+def _voc_corners(box: Box, width: int, height: int) -> dict[str, int]:
+    """The first and the last pixel in the box, counted from 1."""
+    xmin = min(max(round(box.x0), 0) + 1, width)
+    ymin = min(max(round(box.y0), 0) + 1, height)
+    xmax = max(min(round(box.x1), width), xmin)
+    ymax = max(min(round(box.y1), height), ymin)
+    return {"xmin": xmin, "ymin": ymin, "xmax": xmax, "ymax": ymax}
+
+
+def _add(parent: ElementTree.Element, **children: object) -> None:
+    for tag, value in children.items():
+        ElementTree.SubElement(parent, tag).text = _NOT_IN_XML.sub("\ufffd", str(value))
+
+
+def _voc(image: Boxed) -> bytes:
+    width, height = image.size
+    root = ElementTree.Element("annotation")
+    _add(root, folder=Path(os.path.abspath(image.path)).parent.name, filename=image.path.name)
+    mark = VOC_DRAWN if image.scores is None else VOC_FOUND
+    _add(ElementTree.SubElement(root, "source"), database="Unknown", annotation=mark)
+    _add(ElementTree.SubElement(root, "size"), width=width, height=height, depth=3)
+    _add(root, segmented=0)
+    for index, box in enumerate(image.boxes):
+        item = ElementTree.SubElement(root, "object")
+        _add(item, name=box.label, pose="Unspecified", truncated=0, difficult=int(box.difficult))
+        _add(ElementTree.SubElement(item, "bndbox"), **_voc_corners(box, width, height))
+        if image.scores is not None:
+            _add(item, score=image.scores[index])
+    ElementTree.indent(root)
+    return f"{ElementTree.tostring(root, encoding='unicode')}\n".encode()
