@@ -62,7 +62,7 @@ def write_box_folder(
 def refuse_overwriting(
     path: Path, format: Format, images: Sequence[Path], classes: Sequence[str]
 ) -> None:
-    """Raise `InputError` unless all that would be replaced is as an export of found boxes left it."""
+    """Raise `InputError` if more would be lost than found boxes that nobody has edited."""
     if _is_archive(path):
         return
     by_folder: dict[Path, list[str]] = defaultdict(list)
@@ -160,7 +160,7 @@ def _files(format: Format, images: dict[str, Boxed], classes: Sequence[str]) -> 
 
 
 def _write_files(folder: Path, files: dict[str, _File]) -> None:
-    """What is replaced goes first and the manifest next, so no found box is ever without its mark."""
+    """Old files go first, and the manifest comes next, so found boxes never lack their mark."""
     manifest = {**read_manifest(folder), **{name: file.listed for name, file in files.items()}}
     try:
         for name in files:
