@@ -27,8 +27,12 @@ _in_memory: OrderedDict[str, NDArray[np.float16]] = OrderedDict()  # the last us
 
 def patch_features(rgb: NDArray[np.uint8], patches: int = PATCHES) -> NDArray[np.float32]:
     """(rows, columns, dimensions), of unit length, on a grid of about `patches` over the image."""
+    return whole_patch_features(_resize_to_patches(rgb, patches)).astype(np.float32)
+
+
+def whole_patch_features(resized: NDArray[np.uint8]) -> NDArray[np.float16]:
+    """As `patch_features`, for an image of whole patches. The result is shared: only read it."""
     weights = model.checked(model.find_weights())
-    resized = _resize_to_patches(rgb, patches)
     rows = resized.shape[0] // PATCH
     columns = resized.shape[1] // PATCH
     key = _cache_key(resized)
@@ -44,7 +48,7 @@ def patch_features(rgb: NDArray[np.uint8], patches: int = PATCHES) -> NDArray[np
     else:
         progress.describe(f"{columns} × {rows} patches, from an earlier run")
     _keep_in_memory(key, features)
-    return features.astype(np.float32)
+    return features
 
 
 def patch_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, NDArray]:

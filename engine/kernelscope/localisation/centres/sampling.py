@@ -1,0 +1,73 @@
+"""Which patches are learned from, and which of them are the inducing points."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.localisation.centres.descriptors import Describer
+from kernelscope.localisation.centres.grids import core_of
+from kernelscope.localisation.centres.regression import Sample
+from kernelscope.localisation.centres.scenes import Piece
+
+_MOST_PATCHES = 30_000
+_INDUCING_POINTS = 1500
+_AXES_PATCHES = 3000  # from which the leading axes are found
+_LEAST_TYPICAL_DISTANCE = 0.3
+_BOX_SHARE = 0.6
+
+
+def draw(
+    pieces: Sequence[Piece], folds: Sequence[NDArray], most: int, random: np.random.Generator
+) -> tuple[Describer, Sample]:
+    in_box = np.vstack([piece.in_box for piece in pieces])
+    is_known = np.vstack([piece.is_known for piece in pieces])
+    ends = np.cumsum([len(piece.values) for piece in pieces])[:-1]
+
+    def pick(count: int, box_share: float) -> list[NDArray[np.bool_]]:
+        is_picked = np.zeros(len(in_box), bool)
+        is_picked[_balanced(in_box, is_known.any(1), count, box_share, random)] = True
+        return np.split(is_picked, ends)
+
+    features = [
+        core_of(piece.features, piece.tile, is_mirrored=piece.is_mirrored)[rows]
+        for piece, rows in zip(pieces, pick(_AXES_PATCHES, _BOX_SHARE), strict=True)
+    ]
+    describer = Describer.fitted(np.vstack(features))
+    picked = pick(min(most, _MOST_PATCHES), 0.3)
+    descriptors = []
+    values = []
+    for piece, rows in zip(pieces, picked, strict=True):
+        described = describer.core(piece.features, piece.tile, is_mirrored=piece.is_mirrored)
+        descriptors.append(described[rows])
+        values.append(piece.values[rows])
+    rows = np.concatenate(picked)
+    return describer, Sample(
+        descriptors=np.vstack(descriptors),
+        values=np.vstack(values),
+        in_box=in_box[rows],
+        is_known=is_known[rows],
+        folds=np.concatenate(folds)[rows],
+    )
+
+
+def inducing_rows(sample: Sample, random: np.random.Generator) -> NDArray[np.intp]:
+    return _balanced(sample.in_box, sample.is_known.any(1), _INDUCING_POINTS, _BOX_SHARE, random)
+
+
+def typical_distance(descriptors: NDArray) -> float:
+    partners = np.roll(descriptors, len(descriptors) // 3, axis=0)
+    distances = np.linalg.norm(descriptors - partners, axis=1)
+    return max(float(np.median(distances)), _LEAST_TYPICAL_DISTANCE)
+
+
+def _balanced(
+    in_box: NDArray, is_usable: NDArray, count: int, box_share: float, random: np.random.Generator
+) -> NDArray[np.intp]:
+    """Rows, in order. A share of the room goes first to those in boxes, evenly by class."""
+    order = random.permutation(np.flatnonzero(is_usable))
+    quota = max(1, int(box_share * count / in_box.shape[1]))
+    is_reserved = np.zeros(len(in_box), bool)
+    for is_own in in_box.T:
+        is_reserved[order[is_own[order]][:quota]] = True
+    return np.sort(order[np.argsort(~is_reserved[order], kind="stable")][:count])
