@@ -12,6 +12,7 @@ from .io.images.reading import read_labels as read_labels
 from .io.models.classes import load_classes as load_classes
 from .io.models.classes import save_classes as save_classes
 from .io.models.detector import load_detector as load_detector
+from .io.models.detector import save_detector as save_detector
 from .io.models.metric import load_metric as load_metric
 from .io.models.objects import load_model as load_model
 from .io.models.objects import save_model as save_model
@@ -42,5 +43,6 @@ from .prediction.estimator import FewLabelClassifier as FewLabelClassifier
 from .prediction.ranking import rank as rank
 from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation
+from .workflows.locate_training import train_detector as train_detector
 from .workflows.objects import find_objects as find_objects
 from .workflows.segment import segment as segment

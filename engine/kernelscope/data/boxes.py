@@ -29,12 +29,36 @@ class Box(NamedTuple):
 
 
 class Example(NamedTuple):
-    """An annotated image. Without boxes of a class, it holds no object of that class."""
+    """An annotated image. Where it is complete for a class, all else is background to that."""
 
     name: str
     size: tuple[int, int]  # width, height
     boxes: Sequence[Box]
     read: Callable[[], Image]
+    complete: frozenset[str] | None = None  # the classes that are fully boxed, if it says so
+
+    def is_complete(self, label: str, classes: Sequence[str]) -> bool:
+        """Whether every object of `label`, one of a detector's `classes`, has its box.
+
+        Unless the image says otherwise, that holds for the classes that it has boxes of. It holds
+        for all if the image has no box, or the detector has just one class.
+        """
+        if self.complete is not None:
+            return label in self.complete
+        if len(classes) == 1 or not self.boxes:
+            return True
+        return any(box.label == label for box in self.boxes)
+
+    def spelled_as(self, classes: Sequence[str]) -> "Example":
+        """With the spelling of `classes` for names that differ from them only in case."""
+        spellings = {name.casefold(): name for name in classes}
+
+        def spelled(name: str) -> str:
+            return spellings.get(name.casefold(), name)
+
+        boxes = [box._replace(label=spelled(box.label)) for box in self.boxes]
+        complete = None if self.complete is None else frozenset(map(spelled, self.complete))
+        return self._replace(boxes=boxes, complete=complete)
 
     def corners(self, label: str, difficult: bool = False) -> NDArray[np.float64]:
         chosen = [box[:4] for box in self.boxes if (box.label, box.difficult) == (label, difficult)]
@@ -47,12 +71,31 @@ def classes_of(boxes: Iterable[Box]) -> list[str]:
     return [name for name, _ in counts.most_common()]
 
 
-def pick_class(examples: Sequence[Example], asked: str | None) -> tuple[str, list[Notice]]:
-    """The class that was asked for, in any case of letters, or else the most frequent one."""
+def _boxed_classes(examples: Sequence[Example]) -> list[str]:
     classes = classes_of(box for example in examples for box in example.boxes)
     if not classes:
         text = "There are no boxes to learn from. Draw a box around each object in a few images."
         raise InputError("no-boxes", text)
+    return classes
+
+
+def pick_all_classes(examples: Sequence[Example]) -> tuple[list[str], list[Notice]]:
+    """The most frequent first. Names that differ only in case take their usual spelling."""
+    spellings: dict[str, list[str]] = {}
+    for name in _boxed_classes(examples):
+        spellings.setdefault(name.casefold(), []).append(name)
+    notices = []
+    for usual, *others in spellings.values():
+        if others:
+            text = f"Taken for the class '{usual}', differing only in case: {listed(others)}."
+            notices.append(Notice("info", "classes-merged", text))
+    names = [usual for usual, *_ in spellings.values()]
+    return _boxed_classes([example.spelled_as(names) for example in examples]), notices
+
+
+def pick_class(examples: Sequence[Example], asked: str | None) -> tuple[str, list[Notice]]:
+    """The class that was asked for, in any case of letters, or else the most frequent one."""
+    classes = _boxed_classes(examples)
     if asked is None:
         if len(classes) == 1:
             return classes[0], []

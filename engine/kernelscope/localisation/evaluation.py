@@ -9,10 +9,20 @@ from numpy.typing import NDArray
 from sklearn.metrics import auc, roc_curve
 
 from kernelscope.data.boxes import Example, contains, overlaps
-from kernelscope.localisation.detector import Finding
+from kernelscope.localisation.finding import Finding
+from kernelscope.localisation.settings import SearchSettings
 
 _ROC_POINTS = 400
 _MATCH_IOU = 0.5
+_AVERAGED = (
+    "auc",
+    "hit_rate",
+    "box_hit_rate",
+    "centroid_hit_rate",
+    "average_precision",
+    "recall",
+    "false_boxes_per_image",
+)
 
 # name: (title, format, explanation)
 _FIGURES = {
@@ -32,7 +42,19 @@ def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
     for name, (title, style, explanation) in _FIGURES.items():
         value = "none" if summary[name] is None else format(summary[name], style)
         shown.append((title, value, explanation))
+    if len(summary["classes"]) > 1:
+        shown += [_class_figure(name, each) for name, each in summary["classes"].items()]
     return shown
+
+
+def _class_figure(name: str, summary: dict[str, Any]) -> tuple[str, str, str]:
+    explanation = "Boxes at this threshold, in the images that are fully boxed for this class."
+    if not summary["images"]:
+        return name, "no fully boxed image", explanation
+    value = f"{summary['found']:,} found, {summary['objects']:,} true"
+    if summary["average_precision"] is not None:
+        value += f", AP {summary['average_precision']:.2f}"
+    return name, value, explanation
 
 
 class _ImageOutcome(NamedTuple):
@@ -45,10 +67,8 @@ class _ImageOutcome(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    """A figure is None where the images give no ground for it."""
-
-    ROC_COLUMNS = ("false_positive_rate", "true_positive_rate")
+class ClassEvaluation:
+    """On the images that are complete for a class. A figure is None if they give no ground."""
 
     images: int
     roc: NDArray[np.float64]  # (points, 2): false and true positive rate of the feature points
@@ -74,11 +94,81 @@ class Evaluation:
             "average_precision": self.average_precision,
             "recall": float(right.sum() / self.objects) if self.objects else None,
             "false_boxes_per_image": float((1 - right).sum() / max(self.images, 1)),
+            "found": len(right),
+            "objects": self.objects,
         }
 
 
-def evaluate(pairs: Sequence[tuple[Example, Finding]], label: str) -> Evaluation:
-    """Compare findings with the boxes of the class `label`. Difficult boxes count neither way."""
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Its own figures are means over the classes that have them."""
+
+    ROC_COLUMNS = ("false_positive_rate", "true_positive_rate")
+
+    images: int
+    classes: dict[str, ClassEvaluation]
+
+    @property
+    def auc(self) -> float | None:
+        return _mean([each.auc for each in self.classes.values()])
+
+    @property
+    def average_precision(self) -> float | None:
+        return _mean([each.average_precision for each in self.classes.values()])
+
+    @property
+    def roc(self) -> NDArray[np.float64]:
+        """(points, 2): the curve of the one class, or the mean height of those of several."""
+        curves = [each.roc for each in self.classes.values() if len(each.roc)]
+        if len(curves) < 2:
+            return curves[0] if curves else np.empty((0, 2))
+        false_rates = np.linspace(0, 1, _ROC_POINTS - 1)
+        true_rates = np.mean([np.interp(false_rates, *curve.T) for curve in curves], axis=0)
+        return np.vstack([(0, 0), np.column_stack([false_rates, true_rates])])
+
+    def roc_table(self) -> tuple[tuple[str, ...], list[list[Any]]]:
+        """Columns and rows. With several classes, a last column tells their curves apart."""
+        if len(self.classes) == 1:
+            return self.ROC_COLUMNS, self.roc.tolist()
+        curves = {name: each.roc.tolist() for name, each in self.classes.items()}
+        rows = [[*rates, name] for name, curve in curves.items() for rates in curve]
+        return (*self.ROC_COLUMNS, "class"), rows
+
+    def summary(self, threshold: float | SearchSettings) -> dict[str, Any]:
+        search = threshold if isinstance(threshold, SearchSettings) else SearchSettings(threshold)
+        classes = {
+            name: each.summary(search.threshold_of(name)) for name, each in self.classes.items()
+        }
+        judged = [each for each in classes.values() if each["images"]]
+        means = {name: _mean([each[name] for each in judged]) for name in _AVERAGED}
+        return {"images": self.images, **means, "classes": classes}
+
+
+def _mean(figures: Sequence[float | None]) -> float | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) / len(known) if known else None
+
+
+def evaluate(pairs: Sequence[tuple[Example, Finding]], classes: str | Sequence[str]) -> Evaluation:
+    """Compare findings with the boxes of a detector's class or classes.
+
+    An image counts only for the classes that it is complete for.
+    """
+    classes = [classes] if isinstance(classes, str) else classes
+    pairs = [(example.spelled_as(classes), finding) for example, finding in pairs]
+    by_class = {}
+    for index, label in enumerate(classes):
+        complete = [
+            (example, finding.of_class(index))
+            for example, finding in pairs
+            if example.is_complete(label, classes)
+        ]
+        by_class[label] = _evaluate_class(complete, label)
+    return Evaluation(images=len(pairs), classes=by_class)
+
+
+def _evaluate_class(pairs: Sequence[tuple[Example, Finding]], label: str) -> ClassEvaluation:
+    """Difficult boxes count neither way."""
     in_box = [np.empty(0, bool)]
     point_scores = [np.empty(0)]
     outcomes = []
@@ -98,7 +188,7 @@ def evaluate(pairs: Sequence[tuple[Example, Finding]], label: str) -> Evaluation
     roc, area = _roc(np.concatenate(in_box), np.concatenate(point_scores))
     verdicts.sort(key=lambda verdict: -verdict[0])
     box_scores, box_is_right = np.array(verdicts).reshape(-1, 2).T
-    return Evaluation(
+    return ClassEvaluation(
         images=len(pairs),
         roc=roc,
         auc=area,

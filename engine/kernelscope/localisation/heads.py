@@ -49,3 +49,6 @@ class Head(Protocol):
 
     def summary(self) -> dict[str, Any]:
         """width, noise, method, points, iterations, residual and held_out_auc, for people."""
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
+        """JSON data and arrays, of which its class's `from_stored` makes it again."""

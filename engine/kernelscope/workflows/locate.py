@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
-from kernelscope.core.setting_kinds import Listing, Records, Text
+from kernelscope.core.setting_kinds import Listing, Records, Text, Toggle
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
 from kernelscope.data.boxes import Box, Example
 from kernelscope.data.image import Image
@@ -20,12 +20,14 @@ from kernelscope.io import packing
 from kernelscope.io.writing import write_csv
 from kernelscope.localisation.settings import SearchSettings, TrainSettings
 from kernelscope.workflows.exports import Export, by_id
+from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
 from kernelscope.workflows.steps import Attempt, Codec, Evaluator, Input, Node, Source, step
 
 if TYPE_CHECKING:
     from kernelscope.io.exports.boxes import Detections
-    from kernelscope.localisation.detector import Detector, Finding
+    from kernelscope.localisation.detector import Detector
     from kernelscope.localisation.evaluation import Evaluation
+    from kernelscope.localisation.finding import Finding
 
 COMMAND = "train"  # under which its settings files keep their values
 
@@ -38,7 +40,15 @@ class TrainSpec(Settings):
         help="The class to find; auto is the most frequent.",
         group=OWN_CONTROL,
     )
+    all_classes: bool = setting(
+        False,
+        Toggle(),
+        title="All classes",
+        help="Find every class that has boxes, with one detector.",
+        group=OWN_CONTROL,
+    )
     training: TrainSettings = TrainSettings()
+    reading: ImageReading = ImageReading()  # of the images that have no reading of their own
 
 
 class LocateSpec(Settings):
@@ -59,24 +69,42 @@ class Annotation(Settings):
     size: tuple[int, int] | None = setting(
         None, Listing(), title="Size", help="The image's width and height.", group=OWN_CONTROL
     )
+    complete: tuple[str, ...] | None = setting(
+        None,
+        Listing(),
+        title="Fully boxed",
+        help="The classes of which every object has a box; auto is those that have any.",
+        group=OWN_CONTROL,
+    )
+    reading: ImageReading = ImageReading()
 
-    def example(self, path: Path) -> Example:
+    def example(self, path: Path, usual_reading: ImageReading = WHOLE_FIRST_PAGE) -> Example:
         assert self.size
-        read = functools.partial(_read_image, path)
-        return Example(name=path.name, size=self.size, boxes=self.boxes, read=read)
+        reading = usual_reading if self.reading == WHOLE_FIRST_PAGE else self.reading
+        return Example(
+            name=path.name,
+            size=self.size,
+            boxes=self.boxes,
+            read=functools.partial(_read_image, path, reading),
+            complete=None if self.complete is None else frozenset(self.complete),
+        )
 
 
 def annotations_of(examples: Mapping[Path, Example]) -> dict[Path, Annotation]:
     return {
-        path: Annotation(boxes=tuple(example.boxes), size=example.size)
+        path: Annotation(
+            boxes=tuple(example.boxes),
+            size=example.size,
+            complete=None if example.complete is None else tuple(sorted(example.complete)),
+        )
         for path, example in examples.items()
     }
 
 
-def _read_image(path: Path) -> Image:
+def _read_image(path: Path, reading: ImageReading) -> Image:
     from kernelscope.io.images.reading import read_image
 
-    return read_image(path)
+    return read_image(path, page=reading.page, channels=reading.channels)
 
 
 class Trained(NamedTuple):
@@ -101,8 +129,8 @@ def _train(images: list[Source], annotations: Sequence[Annotation], spec: TrainS
     from kernelscope.localisation.training import train
 
     pairs = zip(images, annotations, strict=True)
-    examples = [annotation.example(image.path) for image, annotation in pairs]
-    detector, notices = train(examples, spec.label, spec.training)
+    examples = [annotation.example(image.path, spec.reading) for image, annotation in pairs]
+    detector, notices = train(examples, spec.label, spec.training, all_classes=spec.all_classes)
     return Trained(detector, tuple(notices))
 
 
@@ -118,22 +146,46 @@ def load_detector(source: Source) -> Trained:
     return Trained(load_detector(source.path))
 
 
-_FINDING_ARRAYS = ("places", "point_scores", "heat", "corners", "scores")
+_FINDING_ARRAYS = ("places", "point_scores", "class_scores", "heat", "corners", "scores", "classes")
 
 
 def _pack_finding(finding: Finding) -> bytes:
-    arrays = {name: getattr(finding, name) for name in _FINDING_ARRAYS}
-    return packing.pack({"size": finding.size, "notices": finding.notices}, **arrays)
+    facts = {"size": finding.size, "notices": finding.notices, "class_names": finding.class_names}
+    return packing.pack(facts, **{name: getattr(finding, name) for name in _FINDING_ARRAYS})
 
 
 def _unpack_finding(packed: bytes) -> Finding:
-    from kernelscope.localisation.detector import Finding
+    from kernelscope.localisation.finding import UNNAMED, Finding
 
     facts, arrays = packing.unpack(packed)
-    return Finding(notices=facts["notices"], size=tuple(facts["size"]), **arrays)
+    # Projects before version 3 knew one class, and kept its name with the detector alone.
+    arrays.setdefault("classes", np.zeros(len(arrays["scores"]), np.intp))
+    class_names = tuple(facts.get("class_names", UNNAMED))
+    return Finding(
+        notices=facts["notices"], size=tuple(facts["size"]), class_names=class_names, **arrays
+    )
 
 
-@step("finding", codec=Codec(_pack_finding, _unpack_finding), summarise=lambda found: found.scores)
+class Tally(NamedTuple):
+    """What stays in memory of a finding: enough to count its boxes at any threshold."""
+
+    scores: NDArray[np.float64]
+    classes: NDArray[np.intp]
+    class_names: tuple[str, ...]
+    doubt: float
+
+    def counts(self, search: SearchSettings) -> dict[str, int]:
+        """For each class, zeros included."""
+        kept = search.kept(self.scores, self.classes, self.class_names)
+        counts = np.bincount(self.classes[kept], minlength=len(self.class_names))
+        return dict(zip(self.class_names, counts.tolist(), strict=True))
+
+
+def tally_of(finding: Finding) -> Tally:
+    return Tally(finding.scores, finding.classes, finding.class_names, finding.doubt)
+
+
+@step("finding", codec=Codec(_pack_finding, _unpack_finding), summarise=tally_of)
 def search(image: Image, detector: Trained) -> Finding:
     return detector.detector.locate(image)
 
@@ -156,7 +208,7 @@ def _evaluate(
         for (path, annotation), finding in zip(annotations, findings, strict=True)
         if not isinstance(finding, Notice)
     ]
-    return evaluate(pairs, detector.detector.label) if pairs else None
+    return evaluate(pairs, detector.detector.classes) if pairs else None
 
 
 def evaluation_of(
@@ -174,9 +226,10 @@ def evaluation_of(
 
 
 class Detected(NamedTuple):
-    label: str
+    classes: tuple[str, ...]
     images: list[Detections]
     problems: tuple[Notice, ...] = ()  # of the images that could not be searched
+    failed: tuple[tuple[Path, Notice], ...] = ()  # those images, each with its problem
 
 
 @step("detections", shared=True)
@@ -188,13 +241,17 @@ def _collect(
 ) -> Detected:
     from kernelscope.io.exports.boxes import Detections
 
-    images = [
-        Detections(path, finding.size, finding.objects(settings.threshold))
-        for path, finding in zip(paths, findings, strict=True)
-        if not isinstance(finding, Notice)
-    ]
-    problems = tuple(each for each in findings if isinstance(each, Notice))
-    return Detected(detector.detector.label, images, problems)
+    classes = detector.detector.classes
+    images = []
+    failed = []
+    for path, finding in zip(paths, findings, strict=True):
+        if isinstance(finding, Notice):
+            failed.append((path, finding))
+        else:
+            objects = finding.named(classes).objects_by(settings)
+            images.append(Detections(path, finding.size, objects))
+    problems = tuple(problem for _, problem in failed)
+    return Detected(classes, images, problems=problems, failed=tuple(failed))
 
 
 def detections_of(
@@ -229,7 +286,7 @@ def write_detections(path: Path, plan: LocatePlan, get: Evaluator) -> tuple[Noti
     from kernelscope.io.exports.boxes import write_detections
 
     detected = get(plan.detections)
-    write_detections(path, detected.label, detected.images)
+    write_detections(path, detected.classes[0], detected.images)
     return detected.problems
 
 

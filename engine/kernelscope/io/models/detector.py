@@ -1,50 +1,69 @@
 """Saved detectors."""
 
+import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kernelscope.core.notices import InputError
-from kernelscope.features.extractors import FOR_POINTS
-from kernelscope.features.points import Framing
-from kernelscope.io.archive import Format, finite
+from kernelscope.features.extractors import DEEP, FOR_POINTS
+from kernelscope.io.archive import Format
+from kernelscope.localisation.channels import Channels
 from kernelscope.localisation.detector import Detector
-from kernelscope.localisation.parts import PARTS, Shapes
+from kernelscope.localisation.framing import Framing
+from kernelscope.localisation.heads import Head
+from kernelscope.localisation.settings import PHOTO, PIXELS
+from kernelscope.localisation.version_1 import ShrinkingFraming, Version1Detector
 
 _FORMAT = Format(
     kind="detector",
-    version=1,
+    version=2,
     title="detector",
     advice="Save one from the Locate workspace or with 'kernelscope train'.",
 )
 _LARGEST_SIZE = 1e9
 
 
-def save_detector(detector: Detector, path: Path) -> None:
+def save_detector(detector: Detector, path: str | os.PathLike[str]) -> None:
+    """Save a detector for `load_detector`, ``kernelscope locate`` and the window.
+
+    Parameters
+    ----------
+    detector : Detector
+        From `train_detector` or `load_detector`.
+    path : str or path-like
+        The ``.npz`` file to write or replace.
+
+    Raises
+    ------
+    InputError
+        If `detector` is no detector, or the file cannot be written.
+
+    See Also
+    --------
+    load_detector : Has an example.
+    """
+    if not isinstance(detector, Detector):
+        text = f"Give a detector and then a path, not a {type(detector).__name__} first."
+        raise InputError("not-a-detector", text)
+    if isinstance(detector, Version1Detector):
+        _FORMAT._replace(version=1).write(Path(path), detector.metadata, detector.arrays)
+        return
+    head, arrays = detector.head.stored()
     metadata = {
-        "label": detector.label,
+        "classes": detector.classes,
         "features": detector.features,
-        "width": detector.width,
-        "noise": detector.noise,
-        "method": detector.method,
-        "midpoint": detector.midpoint,
+        "framing": dataclasses.asdict(detector.framing),
+        "channels": detector.channels and detector.channels._asdict(),
         "facts": detector.facts,
-        "pixels": detector.framing.pixels,
-        "object_size": detector.framing.object_size,
-        "spacing": detector.shapes.spacing,
+        "head": head,
     }
-    arrays = {
-        "descriptors": detector.descriptors,
-        "weights": detector.weights,
-        "box_sizes": detector.shapes.sizes,
-    }
-    _FORMAT.write(path, metadata, arrays)
+    _FORMAT.write(Path(path), metadata, arrays)
 
 
 def load_detector(path: str | os.PathLike[str]) -> Detector:
-    """Load a detector that the window or ``kernelscope train`` saved.
+    """Load a detector that `save_detector`, ``kernelscope train`` or the window saved.
 
     Parameters
     ----------
@@ -54,7 +73,7 @@ def load_detector(path: str | os.PathLike[str]) -> Detector:
     Returns
     -------
     Detector
-        It has the attributes `label` and `features`, and the method `locate`.
+        It has the attributes `classes`, `label` and `features`, and the method `locate`.
 
     Raises
     ------
@@ -65,7 +84,6 @@ def load_detector(path: str | os.PathLike[str]) -> Detector:
     --------
     Train on one picture of a ring, whose box is given in YOLO's format:
 
-    >>> import subprocess, sys
     >>> from pathlib import Path
     >>> import numpy as np
     >>> import PIL.Image
@@ -75,8 +93,7 @@ def load_detector(path: str | os.PathLike[str]) -> Detector:
     >>> Path("rings").mkdir()
     >>> PIL.Image.fromarray(ring).save("rings/one.png")
     >>> _ = Path("rings/one.txt").write_text("0 0.5 0.5 0.25 0.33")
-    >>> command = [sys.executable, "-m", "kernelscope_app", "train", "rings", "-o", "rings.npz"]
-    >>> _ = subprocess.run(command, check=True, capture_output=True)
+    >>> ks.save_detector(ks.train_detector("rings", features="sift"), "rings.npz")
 
     Then find the ring after it has moved 30 pixels to the right:
 
@@ -91,26 +108,72 @@ def load_detector(path: str | os.PathLike[str]) -> Detector:
         if kind not in FOR_POINTS:
             text = f"{path.name} uses the unknown features '{kind}'. Update Kernelscope."
             raise InputError("newer-format", text)
-        descriptors = finite(stored, "descriptors", np.float16, None, FOR_POINTS[kind].dimensions)
-        box_sizes = finite(stored, "box_sizes", float, None, 2)
-        _checked_size(box_sizes.min())
-        _checked_size(box_sizes.max())
+        arrays = {name: stored[name] for name in stored if name != "metadata"}
+        if metadata["version"] == 1:
+            return _from_version_1(metadata, arrays)
         return Detector(
-            label=str(metadata["label"]),
+            classes=_names(metadata["classes"]),
             features=kind,
-            framing=Framing(
-                pixels=int(_checked_size(metadata["pixels"])),
-                object_size=_checked_size(metadata["object_size"]),
-            ),
-            shapes=Shapes(box_sizes, spacing=_checked_size(metadata["spacing"])),
-            descriptors=descriptors,
-            weights=finite(stored, "weights", np.float32, len(descriptors), PARTS),
-            width=_checked_size(metadata["width"]),
-            noise=_checked_size(metadata["noise"]),
-            method=str(metadata["method"]),
-            midpoint=_checked_size(metadata["midpoint"]),
+            framing=_framing(metadata["framing"]),
+            head=_head(kind, metadata["head"], arrays),
             facts=dict(metadata["facts"]),
+            channels=_channels(metadata["channels"]),
         )
+
+
+def _from_version_1(metadata: dict[str, Any], arrays: dict[str, Any]) -> Detector:
+    from kernelscope.localisation.parts.head import PartsHead
+
+    return Version1Detector(
+        classes=(str(metadata["label"]),),
+        features=metadata["features"],
+        framing=ShrinkingFraming(
+            PHOTO,
+            object_size=_checked_size(metadata["object_size"]),
+            pixels=int(_checked_size(metadata["pixels"])),
+        ),
+        head=PartsHead.from_version_1(metadata, arrays),
+        facts=dict(metadata["facts"]),
+        metadata=metadata,
+        arrays=arrays,
+    )
+
+
+def _head(features: str, metadata: dict[str, Any], arrays: dict[str, Any]) -> Head:
+    if features == DEEP.id:
+        from kernelscope.localisation.centres.head import CentreHead
+
+        return CentreHead.from_stored(metadata, arrays)
+    from kernelscope.localisation.parts.head import PartsHead
+
+    return PartsHead.from_stored(metadata, arrays)
+
+
+def _framing(stored: Mapping[str, Any]) -> Framing:
+    if stored["scale"] not in (PIXELS, PHOTO):
+        raise ValueError("its scale is unknown")
+    return Framing(
+        stored["scale"],
+        object_size=_checked_size(stored["object_size"]),
+        zoom=_checked_size(stored["zoom"]),
+        pixels=int(_checked_size(stored["pixels"])),
+        largest_example=int(_checked_size(stored["largest_example"])),
+    )
+
+
+def _channels(stored: Mapping[str, Any] | None) -> Channels | None:
+    if stored is None:
+        return None
+    channels = Channels(_names(stored["names"]), available=_names(stored["available"]))
+    if not set(channels.names) <= set(channels.available):
+        raise ValueError("its channels do not agree")
+    return channels
+
+
+def _names(stored: Any) -> tuple[str, ...]:
+    if not (stored and isinstance(stored, list) and all(isinstance(each, str) for each in stored)):
+        raise ValueError("a list of names in it is not as it should be")
+    return tuple(stored)
 
 
 def _checked_size(value: Any) -> float:
