@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MOST_KEYPOINTS = 20_000
+_TILE_STEPS = 120  # of the fillers' grid
+_LARGEST_TILE = 768  # pixels; OpenCV's pyramid takes 230 bytes for each
 _SMALLEST_SIDE = 8  # of an image, or of an octave, that SIFT can work on
 _FINEST_FILLER_STEP = 4.0  # pixels
 _USUAL_KEYPOINT = 2.8  # the median size that OpenCV reports on photos
@@ -45,10 +47,21 @@ def sift_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, ND
     descriptors = np.sqrt(histograms / np.maximum(histograms.sum(1, keepdims=True), 1))
     # Neighbouring windows are much alike, so mirroring half of them adds variety at no cost.
     mirrored = np.arange(len(descriptors)) % 2 == 1
-    descriptors[mirrored] = descriptors[mirrored][:, _MIRRORED_BINS]
+    descriptors[mirrored] = mirror(descriptors[mirrored])
     places = np.array([keypoint.pt for keypoint in described]) + 0.5
     textured = histograms.sum(1) > 0
     return places[textured], descriptors[textured], mirrored[textured]
+
+
+def mirror(descriptors: NDArray) -> NDArray:
+    """What the same windows would give in the mirror image."""
+    return descriptors[:, _MIRRORED_BINS]
+
+
+def tile_side(object_size: float) -> int:
+    """The core of a tile in which `_MOST_KEYPOINTS` does not thin out the points."""
+    step = max(object_size / _WINDOW_PER_KEYPOINT, _FINEST_FILLER_STEP)
+    return int(min(_TILE_STEPS * step, _LARGEST_TILE))
 
 
 def _fillers(detections: list[_Detection], shape: tuple[int, ...], step: float) -> list[_Detection]:

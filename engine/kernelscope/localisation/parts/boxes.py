@@ -5,14 +5,18 @@ box scores by how well each part holds the points that belong there. That sets a
 which touch, and rejects clutter that merely has the object's texture.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import compiled, in_parallel
-from kernelscope.data.boxes import contains, overlaps
+from kernelscope.core import progress
+from kernelscope.core.native import compiled, in_parallel, spans
+from kernelscope.data.boxes import contains
+from kernelscope.data.tiles import tiles_of
+from kernelscope.localisation.parts.suppression import suppress_overlaps
 
 ACROSS = 3
 DOWN = 4
@@ -37,15 +41,10 @@ _BLURS_ACROSS_OBJECT = (24, 5)  # at most and at least
 _LEAST_INSIDE = 0.8  # of a box's side, which must fit in the image
 _WEAKEST_SHARE = 0.2  # of the best score at a size; weaker boxes are no candidates
 
-# Suppression of overlapping boxes.
-_RIVAL_IOU = 0.6  # boxes that overlap the best one more are averaged with it
-_RIVAL_SOFTNESS = 0.1  # the share of its score by which a rival's vote falls to 1/e
-_SEPARATE_IOU = 0.35
-_SEPARATE_COVER = 0.7  # of the smaller box
-
-_MOST_CELLS = 400_000
-_MOST_CANDIDATES = 200_000
-_MOST_BOXES = 2000
+_MOST_CELLS = 400_000  # in a map of a whole image; those of tiles are never coarsened
+_BAND_PAIRS = 1_000_000  # of a point and a box, compared at once
+_TILE_CELLS = 360  # along a tile's core
+_TILE_MARGIN = 1.25  # in the longest side that is scanned for
 
 
 class Shapes(NamedTuple):
@@ -53,6 +52,11 @@ class Shapes(NamedTuple):
 
     sizes: NDArray[np.float64]  # (boxes, 2): width, height
     spacing: float  # between the feature points in them
+
+    @property
+    def cell(self) -> float:
+        """The side of a cell in maps that are fine enough to find such boxes."""
+        return float(np.median(self.sizes, axis=0).min() / _CELLS_ACROSS_OBJECT)
 
     def sizes_to_scan(self) -> tuple[NDArray, NDArray]:
         """Widths and heights around the examples', and what each costs for being unlike them."""
@@ -71,6 +75,13 @@ class Shapes(NamedTuple):
 def part_targets(places: NDArray, corners: NDArray) -> NDArray[np.float32]:
     """(points, PARTS): 1 for the part that a point lies in, of the box it is most central to."""
     targets = np.zeros((len(places), PARTS), np.float32)
+    for band in spans(len(places), _BAND_PAIRS // max(len(corners), 1)):
+        targets[band] = _band_targets(places[band], corners)
+    return targets
+
+
+def _band_targets(places: NDArray, corners: NDArray) -> NDArray[np.float32]:
+    targets = np.zeros((len(places), PARTS), np.float32)
     within = contains(corners, places)
     inside = np.flatnonzero(within.any(1))
     if not inside.size:
@@ -86,20 +97,20 @@ def part_targets(places: NDArray, corners: NDArray) -> NDArray[np.float32]:
 
 
 def flipped(parts: NDArray, mirrored: NDArray) -> NDArray:
-    """Swap the left and right parts of the mirrored points."""
-    swapped = parts.reshape(-1, DOWN, ACROSS)[..., ::-1].reshape(-1, PARTS)
+    """Swap the left and right parts of the mirrored points, for each class in the columns."""
+    swapped = parts.reshape(-1, DOWN, ACROSS)[..., ::-1].reshape(parts.shape)
     return np.where(mirrored[:, None], swapped, parts)
 
 
 def smooth_maps(
-    places: NDArray, values: NDArray, size: NDArray, shapes: Shapes
+    places: NDArray, values: NDArray, size: NDArray, shapes: Shapes, most_cells: float = _MOST_CELLS
 ) -> tuple[NDArray, NDArray]:
     """Coarse maps of the points' values over an image of `size`, and how well points cover it.
 
     The maps are (rows, columns, values). Both they and the coverage fade to 0 away from points.
     """
     typical = np.median(shapes.sizes, axis=0)
-    cell = max(typical.min() / _CELLS_ACROSS_OBJECT, (size.prod() / _MOST_CELLS) ** 0.5)
+    cell = max(shapes.cell, (size.prod() / most_cells) ** 0.5)
     columns, rows = np.maximum(np.rint(size / cell), 1).astype(int)
     x, y = np.minimum(places * (columns, rows) / size, (columns - 1, rows - 1)).astype(int).T
     with_counts = np.column_stack([values, np.ones(len(values))]).astype(np.float32)
@@ -113,8 +124,35 @@ def smooth_maps(
     return sums[..., :-1] / weights, (counts / weights)[..., 0]
 
 
+def find_boxes_in_tiles(
+    places: NDArray, parts: NDArray, size: NDArray, shapes: Shapes, floor: float
+) -> tuple[NDArray, NDArray]:
+    """As `find_boxes`, from the points' parts, in an image of any size."""
+    longest = shapes.sizes_to_scan()[0].max()
+    margin = math.ceil(_TILE_MARGIN * longest)
+    side = max(math.ceil(_TILE_CELLS * shapes.cell), 2 * margin)
+    tiles = tiles_of((int(size[1]), int(size[0])), side=side, margin=margin)
+    # Two tiles place an object at their seam a little differently. So both keep it, and the
+    # weaker box is dropped afterwards.
+    slack = np.median(shapes.sizes, axis=0) / 4
+    found = []
+    for index, (core, area) in enumerate(tiles):
+        progress.advance(index / len(tiles), "Tiles")
+        origin, end = np.reshape(area, (2, 2))
+        inside = ((places >= origin) & (places < end)).all(1)
+        extent = (end - origin).astype(float)
+        maps, _ = smooth_maps(places[inside] - origin, parts[inside], extent, shapes, math.inf)
+        corners, scores = find_boxes(maps, extent, shapes, floor=floor)
+        corners += np.tile(origin, 2)
+        centres = (corners[:, :2] + corners[:, 2:]) / 2
+        is_own = ((centres >= core[:2] - slack) & (centres <= core[2:] + slack)).all(1)
+        found.append(np.column_stack([corners, scores])[is_own])
+    best = found[0] if len(tiles) == 1 else suppress_overlaps(np.vstack(found))
+    return best[:, :4], best[:, 4]
+
+
 def find_boxes(
-    maps: NDArray, size: NDArray, shapes: Shapes, floor: float
+    maps: NDArray, size: NDArray, shapes: Shapes, floor: float, most_candidates: int | None = None
 ) -> tuple[NDArray, NDArray]:
     """Corners and scores of separate boxes that reach `floor`, best first."""
     layers = np.dstack([maps, maps.sum(2)]).transpose(2, 0, 1)
@@ -140,27 +178,13 @@ def find_boxes(
     in_parallel(scan, fitting.tolist())
     candidates = np.vstack(found)
     order = np.argsort(-candidates[:, 4], kind="stable")
-    best = _suppress_overlaps(candidates[order[:_MOST_CANDIDATES]])
+    best = suppress_overlaps(candidates[order[:most_candidates]])
     return np.clip(best[:, :4], 0, np.tile(size, 2)), best[:, 4]
 
 
 def _scan_positions(cells: int, side: int, steps_per_side: int) -> NDArray:
     """Where a box starts along an axis. A ninth may lie outside, as a cut-off object's would."""
     return np.arange(-(side // 9), cells - side * 8 // 9 + 1, max(1, side // steps_per_side))
-
-
-def _suppress_overlaps(candidates: NDArray) -> NDArray:
-    """Take the best box, averaged with its near rivals, drop all that it overlaps, and repeat."""
-    kept: list[list[float]] = []
-    while len(candidates) and len(kept) < _MOST_BOXES:
-        score = candidates[0, 4]
-        of_union, of_smaller = overlaps(candidates[0, :4], candidates[:, :4])
-        rivals = candidates[of_union > _RIVAL_IOU]
-        votes = np.exp((rivals[:, 4] - score) / (_RIVAL_SOFTNESS * score))
-        corners = votes @ rivals[:, :4] / votes.sum()
-        kept.append([*corners, score])
-        candidates = candidates[(of_union < _SEPARATE_IOU) & (of_smaller < _SEPARATE_COVER)]
-    return np.array(kept).reshape(-1, 5)
 
 
 @compiled

@@ -1,0 +1,134 @@
+"""The lessons' feature points, with what each teaches."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core import progress
+from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.data.boxes import contains
+from kernelscope.features.extractors import FeaturePoints
+from kernelscope.features.points import tiled_points
+from kernelscope.localisation.heads import Lesson
+from kernelscope.localisation.parts.boxes import PARTS, Shapes, flipped, part_targets
+
+_FOLDS = 4
+
+
+class Described(NamedTuple):
+    lesson: Lesson
+    points: FeaturePoints  # with descriptors in float16, as they are saved
+    targets: NDArray[np.bool_]  # (points, PARTS for each class)
+    is_known: NDArray[np.bool_]  # (points, classes): whether the point teaches the class
+
+
+class Sample(NamedTuple):
+    descriptors: NDArray[np.float16]
+    targets: NDArray[np.bool_]
+    is_known: NDArray[np.bool_]
+    folds: NDArray[np.intp]
+
+    def only(self, kept: NDArray) -> "Sample":
+        return Sample._make(array[kept] for array in self)
+
+    def at_most(self, most: int, random: np.random.Generator) -> "Sample":
+        """Points in boxes may be rare, so a third of the room is first shared among the classes."""
+        order = random.permutation(len(self.targets))
+        in_box = in_boxes(self.targets)[order]
+        reserved = (in_box & (in_box.cumsum(0) <= most // (3 * in_box.shape[1]))).any(1)
+        return self.only(np.sort(np.concatenate([order[reserved], order[~reserved]])[:most]))
+
+
+def in_boxes(targets: NDArray) -> NDArray[np.bool_]:
+    """(points, classes), from the targets of all parts."""
+    return np.asarray(targets.reshape(len(targets), targets.shape[1] // PARTS, PARTS).any(2))
+
+
+def boxes_of(lesson: Lesson, index: int, *, difficult: bool = False) -> NDArray:
+    return lesson.corners[(lesson.classes == index) & (lesson.is_difficult == difficult)]
+
+
+def box_sizes(lessons: Sequence[Lesson], index: int) -> NDArray:
+    corners = np.vstack([boxes_of(lesson, index) for lesson in lessons])
+    return corners[:, 2:] - corners[:, :2]
+
+
+def describe(lessons: Sequence[Lesson], object_size: float) -> tuple[list[Described], list[Notice]]:
+    """The lessons that have points, and notices about the others."""
+    images = []
+    notices = []
+    featureless = []
+    with progress.stage("Feature points") as extracting:
+        for index, lesson in enumerate(lessons):
+            progress.advance(index / len(lessons), "Images")
+            with progress.unlisted():
+                try:
+                    view = lesson.view()
+                except InputError as error:
+                    notices.append(error.notice)
+                    continue
+                tiles = [
+                    points._replace(descriptors=points.descriptors.astype(np.float16))
+                    for points in tiled_points(view.rgb, view.valid, object_size)
+                ]
+            points = FeaturePoints._make(map(np.concatenate, zip(*tiles, strict=True)))
+            if len(points.places):
+                images.append(_described(lesson, points))
+            else:
+                featureless.append(lesson.name)
+        total = sum(len(image.targets) for image in images)
+        extracting.detail = f"{counted(total, 'point')} in {counted(len(images), 'image')}"
+    if featureless:
+        names = list(dict.fromkeys(featureless))
+        text = f"Skipped, having no feature points: {listed(names, 20)}."
+        notices.append(Notice("warning", "featureless", text))
+    return images, list(dict.fromkeys(notices))  # turned copies repeat their image's notices
+
+
+def _described(lesson: Lesson, points: FeaturePoints) -> Described:
+    """A point that a class has only in a box marked as difficult teaches nothing."""
+    classes = range(len(lesson.is_complete))
+    parts = [part_targets(points.places, boxes_of(lesson, index)) > 0 for index in classes]
+    targets = flipped(np.hstack(parts), points.mirrored)
+    in_box = in_boxes(targets)
+    is_known = in_box | lesson.is_complete
+    for index in classes:
+        in_difficult = contains(boxes_of(lesson, index, difficult=True), points.places).any(1)
+        is_known[in_difficult & ~in_box[:, index]] = False
+    return Described(lesson, points, targets=targets, is_known=is_known)
+
+
+def shapes_of(images: Sequence[Described], index: int) -> Shapes | None:
+    """None if no point lies in a box of the class."""
+    points_in_boxes = sum(int(in_boxes(image.targets)[:, index].sum()) for image in images)
+    if not points_in_boxes:
+        return None
+    sizes = box_sizes([image.lesson for image in images], index)
+    return Shapes(sizes, spacing=float(sizes.prod(1).sum() / points_in_boxes) ** 0.5)
+
+
+def deal_folds(images: Sequence[Described], random: np.random.Generator) -> list[int]:
+    """The fold of each image. Points of one image resemble each other, so they stay together."""
+    has_class = {image.lesson.source: in_boxes(image.targets).any(0) for image in images}
+    images_of_class = np.sum(list(has_class.values()), axis=0)
+    count = min(_FOLDS, sum(bool(own.any()) for own in has_class.values()))
+    # Dealt with the rarest class first and the empty images last, each class is spread widely.
+    dealt = sorted(
+        random.permutation(list(has_class)).tolist(),
+        key=lambda source: images_of_class[has_class[source]].min(initial=len(images) + 1),
+    )
+    fold_of = {source: place % count for place, source in enumerate(dealt)}
+    return [fold_of[image.lesson.source] for image in images]
+
+
+def pooled(images: Sequence[Described], folds: Sequence[int]) -> Sample:
+    """All points that teach something."""
+    everything = Sample(
+        descriptors=np.vstack([image.points.descriptors for image in images]),
+        targets=np.vstack([image.targets for image in images]),
+        is_known=np.vstack([image.is_known for image in images]),
+        folds=np.repeat(folds, [len(image.targets) for image in images]),
+    )
+    return everything.only(everything.is_known.any(1))
