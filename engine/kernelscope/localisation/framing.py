@@ -19,12 +19,12 @@ from kernelscope.features.levels import to_rgb
 from kernelscope.localisation.heads import View
 from kernelscope.localisation.settings import PHOTO, PIXELS
 
-# Objects grow with the photo if they typically span this share of its width or height. In training
-# sets, cars span 0.06, red cells 0.2, white cells 0.4, and pedestrians and kangaroos over 0.6.
-_PHOTO_SPAN = 0.47
+# Objects grow with the photo if they span more than this share of its width or height. In training
+# sets, cars span 0.06, red cells 0.2, white cells 0.4, and pedestrians and kangaroos 0.7.
+_PHOTO_SPAN = 0.52
 
 # An object's size is the root of its box's area.
-_PHOTO_PIXELS = 240_000  # photos are brought to this area
+_PHOTO_PIXELS = 240_000  # photos are brought to this area, unless all examples are far smaller
 _MOST_PHOTO_PIXELS = 4_000_000  # or up to this, if the smallest class needs it
 _SMALL_IN_PHOTO = 48
 _WORKABLE_SIZES = (20, 160)  # objects that keep their pixels are zoomed into this range
@@ -83,19 +83,16 @@ def choose_framing(
 ) -> tuple[Framing, Notice]:
     """The framing for the boxes of `classes`, and a notice that says which it is."""
     measures = [_boxes_and_images(examples, name) for name in classes]
-    spans = np.concatenate([(boxes / images).max(1) for boxes, images in measures])
-    span = float(np.median(spans))
-    is_photo = span >= _PHOTO_SPAN if scale == "auto" else scale == PHOTO
+    span = _typical_span(examples, classes)
+    is_photo = span > _PHOTO_SPAN if scale == "auto" else scale == PHOTO
     if is_photo:
         share = min(np.median(boxes.prod(1) / images.prod(1)) for boxes, images in measures)
-        needed_zoom = max(1.0, _SMALL_IN_PHOTO / math.sqrt(share * _PHOTO_PIXELS))
-        pixels = min(round(_PHOTO_PIXELS * _stepped(needed_zoom) ** 2), _MOST_PHOTO_PIXELS)
-        framing = Framing(
-            PHOTO,
-            object_size=math.sqrt(share * pixels),
-            pixels=pixels,
-            largest_example=max(math.prod(example.size) for example in examples),
-        )
+        largest = max(math.prod(example.size) for example in examples)
+        needed = max(min(_PHOTO_PIXELS, 2 * largest), _SMALL_IN_PHOTO**2 / share)
+        stepped = _PHOTO_PIXELS * _stepped(math.sqrt(needed / _PHOTO_PIXELS)) ** 2
+        pixels = min(round(stepped), _MOST_PHOTO_PIXELS)
+        object_size = math.sqrt(share * pixels)
+        framing = Framing(PHOTO, object_size, pixels=pixels, largest_example=largest)
         choice, other = "grow with the photo", PIXELS
     else:
         sizes = [math.sqrt(np.median(boxes.prod(1))) for boxes, _ in measures]
@@ -106,6 +103,17 @@ def choose_framing(
     if scale == "auto":
         text += f" If they do not, change 'Object size' (--scale {other})."
     return framing, Notice("info", "scale", text)
+
+
+def _typical_span(examples: Sequence[Example], classes: Sequence[str]) -> float:
+    """Each image counts once, so that one photo of a distant herd does not decide."""
+    spans = []
+    for example in examples:
+        corners = np.vstack([example.corners(name) for name in classes])
+        if len(corners):
+            shares = (corners[:, 2:] - corners[:, :2]) / example.size
+            spans.append(np.median(shares.max(1)))
+    return float(np.mean(spans))
 
 
 def _boxes_and_images(examples: Sequence[Example], label: str) -> tuple[NDArray, NDArray]:

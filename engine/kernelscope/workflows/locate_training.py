@@ -37,7 +37,7 @@ def train_detector(
     ----------
     folder : str, path-like or a sequence of them
         Images, with their boxes as PASCAL VOC, COCO, YOLO or labelme files.
-    *more_folders : str or path-like
+    more_folders : str or path-like
         Further such folders.
     features : {"deep", "sift"}, default "deep"
         What describes a place. Deep features need far fewer examples, and the downloaded model.
@@ -45,7 +45,7 @@ def train_detector(
         Find only this class. Images without its boxes are then background.
     scale : {"auto", "pixels", "photo"}, default "auto"
         Whether, in a larger image, objects keep their size in pixels or grow with the photo. On
-        auto, those that span about half of their image or more grow with it.
+        auto, those that span over half of their image grow with it.
     turns : bool, default False
         Also learn from each image at every quarter turn, for things with no upright.
     page : int, default 1

@@ -40,9 +40,21 @@ def save_detector(detector: Detector, path: str | os.PathLike[str]) -> None:
     InputError
         If `detector` is no detector, or the file cannot be written.
 
-    See Also
+    Examples
     --------
-    load_detector : Has an example.
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> import PIL.Image
+    >>> import kernelscope as ks
+    >>> y, x = np.indices((80, 100))
+    >>> ring = np.where(abs(np.hypot(x - 50, y - 40) - 10) < 4, 220, 40).astype(np.uint8)
+    >>> Path("rings").mkdir()
+    >>> PIL.Image.fromarray(ring).save("rings/one.png")
+    >>> _ = Path("rings/classes.txt").write_text("ring")
+    >>> _ = Path("rings/one.txt").write_text("0 0.5 0.5 0.3 0.375")
+    >>> ks.save_detector(ks.train_detector("rings", features="sift"), "rings.npz")
+    >>> ks.load_detector("rings.npz").classes
+    ('ring',)
     """
     if not isinstance(detector, Detector):
         text = f"Give a detector and then a path, not a {type(detector).__name__} first."
