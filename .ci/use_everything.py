@@ -30,8 +30,8 @@ def run_commands(work: Path) -> int:
     calls: list[list] = [
         ["segment", photo, "-o", "out"],
         ["objects", SAMPLES["Nuclei"], "-o", "out", "--export", "all"],
-        ["train", folder, "-o", "detector.npz"],
-        ["locate", "detector.npz", folder],
+        ["train", folder, "-o", "detector.npz", "--all-classes"],
+        ["locate", "detector.npz", folder, "--counts", "n.csv", "--yolo", "yolo", "--voc", "voc"],
         ["learn", table, "-o", "metric.npz", "--method", "igml"],
         ["transform", "metric.npz", table, "-o", "rows.csv"],
         ["embed", table, "-o", "map.csv", "--method", "eigenmaps", "--plot", "map.pdf"],

@@ -1,15 +1,31 @@
 """Train a detector from a folder of images with boxes, and save it."""
 
-import argparse
-from pathlib import Path
+from __future__ import annotations
 
-from kernelscope.core.notices import counted
-from kernelscope.io.writing import refuse_inputs
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelscope.batch.records import Record
+from kernelscope.core.notices import Notice, counted, listed
+from kernelscope.data.boxes import Example
+from kernelscope.io.writing import refuse_inputs, refuse_unwritable
+from kernelscope.localisation.settings import PHOTO, PIXELS
 from kernelscope.workflows import locate
+from kernelscope.workflows.locate_exports import EXPORTS
 from kernelscope.workflows.segment_exports import OUTPUT_ENDINGS
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.cli import flags
 from kernelscope_app.cli.reporting import Reporter
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.detector import Detector
+
+_SCALES = {
+    PIXELS: "Objects keep their size in pixels, so a large image is searched in tiles.",
+    PHOTO: "Objects grow with the photo, so every image is brought to one size.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,32 +37,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        metavar="FILE",
-        help="a file of boxes (default: those beside the images)",
+        metavar="FILE_OR_FOLDER",
+        help="boxes, which may be what 'locate' wrote (default: the drawn ones beside the images)",
     )
     flags.add_settings(parser, locate.TrainSpec)
 
 
 def run(options: argparse.Namespace) -> int:
     from kernelscope.io.annotations.examples import read_examples
+    from kernelscope.localisation.lessons import readable
 
     spec = flags.spec_from(options, locate.LocateSpec, locate.COMMAND)
     reporter = Reporter(options.json)
     with reporter.record("folder", options.folders[0]) as record:
+        refuse_unwritable([options.output])
         examples, notices = read_examples(
             *options.folders, sources=options.boxes, ignored_endings=OUTPUT_ENDINGS
         )
         record.notices += notices
         refuse_inputs([options.output], filter(None, [*examples, *options.boxes, options.settings]))
-        training = locate.detector_from(locate.annotations_of(examples), spec.train)
+        if spec.train.all_classes and spec.train.label:
+            text = f"--all-classes learns every class, so --label '{spec.train.label}' is not used."
+            record.notices.append(Notice("info", "label-unused", text))
+        annotations = locate.annotations_of(examples)
+        training = locate.detector_from(annotations, spec.train)
         get = Evaluator()
         detector, training_notices = get(training)
         record.notices += training_notices
-        locate.EXPORTS["detector"].run(options.output, locate.LocatePlan(detector=training), get)
+        EXPORTS["detector"].run(options.output, locate.LocatePlan(detector=training), get)
         record.fields |= detector.summary() | {"output": str(options.output)}
-        boxes = counted(detector.facts["boxes"], "box")
-        images = counted(detector.facts["images"], "image")
-        record.text = (
-            f"{options.folders[0]}: '{detector.label}' from {boxes} in {images} -> {options.output}"
-        )
+        used = [each.example(path, spec.train.reading) for path, each in annotations.items()]
+        if len(used) > detector.facts["images"]:
+            used = readable(used).examples
+        if spec.train.all_classes:
+            used = [example.spelled_as(detector.classes) for example in used]
+        _tell_what_was_learned(detector, used, options, record)
     return reporter.finish()
+
+
+def _tell_what_was_learned(
+    detector: Detector, examples: Sequence[Example], options: argparse.Namespace, record: Record
+) -> None:
+    classes = detector.classes
+    box_counts = {name: sum(len(each.corners(name)) for each in examples) for name in classes}
+    incomplete = {
+        name: [each.name for each in examples if not each.is_complete(name, classes)]
+        for name in classes
+    }
+    record.fields |= {"boxes_by_class": box_counts, "not_fully_boxed": incomplete}
+
+    learned = f"'{detector.label}'" if len(classes) == 1 else f"{len(classes):,} classes"
+    boxes = counted(detector.facts["boxes"], "box")
+    images = counted(detector.facts["images"], "image")
+    lines = [f"{options.folders[0]}: {learned} from {boxes} in {images} -> {options.output}"]
+    for name in classes:
+        line = f"  {name}: {counted(box_counts[name], 'box')}"
+        if incomplete[name]:
+            line += (
+                f"; {counted(len(incomplete[name]), 'image')} not taken as fully boxed, and so "
+                f"not as its background: {listed(incomplete[name])}"
+            )
+        if len(classes) > 1 or incomplete[name]:
+            lines.append(line)
+    record.text = "\n".join([*lines, f"  {_SCALES[detector.framing.scale]}"])

@@ -84,8 +84,8 @@ def _write_drawn_folder(
 
 
 def _write_roc(path: Path, plan: LocatePlan, get: Evaluator) -> None:
-    evaluation = get(plan.evaluation)
-    write_csv(path, evaluation.ROC_COLUMNS, evaluation.roc.tolist())
+    columns, rows = get(plan.evaluation).roc_table()
+    write_csv(path, columns, rows)
 
 
 EXPORTS = by_id(

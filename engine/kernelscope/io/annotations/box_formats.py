@@ -5,13 +5,14 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.boxes import Box
+from kernelscope.io.annotations.manifest import read_manifest
 from kernelscope.io.writing import without_text_mark
 
 NORMALISED = (1.0, 1.0)  # an entry's size, where its coordinates are fractions of the image
@@ -261,13 +262,23 @@ def _yolo_box(line: int, cells: list[str], class_names: Mapping[int, str]) -> Bo
     return _bounding_box(xs, ys, class_names.get(int(class_id), str(int(class_id))))
 
 
+def _exported_in(folder: Path) -> Collection[str]:
+    try:
+        return read_manifest(folder)
+    except InputError:
+        return ()
+
+
 def yolo_names(near: Path) -> dict[int, str]:
     """Class names from the first list of them in this folder or the two above, if there is one."""
     import yaml
 
     for folder in (near, *near.parents[:2]):
+        exported = _exported_in(folder) if folder != near else ()
         for pattern in (CLASS_LIST, "*.names", "*.yaml", "*.yml"):
             for path in sorted(folder.glob(pattern)):
+                if path.name in exported:  # it is about the files beside it alone
+                    continue
                 with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
                     text = decode_text(path.read_bytes())
                     is_plain = path.suffix in (".txt", ".names")

@@ -31,9 +31,11 @@ from kernelscope.io.paths import output_stems, unreadable
 from kernelscope.io.writing import replacing
 
 Format = Literal["yolo", "voc"]
+FORMATS: tuple[Format, ...] = ("yolo", "voc")
 
 _SUFFIXES = {"yolo": ".txt", "voc": ".xml"}
 _DATA_YAML = "data.yaml"
+_FOUND_COMMENT = b"Kernelscope detections"  # of an archive
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -50,20 +52,20 @@ def write_box_folder(
     by_folder: dict[Path, dict[str, Boxed]] = defaultdict(dict)
     for place, image in zip(places, images, strict=True):
         by_folder[place.parent][place.name] = image
-    if _is_archive(path):
+    if is_archive(path):
         _write_archive(path, format, by_folder, classes)
         return
-    refuse_overwriting(path, format, [image.path for image in images], classes)
+    refuse_overwriting(path, format, [image.path for image in images])
     for folder, members in by_folder.items():
         numbered = _numbered(path / folder, format, members, classes)
         _write_files(path / folder, _files(format, members, numbered))
 
 
-def refuse_overwriting(
-    path: Path, format: Format, images: Sequence[Path], classes: Sequence[str]
-) -> None:
+def refuse_overwriting(path: Path, format: Format, images: Sequence[Path]) -> None:
     """Raise `InputError` if more would be lost than found boxes that nobody has edited."""
-    if _is_archive(path):
+    if is_archive(path):
+        if path.exists() and not _is_archive_of_found_boxes(path):
+            raise _in_the_way(path, "would be overwritten")
         return
     by_folder: dict[Path, list[str]] = defaultdict(list)
     for place in _places(images, format):
@@ -78,12 +80,20 @@ def refuse_overwriting(
             raise _in_the_way(other, "would have its classes renamed")
 
 
-def _is_archive(path: Path) -> bool:
+def is_archive(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and not path.is_dir()
 
 
+def _is_archive_of_found_boxes(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment == _FOUND_COMMENT
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def _in_the_way(file: Path, fate: str) -> InputError:
-    text = f"{file} {fate}, and it is not as a detector left it. Choose another folder."
+    text = f"{file} {fate}, and may be someone's own work. Choose another place."
     return InputError("overwrites-annotations", text)
 
 
@@ -181,6 +191,8 @@ def _write_archive(
     with replacing(path) as target, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         for folder, members in by_folder.items():
             files = _files(format, members, classes)
+            if any(file.listed.found for file in files.values()):
+                archive.comment = _FOUND_COMMENT
             manifest = manifest_bytes({name: file.listed for name, file in files.items()})
             archive.writestr((folder / MANIFEST).as_posix(), manifest)
             for name, file in files.items():
