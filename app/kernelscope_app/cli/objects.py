@@ -9,6 +9,7 @@ from kernelscope.batch import object_finding
 from kernelscope.batch.object_items import (
     Micrograph,
     announce_passed_over,
+    boxes_for,
     is_result,
     items_for,
     masks_without_image,
@@ -48,6 +49,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--examples", type=Path, metavar="FOLDER", help="learn from these images with masks")
     add("--model", type=Path, metavar="FILE", help="use a model that was saved")
     add("--masks", type=Path, metavar="FOLDER", help="only measure the objects of these masks")
+    add(
+        "--boxes",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="outline and measure these boxes, drawn or written by locate; may be repeated",
+    )
     group.add_argument(
         "--save-model",
         type=Path,
@@ -101,6 +110,9 @@ def _on_idle_flags(options: argparse.Namespace) -> list[Notice]:
     for name, setting in FindingSettings.declared().items():
         if options.masks and name in options:
             text = f"The masks give the objects, so {setting.flag} has no effect."
+            notices.append(Notice("warning", "idle-flag", text))
+        elif options.boxes and name in options and name != "channel":
+            text = f"The boxes give the objects, so {setting.flag} has no effect."
             notices.append(Notice("warning", "idle-flag", text))
     return notices
 
@@ -201,14 +213,21 @@ def run(options: argparse.Namespace) -> int:
         images = _images(options, reporter)
     if not images:
         return reporter.finish()
+    boxes = None
+    if options.boxes:
+        with reporter.required("boxes", options.boxes[0]):
+            tables = (object_finding.OBJECT_TABLE, object_finding.COUNT_TABLE)
+            refuse_inputs([options.output / name for name in tables], options.boxes)
+            boxes, on_files = boxes_for([image.path for image in images], options.boxes)
+        _tell(reporter, on_files)
     reporter.expect(len(images))
-    items, notices = items_for(images, spec, masks=options.masks)
+    items, notices = items_for(images, spec, masks=options.masks, boxes=boxes)
     if options.masks and all(path.is_dir() for path in options.inputs):
         notices += masks_without_image(items, options.masks)
     _tell(reporter, notices + _on_idle_flags(options))
 
     model = options.model
-    read = [image.path for image in images]
+    read = [*(image.path for image in images), *options.boxes]
     if options.examples:
         model = options.save_model or options.output / MODEL_NAME
         with reporter.required("examples", options.examples):

@@ -19,10 +19,11 @@ from kernelscope.io.writing import write_csv
 from kernelscope.workflows import objects
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.objects import ObjectsPlan, ObjectsSpec
+from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.objects_corrections import fitting
 from kernelscope.workflows.objects_exports import columns_of, write_exports
 from kernelscope.workflows.segment_exports import page_stem
-from kernelscope.workflows.steps import Evaluator, Source
+from kernelscope.workflows.steps import Evaluator, Input, Source, given
 
 _COUNT_COLUMNS = (
     *("image", "count", "page", "pages", "diameter_px", "doubt", "corrections", "left_out"),
@@ -32,7 +33,7 @@ _COUNT_COLUMNS = (
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectsTask:
-    """Its items come from `items_for`, and bring each image's corrections and mask."""
+    """Its items come from `items_for`, and bring each image's corrections, mask and boxes."""
 
     spec: ObjectsSpec  # its own corrections are never applied
     folder: Path
@@ -83,8 +84,13 @@ class ObjectsTask:
             replace(self.spec, corrections=corrections),
             model=saved_model(objects.load_model, self.model) if self.model else None,
             mask=item.files[0] if item.files else None,
+            boxes=self.boxes_of(item),
         )
         return plan, Evaluator()
+
+    def boxes_of(self, item: Item) -> Input[ImageBoxes] | None:
+        boxes = cast(Own, item.own).boxes
+        return None if boxes is None else given(ImageBoxes(boxes))
 
     def _report(
         self, plan: ObjectsPlan, get: Evaluator, written: dict[str, Path], record: Record
@@ -104,7 +110,7 @@ class ObjectsTask:
             "width": image.width,
             "height": image.height,
             "diameter": round(detection.diameter, 1) or None,
-            "doubt": None if plan.mask else round(detection.doubt, 3),
+            "doubt": None if plan.mask or plan.boxes else round(detection.doubt, 3),
             "left_out": analysis.left_out,
             "channel": detection.channel or None,
             "pixel_size": size._asdict() if size else None,

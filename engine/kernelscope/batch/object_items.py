@@ -5,7 +5,7 @@ its end `write_tables`.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os.path import realpath
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from kernelscope.batch.task import Item
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, listed
+from kernelscope.data.boxes import Box
 from kernelscope.io import paths
 from kernelscope.io.annotations import mask_names
 from kernelscope.io.annotations.mask_layouts import MASK_FOLDERS
@@ -33,6 +34,7 @@ class Own(NamedTuple):
     name: str
     corrected: tuple[CorrectedImage, ...] = ()
     notices: tuple[Notice, ...] = ()  # an error among them is why the image cannot be done
+    boxes: tuple[Box, ...] | None = None  # to outline
 
 
 def is_result(path: Path) -> bool:
@@ -101,9 +103,15 @@ def _stems(images: Sequence[Micrograph]) -> dict[Path, str]:
 
 
 def items_for(
-    images: Sequence[Micrograph], spec: BatchSpec, masks: Path | None = None
+    images: Sequence[Micrograph],
+    spec: BatchSpec,
+    masks: Path | None = None,
+    boxes: Mapping[Path, tuple[Box, ...] | Notice] | None = None,
 ) -> tuple[list[Item], list[Notice]]:
-    """With notices on the batch as a whole. `masks` is the folder with each image's labels."""
+    """With notices on the batch as a whole. `masks` is the folder with each image's labels.
+
+    `boxes` has those to outline in an image, or why it has none.
+    """
     stems = _stems(images)
     assigned = assign(spec.corrected_images, [image.path for image in images])
     items = []
@@ -120,9 +128,35 @@ def items_for(
             except InputError as error:
                 notices.append(error.notice)
         corrected = tuple(assigned.by_input.get(image.path, ()))
-        own = Own(str(image.name), corrected, tuple(notices))
+        own_boxes = boxes.get(image.path) if boxes else None
+        if isinstance(own_boxes, Notice):
+            notices.append(own_boxes)
+            own_boxes = ()
+        own = Own(str(image.name), corrected, tuple(notices), boxes=own_boxes)
         items.append(Item(image.path, stem, files=files, own=own))
     return items, _on_unused_corrections(spec, assigned.unused)
+
+
+def boxes_for(
+    images: Sequence[Path], files: Sequence[Path]
+) -> tuple[dict[Path, tuple[Box, ...] | Notice], list[Notice]]:
+    """Each image's boxes in these files, or why it has none; and notices on the files."""
+    from kernelscope.io.annotations.examples import find_examples
+
+    examples, notices = find_examples(images, files)
+    errors = [notice for notice in notices if notice.level == "error"]
+    names = listed([file.name for file in files])
+    if not examples:
+        text = f"None of these images has boxes in {names}. Check that the file is theirs."
+        raise InputError("no-boxes", " ".join(each.text for each in errors[:3]) or text)
+    if not errors and all(file.suffix.lower() == ".csv" for file in files):
+        # A table of detections has no row for an image in which nothing was found.
+        text = f"{names} has no row for this image, so it is counted as empty."
+        missing = Notice("warning", "no-boxes", text)
+    else:
+        missing = Notice("error", "no-boxes", f"There are no usable boxes for it in {names}.")
+    boxes = {path: tuple(examples[path].boxes) if path in examples else missing for path in images}
+    return boxes, notices
 
 
 def masks_without_image(items: Sequence[Item], folder: Path) -> list[Notice]:

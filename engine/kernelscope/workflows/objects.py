@@ -34,7 +34,9 @@ from kernelscope.segmentation.objects.settings import (
     FindingSettings,
     LearningSettings,
 )
+from kernelscope.workflows import objects_boxes
 from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
+from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.objects_corrections import CorrectedImage
 from kernelscope.workflows.steps import Codec, Evaluator, Input, Node, Source, given, step
 
@@ -284,10 +286,15 @@ def _analyse(
     measuring: MeasureSettings,
     filters: FilterSettings,
     growth: GrowthSettings,
+    outlined_boxes: Detection | None,
 ) -> Analysis:
     from kernelscope.measurement.analysis import analyse
 
-    return analyse(labels, image, measuring, filters, growth)
+    analysis = analyse(labels, image, measuring, filters, growth)
+    if outlined_boxes is None:
+        return analysis
+    table = objects_boxes.with_classes(analysis.table, analysis.labels, outlined_boxes)
+    return replace(analysis, table=table)
 
 
 @dataclass(frozen=True)
@@ -297,6 +304,7 @@ class ObjectsPlan:
     image: Input[Image]
     model: Input[Trained] | None
     mask: Path | None
+    boxes: Input[ImageBoxes] | None
     detection: Node[Detection]  # projects keep it; its summary is the image's doubt
     corrected: Node[Labels]  # before the filters; may be the detection's array, so copy to edit
     analysis: Node[Analysis]  # its summary is the count
@@ -309,9 +317,13 @@ def plan(
     *,
     model: Input[Trained] | None = None,
     mask: Path | None = None,
+    boxes: Input[ImageBoxes] | None = None,
 ) -> ObjectsPlan:
-    """The objects are those of the `mask` file, or else the `model`'s, or else the nuclei."""
-    if mask:
+    """The objects are those of the `boxes`, the `mask` file or the `model`, or else nuclei."""
+    if boxes:
+        channel = spec.finding.channel
+        detection = objects_boxes.outline.node(image=image, boxes=boxes, channel=channel)
+    elif mask:
         detection = _read_mask.node(image=image, source=Source(mask))
     else:
         detection = _detect.node(image=image, trained=model, settings=spec.finding)
@@ -322,11 +334,13 @@ def plan(
         measuring=spec.measuring,
         filters=spec.filters,
         growth=spec.growth,
+        outlined_boxes=detection if boxes else None,
     )
     return ObjectsPlan(
         image=image,
         model=model,
         mask=mask,
+        boxes=boxes,
         detection=detection,
         corrected=corrected,
         analysis=analysis,

@@ -9,22 +9,17 @@ from typing import TYPE_CHECKING, NoReturn
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.tables.settings import Describing
-from kernelscope.localisation.settings import SearchSettings
-from kernelscope.workflows.images import image_of
+from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.rows import parts
 from kernelscope.workflows.steps import Node, Source, step
-from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind
-from kernelscope_app.state.operations import locate, objects
-from kernelscope_app.state.operations.locate import SearchWork
+from kernelscope_app.state.document import Derivation, Item, Kind
+from kernelscope_app.state.operations import box_outlines, locate, objects
 from kernelscope_app.state.operations.objects import ObjectsWork
-from kernelscope_app.state.sections import LOCATE
 from kernelscope_app.state.session import Session
 
 if TYPE_CHECKING:
     from kernelscope.data.tables.pictures import PlaneRows
     from kernelscope.data.tables.table import Table
-
-_NO_DETECTOR = Notice("error", "no-detector", "There is no detector. Train or load one in Locate.")
 
 
 def common_folder(images: Sequence[Item]) -> Path:
@@ -47,18 +42,17 @@ def _refuse(source: Source, name: str, problem: Notice) -> NoReturn:
 
 
 def _object_rows(work: ObjectsWork, name: str, describing: Describing) -> Node[PlaneRows]:
-    if work.problem:  # it has no mask, and must not get nuclei instead
+    if work.problem:  # it has no mask or boxes, and must not get nuclei instead
         return _refuse.node(source=Source(work.item.path), name=name, problem=work.problem)
     return parts.object_rows(work.plan, name, describing)
 
 
 def _box_rows(
-    path: Path, work: SearchWork, search: SearchSettings, name: str, describing: Describing
+    path: Path, boxes: Node[ImageBoxes] | Notice, labelled: bool, name: str, describing: Describing
 ) -> Node[PlaneRows]:
-    if work.finding is None:
-        return _refuse.node(source=Source(path), name=name, problem=_NO_DETECTOR)
-    # Without the detector's class: as every row's label, it would leave none to sort.
-    return parts.box_rows(image_of(Source(path)), work.finding, name, describing, search=search)
+    if isinstance(boxes, Notice):
+        return _refuse.node(source=Source(path), name=name, problem=boxes)
+    return parts.box_rows(boxes, name, describing, labelled=labelled)
 
 
 def cells_of(session: Session, table: Item, describing: Describing) -> Node[Table]:
@@ -66,15 +60,15 @@ def cells_of(session: Session, table: Item, describing: Describing) -> Node[Tabl
     document = session.document
     of_objects = table.derivation is Derivation.OBJECTS
     model = objects.model_in_use(session) if of_objects else None
-    detector = None if of_objects else locate.detector_in_use(session)
+    detector = locate.detector_in_use(session)
 
     def rows_of(image: Item, name: str) -> Node[PlaneRows]:
         if of_objects:
             work = objects.work_on(session, image, model)
             return session.planned(image.id, "object rows", _object_rows, work, name, describing)
-        found = locate.search_in(session, image, detector)
-        search = document.get(NO_ITEM, LOCATE).spec.search
-        inputs = image.path, found, search, name, describing
+        # A lone class is no label: it would leave nothing to sort.
+        labelled = len(locate.training(session).classes) > 1
+        inputs = image.path, box_outlines.boxes_of(session, image), labelled, name, describing
         return session.planned(image.id, "box rows", _box_rows, *inputs)
 
     def build(*_all_that_it_follows: object) -> Node[Table]:

@@ -20,9 +20,12 @@ from kernelscope.segmentation.objects.settings import CorrectionSettings
 from kernelscope.workflows import objects
 from kernelscope.workflows.images import ImageReading, image_of
 from kernelscope.workflows.objects import Lesson, ObjectsPlan, Trained
+from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.steps import Given, Input, Node, Source, step
 from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
+from kernelscope_app.state.operations.box_outlines import boxes_of
 from kernelscope_app.state.operations.pictures import Picture, picture_of
+from kernelscope_app.state.operations.reading import change_reading, reading_of
 from kernelscope_app.state.sections import CORRECTIONS, OBJECTS, ObjectMarks, ObjectsSection
 from kernelscope_app.state.selection import Place
 from kernelscope_app.state.session import Session
@@ -38,6 +41,10 @@ MASK_LOOKUP = "mask"  # the name of those plans
 
 def section_of(session: Session) -> ObjectsSection:
     return session.document.get(NO_ITEM, OBJECTS)
+
+
+def takes_boxes(section: ObjectsSection) -> bool:
+    return section.boxes and not section.masks
 
 
 def edits_of(marks: CorrectionSettings) -> list[Correction]:
@@ -133,16 +140,26 @@ class ObjectsWork:
         return self.item.path, self.marks.reading.page
 
 
+# A mask, boxes, or why the image has none; None if its objects are to be found.
+GivenObjects = Path | Node[ImageBoxes] | Notice | None
+
+
 def _build_work(
     item: Item,
     marks: ObjectMarks,
     section: ObjectsSection,
     model: Input[Trained] | None,
-    mask: Path | Notice | None,
+    given: GivenObjects,
 ) -> ObjectsWork:
     spec = replace(section.spec, reading=marks.reading, corrections=marks.shown)
     image = image_of(Source(item.path), marks.reading, variant="objects")
-    plan = objects.plan(image, spec, model=model, mask=mask if isinstance(mask, Path) else None)
+    plan = objects.plan(
+        image,
+        spec,
+        model=model,
+        mask=given if isinstance(given, Path) else None,
+        boxes=given if isinstance(given, Node) else None,
+    )
     picture = picture_of.node(image=image)
     shown = _show_objects.node(
         picture=picture,
@@ -151,7 +168,7 @@ def _build_work(
         analysis=plan.analysis,
         gain=_gain(marks.shown),
     )
-    problem = mask if isinstance(mask, Notice) else None
+    problem = given if isinstance(given, Notice) else None
     return ObjectsWork(item, marks, plan, picture=picture, shown=shown, problem=problem)
 
 
@@ -164,17 +181,35 @@ def _find_mask(image: Path, folder: str) -> Path | Notice:
         return error.notice
 
 
-def _mask_of(session: Session, item: Item) -> Path | Notice | None:
+def _given_for(session: Session, item: Item) -> GivenObjects:
+    if takes_boxes(section_of(session)):
+        return boxes_of(session, item)
     folder = section_of(session).masks
     return session.planned(item.id, MASK_LOOKUP, _find_mask, item.path, folder) if folder else None
 
 
+def _marks_of(session: Session, item: Item) -> ObjectMarks:
+    """Boxes are outlined on the page that Locate shows."""
+    marks = session.document.get(item.id, CORRECTIONS)
+    if not takes_boxes(section_of(session)):
+        return marks
+    page = reading_of(session, item).page
+    return marks if page == marks.reading.page else marks.with_values({"page": page})
+
+
+def turn_to(session: Session, item: Item, page: int) -> None:
+    if takes_boxes(section_of(session)):
+        change_reading(session, item, {"page": page}, "Change Page")
+    else:
+        session.document.change(item.id, CORRECTIONS, {"page": page}, "Change Page")
+
+
 def work_on(session: Session, item: Item, model: Input[Trained] | None) -> ObjectsWork:
     """`model` is from `model_in_use`, which is asked once for many images."""
-    marks = session.document.get(item.id, CORRECTIONS)
-    mask = _mask_of(session, item)
+    marks = _marks_of(session, item)
+    given = _given_for(session, item)
     return session.planned(
-        item.id, "objects", _build_work, item, marks, section_of(session), model, mask
+        item.id, "objects", _build_work, item, marks, section_of(session), model, given
     )
 
 
@@ -185,7 +220,7 @@ def all_work(session: Session) -> list[ObjectsWork]:
 
 def mark(session: Session, item: Item, marks: CorrectionSettings, label: str) -> None:
     """Set the corrections and checked areas of the image's shown page, as one step to undo."""
-    pages = session.document.get(item.id, CORRECTIONS).pages_with(marks)
+    pages = _marks_of(session, item).pages_with(marks)
     session.document.change(item.id, CORRECTIONS, {"pages": pages}, label)
 
 
@@ -279,7 +314,7 @@ def training(session: Session) -> Node[Trained]:
     seen = []
     for item, reading, _ in taught.pages:
         marks = replace(session.document.get(item.id, CORRECTIONS), reading=reading)
-        work = _build_work(item, marks, taught.section, model, _mask_of(session, item))
+        work = _build_work(item, marks, taught.section, model, _given_for(session, item))
         seen.append(functools.partial(corrected, work.plan.corrected))
     return taught.model_from(seen)
 
@@ -291,7 +326,7 @@ def _load_saved(path: Path) -> Node[Trained]:
 def model_node(session: Session) -> Node[Trained] | None:
     """That of the saved or trained model, unless the user has chosen to do without one."""
     section = section_of(session)
-    if section.masks:
+    if section.masks or section.boxes:
         return None
     if section.model:
         return session.planned(NO_ITEM, "saved model", _load_saved, section.model)
@@ -306,6 +341,7 @@ def model_in_use(session: Session) -> Input[Trained] | None:
 
 def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
     yield f"Objects/{NO_ITEM}/model", teaching(session).model
-    if not section_of(session).masks:  # those are read again, as the images are
+    section = section_of(session)
+    if not (section.masks or section.boxes):  # those are read or outlined again
         for work in all_work(session):
             yield f"Objects/{work.item.id}/detection", work.plan.detection

@@ -1,6 +1,8 @@
 """What leaves Objects: exports, batches and the command line. Each is a batch of one task."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,25 +12,58 @@ from kernelscope.batch.object_items import items_for, micrographs_in
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
 from kernelscope.batch.segmenting import inputs_at_risk
-from kernelscope.batch.task import Item, Watch
+from kernelscope.batch.task import Item, Watch, saved_model
 from kernelscope.core.digests import file_digest
-from kernelscope.core.notices import InputError, counted
-from kernelscope.workflows import objects
+from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.data.boxes import Box, Example
+from kernelscope.localisation.settings import SearchSettings
+from kernelscope.workflows import locate, objects
 from kernelscope.workflows.command_line import Folder, flags
+from kernelscope.workflows.images import ImageReading, image_of
 from kernelscope.workflows.objects import BatchSpec, ObjectsPlan, Trained
+from kernelscope.workflows.objects_boxes import ImageBoxes, gather
 from kernelscope.workflows.objects_corrections import CorrectedImage
 from kernelscope.workflows.objects_exports import MODEL_NAME, write_model
-from kernelscope.workflows.steps import Evaluator, Input
+from kernelscope.workflows.steps import Evaluator, Input, Source
 from kernelscope_app.state.batch_job import BatchChoice, run_batch
-from kernelscope_app.state.operations.objects import ObjectsWork, edits_of, model_in_use, section_of
-from kernelscope_app.state.sections import ObjectsSection
+from kernelscope_app.state.document import NO_ITEM
+from kernelscope_app.state.operations.box_outlines import NO_BOXES
+from kernelscope_app.state.operations.locate import detector_in_use
+from kernelscope_app.state.operations.objects import (
+    ObjectsWork,
+    edits_of,
+    model_in_use,
+    section_of,
+    takes_boxes,
+)
+from kernelscope_app.state.operations.reading import reading_of
+from kernelscope_app.state.sections import LOCATE, ObjectsSection
 from kernelscope_app.state.session import Session, with_unchanged_sources
 from kernelscope_app.state.store import ResultStore
+
+
+class _Searching(NamedTuple):
+    detector: Path
+    reading: ImageReading
+    search: SearchSettings
 
 
 @dataclass(frozen=True, kw_only=True)
 class _OnShownPages(ObjectsTask):
     pages: tuple[tuple[Path, int], ...]  # of the images that are not at their first
+    searching: _Searching | None = None  # for the images that bring no boxes
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.searching.detector] if self.searching else super().files
+
+    def boxes_of(self, item: Item) -> Input[ImageBoxes] | None:
+        if (own := super().boxes_of(item)) or self.searching is None:
+            return own
+        image = image_of(Source(item.path), self.searching.reading)
+        detector = saved_model(locate.load_detector, self.searching.detector)
+        found = locate.search.node(image=image, detector=detector)
+        return gather.node(image=image, drawn=(), found=found, search=self.searching.search)
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         spec = self.spec.with_values({"page": dict(self.pages).get(item.path, 1)})
@@ -78,6 +113,19 @@ class Output(NamedTuple):
         ]
         return objects.for_batch(self.section.spec, corrected)
 
+    def boxes(self, get: Evaluator) -> dict[Path, Example]:
+        """Of the images that have some, and can be read and searched."""
+        examples = {}
+        for work in self.work:
+            if work.plan.boxes is not None:
+                with suppress(InputError):
+                    boxes = get(work.plan.boxes).boxes
+                    image = get(work.plan.image)
+                    read = functools.partial(get, work.plan.image)
+                    size = image.width, image.height
+                    examples[work.item.path] = Example(work.item.path.name, size, boxes, read)
+        return examples
+
     def saved_model(self, folder: Folder, get: Evaluator) -> Path | None:
         if self.model is None:
             return None
@@ -117,14 +165,30 @@ def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> 
 
 
 def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> None:
-    """Those of its images that are open get their page and their corrections."""
+    """Those of its images that are open get their page, their boxes and their corrections."""
     sources = session.document.contents.sources
     pages = [(work.item.path, work.marks.reading.page) for work in output.work]
     folder = choice.output
+    of_boxes = takes_boxes(output.section)
+    detector = detector_in_use(session) if of_boxes else None
+    shown = session.document.current
+    searching = _Searching(
+        detector=folder / "detector.npz",
+        reading=ImageReading(channels=reading_of(session, shown).channels if shown else None),
+        search=session.document.get(NO_ITEM, LOCATE).spec.search,
+    )
 
     def make(get: Evaluator) -> Batch:
+        from kernelscope.io.models.detector import save_detector
+
         images = micrographs_in(choice.source)
-        items, _ = items_for(images, output.batch_spec(), masks=output.masks)
+        boxes: dict[Path, tuple[Box, ...] | Notice] = {}
+        if detector:
+            save_detector(get(detector).detector, searching.detector)
+        elif of_boxes:
+            boxes = {image.path: NO_BOXES for image in images}
+        boxes |= {path: tuple(example.boxes) for path, example in output.boxes(get).items()}
+        items, _ = items_for(images, output.batch_spec(), masks=output.masks, boxes=boxes)
         task = _OnShownPages(
             spec=output.section.spec,
             folder=folder,
@@ -132,6 +196,7 @@ def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> No
             model=output.saved_model(lambda: folder, get),
             protected=inputs_at_risk([*sources, *(image.path for image in images)], folder),
             pages=tuple((path, page) for path, page in pages if page > 1),
+            searching=searching if detector else None,
         )
         return Batch(task, items, output=folder, skip_done=choice.skip_done)
 
@@ -153,6 +218,12 @@ def command(output: Output, get: Evaluator, folder: Folder) -> list[object]:
     words: list[object] = [objects.COMMAND, *inputs, "-o", home / "results"]
     if output.masks:
         words += ["--masks", output.masks]
+    if takes_boxes(output.section):
+        from kernelscope.io.exports.boxes import write_boxes
+
+        box_file = folder() / "boxes.json"
+        write_boxes(box_file, output.boxes(get))
+        words += ["--boxes", box_file]
     if model := output.saved_model(folder, get):
         words += ["--model", model]
     # The model holds its own features and seed.

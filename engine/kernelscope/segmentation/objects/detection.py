@@ -18,3 +18,4 @@ class Detection:
     suggestions: tuple[Area, ...] = ()  # where a correction would help most, the best first
     channel: str = ""  # in which the nuclei were sought, if there was a choice
     notices: tuple[Notice, ...] = ()
+    classes: tuple[str, ...] = ()  # for each id, from 0, if the objects come from boxes

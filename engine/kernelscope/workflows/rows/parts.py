@@ -17,7 +17,7 @@ from kernelscope.core.notices import Notice
 from kernelscope.data.image import Image
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.settings import Describing
-from kernelscope.localisation.settings import SearchSettings
+from kernelscope.workflows.objects_boxes import CLASS, ImageBoxes
 from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.segment import SegmentPlan, cut_regions
 from kernelscope.workflows.steps import Attempt, Deferred, Node, step
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
     from kernelscope.data.tables.pictures import PlaneRows
     from kernelscope.data.tables.table import Table
-    from kernelscope.localisation.detector import Finding
     from kernelscope.measurement.analysis import Analysis
     from kernelscope.segmentation.result import ClassMap, RegionTree
     from kernelscope.segmentation.settings import CutSettings
@@ -66,7 +65,11 @@ def _outlined(
 
 @step("rows of objects")
 def _object_rows(image: Image, analysis: Analysis, name: str, describe: str | None) -> PlaneRows:
-    return _outlined(image, name, analysis.labels, analysis.table, describe)
+    table = analysis.table
+    if CLASS not in table:
+        return _outlined(image, name, analysis.labels, table, describe)
+    rows = _outlined(image, name, analysis.labels, table.drop(columns=CLASS), describe)
+    return replace(rows, notes={CLASS: table[CLASS].to_numpy(object)})
 
 
 def object_rows(plan: ObjectsPlan, name: str, describing: Describing) -> Node[PlaneRows]:
@@ -95,33 +98,29 @@ def boxed(image: Image, name: str, corners: NDArray, describe: str | None) -> Pl
 
 @step("rows of boxes")
 def _box_rows(
-    image: Image,
-    found: Finding,
-    search: SearchSettings,
-    name: str,
-    describe: str | None,
+    image: Image, boxes: ImageBoxes, labelled: bool, name: str, describe: str | None
 ) -> PlaneRows:
-    objects = found.objects(search.threshold)
-    corners = np.array([each["box"] for each in objects]).reshape(-1, 4)
+    classes = [box.label for box in boxes.boxes]
+    drawn = boxes.drawn_count
     return replace(
-        boxed(image, name, corners, describe),
-        notes={"score": np.array([each["score"] for each in objects])},
+        boxed(image, name, boxes.corners, describe),
+        labels=classes[:drawn] + [""] * len(boxes.scores) if labelled else None,
+        notes={
+            CLASS: np.array(classes, object),
+            "box": np.array(["drawn"] * drawn + ["found"] * len(boxes.scores), object),
+            "score": np.array([*[np.nan] * drawn, *boxes.scores]),
+        },
     )
 
 
 def box_rows(
-    image: Node[Image],
-    found: Node[Finding],
-    name: str,
-    describing: Describing,
-    *,
-    search: SearchSettings = SearchSettings(),  # noqa: B008
+    boxes: Node[ImageBoxes], name: str, describing: Describing, *, labelled: bool
 ) -> Node[PlaneRows]:
-    """The boxes that reach the threshold of `search`."""
+    """If `labelled`, a drawn box's class is its label. A found one's is only a guess."""
     return _box_rows.node(
-        image=image,
-        found=found,
-        search=search,
+        image=boxes.inputs["image"],
+        boxes=boxes,
+        labelled=labelled,
         name=name,
         describe=describing.describe,
     )

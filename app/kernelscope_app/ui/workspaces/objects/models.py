@@ -13,7 +13,7 @@ from kernelscope.workflows.objects import Trained, load_model
 from kernelscope.workflows.objects_exports import MODEL_NAME, write_model
 from kernelscope.workflows.steps import Evaluator, Source
 from kernelscope_app.state.document import NO_ITEM, Kind
-from kernelscope_app.state.operations import objects
+from kernelscope_app.state.operations import box_outlines, objects
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import OBJECTS
 from kernelscope_app.state.store import Status
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from kernelscope.io.annotations.masks import Pairing
 
 TRAINING = "train object model"  # the key of its request
-_TRAINED = {"masks": "", "model": None, "built_in": False}  # the values that put it to use
+_TRAINED = {"masks": "", "boxes": False, "model": None, "built_in": False}  # put it to use
 
 
 class Models:
@@ -54,7 +54,7 @@ class Models:
     @property
     def finds_nuclei(self) -> bool:
         section = objects.section_of(self._session)
-        return not section.masks and objects.model_in_use(self._session) is None
+        return not (section.masks or section.boxes) and objects.model_in_use(self._session) is None
 
     def model_actions(self) -> list[Action | None]:
         def has_unused_model() -> bool:
@@ -75,6 +75,12 @@ class Models:
             Action("save model", "Save the Model…", self._save, lambda: self.in_use is not None),
             None,
             Action("masks", "Measure Another Tool's Masks…", self._browse_for_masks),
+            Action(
+                "boxes",
+                "Outline Locate's Boxes",
+                lambda: box_outlines.outline_boxes(self._session),
+                enabled=lambda: not objects.section_of(self._session).boxes,
+            ),
         ]
 
     def example_actions(self) -> list[Action]:
@@ -171,7 +177,7 @@ class Models:
             return shutil.copyfile(path, made_folder() / path.name)
 
         def use(copy: Path) -> None:
-            self._edit({"model": copy, "masks": ""}, "Open Model")
+            self._edit({"model": copy, "masks": "", "boxes": False}, "Open Model")
             if not self._session.document.items_of(Kind.IMAGE):
                 text = f"Now drop images to search with {path.name}."
                 self._session.post(Notice("info", "model-waiting", text))
@@ -184,7 +190,7 @@ class Models:
 
     def measure_masks(self, folder: Path) -> None:
         self._session.forget_plans(objects.MASK_LOOKUP)
-        self._edit({"masks": str(folder)}, "Measure Masks")
+        self._edit({"masks": str(folder), "boxes": False}, "Measure Masks")
         self._bring_to_front()
 
     def offer_masks(self, paths: Sequence[Path]) -> None:

@@ -31,7 +31,7 @@ from kernelscope_app.ui.workspaces.objects.wording import ModelWords
 
 _DECLARED = ObjectsSpec.declared()
 _CHANNELS = {
-    "channel": "The channel that shows the nuclei. All channels are measured.",
+    "channel": "The channel that shows the objects. All channels are measured.",
     "brightness_channel": "The channel that the limits on brightness apply to.",
     "spot_channel": "Count this channel's bright spots in each object, cell or ring.",
 }
@@ -127,7 +127,8 @@ class SidePanel(SideFrame):
         _insert(self._finding, -1, self.pixel_size.setting.title, self.pixel_size)
         _insert(self._finding, -1, "Page", self._page)
         self.model_button = menu_button(
-            "Model", about="Save or open a model, go back to the built-in one, or measure masks."
+            "Model",
+            about="Save or open a model, go back to the built-in one, or take masks or boxes.",
         )
         self._source = label(role="muted", wrap=True)
         section = form()
@@ -171,13 +172,13 @@ class SidePanel(SideFrame):
         unset = f"auto: {estimate:.0f}" if estimate else "auto"
         if diameter.specialValueText() != unset:
             diameter.setSpecialValueText(unset)
-        diameter.setEnabled(not section.masks)
+        diameter.setEnabled(not (section.masks or section.boxes))
         self.pixel_size.show_size(spec.measuring.pixel_size, image.pixel_size if image else None)
         if image:
             area_unit = "µm²" if pixel_size_of(image, spec.measuring.pixel_size)[0] else "px"
             for name in _OF_AREA:
                 _show_unit(self._filters, name, area_unit)
-        self._show_channels(spec, image, detection)
+        self._show_channels(spec, image, detection, of_boxes=section.boxes and not section.masks)
         self._growth.set_row_visible("grow_distance", spec.growth.grow != "none")
         for name in _OF_SPOTS:
             self._growth.set_row_visible(name, spec.growth.spot_channel is not None)
@@ -186,12 +187,16 @@ class SidePanel(SideFrame):
         self._filter_fold.toggle.setText(title)
 
     def _show_channels(
-        self, spec: ObjectsSpec, image: Image | None, detection: Detection | None
+        self, spec: ObjectsSpec, image: Image | None, detection: Detection | None, of_boxes: bool
     ) -> None:
         names = image.channel_names if image else ()
         guessed = detection.channel if detection and spec.finding.channel is None else ""
+        automatic = f"auto: {guessed}" if guessed else "auto"
+        title = _rows_of(self._finding).labelForField(self._channels["channel"])
+        assert isinstance(title, QLabel)
+        title.setText("Outline in" if of_boxes else _DECLARED["channel"].title)
         for name, chosen, unset in (
-            ("channel", spec.finding.channel, f"auto: {guessed}" if guessed else "auto"),
+            ("channel", spec.finding.channel, "All channels" if of_boxes else automatic),
             ("brightness_channel", spec.filters.brightness_channel, "All channels"),
             ("spot_channel", spec.growth.spot_channel, "None"),
         ):

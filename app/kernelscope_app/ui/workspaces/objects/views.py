@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 from kernelscope.data.objects import Area
 from kernelscope_app.state.operations import objects
 from kernelscope_app.state.operations.objects import ObjectsWork, Tally
-from kernelscope_app.state.sections import CORRECTIONS
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.shell.services import Services
@@ -198,8 +197,7 @@ class Views:
 
     def _turn_to(self, page: int) -> None:
         if self._work:
-            item = self._work.item
-            self._session.document.change(item.id, CORRECTIONS, {"page": page}, "Change Page")
+            objects.turn_to(self._session, self._work.item, page)
 
     def _suggestion_title(self) -> str:
         if self._suggested is None:

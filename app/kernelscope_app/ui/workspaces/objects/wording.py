@@ -41,6 +41,8 @@ def _source(teaching: Teaching, trained: Trained | None) -> str:
     section = teaching.section
     if section.masks:
         return f"The objects of the masks in {Path(section.masks).name}."
+    if section.boxes:
+        return "Outlines of the boxes that are drawn or found in Locate."
     if section.model:
         return f"Objects, by {section.model.name}."
     if trained is None:

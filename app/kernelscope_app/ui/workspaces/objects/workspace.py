@@ -214,7 +214,8 @@ class ObjectsWorkspace(Workspace):
         work = self._work_on(item)
         thumbnail = self.store.summary(work.picture)
         if objects.failure_of(self.store, work):
-            text = "No mask" if work.problem else "Failed"
+            lacking = "No mask" if objects.section_of(self.session).masks else "No boxes"
+            text = lacking if work.problem else "Failed"
             return FileStatus("Cannot be read" if thumbnail is None else text, failed=True)
         tally = objects.tally_of(self.store, work)
         if tally is None:
