@@ -94,3 +94,30 @@ def object_matches(labels: NDArray, truth: NDArray) -> Matches:
         found=int(np.count_nonzero(found_areas)),
         true=int(np.count_nonzero(true_areas)),
     )
+
+
+def average_precision(found: list[NDArray], true: list[NDArray]) -> float:
+    """Of one class at an IoU of one half, pooled over images, as in PASCAL VOC since 2010.
+
+    Each image has rows of (x0, y0, x1, y1, score) in `found`, and of (x0, y0, x1, y1) in `true`.
+    """
+    verdicts = []
+    for boxes, truths in zip(found, true, strict=True):
+        taken = set()
+        for box in sorted(boxes, key=lambda row: -row[4]):
+            ious = _box_ious(box[:4], truths)
+            nearest = int(ious.argmax()) if ious.max(initial=0) >= 0.5 else None
+            verdicts.append((box[4], nearest is not None and nearest not in taken))
+            taken.add(nearest)
+    verdicts.sort(key=lambda verdict: -verdict[0])
+    is_right = np.array([right for _, right in verdicts], bool)
+    precisions = is_right.cumsum() / np.arange(1, len(is_right) + 1)
+    envelope = np.maximum.accumulate(precisions[::-1])[::-1]
+    return float(envelope[is_right].sum() / sum(map(len, true)))
+
+
+def _box_ious(box: NDArray, others: NDArray) -> NDArray:
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    shared = np.maximum(sides, 0).prod(1)
+    areas = np.prod(box[2:] - box[:2]) + (others[:, 2:] - others[:, :2]).prod(1)
+    return shared / (areas - shared)
