@@ -150,10 +150,31 @@ def _as_repr(class_name: str, fields: dict[str, Any]) -> str:
 
 def _from_version_2(metadata: Metadata, blobs: Blobs) -> None:
     """Version 3 keeps an image's page and channels apart from Segment's settings."""
+    _v2_detector_class(metadata["sections"], blobs)
     for entry in [each for each in metadata["sections"] if each["section"] == "Segment"]:
         values = entry["values"]
         if reading := {name: values.pop(name) for name in ("page", "channels") if name in values}:
             metadata["sections"].append(entry | {"section": "Reading", "values": reading})
+            blobs.pop(f"Locate/{entry['item']}/finding", None)  # it was of the whole first page
+
+
+def _v2_detector_class(sections: list[dict], blobs: Blobs) -> None:
+    """To choose no class meant the most frequent one, and now means all."""
+    classes = Counter(
+        label
+        for entry in sections
+        if entry["section"] == "Boxes"
+        for *_, label, difficult in entry["values"].get("boxes", [])
+        if not difficult
+    )
+    if len(classes) < 2 or "Locate/0/detector" not in blobs:
+        return
+    locate = next((entry for entry in sections if entry["section"] == "Locate"), None)
+    if locate is None:
+        locate = {"item": 0, "section": "Locate", "values": {}}
+        sections.append(locate)
+    if not locate["values"].get("label"):
+        locate["values"]["label"] = classes.most_common(1)[0][0]
 
 
 # The first takes version 1 to version 2, and so on. Each version has a file in tests/formats.

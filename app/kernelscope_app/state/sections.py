@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from kernelscope.core.setting_kinds import Choice, File, Number, Records, Text, Toggle
 from kernelscope.core.settings import MAIN, OWN_CONTROL, Settings, setting
+from kernelscope.data.boxes import Box
 from kernelscope.data.strokes import Stroke, load_stroke
 from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.lab.settings import LabSettings
@@ -128,6 +129,9 @@ class ObjectMarks(Settings):
         )
 
 
+_BOXES = Annotation.declared()["boxes"].kind
+
+
 class Marks(Settings):
     annotation: Annotation = Annotation()
     empty: bool = setting(
@@ -144,14 +148,39 @@ class Marks(Settings):
         help="Never train on this image; measure the detector on it.",
         group=OWN_CONTROL,
     )
+    rejected: tuple[Box, ...] = setting(
+        (), _BOXES, title="Rejected", help="Found boxes that are wrong.", group=OWN_CONTROL
+    )
+    unreviewed: tuple[Box, ...] = setting(
+        (),
+        _BOXES,
+        title="Unreviewed",
+        help="What else the detector saw at the last edit, which is not taught as background.",
+        group=OWN_CONTROL,
+    )
+
+    @property
+    def holds_nothing(self) -> bool:
+        return self.empty and not self.annotation.boxes
 
     @property
     def annotated(self) -> bool:
-        return bool(self.annotation.boxes) or self.empty
+        return bool(self.annotation.boxes or self.annotation.complete) or self.empty
+
+    @property
+    def teaches(self) -> bool:
+        return self.annotated or bool(self.rejected)
 
 
 class LocateSection(Settings):
-    spec: LocateSpec = LocateSpec()
+    spec: LocateSpec = LocateSpec()  # without a `label`, the window finds all classes
+    classes: tuple[str, ...] = setting(
+        (),
+        Records("names", load=str, dump=str),
+        title="Classes",
+        help="Those that come first in the list, even while they have no box.",
+        group=OWN_CONTROL,
+    )
     detector: Path | None = setting(
         None, File(), title="Saved detector", help="In place of a trained one.", group=OWN_CONTROL
     )

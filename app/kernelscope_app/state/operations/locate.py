@@ -13,23 +13,22 @@ from numpy.typing import NDArray
 from kernelscope.data.boxes import Example, classes_of
 from kernelscope.io.paths import IMAGE_FOLDERS
 from kernelscope.workflows import locate
-from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.images import image_of
-from kernelscope.workflows.locate import Annotation, LocatePlan, Trained, TrainSpec
-from kernelscope.workflows.segment_exports import images_in
-from kernelscope.workflows.steps import Evaluator, Input, Node, Source
-from kernelscope_app.state.batch_job import BatchChoice, start_batch
+from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.locate import Annotation, LocatePlan, Tally, Trained, TrainSpec
+from kernelscope.workflows.steps import Input, Node, Source
+from kernelscope_app.state import box_review
 from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
-from kernelscope_app.state.sections import LOCATE, MARKS, LocateSection, Marks
+from kernelscope_app.state.operations.reading import reading_of
+from kernelscope_app.state.sections import LOCATE, MARKS, READING, LocateSection, Marks
 from kernelscope_app.state.session import Session
 
 if TYPE_CHECKING:
-    from kernelscope.batch.running import Batch
-    from kernelscope.batch.task import Task
-    from kernelscope.localisation.detector import Finding
+    from kernelscope.localisation.detector import Detector
     from kernelscope.localisation.evaluation import Evaluation
+    from kernelscope.localisation.finding import Finding
 
+FIRST_CLASS = "object"
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
 
 
@@ -39,28 +38,62 @@ class Training:
 
     section: LocateSection
     marks: dict[Item, Marks]
+    readings: dict[Item, ImageReading]
 
-    def annotations(self, test: bool | None) -> dict[Path, Annotation]:
-        """Of the test images, of the others, or for None of both."""
+    def is_on_its_page(self, item: Item) -> bool:
+        """Boxes belong to the page that they were drawn on."""
+        marks = self.marks[item]
+        return not marks.teaches or marks.annotation.reading.page == self.readings[item].page
+
+    @property
+    def drawn(self) -> dict[Path, Annotation]:
+        return {item.path: each.annotation for item, each in self.marks.items() if each.annotated}
+
+    @cached_property
+    def tests(self) -> dict[Path, Annotation]:
         return {
             item.path: marks.annotation
             for item, marks in self.marks.items()
-            if marks.annotated and test in (None, marks.test)
+            if marks.test and marks.annotated and self.is_on_its_page(item)
         }
+
+    @cached_property
+    def lessons(self) -> dict[Path, Annotation]:
+        """What the other images teach, in the channels that are chosen now."""
+        lessons = {}
+        for item, marks in self.marks.items():
+            if marks.teaches and not marks.test:
+                lesson = box_review.taught(marks, self.sought)
+                if channels := self.readings[item].channels:
+                    lesson = lesson.with_values({"channels": channels})
+                lessons[item.path] = lesson
+        return lessons
 
     @cached_property
     def classes(self) -> list[str]:
         return classes_of(box for marks in self.marks.values() for box in marks.annotation.boxes)
 
-    @property
+    @cached_property
+    def labels(self) -> set[str]:
+        """With those that only difficult boxes have."""
+        return {box.label for marks in self.marks.values() for box in marks.annotation.boxes}
+
+    @cached_property
     def spec(self) -> TrainSpec:
-        """With the class that is shown, even if the user has not chosen one."""
+        """For all classes, unless one is chosen."""
         spec = self.section.spec.train
-        return replace(spec, label=spec.label or next(iter(self.classes), "object"))
+        if spec.all_classes or not spec.label:
+            return replace(spec, label=None, all_classes=True)
+        return spec
+
+    @property
+    def sought(self) -> list[str]:
+        """The classes that training would learn."""
+        return [self.spec.label] if self.spec.label else self.classes
 
     @cached_property
     def trained(self) -> Node[Trained]:
-        return locate.detector_from(self.annotations(test=False), self.spec)
+        return locate.detector_from(self.lessons, self.spec)
 
     @cached_property
     def in_use(self) -> Node[Trained]:
@@ -72,7 +105,9 @@ class Training:
 def _build_training(contents: Contents) -> Training:
     images = [item for item in contents.items if item.kind is Kind.IMAGE]
     return Training(
-        contents.get(NO_ITEM, LOCATE), {item: contents.get(item.id, MARKS) for item in images}
+        contents.get(NO_ITEM, LOCATE),
+        marks={item: contents.get(item.id, MARKS) for item in images},
+        readings={item: contents.get(item.id, READING) for item in images},
     )
 
 
@@ -86,6 +121,11 @@ def detector_in_use(session: Session) -> Input[Trained] | None:
     return session.store.held(node) if node.step.asked else node
 
 
+def shown_detector(session: Session) -> Detector | None:
+    trained = session.store.latest(training(session).in_use)
+    return trained.detector if trained else None
+
+
 @dataclass(frozen=True)
 class SearchWork:
     picture: Node[Picture]
@@ -93,8 +133,8 @@ class SearchWork:
     uncertainty: Node[NDArray] | None = None
 
 
-def _build_search(path: Path, detector: Input[Trained] | None) -> SearchWork:
-    image = image_of(Source(path))
+def _build_search(path: Path, reading: ImageReading, detector: Input[Trained] | None) -> SearchWork:
+    image = image_of(Source(path), reading)
     picture = picture_of.node(image=image)
     if detector is None:
         return SearchWork(picture)
@@ -106,7 +146,23 @@ def _build_search(path: Path, detector: Input[Trained] | None) -> SearchWork:
 
 
 def search_in(session: Session, item: Item, detector: Input[Trained] | None) -> SearchWork:
-    return session.planned(item.id, "search", _build_search, item.path, detector)
+    reading = reading_of(session, item)
+    return session.planned(item.id, "search", _build_search, item.path, reading, detector)
+
+
+def tallies(session: Session) -> dict[Item, Tally]:
+    """Of the images that the detector in use has searched."""
+    if (detector := shown_detector(session)) is None:
+        return {}
+    in_use = detector_in_use(session)
+    found = {}
+    for item in training(session).marks:
+        node = search_in(session, item, in_use).finding
+        tally = session.store.summary(node)
+        if node and tally is not None and session.store.is_current(node):
+            # The findings of older projects do not name their class.
+            found[item] = tally._replace(class_names=detector.classes)
+    return found
 
 
 def _findings(session: Session, detector: Input[Trained]) -> dict[Path, Node[Finding]]:
@@ -119,18 +175,20 @@ def evaluation(session: Session) -> Node[Evaluation | None] | None:
     """Of the detector in use on the test images, if there are both."""
     detector = detector_in_use(session)
 
-    def build(tests: dict[Path, Annotation], detector: Input[Trained] | None) -> Node | None:
+    def build(
+        tests: dict[Path, Annotation], detector: Input[Trained] | None, _readings: object
+    ) -> Node | None:
         if not tests or detector is None:
             return None
         return locate.evaluation_of(_findings(session, detector), tests, detector)
 
-    tests = training(session).annotations(test=True)
-    return session.planned(NO_ITEM, "evaluation", build, tests, detector)
+    boxes = training(session)
+    return session.planned(NO_ITEM, "evaluation", build, boxes.tests, detector, boxes.readings)
 
 
 def export_plan(session: Session) -> LocatePlan:
     boxes = training(session)
-    plan = LocatePlan(annotations=boxes.annotations(test=None) or None)
+    plan = LocatePlan(annotations=boxes.drawn or None)
     if (detector := detector_in_use(session)) is None:
         return plan
     scored = evaluation(session)
@@ -145,7 +203,14 @@ def export_plan(session: Session) -> LocatePlan:
 
 def imported_marks(example: Example, path: Path) -> Mapping[str, Any]:
     """Images in a folder named for testing start as test images."""
-    values = {"boxes": example.boxes, "size": example.size, "empty": not example.boxes}
+    values = {
+        "boxes": example.boxes,
+        "size": example.size,
+        "complete": None if example.complete is None else sorted(example.complete),
+        "empty": not example.boxes and example.complete is None,
+        "rejected": (),
+        "unreviewed": (),
+    }
     folder = path.parents[1] if path.parent.name in IMAGE_FOLDERS else path.parent
     if folder.name.lower().rstrip("0123456789") in _TEST_FOLDERS:
         values["test"] = True
@@ -158,45 +223,3 @@ def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
     for item in session.document.items_of(Kind.IMAGE):
         if finding := search_in(session, item, detector).finding:
             yield f"Locate/{item.id}/finding", finding
-
-
-def apply_to_folder(session: Session, choice: BatchChoice) -> None:
-    plan = LocatePlan(detector=detector_in_use(session))
-    search = training(session).section.spec.search
-
-    def prepare(_paths: list[Path], get: Evaluator) -> Task:
-        from kernelscope.batch.locating import LocateTask
-
-        saved = choice.output / "detector.npz"
-        locate.EXPORTS["detector"].run(saved, plan, get)
-        return LocateTask(detector=saved, search=search)
-
-    def write_tables(batch: Batch, get: Evaluator) -> None:
-        from kernelscope.batch.locating import write_found
-
-        label = get(plan.detector).detector.label
-        for kind in choice.kinds:
-            export = locate.EXPORTS[kind]
-            write_found(choice.output / export.suffix, export.write, batch.successes(), label)
-
-    start_batch(session, choice, prepare, write_tables)
-
-
-def command(
-    boxes: Training, detector: Input[Trained] | None, get: Evaluator, folder: Folder
-) -> list[object]:
-    """With a detector, the command that applies it; before that, the one that trains it."""
-    images = [item.path for item in boxes.marks]
-    home = images[0].parent
-    if detector:
-        saved = folder() / "detector.npz"
-        locate.EXPORTS["detector"].run(saved, LocatePlan(detector=detector), get)
-        inputs = [home] if set(images_in(home)) == set(images) else images
-        settings = flags(locate.COMMAND, boxes.section.spec.search, folder)
-        return ["locate", saved, *inputs, "-o", home / "detections.csv", *settings]
-    annotations = boxes.annotations(test=False)
-    box_file = folder() / "boxes.json"
-    locate.EXPORTS["boxes"].run(box_file, LocatePlan(annotations=annotations), get)
-    folders = list(dict.fromkeys(path.parent for path in annotations)) or [home]
-    settings = flags(locate.COMMAND, boxes.spec, folder)
-    return [locate.COMMAND, *folders, "--boxes", box_file, "-o", home / "detector.npz", *settings]

@@ -1,17 +1,16 @@
 """Layers of shapes: points, rings, boxes and a cross."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform, qGray
 
 from kernelscope_app.ui.viewer.layer import Layer
 
-_NARROWEST_TAGGED = 28  # screen pixels
+_DARKEST_UNDER_BLACK = 120  # of 255; a darker tag has white text
 _RING_RADIUS = 2.5  # image pixels
 _MOST_RINGS = 2000
 
@@ -39,7 +38,8 @@ def tag(painter: QPainter, bottom_left: QPointF, text: str, colour: str) -> None
     top = max(0, bottom_left.y() - metrics.height())
     rect = QRectF(bottom_left.x() - 1, top, metrics.horizontalAdvance(text) + 8, metrics.height())
     painter.fillRect(rect, QColor(colour))
-    painter.setPen(QColor("black"))
+    is_light = qGray(QColor(colour).rgb()) > _DARKEST_UNDER_BLACK
+    painter.setPen(QColor("black" if is_light else "white"))
     painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
 
 
@@ -55,20 +55,6 @@ class Dots(Layer):
         for shade, width in (rim, (QColor(self.colour), self.size)):
             painter.setPen(QPen(shade, width, c=Qt.PenCapStyle.SquareCap))
             painter.drawPoints(to_screen.map(points))
-
-
-@dataclass(eq=False)
-class ScoredBoxes(Layer):
-    objects: Sequence[Mapping[str, Any]]  # each with its box and score, best first
-    colour: str
-
-    def paint(self, painter: QPainter, to_screen: QTransform) -> None:
-        for found in reversed(self.objects):
-            x0, y0, x1, y1 = found["box"]
-            rect = to_screen.mapRect(QRectF(x0, y0, x1 - x0, y1 - y0))
-            outline(painter, rect, self.colour)
-            if rect.width() > _NARROWEST_TAGGED:
-                tag(painter, rect.topLeft(), f"{found['score']:.2f}", self.colour)
 
 
 @dataclass(eq=False)

@@ -1,17 +1,25 @@
 """Every edit of the open images' boxes: drawn, taken from the detector, or imported."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import Notice, counted
 from kernelscope.data.boxes import Box, Example
+from kernelscope.data.image import Image
 from kernelscope.workflows.steps import Evaluator
-from kernelscope_app.state.document import Item, Kind
+from kernelscope_app.state import box_review
+from kernelscope_app.state.box_review import Guess
+from kernelscope_app.state.document import NO_ITEM, Item, Kind
 from kernelscope_app.state.operations import locate
-from kernelscope_app.state.sections import MARKS
+from kernelscope_app.state.operations.reading import reading_of
+from kernelscope_app.state.sections import MARKS, READING, Marks
 from kernelscope_app.state.session import Session
 from kernelscope_app.ui.workspaces.locate.box_tool import BoxTool
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.finding import Finding
 
 _HOLD_OUT_EVERY = 4
 
@@ -22,16 +30,65 @@ class Annotating:
         self._document = session.document
         self._show_workspace = show_workspace
         self.tool = BoxTool(self.set_boxes)
+        self._guesses: tuple[Guess, ...] = ()  # in the shown image
 
-    def set_boxes(self, boxes: Sequence[Box], title: str, empty: bool = False) -> None:
+    def show(self, image: Image, finding: "Finding | None", offer: bool) -> None:
+        """Give the tool the shown image's boxes, and if `offer`, the found ones."""
+        item = self._document.current
+        assert item
+        training = locate.training(self._session)
+        marks = training.marks[item]
+        planned = functools.partial(self._session.planned, NO_ITEM)
+        detector = locate.shown_detector(self._session)
+        classes = detector.classes if detector else ()
+        search = training.section.spec.search
+        self._guesses = planned("guesses", box_review.guesses_of, finding, classes, search)
+        review = planned("review", box_review.review_of, marks, self._guesses if offer else ())
+        self.tool.show(item.id, (image.width, image.height), marks.annotation.boxes, review)
+
+    def _change(self, title: str, edit: Callable[[Marks, list[str]], Marks]) -> None:
+        """`edit` is given the shown image's marks, and the classes that are sought."""
         if item := self._document.current:
-            values = {"boxes": boxes, "size": self.tool.size, "empty": empty}
+            training = locate.training(self._session)
+            values = edit(training.marks[item], training.sought).values()
+            values |= {"size": self.tool.size, "page": training.readings[item].page}
             self._document.change(item.id, MARKS, values, title)
 
-    def take_found(self, objects: Iterable[Mapping[str, Any]], label: str) -> None:
-        found = [Box._make([*each["box"], label, False]) for each in objects]
-        other_classes = [box for box in self.tool.boxes if box.label != label]
-        self.set_boxes([*other_classes, *found], "Take Found Boxes")
+    def set_boxes(self, boxes: Sequence[Box], title: str, reject: Sequence[Box] = ()) -> None:
+        def edit(marks: Marks, sought: list[str]) -> Marks:
+            rejected = [*marks.rejected, *reject]
+            return box_review.with_boxes(
+                marks, boxes, rejected=rejected, guesses=self._guesses, sought=sought
+            )
+
+        self._change(title, edit)
+
+    def set_fully_boxed(self, name: str, on: bool) -> None:
+        def edit(marks: Marks, sought: list[str]) -> Marks:
+            ticked = box_review.fully_boxed(marks, sought)
+            ticked = ticked | {name} if on else ticked - {name}
+            return box_review.with_ticks(marks, ticked, guesses=self._guesses, sought=sought)
+
+        self._change("Mark as Fully Boxed" if on else "Mark as Partly Boxed", edit)
+
+    def set_empty(self, on: bool) -> None:
+        values = {"empty": on, "complete": None, "rejected": (), "unreviewed": ()}
+        self._change("Mark Image", lambda marks, _sought: marks.with_values(values))
+
+    def has_rejected(self) -> bool:
+        item = self._document.current
+        return item is not None and bool(self._document.get(item.id, MARKS).rejected)
+
+    def unreject(self) -> None:
+        if item := self._document.current:
+            values = {"rejected": (), "unreviewed": ()}
+            self._document.change(item.id, MARKS, values, "Forget Rejections")
+
+    def share_channels(self) -> None:
+        if current := self._document.current:
+            values = {"channels": reading_of(self._session, current).channels}
+            changes = {item.id: values for item in self._document.items_of(Kind.IMAGE)}
+            self._document.change_many(READING, changes, "Change Channels")
 
     def set_test(self, items: Iterable[Item], test: bool) -> None:
         changes = {item.id: {"test": test} for item in items}
@@ -51,7 +108,7 @@ class Annotating:
 
     def import_boxes_beside(self, opened: Sequence[Item], whole_folders: bool) -> None:
         marks = locate.training(self._session).marks
-        if bare := [item for item in opened if item in marks and not marks[item].annotated]:
+        if bare := [item for item in opened if item in marks and not marks[item].teaches]:
             self.import_boxes(bare, sources=(), whole=whole_folders and len(bare) == len(opened))
 
     def import_boxes(self, items: Sequence[Item], sources: Sequence[Path], whole: bool) -> None:
@@ -63,7 +120,10 @@ class Annotating:
         def use(found: tuple[dict[Path, Example], list[Notice]]) -> None:
             examples, notices = found
             changes = {
-                item.id: locate.imported_marks(examples[item.path], item.path)
+                item.id: {
+                    **locate.imported_marks(examples[item.path], item.path),
+                    "page": reading_of(self._session, item).page,
+                }
                 for item in items
                 if item.path in examples and item.id in self._document.contents.by_id
             }

@@ -1,42 +1,30 @@
-"""Drawing, moving, resizing and deleting boxes."""
+"""Drawing, selecting, moving, resizing and deleting boxes, and judging found ones."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen, QTransform
+from PySide6.QtGui import QKeyEvent, QPainter, QTransform
 
 from kernelscope.data.boxes import Box
+from kernelscope_app.state.box_review import Guess, Review
 from kernelscope_app.ui.viewer.image_viewer import ARROWS
-from kernelscope_app.ui.viewer.shape_layers import outline, tag
 from kernelscope_app.ui.viewer.tool import Tool
+from kernelscope_app.ui.workspaces.locate import handles
+from kernelscope_app.ui.workspaces.locate.box_painting import BoxPainter
+from kernelscope_app.ui.workspaces.locate.handles import FAR_CORNER, WHOLE, Sides, rect_of
 
 # In screen pixels.
-_REACH = 6
 _SMALLEST = 4
 _KEY_STEP = 4
-_HANDLE = QPointF(3.5, 3.5)
+_REACH = 3  # beyond a box's edge, for a click
+# A click takes a found box before a drawn one only if it is this many times smaller.
+_DRAWN_FIRST = 2
 
-_OWN_CLASS = "#56b4e9"
-_OTHER_CLASS = "#c8c8c8"
 
-# A box's sides, as places in its tuple.
-_LEFT, _TOP, _RIGHT, _BOTTOM = range(4)
-_WHOLE = (_LEFT, _TOP, _RIGHT, _BOTTOM)
-_FAR_CORNER = (_RIGHT, _BOTTOM)
-Sides = tuple[int, ...]
-Cursor = Qt.CursorShape
-_CURSORS: dict[Sides, Cursor] = {
-    (_LEFT,): Cursor.SizeHorCursor,
-    (_RIGHT,): Cursor.SizeHorCursor,
-    (_TOP,): Cursor.SizeVerCursor,
-    (_BOTTOM,): Cursor.SizeVerCursor,
-    (_LEFT, _TOP): Cursor.SizeFDiagCursor,
-    (_RIGHT, _BOTTOM): Cursor.SizeFDiagCursor,
-    (_LEFT, _BOTTOM): Cursor.SizeBDiagCursor,
-    (_RIGHT, _TOP): Cursor.SizeBDiagCursor,
-    _WHOLE: Cursor.SizeAllCursor,
-}
+class Commit(Protocol):
+    def __call__(self, boxes: Sequence[Box], title: str, reject: Sequence[Box] = ()) -> None:
+        """The tool is shown the outcome before this returns."""
 
 
 class _Grip(NamedTuple):
@@ -46,73 +34,86 @@ class _Grip(NamedTuple):
     start: QPointF
 
 
-def _rect(box: Box) -> QRectF:
-    return QRectF(QPointF(box.x0, box.y0), QPointF(box.x1, box.y1)).normalized()
+Target = int | Guess | None  # a drawn box by its place, or a found one
 
 
 class BoxTool(Tool):
-    """A drag inside an unselected box draws a new one, since objects often overlap."""
+    """Objects crowd and overlap, so a drag draws a new box anywhere but on a handle.
 
-    def __init__(self, commit: Callable[[Sequence[Box], str], None]) -> None:
+    Only the selected box has handles, and drawing one with the mouse does not select it.
+    """
+
+    def __init__(self, commit: Commit) -> None:
         self._commit = commit
         self.boxes: tuple[Box, ...] = ()
+        self.review = Review()
         self.size = (1, 1)  # of the image
         self.label = "object"
-        self.selected: int | None = None
-        self._image_id: int | None = None
+        self.colours: Mapping[str, str] = {}
+        self.selected: Target = None
+        self._pointer: QPointF | None = None
+        self._image: Hashable = None
         self._grip: _Grip | None = None
         self._moving: Box | None = None
 
-    def show(self, image_id: int, size: tuple[int, int], boxes: tuple[Box, ...]) -> None:
-        if image_id != self._image_id or len(boxes) != len(self.boxes):
+    def show(
+        self, image: Hashable, size: tuple[int, int], boxes: tuple[Box, ...], review: Review
+    ) -> None:
+        if image != self._image or len(boxes) != len(self.boxes):
             self.selected = self._grip = self._moving = None
-        self._image_id = image_id
+        if isinstance(self.selected, Guess) and self.selected not in review.offered:
+            self.selected = None
+        self._image = image
         self.size = size
         self.boxes = boxes
+        self.review = review
 
-    def _grip_at(self, point: QPointF) -> _Grip | None:
+    def box_of(self, target: int | Guess) -> Box:
+        return target.box if isinstance(target, Guess) else self.boxes[target]
+
+    def under(self, point: QPointF) -> Target:
+        """The smallest box there, so that one inside another can be reached."""
         x, y = point.x(), point.y()
-        reach = _REACH * self.pixel
-        selected_first = sorted(range(len(self.boxes)), key=lambda place: place != self.selected)
-        for place in selected_first:
-            box = self.boxes[place]
-            if not _rect(box).adjusted(-reach, -reach, reach, reach).contains(point):
-                continue
-            distances = [abs(x - box.x0), abs(y - box.y0), abs(x - box.x1), abs(y - box.y1)]
-            across = _LEFT if distances[_LEFT] <= distances[_RIGHT] else _RIGHT
-            down = _TOP if distances[_TOP] <= distances[_BOTTOM] else _BOTTOM
-            sides = tuple(side for side in (across, down) if distances[side] <= reach)
-            if sides or place == self.selected:
-                return _Grip(place, box, sides or _WHOLE, start=point)
+        found = ((guess, guess.box) for guess in self.review.offered)
+        targets: list[tuple[int | Guess, Box]] = [*enumerate(self.boxes), *found]
+
+        def size(target: int | Guess) -> float:
+            box = self.box_of(target)
+            area = (box.x1 - box.x0) * (box.y1 - box.y0)
+            return area * _DRAWN_FIRST if isinstance(target, Guess) else area
+
+        for reach in (0, _REACH * self.pixel):
+            hits = [
+                target
+                for target, box in targets
+                if box.x0 - reach <= x <= box.x1 + reach and box.y0 - reach <= y <= box.y1 + reach
+            ]
+            if hits:
+                return min(hits, key=size)
         return None
 
-    def hover(self, point: QPointF | None) -> Cursor:
+    # The mouse
+
+    def _grip_at(self, point: QPointF) -> _Grip | None:
+        if not isinstance(place := self.selected, int):
+            return None
+        sides = handles.handle_at(self.boxes[place], point, self.pixel)
+        return _Grip(place, self.boxes[place], sides, start=point) if sides else None
+
+    def hover(self, point: QPointF | None) -> Qt.CursorShape:
+        self._pointer = point
         grip = None if point is None else self._grip_at(point)
-        return _CURSORS[grip.sides] if grip else Cursor.CrossCursor
+        return handles.CURSORS[grip.sides] if grip else Qt.CursorShape.CrossCursor
 
     def press(self, point: QPointF) -> None:
-        self._grip = self._grip_at(point)
-        if self._grip:
-            self.selected = self._grip.place
-        else:
-            box = Box(point.x(), point.y(), point.x(), point.y(), self.label)
-            self._grip = _Grip(len(self.boxes), box, _FAR_CORNER, start=point)
+        box = Box(point.x(), point.y(), point.x(), point.y(), self.label)
+        self._grip = self._grip_at(point) or _Grip(len(self.boxes), box, FAR_CORNER, start=point)
 
     def drag(self, point: QPointF) -> None:
         if grip := self._grip:
             shift = point - grip.start
             if self._moving or shift.manhattanLength() > 2 * self.pixel:
-                self._moving = self._shifted(grip.box, grip.sides, shift.x(), shift.y())
-
-    def _shifted(self, box: Box, sides: Sides, dx: float, dy: float) -> Box:
-        if sides == _WHOLE:
-            dx = min(max(dx, -box.x0), self.size[0] - box.x1)
-            dy = min(max(dy, -box.y0), self.size[1] - box.y1)
-        corners = [box.x0, box.y0, box.x1, box.y1]
-        for side in sides:
-            corners[side] += dx if side in (_LEFT, _RIGHT) else dy
-        x0, y0, x1, y1 = (round(value, 1) for value in corners)
-        return box._replace(x0=x0, y0=y0, x1=x1, y1=y1)
+                self._moving = handles.shifted(grip.box, grip.sides, shift, self.size)
 
     def release(self) -> None:
         grip = self._grip
@@ -120,43 +121,91 @@ class BoxTool(Tool):
         self._grip = self._moving = None
         if grip is None:
             return
-        is_new = grip.place == len(self.boxes)
-        if moved and is_new:
-            self._put(grip.place, moved, "Draw Box")
-        elif moved:
-            self._put(grip.place, moved, "Move Box" if grip.sides == _WHOLE else "Resize Box")
-        elif is_new:
-            self.selected = self._smallest_under(grip.start)
+        if grip.place < len(self.boxes):
+            if moved:
+                self._put(grip.place, moved, "Move Box" if grip.sides == WHOLE else "Resize Box")
+        elif not (moved and self._put(grip.place, moved, "Draw Box")):
+            self.selected = self.under(grip.start)  # a click, even if the hand slipped
 
-    def _smallest_under(self, point: QPointF) -> int | None:
-        rects = [_rect(box) for box in self.boxes]
-        under = [place for place, rect in enumerate(rects) if rect.contains(point)]
-        return min(under, key=lambda i: rects[i].width() * rects[i].height(), default=None)
+    def remove_at(self, point: QPointF) -> bool:
+        """Delete or reject the box there, if there is one."""
+        target = None if self._grip else self.under(point)
+        if target is not None:
+            self._remove(target)
+        return target is not None
 
-    def _put(self, place: int, box: Box, title: str) -> None:
+    # Edits
+
+    def _put(self, place: int, box: Box, title: str) -> bool:
+        """False for a box too small to be meant."""
         inside = box.within(*self.size)
-        if inside and min(inside.x1 - inside.x0, inside.y1 - inside.y0) >= _SMALLEST * self.pixel:
-            self._commit([*self.boxes[:place], inside, *self.boxes[place + 1 :]], title)
-            self.selected = place
+        if inside is None:
+            return False
+        if min(inside.x1 - inside.x0, inside.y1 - inside.y0) < _SMALLEST * self.pixel:
+            was = self.boxes[place] if place < len(self.boxes) else None
+            if was is None or rect_of(was).size() != rect_of(inside).size():
+                return False
+        self._commit([*self.boxes[:place], inside, *self.boxes[place + 1 :]], title)
+        return True
+
+    def _remove(self, target: int | Guess) -> None:
+        if isinstance(target, Guess):
+            self._commit(self.boxes, "Reject Box", reject=[target.box])
+        else:
+            self._commit([*self.boxes[:target], *self.boxes[target + 1 :]], "Delete Box")
 
     def delete_selected(self) -> None:
-        if (place := self.selected) is not None:
-            self._commit([*self.boxes[:place], *self.boxes[place + 1 :]], "Delete Box")
+        if isinstance(self.selected, Guess):
+            self.reject()
+        elif self.selected is not None:
+            self._remove(self.selected)
 
     def relabel_selected(self) -> None:
-        if (place := self.selected) is not None:
+        """A found box is accepted, as this class."""
+        if isinstance(self.selected, Guess):
+            self.accept(self.label)
+        elif (place := self.selected) is not None:
             self._put(place, self.boxes[place]._replace(label=self.label), "Change Box's Class")
+
+    # Verdicts. With no found box selected they only select one, so that none is judged unseen.
+
+    def select_least_certain(self) -> None:
+        self.selected = next(iter(self.review.offered), None)
+
+    def accept(self, label: str | None = None) -> None:
+        if isinstance(guess := self.selected, Guess):
+            box = guess.box._replace(label=label or guess.box.label)
+            self._commit([*self.boxes, box], "Accept Box")
+        self.select_least_certain()
+
+    def reject(self) -> None:
+        if isinstance(self.selected, Guess):
+            self._remove(self.selected)
+        self.select_least_certain()
+
+    def accept_all(self) -> None:
+        if best_first := [guess.box for guess in reversed(self.review.offered)]:
+            self._commit([*self.boxes, *best_first], "Accept All Boxes")
+
+    # The keyboard
 
     def _add_in_middle(self, shown: QRectF) -> None:
         x, y = shown.center().x(), shown.center().y()
         half = min(shown.width(), shown.height()) / 6
         x0, y0, x1, y1 = (round(side, 1) for side in (x - half, y - half, x + half, y + half))
-        self._put(len(self.boxes), Box(x0, y0, x1, y1, self.label), "Draw Box")
+        place = len(self.boxes)
+        if self._put(place, Box(x0, y0, x1, y1, self.label), "Draw Box"):
+            self.selected = place
 
     def _nudge(self, place: int, direction: tuple[int, int], resize: bool) -> None:
-        dx, dy = (max(1, round(_KEY_STEP * self.pixel)) * step for step in direction)
-        box = self._shifted(self.boxes[place], _FAR_CORNER if resize else _WHOLE, dx, dy)
+        shift = QPointF(*direction) * max(1, round(_KEY_STEP * self.pixel))
+        box = handles.shifted(self.boxes[place], FAR_CORNER if resize else WHOLE, shift, self.size)
         self._put(place, box, "Resize Box" if resize else "Move Box")
+
+    def _select_next(self) -> None:
+        """Through the found boxes, then the drawn ones, and then none."""
+        order: list[Target] = [None, *self.review.offered, *range(len(self.boxes))]
+        self.selected = order[(order.index(self.selected) + 1) % len(order)]
 
     def key(self, event: QKeyEvent, shown: QRectF) -> bool:
         key = Qt.Key(event.key())
@@ -166,10 +215,9 @@ class BoxTool(Tool):
             self.delete_selected()
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._add_in_middle(shown)
-        elif key == Qt.Key.Key_Space:  # through the boxes, and then none
-            following = 0 if self.selected is None else self.selected + 1
-            self.selected = following if following < len(self.boxes) else None
-        elif key in ARROWS and self.selected is not None:
+        elif key == Qt.Key.Key_Space:
+            self._select_next()
+        elif key in ARROWS and isinstance(self.selected, int):
             resize = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
             self._nudge(self.selected, ARROWS[key], resize)
         else:
@@ -177,25 +225,17 @@ class BoxTool(Tool):
         return True
 
     def paint(self, painter: QPainter, to_screen: QTransform) -> None:
-        boxes = dict(enumerate(self.boxes))
-        active = self.selected
+        boxes = list(self.boxes)
+        selected = self.selected
+        draw = BoxPainter(painter, to_screen, self.colours)
         if self._grip and self._moving:
-            active = self._grip.place
-            boxes[active] = self._moving
-        several_classes = any(box.label != self.label for box in boxes.values())
-        for place, box in boxes.items():
-            rect = to_screen.mapRect(_rect(box))
-            colour = _OWN_CLASS if box.label == self.label else _OTHER_CLASS
-            outline(painter, rect, colour, dashed=box.difficult)
-            if several_classes or place == active:
-                tag(painter, rect.bottomLeft(), box.label, colour)
-            if place == active:
-                painter.setPen(QPen(QColor("black"), 1))
-                painter.setBrush(QColor("white"))
-                for corner in (
-                    rect.topLeft(),
-                    rect.topRight(),
-                    rect.bottomLeft(),
-                    rect.bottomRight(),
-                ):
-                    painter.drawRect(QRectF(corner - _HANDLE, corner + _HANDLE))
+            place = self._grip.place
+            boxes[place : place + 1] = [self._moving]
+        elif self._pointer is not None and (pointed_at := self.under(self._pointer)) is not None:
+            draw.pointed_at(self.box_of(pointed_at))
+        draw.found(self.review)
+        if isinstance(selected, Guess):
+            draw.selected_guess(selected)
+        draw.drawn(boxes)
+        if isinstance(selected, int):
+            draw.selected(boxes[selected])

@@ -3,20 +3,26 @@
 import functools
 import shutil
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kernelscope.core.folders import made_folder
-from kernelscope.core.notices import Notice, counted
-from kernelscope.features.extractors import EXTRACTORS
-from kernelscope.workflows.locate import COMMAND, EXPORTS, LocateSpec, load_detector
+from kernelscope.core.notices import Notice, counted, listed
+from kernelscope.workflows.images import ImageReading
+from kernelscope.workflows.locate import COMMAND, LocateSpec, Tally, load_detector
+from kernelscope.workflows.locate_exports import EXPORTS
 from kernelscope.workflows.steps import Evaluator, Node, Source
+from kernelscope_app.state import locate_output
+from kernelscope_app.state.box_review import fully_boxed
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import locate, tables
+from kernelscope_app.state.operations.box_outlines import outline_boxes
 from kernelscope_app.state.operations.locate import SearchWork, Training
+from kernelscope_app.state.operations.reading import change_reading, reading_of
 from kernelscope_app.state.results import Request
-from kernelscope_app.state.sections import LOCATE
+from kernelscope_app.state.sections import LOCATE, READING
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.export_dialog import BatchDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
@@ -27,17 +33,20 @@ from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import column
 from kernelscope_app.ui.workspaces.focus import zoom_to_focus
+from kernelscope_app.ui.workspaces.locate import wording
 from kernelscope_app.ui.workspaces.locate.annotating import Annotating
 from kernelscope_app.ui.workspaces.locate.canvas import Canvas, Shown
+from kernelscope_app.ui.workspaces.locate.class_table import KEYS, ClassRow
+from kernelscope_app.ui.workspaces.locate.classes import Classes
+from kernelscope_app.ui.workspaces.locate.review_bar import on_key
+from kernelscope_app.ui.workspaces.locate.reviewing import Reviewing
+from kernelscope_app.ui.workspaces.locate.right_click import RightClick
 from kernelscope_app.ui.workspaces.locate.side_panel import SidePanel
+from kernelscope_app.ui.workspaces.locate.wording import HINT
 
 if TYPE_CHECKING:
     from kernelscope.localisation.detector import Detector
 
-_HINT = (
-    "Drag to draw a box; click one to select it; Delete removes it. Ctrl+drag pans. "
-    "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
-)
 # The keys of its requests.
 _TRAINING = "train detector"
 _SHOWN = "search shown image"
@@ -54,24 +63,56 @@ class LocateWorkspace(Workspace):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._features = FeaturesField(services, self.id, LocateSpec)
-        self._boxes = boxes = Annotating(self.session, lambda: services.switch_to(self.id))
+        self._classes = Classes(self.session)
+        self._boxes = Annotating(self.session, lambda: services.switch_to(self.id))
+        self._tallies: Mapping[Item, Tally] = {}  # as of the last refresh
         self._slider_drag = object()
-        self.side_panel = panel = SidePanel(self._features)
+        self.side_panel = SidePanel(self._features)
+        self._connect_panel()
+        self._offer_actions()
+
+    def _connect_panel(self) -> None:
+        panel = self.side_panel
         panel.edited.connect(self.edit)
-        panel.empty.clicked.connect(lambda on: boxes.set_boxes((), "Mark Image", empty=on))
-        panel.test.clicked.connect(lambda on: boxes.set_test([self.item], test=on))
+        panel.source.edited.connect(
+            lambda values, title: change_reading(self.session, self.item, values, title)
+        )
+        panel.classes.chosen.connect(self._choose_class)
+        panel.classes.renamed.connect(self._classes.rename)
+        panel.classes.ticked.connect(self._boxes.set_fully_boxed)
+        panel.empty.clicked.connect(self._boxes.set_empty)
+        panel.test.clicked.connect(lambda on: self._boxes.set_test([self.item], test=on))
         panel.threshold.sliderPressed.connect(self._begin_slider_drag)
         panel.threshold.valueChanged.connect(self._set_threshold)
-        self.offered.add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
-        self.offered.add(Action("load", "Load", self._browse_for_detector), panel.load_button)
-        self.offered.add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
-        self.offered.add(Action("sort", "Sort", self._sort, self._has_detector), panel.sort_button)
+        for place in range(KEYS):
+            on_key(panel, str(place + 1), functools.partial(self._on_class_key, place))
+        on_key(panel, "Ctrl+T", self._train_or_go_on)
+
+    def _offer_actions(self) -> None:
+        panel = self.side_panel
+        boxes = self._boxes
+        add = self.offered.add
+        add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
+        add(Action("load", "Load", self._browse_for_detector), panel.load_button)
+        add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
+        add(Action("sort", "Sort", self._sort, self._has_detector), panel.sort_button)
+        add(Action("outline", "Outline", self._outline, self._has_boxes), panel.outline_button)
+        add(Action("add class", "Add Class", self._add_class), panel.add_button)
+        classes = self._classes
         more = [
             Action("import", "Import Boxes…", self._browse_for_boxes),
-            Action("take", "Take the Found Boxes as Drawn", self._take_found, self._has_found),
+            Action(
+                "unreject", "Forget This Image's Rejections", boxes.unreject, boxes.has_rejected
+            ),
+            None,
+            Action("rename class", "Rename the Class", panel.classes.rename_chosen),
+            Action("remove class", "Remove the Unused Class", classes.remove, classes.can_remove),
+            None,
             Action("hold out", "Keep Every Fourth Image for Testing", boxes.hold_out),
             Action("test", "Keep This Folder for Testing", lambda: boxes.set_folder_test(True)),
             Action("train on", "Train on This Folder", lambda: boxes.set_folder_test(False)),
+            None,
+            Action("channels", "Use These Channels in All Images", boxes.share_channels),
         ]
         self.offered.add_to_menu(panel.boxes_button.menu(), more)
         self.offer_exports(panel.export_button, EXPORTS, lambda: locate.export_plan(self.session))
@@ -82,7 +123,8 @@ class LocateWorkspace(Workspace):
         canvas = Canvas()
         self.setLayout(column(canvas))
         canvas.layers_changed.connect(self.services.refresh)
-        canvas.viewer.hovered.connect(lambda at: self.services.show_status(_HINT if at else ""))
+        canvas.viewer.hovered.connect(lambda at: self.services.show_status(HINT if at else ""))
+        RightClick(canvas.viewer)
         tool = self._boxes.tool
         on_boxes = [
             Action("delete box", "Delete the Selected Box", tool.delete_selected),
@@ -91,27 +133,18 @@ class LocateWorkspace(Workspace):
         self.offered.add_to_menu(canvas.viewer, on_boxes)
         return canvas
 
+    @cached_property
+    def _reviewing(self) -> Reviewing:
+        canvas = self._canvas
+        return Reviewing(self.session, self._boxes.tool, canvas.viewer, canvas.review_bar)
+
     @property
     def _training(self) -> Training:
         return locate.training(self.session)
 
     @property
     def _detector(self) -> "Detector | None":
-        trained = self.store.latest(self._training.in_use)
-        return trained.detector if trained else None
-
-    @property
-    def _threshold(self) -> float:
-        return self._training.section.spec.search.threshold
-
-    @property
-    def _chosen_class(self) -> str:
-        """That of a loaded detector, until the user chooses another."""
-        section = self._training.section
-        detector = self._detector
-        if section.detector and detector and not section.spec.train.label:
-            return detector.label
-        return str(self._training.spec.label)
+        return locate.shown_detector(self.session)
 
     def _search(self, item: Item) -> SearchWork:
         return locate.search_in(self.session, item, locate.detector_in_use(self.session))
@@ -119,19 +152,24 @@ class LocateWorkspace(Workspace):
     def _has_detector(self) -> bool:
         return self._detector is not None
 
-    def _has_found(self) -> bool:
-        search = self._search(self.item)
-        return bool(self.store.current(search.finding) and self.store.latest(search.picture))
+    def _has_boxes(self) -> bool:
+        return self._has_detector() or bool(self._training.classes)
 
     def spec(self) -> LocateSpec:
-        return self._training.section.spec.with_values({"label": self._chosen_class})
+        train = replace(self._training.spec, reading=reading_of(self.session, self.item))
+        return replace(self._training.section.spec, train=train)
 
     def edit(self, values: Mapping[str, Any], label: str, gesture: object = None) -> None:
-        self.document.change(NO_ITEM, LOCATE, values, label, gesture)
+        """A settings file's page and channels, if it chooses any, hold for all open images."""
+        own = {name: values[name] for name in values if name not in ImageReading.declared()}
+        reading = ImageReading(**{name: values[name] for name in values.keys() - own.keys()})
+        self.document.change(NO_ITEM, LOCATE, own, label, gesture)
+        for_all = {item.id: reading.changed_values() for item in self._training.marks}
+        self.document.change_many(READING, for_all, label)
 
     def command(self) -> Command:
         detector = locate.detector_in_use(self.session)
-        return functools.partial(locate.command, self._training, detector)
+        return functools.partial(locate_output.command, self._training, self.item, detector)
 
     def monitored_key(self) -> Hashable:
         return _TRAINING
@@ -182,43 +220,53 @@ class LocateWorkspace(Workspace):
 
     def refresh(self) -> None:
         search = self._search(self.item)
-        marks = self._training.marks[self.item]
+        training = self._training
+        settings = training.section.spec.search
+        detector = self._detector
         picture = self.store.latest(search.picture)
+        finding = self.store.current(search.finding) if detector else None
+        self._tallies = locate.tallies(self.session)
+        counts = {item: tally.counts(settings) for item, tally in self._tallies.items()}
+
+        canvas = self._canvas
         tool = self._boxes.tool
-        tool.label = self._chosen_class
-        if picture:
-            size = (picture.image.width, picture.image.height)
-            tool.show(self.item.id, size, marks.annotation.boxes)
-        self._canvas.viewer.tool = tool if picture else None
-        self._canvas.show_image(
+        tool.label = self._classes.chosen
+        tool.colours = self._classes.colours
+        is_editable = picture is not None and training.is_on_its_page(self.item)
+        if picture and is_editable:
+            self._boxes.show(picture.image, finding, offer=canvas.shows(Shown.FOUND))
+        canvas.viewer.tool = tool if is_editable else None
+        canvas.show_image(
             picture,
-            finding=self.store.current(search.finding),
+            finding=finding,
             uncertainty=self.store.current(search.uncertainty),
-            threshold=self._threshold,
-            has_detector=self._has_detector(),
+            sentence=wording.totals(list(counts.values()), images=len(training.marks)),
+            has_detector=detector is not None,
             focus=self.session.pointing.focus_in(self.item.id),
         )
         if picture:
-            zoom_to_focus(self._canvas.viewer, picture.image, self.session.pointing, self.item.id)
-        evaluation = self.store.current(locate.evaluation(self.session))
-        self._canvas.show_evaluation(evaluation, self._threshold)
-        self.side_panel.show_training(self._training, tool.label)
-        self.side_panel.show_marks(marks, loaded=picture is not None)
-        self.side_panel.show_detector(self._describe_detector(), self._threshold)
-        for node in (self._training.trained, search.finding):
+            zoom_to_focus(canvas.viewer, picture.image, self.session.pointing, self.item.id)
+        canvas.show_evaluation(self.store.current(locate.evaluation(self.session)), settings)
+        self._reviewing.refresh(is_searched=finding is not None and canvas.shows(Shown.FOUND))
+
+        panel = self.side_panel
+        panel.show_training(training, self._classes.names)
+        panel.show_image(picture.image if picture else None, training.readings[self.item])
+        panel.show_marks(training.marks[self.item], editable=is_editable)
+        panel.classes.show_classes(self._class_rows(counts.get(self.item, {})), tool.label)
+        panel.show_detector(detector, training, chosen_class=tool.label)
+        for node in (training.trained, search.finding):
             self._features.note(self.store.failure(node))
 
-    def _describe_detector(self) -> str:
-        if (detector := self._detector) is None:
-            return ""
-        features = EXTRACTORS[detector.features].title
-        sentences = [f"Finds '{detector.label}' by {len(detector.weights):,} points ({features})."]
-        if saved := self._training.section.detector:
-            sentences.append(f"From {saved.name}.")
-        fit = f"Width {detector.width:.3g}, noise {detector.noise:g}"
-        auc = detector.facts.get("held_out_auc")
-        sentences.append(f"{fit}; held-out AUC {auc:.2f}." if auc else f"{fit}.")
-        return " ".join(sentences)
+    def _class_rows(self, found: Mapping[str, int]) -> list[ClassRow]:
+        marks = self._training.marks[self.item]
+        drawn = wording.drawn_counts(marks)
+        colours = self._classes.colours
+        full = fully_boxed(marks, list(colours) if marks.holds_nothing else self._training.sought)
+        return [
+            ClassRow(name, colour, drawn[name], found.get(name), is_full=name in full)
+            for name, colour in colours.items()
+        ]
 
     def _search_failure(self, search: SearchWork) -> Notice | None:
         return self.store.failure(search.picture) or self.store.failure(search.finding)
@@ -232,6 +280,10 @@ class LocateWorkspace(Workspace):
         status = self.store.status(in_use)
         failure = self._search_failure(search)
         notices = [failure] if failure else []
+        if not self._training.is_on_its_page(self.item):
+            page = self._training.marks[self.item].annotation.reading.page
+            text = f"This image's boxes are on page {page}. Go there to see and edit them."
+            notices.append(Notice("info", "boxes-on-other-page", text))
         if problems := self.notices_on(in_use, button="Train"):
             notices += problems
         elif self._search_was_stopped():
@@ -252,20 +304,13 @@ class LocateWorkspace(Workspace):
         if self._search_failure(search):
             return FileStatus("Cannot be read", failed=True, thumbnail=thumbnail)
         marks = self._training.marks[item]
-        boxes = len(marks.annotation.boxes)
-        scores = self.store.summary(search.finding)
-        if search.finding and scores is not None and self.store.is_current(search.finding):
-            text = f"{(scores >= self._threshold).sum()} found"
-            if marks.annotated:
-                text += f" of {boxes}"
-        elif marks.annotated:
-            text = counted(boxes, "box") if boxes else "No object"
-        else:
-            text = "Not annotated"
-        return FileStatus(f"Test: {text}" if marks.test else text, thumbnail=thumbnail)
+        tally = self._tallies.get(item)
+        found = tally.counts(self._training.section.spec.search) if tally else None
+        full = fully_boxed(marks, list(found or ()))
+        return FileStatus(wording.file_state(marks, found, full), thumbnail=thumbnail)
 
     def _train_or_go_on(self) -> None:
-        has_examples = bool(self._training.annotations(test=False))
+        has_examples = bool(self._training.lessons)
         is_fresh = self.store.status(self._training.trained) is Status.FRESH
         only_search = not has_examples or (is_fresh and self._search_was_stopped())
         self.store.retry(_ALL, _SHOWN)
@@ -273,20 +318,41 @@ class LocateWorkspace(Workspace):
             self.services.refresh()
             return
         if self._training.section.detector:
-            self.edit({"detector": None, "label": self._chosen_class}, "Train")
-        self.start(_TRAINING, f"Train '{self._chosen_class}'", self._training.trained)
+            self.edit({"detector": None}, "Train")
+        sought = self._training.sought
+        title = f"Train '{sought[0]}'" if len(sought) == 1 else "Train all classes"
+        self.start(_TRAINING, title, self._training.trained)
+
+    def _choose_class(self, name: str) -> None:
+        self._classes.choose(name)
+        self.services.refresh()
+
+    def _on_class_key(self, place: int) -> None:
+        if place < len(names := self._classes.names):
+            self._choose_class(names[place])
+            self._reviewing.act(self._boxes.tool.relabel_selected)
+
+    def _add_class(self) -> None:
+        self._classes.add()
+        self.side_panel.classes.rename_chosen()
 
     def _begin_slider_drag(self) -> None:
         self._slider_drag = object()
 
     def _set_threshold(self, percent: int) -> None:
         gesture = self._slider_drag if self.side_panel.threshold.isSliderDown() else None
-        self.edit({"threshold": percent / 100}, "Change Threshold", gesture)
+        own = dict(self._training.section.spec.search.thresholds)
+        values: dict[str, Any] = {"thresholds": own}
+        if (detector := self._detector) and len(detector.classes) == 1:
+            own.pop(detector.label, None)
+            values["threshold"] = percent / 100
+        else:
+            own[self._classes.chosen] = percent / 100
+        self.edit(values, "Change Threshold", gesture)
 
-    def _take_found(self) -> None:
-        finding = self.store.current(self._search(self.item).finding)
-        if finding and (detector := self._detector):
-            self._boxes.take_found(finding.objects(self._threshold), detector.label)
+    def _outline(self) -> None:
+        outline_boxes(self.session)
+        self.services.switch_to("Objects")
 
     def _sort(self) -> None:
         described = described_as_last_time(self.services.dialogs)
@@ -297,7 +363,9 @@ class LocateWorkspace(Workspace):
         self.services.dialogs.open_file("Load Detector", "*.npz", self._load_detector)
 
     def _browse_for_boxes(self) -> None:
-        self.services.dialogs.open_files("Import Boxes", "*.xml *.json *.txt", self._import_boxes)
+        self.services.dialogs.open_files(
+            "Import Boxes", "*.xml *.json *.txt *.csv", self._import_boxes
+        )
 
     def _import_boxes(self, paths: Sequence[Path]) -> None:
         self._boxes.import_boxes(self.document.items_of(Kind.IMAGE), sources=paths, whole=True)
@@ -334,7 +402,7 @@ class LocateWorkspace(Workspace):
             self,
             self.services.dialogs,
             offered={kind: each for kind, each in EXPORTS.items() if each.needs == "detections"},
-            about=f"Finds '{detector.label}' in every image of a folder.",
+            about=f"Finds {listed(detector.classes)} in every image of a folder.",
             near=self.item.path.parent,
-            then=functools.partial(locate.apply_to_folder, self.session),
+            then=functools.partial(locate_output.apply_to_folder, self.session, self.item),
         ).open()

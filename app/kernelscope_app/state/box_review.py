@@ -1,0 +1,185 @@
+"""Reviewing found boxes: which are on offer, what a verdict changes, and what an image teaches.
+
+An image under review still has objects without a box, which must not be taught as background.
+So a class is ticked as fully boxed only once none of its found boxes is left on offer. Until then
+its boxes teach alone; or, after a rejection, the image teaches but for all that the detector saw
+in it. That is noted with the edit, and never taken from a result later, so that a new detector
+does not outdate itself.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.data.boxes import Box, overlaps
+from kernelscope.localisation.settings import SearchSettings
+from kernelscope.workflows.locate import Annotation
+from kernelscope_app.state.sections import Marks
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.finding import Finding
+
+# The IoU from which two boxes mean one object. Neighbours in a crowd overlap less.
+_SAME_OBJECT = 0.4
+_SAME_OBJECT_OF_OTHER_CLASS = 0.6
+
+
+class Guess(NamedTuple):
+    """A found box."""
+
+    box: Box
+    score: float
+    is_kept: bool  # reaches its class's threshold
+
+
+class Review(NamedTuple):
+    offered: tuple[Guess, ...] = ()  # the least certain first
+    matched: tuple[Guess, ...] = ()  # kept, but drawn already
+    unjudged: tuple[Guess, ...] = ()  # those on offer, and those under their threshold
+
+
+def guesses_of(
+    finding: "Finding | None", classes: tuple[str, ...], search: SearchSettings
+) -> tuple[Guess, ...]:
+    if finding is None:
+        return ()
+    finding = finding.named(classes)
+    kept = set(finding.kept(search).tolist())
+    corners = finding.corners.astype(float).round(1).tolist()
+    names = [finding.class_names[index] for index in finding.classes.tolist()]
+    return tuple(
+        Guess(Box._make([*corners[place], names[place], False]), score, is_kept=place in kept)
+        for place, score in enumerate(finding.scores.tolist())
+    )
+
+
+class _Matcher:
+    """Tells which guesses mean the same object as some boxes."""
+
+    def __init__(self, guesses: Sequence[Box]) -> None:
+        self._corners = np.array([box[:4] for box in guesses], float).reshape(-1, 4)
+        self._labels = np.array([box.label for box in guesses], object)
+
+    def matches(self, boxes: Sequence[Box], across_classes: bool) -> NDArray[np.bool_]:
+        matched = np.zeros(len(self._corners), bool)
+        if not boxes or not len(matched):
+            return matched
+        # Only boxes that begin within reach of each other are compared: there may be thousands.
+        order = np.argsort(self._corners[:, 0])
+        lefts = self._corners[order, 0]
+        widest = (self._corners[:, 2] - self._corners[:, 0]).max()
+        starts = np.searchsorted(lefts, [box.x0 - widest for box in boxes]).tolist()
+        stops = np.searchsorted(lefts, [box.x1 for box in boxes]).tolist()
+        for box, start, stop in zip(boxes, starts, stops, strict=True):
+            near = order[start:stop]
+            iou, _ = overlaps(np.array(box[:4]), self._corners[near])
+            is_same = (iou >= _SAME_OBJECT) & (self._labels[near] == box.label)
+            if across_classes:
+                is_same |= iou >= _SAME_OBJECT_OF_OTHER_CLASS
+            matched[near[is_same]] = True
+        return matched
+
+
+def review_of(marks: Marks, guesses: Sequence[Guess]) -> Review:
+    matcher = _Matcher([guess.box for guess in guesses])
+    is_drawn = matcher.matches(marks.annotation.boxes, across_classes=True)
+    is_rejected = matcher.matches(marks.rejected, across_classes=False)
+    unjudged = [guesses[place] for place in np.flatnonzero(~is_drawn & ~is_rejected)]
+    matched = [guesses[place] for place in np.flatnonzero(is_drawn)]
+    offered = sorted((guess for guess in unjudged if guess.is_kept), key=lambda guess: guess.score)
+    return Review(
+        offered=tuple(offered),
+        matched=tuple(guess for guess in matched if guess.is_kept),
+        unjudged=tuple(unjudged),
+    )
+
+
+def _labels(boxes: Iterable[Box]) -> set[str]:
+    return {box.label for box in boxes}
+
+
+def _usual_ticks(boxes: Sequence[Box], sought: Sequence[str]) -> set[str]:
+    """What training takes for fully boxed in an image that does not say."""
+    return _labels(boxes).union(sought if boxes and len(sought) == 1 else ())
+
+
+def fully_boxed(marks: Marks, sought: Sequence[str]) -> set[str]:
+    """The ticked classes. `sought` are those that training would learn."""
+    if marks.annotation.complete is not None:
+        return set(marks.annotation.complete)
+    return set(sought) if marks.holds_nothing else _usual_ticks(marks.annotation.boxes, sought)
+
+
+def with_boxes(
+    marks: Marks,
+    boxes: Sequence[Box],
+    *,
+    rejected: Sequence[Box],
+    guesses: Sequence[Guess],
+    sought: Sequence[str],
+) -> Marks:
+    """After an edit or a verdict, with the ticks that follow from it."""
+    edited = marks.with_values({"boxes": boxes, "rejected": rejected})
+    if marks.holds_nothing and not boxes:
+        return edited
+    review = review_of(edited, guesses)
+    boxed_before = _labels(marks.annotation.boxes)
+    boxed = _labels(boxes)
+    offered_before = _labels(guess.box for guess in review_of(marks, guesses).offered)
+    offered = _labels(guess.box for guess in review.offered)
+    newly_boxed = boxed - boxed_before
+    finished = ((newly_boxed | offered_before) & boxed) - offered
+    emptied = boxed_before - boxed
+    ticked = set() if marks.holds_nothing else fully_boxed(marks, sought)
+    return _ticked(edited, (ticked | finished) - emptied, review if guesses else None, sought)
+
+
+def with_ticks(
+    marks: Marks, ticked: set[str], *, guesses: Sequence[Guess], sought: Sequence[str]
+) -> Marks:
+    return _ticked(marks, ticked, review_of(marks, guesses) if guesses else None, sought)
+
+
+def _ticked(marks: Marks, ticked: set[str], review: Review | None, sought: Sequence[str]) -> Marks:
+    """Without a `review`, what was noted as unreviewed stays so."""
+    seen = [guess.box for guess in review.unjudged] if review else marks.unreviewed
+    partly_taught = _labels(marks.rejected) - ticked
+    is_usual = ticked == _usual_ticks(marks.annotation.boxes, sought)
+    return marks.with_values(
+        {
+            "complete": None if is_usual else sorted(ticked),
+            "unreviewed": [box for box in seen if box.label in partly_taught],
+            "empty": False,
+        }
+    )
+
+
+def taught(marks: Marks, sought: Sequence[str]) -> Annotation:
+    """What training is given. A rejected box teaches as part of its class's background."""
+    annotation = marks.annotation
+    if not marks.rejected or marks.holds_nothing:
+        return annotation
+    ticked = fully_boxed(marks, sought)
+    if _labels(marks.rejected) <= ticked:
+        return annotation
+    spared = [box._replace(difficult=True) for box in marks.unreviewed]
+    complete = sorted(ticked | _labels(marks.rejected))
+    return replace(annotation, boxes=(*annotation.boxes, *spared), complete=tuple(complete))
+
+
+def renamed(marks: Marks, old: str, new: str) -> Marks:
+    def rename(boxes: Iterable[Box]) -> list[Box]:
+        return [box._replace(label=new) if box.label == old else box for box in boxes]
+
+    complete = marks.annotation.complete
+    return marks.with_values(
+        {
+            "boxes": rename(marks.annotation.boxes),
+            "rejected": rename(marks.rejected),
+            "unreviewed": rename(marks.unreviewed),
+            "complete": complete and sorted(new if name == old else name for name in complete),
+        }
+    )

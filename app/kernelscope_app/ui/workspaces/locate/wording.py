@@ -1,0 +1,84 @@
+"""What Locate says about its counts and its detector."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from kernelscope.core.notices import counted, listed
+from kernelscope.features.extractors import EXTRACTORS
+from kernelscope_app.state.operations.locate import Training
+from kernelscope_app.state.sections import Marks
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.detector import Detector
+
+HINT = (
+    "Drag draws a box, a click selects one, and a right click deletes it. Ctrl+drag pans. "
+    "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
+)
+
+
+def _by_class(counts: Mapping[str, int]) -> str:
+    most_first = sorted(counts, key=lambda name: -counts[name])
+    return ", ".join(f"{counts[name]:,} {name}" for name in most_first)
+
+
+def totals(counts: Sequence[Mapping[str, int]], images: int) -> str:
+    """'412 red, 24 white, 0 platelets in 24 images', from the images that have been searched."""
+    if not counts:
+        return ""
+    sums = Counter[str]()
+    for each in counts:
+        sums.update(each)
+    where = counted(images, "image")
+    if len(counts) < images:
+        where = f"{len(counts):,} of {where}"
+    return f"{_by_class(sums)} in {where}"
+
+
+def drawn_counts(marks: Marks) -> Counter[str]:
+    return Counter(box.label for box in marks.annotation.boxes if not box.difficult)
+
+
+def file_state(marks: Marks, found: Mapping[str, int] | None, full: Iterable[str]) -> str:
+    """A count is set against the drawn boxes only of its own class, and if those are all."""
+    drawn = drawn_counts(marks)
+    if found is not None and len(found) > 1:
+        text = _by_class(found)
+    elif found:
+        ((name, count),) = found.items()
+        text = f"{count:,} found of {drawn[name]:,}" if name in full else f"{count:,} found"
+    elif len(drawn) > 1:
+        text = f"Drawn: {_by_class(drawn)}"
+    elif boxes := marks.annotation.boxes:
+        text = counted(len(boxes), "box")
+    elif marks.rejected:
+        text = f"{len(marks.rejected):,} rejected"
+    else:
+        text = "No object" if marks.annotated else "Not annotated"
+    return f"Test: {text}" if marks.test else text
+
+
+def examples(training: Training) -> str:
+    only = training.spec.label
+    annotations = training.lessons.values()
+    boxes = [box for each in annotations for box in each.boxes if not box.difficult]
+    count = sum(only in (None, box.label) for box in boxes)
+    return (
+        f"Training: {counted(count, 'box')} in {counted(len(annotations), 'image')}.\n"
+        f"Testing: {counted(len(training.tests), 'image')}."
+    )
+
+
+def about_detector(detector: "Detector | None", training: Training) -> str:
+    if detector is None:
+        return ""
+    facts = detector.head.summary()
+    features = EXTRACTORS[detector.features].title
+    sentences = [f"Finds {listed(detector.classes)} by {facts['points']:,} points ({features})."]
+    if saved := training.section.detector:
+        sentences.append(f"From {saved.name}.")
+    fit = f"Width {facts['width']:.3g}, noise {facts['noise']:g}"
+    auc = facts.get("held_out_auc")
+    sentences.append(f"{fit}; held-out AUC {auc:.2f}." if auc else f"{fit}.")
+    return " ".join(sentences)
