@@ -1,9 +1,24 @@
 import json
+from dataclasses import replace
 
 import pytest
 from scenes import quadrants, save
 
+from kernelscope.embedding import table_map
 from kernelscope_app.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def short_maps(request, monkeypatch):
+    """Most tests need a map but not a good one, and pictures are mapped unasked."""
+    if request.node.get_closest_marker("whole_maps"):
+        return
+    estimator_for = table_map._estimator_for
+
+    def short(settings):
+        return estimator_for(replace(settings, iterations=settings.iterations or 30))
+
+    monkeypatch.setattr(table_map, "_estimator_for", short)
 
 
 @pytest.fixture

@@ -74,6 +74,7 @@ def test_stop_keeps_the_layout_and_continue_goes_on(user, in_embed):
     assert 0 < first[-1] < second[0] <= second[-1] < 100_000
 
 
+@pytest.mark.whole_maps
 def test_two_maps_share_selection_search_hover_and_export(user, in_embed, exported):
     user.set("Distance", "Both, side by side")
     user.press("Embed")
@@ -110,6 +111,7 @@ def test_exported_settings_reproduce_the_map(user, in_embed, exported, command, 
     np.testing.assert_allclose(written, user.named("map").points)
 
 
+@pytest.mark.whole_maps
 def test_one_click_on_the_s_curve_maps_it_beside_a_turnable_input(user):
     user.press("S-curve")
     user.settle()

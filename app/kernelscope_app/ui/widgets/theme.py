@@ -70,7 +70,8 @@ def apply(choice: str) -> None:
     """Switch to one of CHOICES. Widgets that paint themselves get Qt's PaletteChange event."""
     global _current
     _current = _chosen_theme(choice)
-    QApplication.setStyle("Fusion")
+    if QApplication.style().name() != "fusion":  # setting it polishes every widget again
+        QApplication.setStyle("Fusion")
     QApplication.setPalette(_palette(_current))
 
 
