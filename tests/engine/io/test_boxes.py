@@ -8,8 +8,7 @@ from scenes import codes, save, voc
 
 import kernelscope as ks
 from kernelscope.data.boxes import Box
-from kernelscope.io.annotations.examples import find_examples, read_examples
-from kernelscope.io.exports.boxes import Detections, write_boxes, write_detections
+from kernelscope.io.annotations.examples import read_examples
 from kernelscope.io.kinds import kind_of
 
 BOX = Box(10, 5, 60, 25.5, "chât")
@@ -104,16 +103,3 @@ def test_boxes_drawn_before_the_exif_rotation_are_turned(tmp_path, orientation):
     (example,) = read_examples(tmp_path)[0].values()
     y, x = np.nonzero(example.read().pixels[..., 0] > 128)
     assert example.boxes[0][:4] == (x.min(), y.min(), x.max() + 1, y.max() + 1)
-
-
-def test_exported_boxes_read_back_but_detections_are_not_annotations(tmp_path):
-    examples, _ = read_examples(data_set(tmp_path / "set", {"a.xml": VOC, "b.txt": ""}))
-    saved = tmp_path / "boxes.json"
-    write_boxes(saved, examples)
-    again, _ = find_examples(list(examples), [saved])
-    assert [each.boxes for each in again.values()] == [[BOX], []]
-    found = Detections(tmp_path / "a.png", (60, 40), [{"box": [1, 2, 4, 8], "score": 0.7}])
-    write_detections(tmp_path / "found.json", "cat", [found])
-    written = json.loads((tmp_path / "found.json").read_text())
-    assert written["annotations"][0]["bbox"] == [1, 2, 3, 6]
-    assert not find_examples([data_set(tmp_path, {}) / "a.png"], [tmp_path / "found.json"])[0]

@@ -244,10 +244,10 @@ def test_the_table_of_objects_alone_has_no_coordinates_as_features(moved, tmp_pa
 def test_detections_are_boxes_only_for_those_who_ask(tmp_path):
     folder_of(tmp_path, "in/a.png", "in/b.png")
     boxes = [[2.2, 3, 20, 17.8], [25, -4, 45, 12]]
-    found = [{"box": box, "centre": [0, 0], "score": 0.9} for box in boxes]
+    found = [{"box": box, "centre": [0, 0], "score": 0.9, "class": "car"} for box in boxes]
     names = ("in/a.png", "in/gone.png", "in/b.png")
     path = tmp_path / "found.csv"
-    write_detections(path, "car", [Detections(Path(name), (40, 30), found) for name in names])
+    write_detections(path, ["car"], [Detections(Path(name), (40, 30), found) for name in names])
     table = table_of(path, results=True)
     assert table.ids == ["a.png#1", "a.png#2", "b.png#1", "b.png#2"]
     assert table.origins.boxes[:2].tolist() == [[2, 3, 20, 18], [25, 0, 40, 12]]

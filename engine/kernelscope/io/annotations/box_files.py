@@ -9,7 +9,7 @@ from pathlib import Path
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.io.annotations.box_formats import CLASS_LIST, Entry, read_entries, yolo_names
-from kernelscope.io.annotations.manifest import MANIFEST, read_manifest
+from kernelscope.io.annotations.manifest import MANIFEST, Listed, read_manifest
 from kernelscope.io.paths import IMAGE_FOLDERS, IMAGE_SUFFIXES, unreadable
 
 _SUFFIXES = (".xml", ".json", ".txt")  # where an image has several, the first wins
@@ -17,11 +17,10 @@ _BOX_FOLDERS = ("labels", "Annotations", "annotations")
 
 
 class _Reader:
-    """Reads a folder's list of classes and its manifest once for all of its files."""
+    """Reads a folder's list of classes once for all of its files."""
 
     def __init__(self) -> None:
         self._names_near = functools.cache(yolo_names)
-        self._manifest_in = functools.cache(read_manifest)
 
     def read(self, file: Path, *, required: bool) -> list[Entry]:
         """Unless `required`, a file that is about something else gives nothing."""
@@ -34,21 +33,7 @@ class _Reader:
         if entries is None and required:
             text = f"{file.name} holds no boxes as PASCAL VOC, COCO, YOLO or labelme writes them."
             raise InputError("bad-boxes", f"{text} Export them in one of those formats.")
-        return [self._as_listed(entry, folder) for entry in entries or []]
-
-    def _as_listed(self, entry: Entry, folder: Path) -> Entry:
-        """With what our export noted about its file."""
-        listed = self._manifest_in(folder).get(entry.source.name) if entry.own_file else None
-        if listed is None:
-            return entry
-        entry = entry._replace(image=listed.image)
-        try:
-            if not listed.is_unchanged(entry.source.read_bytes()):
-                return entry
-        except OSError as error:
-            raise unreadable(entry.source, error) from error
-        complete = None if listed.complete is None else frozenset(listed.complete)
-        return entry._replace(found=listed.found, complete=complete)
+        return [_as_listed(entry) for entry in entries or []]
 
     def read_all(
         self, files: Iterable[Path], notices: list[Notice], *, required: bool
@@ -62,6 +47,34 @@ class _Reader:
                 if error.notice not in notices:
                     notices.append(error.notice)
         return entries
+
+
+def _listing_of(file: Path) -> Listed | None:
+    """In its folder's manifest, or in that of a folder above, out of which it has been moved."""
+    own_folder, *above = file.absolute().parents[:3]
+    if listed := read_manifest(own_folder).get(file.name):
+        return listed
+    for folder in above:
+        with suppress(InputError):
+            listed = read_manifest(folder).get(file.name)
+            if listed and not os.path.exists(folder / file.name):
+                return listed
+    return None
+
+
+def _as_listed(entry: Entry) -> Entry:
+    """With what our export noted about its file."""
+    listed = _listing_of(entry.source) if entry.own_file else None
+    if listed is None:
+        return entry
+    entry = entry._replace(image=listed.image)
+    try:
+        if not listed.is_unchanged(entry.source.read_bytes()):
+            return entry
+    except OSError as error:
+        raise unreadable(entry.source, error) from error
+    complete = None if listed.complete is None else frozenset(listed.complete)
+    return entry._replace(found=listed.found, complete=complete)
 
 
 def read_box_file(file: Path) -> list[Entry]:

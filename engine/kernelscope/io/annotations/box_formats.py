@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,8 +53,8 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
         if suffix == ".json":
             return _read_json(path, json.loads(decode_text(content)))
         text = decode_text(content)
-        if suffix != ".txt" or csv_delimiter(text):
-            return _read_csv(path, text)
+        if delimiter := csv_delimiter(text):
+            return _read_csv(path, text, delimiter)
         return _read_yolo(path, text, class_names)
     except KeyError as error:
         cause = f"{error} is missing"
@@ -216,9 +216,7 @@ def csv_delimiter(text: str) -> str | None:
     return None
 
 
-def _read_csv(path: Path, text: str) -> list[Entry] | None:
-    if (delimiter := csv_delimiter(text)) is None:
-        return None
+def _read_csv(path: Path, text: str, delimiter: str) -> list[Entry]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     header = next((names for names in map(_column_names, rows) if "x0" in names), [])
     entries: dict[str, Entry] = {}
@@ -262,27 +260,31 @@ def _yolo_box(line: int, cells: list[str], class_names: Mapping[int, str]) -> Bo
     return _bounding_box(xs, ys, class_names.get(int(class_id), str(int(class_id))))
 
 
-def _exported_in(folder: Path) -> Collection[str]:
+def _is_exported(file: Path) -> bool:
     try:
-        return read_manifest(folder)
+        return file.name in read_manifest(file.parent)
     except InputError:
-        return ()
+        return False
 
 
 def yolo_names(near: Path) -> dict[int, str]:
     """Class names from the first list of them in this folder or the two above, if there is one."""
     import yaml
 
-    for folder in (near, *near.parents[:2]):
-        exported = _exported_in(folder) if folder != near else ()
-        for pattern in (CLASS_LIST, "*.names", "*.yaml", "*.yml"):
-            for path in sorted(folder.glob(pattern)):
-                if path.name in exported:  # it is about the files beside it alone
-                    continue
-                with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
-                    text = decode_text(path.read_bytes())
-                    is_plain = path.suffix in (".txt", ".names")
-                    names = text.strip().splitlines() if is_plain else yaml.safe_load(text)["names"]
-                    pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                    return {int(index): str(name).strip() for index, name in pairs}
+    patterns = (CLASS_LIST, "*.names", "*.yaml", "*.yml")
+    lists = [
+        path
+        for folder in (near, *near.parents[:2])
+        for pattern in patterns
+        for path in sorted(folder.glob(pattern))
+    ]
+    # An export into a folder above must not rename the classes that a data set has its own list of.
+    lists.sort(key=lambda path: path.parent != near and _is_exported(path))
+    for path in lists:
+        with suppress(OSError, ValueError, TypeError, KeyError, yaml.YAMLError):
+            text = decode_text(path.read_bytes())
+            is_plain = path.suffix in (".txt", ".names")
+            names = text.strip().splitlines() if is_plain else yaml.safe_load(text)["names"]
+            pairs = names.items() if isinstance(names, dict) else enumerate(names)
+            return {int(index): str(name).strip() for index, name in pairs}
     return {}

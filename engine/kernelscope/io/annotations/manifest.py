@@ -4,6 +4,7 @@ YOLO text has no room for a remark, so the mark of found boxes is kept here, whe
 not look. A file that no longer has its listed content was edited, and is then the user's own.
 """
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -45,11 +46,8 @@ def read_manifest(folder: Path) -> Manifest:
     """Empty if the folder has none."""
     path = folder / MANIFEST
     try:
-        content = json.loads(path.read_bytes())
-        if content["kernelscope_export"] > _VERSION:
-            text = f"{path} is from a newer Kernelscope. Update to use the boxes beside it."
-            raise InputError("bad-boxes", text)
-        return {name: _listed(**fields) for name, fields in content["files"].items()}
+        status = path.stat()
+        return _parsed(path.absolute(), (status.st_ino, status.st_mtime_ns, status.st_size))
     except InputError:
         raise
     except (FileNotFoundError, NotADirectoryError):
@@ -60,6 +58,15 @@ def read_manifest(folder: Path) -> Manifest:
             "Delete it to take them all as drawn."
         )
         raise InputError("bad-boxes", text) from error
+
+
+@functools.lru_cache(maxsize=4)  # each of a folder's thousands of files asks for it
+def _parsed(path: Path, _stamp: tuple[int, ...]) -> Manifest:
+    content = json.loads(path.read_bytes())
+    if content["kernelscope_export"] > _VERSION:
+        text = f"{path} is from a newer Kernelscope. Update to use the boxes beside it."
+        raise InputError("bad-boxes", text)
+    return {name: _listed(**fields) for name, fields in content["files"].items()}
 
 
 def _listed(sha256: str, image: str, found: bool, complete: list[str] | None) -> Listed:

@@ -3,7 +3,6 @@
 import os
 import re
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -48,17 +47,28 @@ def write_box_folder(
     path: Path, format: Format, images: Sequence[Boxed], classes: Sequence[str]
 ) -> None:
     """A name that ends in .zip gives an archive. Nothing is written if anything would be lost."""
-    places = _places([image.path for image in images], format)
-    by_folder: dict[Path, dict[str, Boxed]] = defaultdict(dict)
-    for place, image in zip(places, images, strict=True):
-        by_folder[place.parent][place.name] = image
+    paths = [image.path for image in images]
+    if not is_archive(path):
+        refuse_overwriting(path, format, paths)
+    is_found = any(image.scores is not None for image in images)
+    folders = {}
+    for folder, indices in _layout(paths, format).items():
+        members = {name: images[index] for name, index in indices.items()}
+        if format == "voc":
+            contents = {name: _voc(image) for name, image in members.items()}
+        else:
+            numbered = _numbered(path / folder, members, classes)
+            contents = {name: _yolo(image, numbered) for name, image in members.items()}
+            contents |= _class_lists(numbered, members.values() or images)
+        folders[folder] = {
+            name: _File(content, _listed(content, members.get(name), found=is_found))
+            for name, content in contents.items()
+        }
     if is_archive(path):
-        _write_archive(path, format, by_folder, classes)
+        _write_archive(path, folders, found=is_found)
         return
-    refuse_overwriting(path, format, [image.path for image in images])
-    for folder, members in by_folder.items():
-        numbered = _numbered(path / folder, format, members, classes)
-        _write_files(path / folder, _files(format, members, numbered))
+    for folder, files in folders.items():
+        _write_files(path / folder, files)
 
 
 def refuse_overwriting(path: Path, format: Format, images: Sequence[Path]) -> None:
@@ -67,10 +77,8 @@ def refuse_overwriting(path: Path, format: Format, images: Sequence[Path]) -> No
         if path.exists() and not _is_archive_of_found_boxes(path):
             raise _in_the_way(path, "would be overwritten")
         return
-    by_folder: dict[Path, list[str]] = defaultdict(list)
-    for place in _places(images, format):
-        by_folder[path / place.parent].append(place.name)
-    for folder, names in by_folder.items():
+    for subfolder, names in _layout(images, format).items():
+        folder = path / subfolder
         manifest = read_manifest(folder)
         lists = [CLASS_LIST, _DATA_YAML] if format == "yolo" else []
         for name in (*names, *lists):
@@ -121,52 +129,47 @@ def _other_yolo_file(folder: Path, manifest: Manifest) -> Path | None:
     return None
 
 
-def _places(images: Sequence[Path], format: Format) -> list[Path]:
-    """Each image's file. The images' folders are mirrored where their names would clash."""
+def _layout(images: Sequence[Path], format: Format) -> dict[Path, dict[str, int]]:
+    """For each subfolder, the names of its files, each with the index of its image.
+
+    The images' folders are mirrored only if their names would otherwise clash.
+    """
     relative = [Path(name) for name in relative_names(images)]
     stems = {image.stem.casefold() for image in relative}
     stems_in_folders = {(image.parent, image.stem.casefold()) for image in relative}
     is_flat = len(stems) == len(stems_in_folders)
-    by_folder: dict[Path, list[Path]] = defaultdict(list)
-    for image in relative:
-        by_folder[Path() if is_flat else image.parent].append(image)
+    by_folder: dict[Path, list[int]] = {Path(): []}  # the top has YOLO's lists in any case
+    for index, image in enumerate(relative):
+        by_folder.setdefault(Path() if is_flat else image.parent, []).append(index)
     reserved = [Path(CLASS_LIST)] if format == "yolo" else []
-    places = {}
-    for folder, members in by_folder.items():
+    layout = {}
+    for folder, indices in by_folder.items():
+        members = [relative[index] for index in indices]
         own_stems = output_stems([*reserved, *members])[len(reserved) :]
-        for image, stem in zip(members, own_stems, strict=True):
-            places[image] = folder / f"{stem}{_SUFFIXES[format]}"
-    return [places[image] for image in relative]
+        names = [f"{stem}{_SUFFIXES[format]}" for stem in own_stems]
+        layout[folder] = dict(zip(names, indices, strict=True))
+    return layout
 
 
-def _numbered(
-    folder: Path, format: Format, replaced: Iterable[str], classes: Sequence[str]
-) -> Sequence[str]:
+def _numbered(folder: Path, replaced: Iterable[str], classes: Sequence[str]) -> Sequence[str]:
     """The classes in YOLO's order. Files that stay in the folder keep their numbers' meaning."""
-    staying = {file.name for file in folder.glob("*.txt")} - {CLASS_LIST, *replaced}
-    if format != "yolo" or not staying or not (folder / CLASS_LIST).exists():
+    if not os.path.exists(folder / CLASS_LIST):
+        return classes
+    if {file.name for file in folder.glob("*.txt")} <= {CLASS_LIST, *replaced}:
         return classes
     earlier = list(yolo_names(folder).values())
     return [*earlier, *(name for name in classes if _one_line(name) not in earlier)]
 
 
-def _files(format: Format, images: dict[str, Boxed], classes: Sequence[str]) -> dict[str, _File]:
-    """Those of one folder, by name."""
-    files = {}
-    for name, image in images.items():
-        content = _yolo(image, classes) if format == "yolo" else _voc(image)
-        listed = Listed(
-            fingerprint(content),
-            image=Path(os.path.abspath(image.path)).as_posix(),
-            found=image.scores is not None,
-            complete=None if image.complete is None else sorted(image.complete),
-        )
-        files[name] = _File(content, listed)
-    if format == "yolo":
-        found = all(file.listed.found for file in files.values())
-        for name, content in _class_lists(classes, images.values()).items():
-            files[name] = _File(content, Listed(fingerprint(content), found=found))
-    return files
+def _listed(content: bytes, image: Boxed | None, *, found: bool) -> Listed:
+    if image is None:
+        return Listed(fingerprint(content), found=found)
+    return Listed(
+        fingerprint(content),
+        image=Path(os.path.abspath(image.path)).as_posix(),
+        found=found,
+        complete=None if image.complete is None else sorted(image.complete),
+    )
 
 
 def _write_files(folder: Path, files: dict[str, _File]) -> None:
@@ -185,14 +188,10 @@ def _write_files(folder: Path, files: dict[str, _File]) -> None:
             target.write(files[name].content)
 
 
-def _write_archive(
-    path: Path, format: Format, by_folder: dict[Path, dict[str, Boxed]], classes: Sequence[str]
-) -> None:
+def _write_archive(path: Path, folders: dict[Path, dict[str, _File]], *, found: bool) -> None:
     with replacing(path) as target, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
-        for folder, members in by_folder.items():
-            files = _files(format, members, classes)
-            if any(file.listed.found for file in files.values()):
-                archive.comment = _FOUND_COMMENT
+        archive.comment = _FOUND_COMMENT if found else b""
+        for folder, files in folders.items():
             manifest = manifest_bytes({name: file.listed for name, file in files.items()})
             archive.writestr((folder / MANIFEST).as_posix(), manifest)
             for name, file in files.items():
