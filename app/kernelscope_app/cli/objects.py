@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        metavar="FILE",
+        metavar="FILE_OR_FOLDER",
         help="outline and measure these boxes, drawn or written by locate; may be repeated",
     )
     group.add_argument(

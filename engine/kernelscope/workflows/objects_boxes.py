@@ -1,9 +1,8 @@
-"""Boxes as objects: which ones an image has, their outlines, and each outline's class."""
+"""Boxes as objects: their outlines, and each outline's class."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,19 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice, counted
-from kernelscope.data.boxes import Box, overlaps
+from kernelscope.data.boxes import Box
 from kernelscope.data.image import Image
-from kernelscope.localisation.settings import SearchSettings
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.workflows.steps import step
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kernelscope.localisation.detector import Finding
-
 CLASS = "class"  # the column
-_SAME_OBJECT = 0.5  # the least IoU of two boxes around one object
 
 
 class ImageBoxes(NamedTuple):
@@ -38,30 +33,7 @@ class ImageBoxes(NamedTuple):
 
     @property
     def corners(self) -> NDArray[np.float64]:
-        return _corners_of(self.boxes)
-
-
-def _corners_of(boxes: Sequence[Box]) -> NDArray[np.float64]:
-    return np.array([box[:4] for box in boxes], float).reshape(-1, 4)
-
-
-@step("boxes of an image")
-def gather(
-    image: Image, drawn: Sequence[Box], found: Finding | None, search: SearchSettings
-) -> ImageBoxes:
-    """The drawn boxes, and the found ones that reach their threshold and repeat none of those.
-
-    `image` only says whose they are.
-    """
-    boxes = list(drawn)
-    scores = []
-    judged = _corners_of(drawn)
-    for each in found.objects_by(search) if found else ():
-        if not (overlaps(np.array(each["box"]), judged)[0] >= _SAME_OBJECT).any():
-            x0, y0, x1, y1 = each["box"]
-            boxes.append(Box(x0, y0, x1, y1, label=each["class"]))
-            scores.append(each["score"])
-    return ImageBoxes(tuple(boxes), tuple(scores))
+        return np.array([box[:4] for box in self.boxes], float).reshape(-1, 4)
 
 
 def _only_channel(image: Image, channel: int | str) -> Image:

@@ -16,13 +16,11 @@ from kernelscope.data.tables.settings import Describing
 from kernelscope.features.looks.describing import describe
 from kernelscope.io.exports.boxes import Detections, write_detections
 from kernelscope.io.exports.tables import write_table
-from kernelscope.localisation.detector import Finding
-from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows import objects, segment
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.rows import parts, sources
 from kernelscope.workflows.rows.pictures import labels_of
-from kernelscope.workflows.steps import Evaluator, Source, given
+from kernelscope.workflows.steps import Evaluator, Source
 from kernelscope.workflows.tables import TableSpec
 from kernelscope_app.cli.main import main
 
@@ -184,18 +182,6 @@ def test_regions_and_boxes_of_an_open_image(tmp_path):
     assert table.ids == ["a.png#1", "a.png#2"]
     sizes = zip(cells(table, "area_px"), cells(table, "mean_red"), strict=True)
     assert sorted(sizes) == [("1600", "200"), ("800", "40")]
-
-    corners = np.array([[1.0, 2, 11, 22], [30, 5, 50, 15]])
-    unused = dict.fromkeys(["places", "point_scores", "heat"])
-    found = Finding(
-        size=(60, 40), corners=corners, scores=np.array([0.9, 0.3]), notices=(), **unused
-    )
-    for threshold, count in ((0.5, 1), (0.2, 2)):
-        boxes = parts.box_rows(
-            image, given(found), "a.png", COLOUR, search=SearchSettings(threshold)
-        )
-        table = Evaluator()(parts.table_of_parts([boxes], tmp_path / "a.csv", COLOUR))
-        assert table.origins.boxes.tolist() == corners[:count].tolist()
 
 
 def test_moved_and_changed_images(moved):

@@ -1,18 +1,26 @@
 """Locate's boxes as objects: for Objects to outline, and for Embed's table of boxes."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import Notice
+from kernelscope.data.image import Image
 from kernelscope.localisation.settings import SearchSettings
-from kernelscope.workflows import objects_boxes
 from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.locate import Trained, search
 from kernelscope.workflows.objects_boxes import ImageBoxes
-from kernelscope.workflows.steps import Node, Source
+from kernelscope.workflows.steps import Input, Node, Source, step
+from kernelscope_app.state import box_review
 from kernelscope_app.state.document import NO_ITEM, Item
-from kernelscope_app.state.operations import locate
+from kernelscope_app.state.operations.locate import detector_in_use
 from kernelscope_app.state.operations.reading import reading_of
 from kernelscope_app.state.sections import LOCATE, MARKS, OBJECTS, Marks
 from kernelscope_app.state.session import Session
+
+if TYPE_CHECKING:
+    from kernelscope.localisation.finding import Finding
 
 NO_BOXES = Notice(
     "error", "no-boxes", "This image has no boxes. Draw some in Locate, or train a detector there."
@@ -24,23 +32,48 @@ def outline_boxes(session: Session) -> None:
     session.document.change(NO_ITEM, OBJECTS, {"boxes": True, "masks": ""}, "Outline Boxes")
 
 
-def _build_boxes(
-    path: Path, reading: ImageReading, marks: Marks, found: Node | None, search: SearchSettings
+@step("boxes of an image")
+def _gather(
+    image: Image,
+    marks: Marks,
+    found: Finding | None,
+    detector: Trained | None,
+    settings: SearchSettings,
+) -> ImageBoxes:
+    """`image` only says whose they are."""
+    classes = detector.detector.classes if detector else ()
+    review = box_review.review_of(marks, box_review.guesses_of(found, classes, settings))
+    best_first = sorted(review.offered, key=lambda guess: -guess.score)
+    return ImageBoxes(
+        boxes=(*marks.annotation.boxes, *(guess.box for guess in best_first)),
+        scores=tuple(round(guess.score, 4) for guess in best_first),
+    )
+
+
+def boxes_in(
+    path: Path,
+    reading: ImageReading,
+    marks: Marks,
+    detector: Input[Trained] | None,
+    settings: SearchSettings,
 ) -> Node[ImageBoxes] | Notice:
-    if found is None and not marks.annotated:
+    """What Locate shows: the drawn boxes, and the found ones that are not drawn or rejected."""
+    if marks.annotation.reading.page != reading.page:
+        marks = MARKS.default
+    if detector is None and not marks.annotated:
         return NO_BOXES
-    return objects_boxes.gather.node(
-        image=image_of(Source(path), reading),
-        drawn=marks.annotation.boxes,
-        found=found,
-        search=search,
+    image = image_of(Source(path), reading)
+    return _gather.node(
+        image=image,
+        marks=marks,
+        found=search.node(image=image, detector=detector) if detector else None,
+        detector=detector,
+        settings=settings,
     )
 
 
 def boxes_of(session: Session, item: Item) -> Node[ImageBoxes] | Notice:
-    """Those that are drawn, and those that the detector in use finds besides."""
-    found = locate.search_in(session, item, locate.detector_in_use(session)).finding
     marks = session.document.get(item.id, MARKS)
-    search = session.document.get(NO_ITEM, LOCATE).spec.search
-    inputs = item.path, reading_of(session, item), marks, found, search
-    return session.planned(item.id, "boxes", _build_boxes, *inputs)
+    settings = session.document.get(NO_ITEM, LOCATE).spec.search
+    inputs = item.path, reading_of(session, item), marks, detector_in_use(session), settings
+    return session.planned(item.id, "boxes", boxes_in, *inputs)

@@ -1,6 +1,5 @@
 """What leaves Objects: exports, batches and the command line. Each is a batch of one task."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,19 +14,20 @@ from kernelscope.batch.segmenting import inputs_at_risk
 from kernelscope.batch.task import Item, Watch, saved_model
 from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import InputError, Notice, counted
-from kernelscope.data.boxes import Box, Example
+from kernelscope.data.boxes import Box
+from kernelscope.io.exports.boxes import Boxed, write_coco
 from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows import locate, objects
 from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.images import ImageReading, image_of
+from kernelscope.workflows.images import ImageReading
 from kernelscope.workflows.objects import BatchSpec, ObjectsPlan, Trained
-from kernelscope.workflows.objects_boxes import ImageBoxes, gather
+from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.objects_corrections import CorrectedImage
 from kernelscope.workflows.objects_exports import MODEL_NAME, write_model
-from kernelscope.workflows.steps import Evaluator, Input, Source
+from kernelscope.workflows.steps import Evaluator, Input
 from kernelscope_app.state.batch_job import BatchChoice, run_batch
 from kernelscope_app.state.document import NO_ITEM
-from kernelscope_app.state.operations.box_outlines import NO_BOXES
+from kernelscope_app.state.operations.box_outlines import NO_BOXES, boxes_in
 from kernelscope_app.state.operations.locate import detector_in_use
 from kernelscope_app.state.operations.objects import (
     ObjectsWork,
@@ -37,7 +37,7 @@ from kernelscope_app.state.operations.objects import (
     takes_boxes,
 )
 from kernelscope_app.state.operations.reading import reading_of
-from kernelscope_app.state.sections import LOCATE, ObjectsSection
+from kernelscope_app.state.sections import LOCATE, MARKS, ObjectsSection
 from kernelscope_app.state.session import Session, with_unchanged_sources
 from kernelscope_app.state.store import ResultStore
 
@@ -60,10 +60,11 @@ class _OnShownPages(ObjectsTask):
     def boxes_of(self, item: Item) -> Input[ImageBoxes] | None:
         if (own := super().boxes_of(item)) or self.searching is None:
             return own
-        image = image_of(Source(item.path), self.searching.reading)
-        detector = saved_model(locate.load_detector, self.searching.detector)
-        found = locate.search.node(image=image, detector=detector)
-        return gather.node(image=image, drawn=(), found=found, search=self.searching.search)
+        saved, reading, settings = self.searching
+        detector = saved_model(locate.load_detector, saved)
+        found = boxes_in(item.path, reading, MARKS.default, detector, settings)
+        assert not isinstance(found, Notice)
+        return found
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         spec = self.spec.with_values({"page": dict(self.pages).get(item.path, 1)})
@@ -113,18 +114,16 @@ class Output(NamedTuple):
         ]
         return objects.for_batch(self.section.spec, corrected)
 
-    def boxes(self, get: Evaluator) -> dict[Path, Example]:
+    def boxes(self, get: Evaluator) -> list[Boxed]:
         """Of the images that have some, and can be read and searched."""
-        examples = {}
+        images = []
         for work in self.work:
             if work.plan.boxes is not None:
                 with suppress(InputError):
                     boxes = get(work.plan.boxes).boxes
                     image = get(work.plan.image)
-                    read = functools.partial(get, work.plan.image)
-                    size = image.width, image.height
-                    examples[work.item.path] = Example(work.item.path.name, size, boxes, read)
-        return examples
+                    images.append(Boxed(work.item.path, (image.width, image.height), boxes))
+        return images
 
     def saved_model(self, folder: Folder, get: Evaluator) -> Path | None:
         if self.model is None:
@@ -187,7 +186,7 @@ def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> No
             save_detector(get(detector).detector, searching.detector)
         elif of_boxes:
             boxes = {image.path: NO_BOXES for image in images}
-        boxes |= {path: tuple(example.boxes) for path, example in output.boxes(get).items()}
+        boxes |= {image.path: tuple(image.boxes) for image in output.boxes(get)}
         items, _ = items_for(images, output.batch_spec(), masks=output.masks, boxes=boxes)
         task = _OnShownPages(
             spec=output.section.spec,
@@ -219,10 +218,10 @@ def command(output: Output, get: Evaluator, folder: Folder) -> list[object]:
     if output.masks:
         words += ["--masks", output.masks]
     if takes_boxes(output.section):
-        from kernelscope.io.exports.boxes import write_boxes
-
         box_file = folder() / "boxes.json"
-        write_boxes(box_file, output.boxes(get))
+        images = output.boxes(get)
+        classes = dict.fromkeys(box.label for image in images for box in image.boxes)
+        write_coco(box_file, images, list(classes), found=False)
         words += ["--boxes", box_file]
     if model := output.saved_model(folder, get):
         words += ["--model", model]

@@ -25,15 +25,14 @@ _NESTED_SHARE = 0.9  # of a box, within one of at least twice its area
 
 # Tuned on boxes around the masks of the nuclei library and of half of the GrabCut photos.
 _MARGIN = 0.25  # of the box's side, all around
-_PRIOR_SLOPE = 8.0  # log odds for each radius of the ellipse
+_PRIOR_SLOPE = 3.0  # log odds for each radius of the ellipse
 _MOST_PRIOR = 2.0  # log odds
-_EVIDENCE_WEIGHT = 1.0
-_BIN_BLUR = 0.7  # bins
+_BIN_BLUR = 1.2  # bins
 _STRAY_SHARE = 0.02  # of the pixels on either side have the other side's colours
-_SMOOTHING = 0.05  # of the box's size
-_EDGE_CONTRAST = 1.0  # deviations of the colours
-_NEIGHBOUR_WEIGHT = 0.1  # of a pixel of another box's ellipse, as an example of background
-_ROUNDS = 2
+_SMOOTHING = 0.04  # of the box's size
+_EDGE_CONTRAST = 0.3  # deviations of the colours
+_CUT_OFF = 0.4  # of its side, by which an object at the image's edge goes on beyond it
+_ROUNDS = 3
 
 
 def outline_boxes(image: Image, corners: NDArray) -> NDArray[np.int32]:
@@ -45,13 +44,13 @@ def outline_boxes(image: Image, corners: NDArray) -> NDArray[np.int32]:
     labels = np.zeros((image.height, image.width), np.int32)
     boxes = _whole_pixels(corners, image)
     sizes = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
-    present = boxes[sizes > 0]
-    largest_first = np.argsort(-sizes, kind="stable")[: len(present)]
+    count = np.count_nonzero(sizes)
+    largest_first = np.argsort(-sizes, kind="stable")[:count]
     with progress.stage("Outline", "boxes"):
         for done, index in enumerate(largest_first.tolist()):
-            progress.advance(done / len(present), f"{done:,} of {len(present):,} boxes")
+            progress.advance(done / count, f"{done:,} of {count:,} boxes")
             box = Area(*boxes[index].tolist())
-            mask = _mask_in(image, box, present)
+            mask = _mask_in(image, box)
             if image.valid is not None:
                 mask &= image.valid[box.window]
             _claim(labels, boxes, index, mask)
@@ -79,7 +78,7 @@ def _centres(area: Area, shape: tuple[int, ...]) -> tuple[NDArray, NDArray]:
     return x[None], y[:, None]
 
 
-def _mask_in(image: Image, box: Area, boxes: NDArray) -> NDArray[np.bool_]:
+def _mask_in(image: Image, box: Area) -> NDArray[np.bool_]:
     ellipse = _radius(box, *_centres(box, box.shape)) <= 1
     if min(box.shape) < _LEAST_SIDE:
         return ellipse
@@ -89,7 +88,7 @@ def _mask_in(image: Image, box: Area, boxes: NDArray) -> NDArray[np.bool_]:
     colours = _colours(image, around, zoom)
     if colours is None:
         return ellipse
-    odds = _log_odds(colours, box, around, boxes, smoothing=_SMOOTHING * size * zoom)
+    odds = _log_odds(colours, box, around, smoothing=_SMOOTHING * size * zoom)
     odds = cv2.resize(odds, around.shape[::-1], interpolation=cv2.INTER_LINEAR)
     mask = _largest_piece(odds[box.within(around).window] > 0)
     return mask if mask.any() else ellipse
@@ -116,27 +115,32 @@ def _colours(image: Image, area: Area, zoom: float) -> NDArray[np.float32] | Non
     return np.atleast_3d(cv2.resize(components, (width, height), interpolation=cv2.INTER_AREA))
 
 
+def _uncut(box: Area, around: Area) -> NDArray:
+    """The box of the whole object. It has no margin on a side where the image ends."""
+    is_cut = np.equal(box, around)
+    is_cut &= ~np.roll(is_cut, 2)  # an object that spans the image may just fill it
+    height, width = box.shape
+    return np.add(box, _CUT_OFF * is_cut * (-width, -height, width, height))
+
+
 def _log_odds(
-    colours: NDArray[np.float32], box: Area, around: Area, boxes: NDArray, smoothing: float
+    colours: NDArray[np.float32], box: Area, around: Area, smoothing: float
 ) -> NDArray[np.float32]:
     """That each pixel of `colours`, which cover `around`, belongs to the box's object."""
     x, y = _centres(around, colours.shape)
     in_box = (x > box.x0) & (x < box.x1) & (y > box.y0) & (y < box.y1)
-    prior = np.clip(_PRIOR_SLOPE * (1 - _radius(box, x, y)), -_MOST_PRIOR, _MOST_PRIOR)
-    # Neighbours often look like the object, so they are poor examples of its background.
-    as_background = np.ones(prior.shape)
-    for other in boxes[overlaps(np.array(around), boxes)[0] > 0]:
-        if tuple(other) != box:
-            as_background[_radius(other, x, y) < 1] = _NEIGHBOUR_WEIGHT
+    prior = np.clip(
+        _PRIOR_SLOPE * (1 - _radius(_uncut(box, around), x, y)), -_MOST_PRIOR, _MOST_PRIOR
+    )
     bins = _bins_of(colours)
     odds = prior
     for _ in range(_ROUNDS):
         inside = special.expit(2 * odds) * in_box
         of_object = _density(bins, inside, colours.shape[2])
-        of_background = _density(bins, (1 - inside) * as_background, colours.shape[2])
+        of_background = _density(bins, 1 - inside, colours.shape[2])
         stray = _STRAY_SHARE * (of_object + of_background) + np.finfo(float).tiny
         evidence = np.log((of_object + stray) / (of_background + stray))
-        odds = prior + _EVIDENCE_WEIGHT * _smoothed(evidence, colours, smoothing)
+        odds = prior + _smoothed(evidence, colours, smoothing)
     return odds.astype(np.float32)
 
 
