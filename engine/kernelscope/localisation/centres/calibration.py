@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from kernelscope.localisation.settings import LOWEST_SCORE
 
-USUAL_MIDPOINT = 0.3
-LEAST_MIDPOINT = 0.12
+USUAL_MIDPOINT = 0.2
+LEAST_MIDPOINT = 0.08
 _MOST_MIDPOINT = 0.6
 _SOFTNESS = 0.12  # of the count, in the logarithm of the raw score
 _PRIOR_OBJECTS = 2.0  # the pull towards the usual midpoint, for a factor of e

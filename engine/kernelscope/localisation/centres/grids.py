@@ -18,7 +18,8 @@ _TILE_MARGIN = 3
 
 # Pitches come in steps, so that a corrected box rarely calls for new features.
 PITCHES = (2.5, 3.5, 5.0, 7.0, 10.0, 14.0, 20.0, 28.0, 40.0, 56.0)
-_PITCH_PER_ROOT_SIDE = 1.2
+_PITCH_PER_ROOT_SIDE = 1.2  # 7 pixels for a car of 30, and 20 for an animal of 280
+_MOST_SIDE_RATIO = 7  # of the classes that share a pitch
 
 
 class Grid(NamedTuple):
@@ -64,12 +65,18 @@ class Grid(NamedTuple):
 
 def pitches_for(sides: dict[int, float]) -> dict[float, list[int]]:
     """The classes to look for at each pitch, the finest first, given their usual sides."""
-    levels: dict[float, list[int]] = {}
+    groups: list[list[int]] = []
     for index in sorted(sides, key=sides.__getitem__):
-        ideal = _PITCH_PER_ROOT_SIDE * sides[index] ** 0.5
+        if groups and sides[index] <= _MOST_SIDE_RATIO * sides[groups[-1][0]]:
+            groups[-1].append(index)
+        else:
+            groups.append([index])
+    levels: dict[float, list[int]] = {}
+    for group in groups:
+        middle_side = (sides[group[0]] * sides[group[-1]]) ** 0.5
+        ideal = _PITCH_PER_ROOT_SIDE * middle_side**0.5
         pitch = PITCHES[np.abs(np.log(np.divide(PITCHES, ideal))).argmin()]
-        near = [each for each in levels if pitch <= 2 * each]
-        levels.setdefault(near[0] if near else pitch, []).append(index)
+        levels.setdefault(pitch, []).extend(group)
     return levels
 
 
