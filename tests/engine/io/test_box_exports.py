@@ -151,9 +151,15 @@ def test_a_spreadsheet_may_save_the_csv_again(tmp_path):
     text = "Seen\r\n\r\nClass;image;score;x0;y0;x1;y1\r\nchât;in\\a.png;0,7;1,5;2;9;9\r\n;;;\r\n"
     (tmp_path / "f.csv").write_bytes(text.encode("cp1252"))
     assert find_examples([a], [tmp_path / "f.csv"])[0][a].boxes == [Box(1.5, 2, 9, 9, "chât")]
-    (tmp_path / "f.csv").write_bytes(text.replace(";9;9", ";9").encode("cp1252"))
-    examples, (notice,) = find_examples([a], [tmp_path / "f.csv"])
-    assert not examples and "line 4 holds no box" in notice.text
+    faults = {
+        text.replace(";9;9", ";9"): "line 4 holds no box",
+        text.replace(";9;9", ";1,200;9"): "mark for thousands",
+        "": "lacks one of the columns",
+    }
+    for faulty, said in faults.items():
+        (tmp_path / "a.csv").write_bytes(faulty.encode("cp1252"))
+        examples, (notice,) = find_examples([a], [tmp_path / "a.csv"])
+        assert not examples and said in notice.text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,13 @@ from pathlib import Path
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice
-from kernelscope.io.annotations.box_formats import CLASS_LIST, Entry, read_entries, yolo_names
+from kernelscope.io.annotations.box_formats import (
+    CLASS_LIST,
+    CSV_COLUMNS,
+    Entry,
+    read_entries,
+    yolo_names,
+)
 from kernelscope.io.annotations.manifest import MANIFEST, Listed, read_manifest
 from kernelscope.io.paths import IMAGE_FOLDERS, IMAGE_SUFFIXES, unreadable
 
@@ -32,6 +38,9 @@ class _Reader:
         entries = read_entries(file, self._names_near(folder) if suffix == ".txt" else {})
         if entries is None and required:
             text = f"{file.name} holds no boxes as PASCAL VOC, COCO, YOLO or labelme writes them."
+            if suffix == ".csv":
+                text = f"{file.name} lacks one of the columns {', '.join(CSV_COLUMNS)}."
+                raise InputError("bad-boxes", f"{text} Name a file of found objects.")
             raise InputError("bad-boxes", f"{text} Export them in one of those formats.")
         return [_as_listed(entry) for entry in entries or []]
 

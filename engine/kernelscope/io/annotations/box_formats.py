@@ -23,7 +23,10 @@ COCO_COMPLETE = "kernelscope_complete"  # of an image: the classes that are full
 VOC_FOUND = "Kernelscope detections"  # as its source's annotation
 VOC_DRAWN = "Kernelscope"
 
-_CSV_COLUMNS = ("image", "class", "score", "x0", "y0", "x1", "y1")
+CSV_COLUMNS = ("image", "class", "score", "x0", "y0", "x1", "y1")
+_THOUSANDS = re.compile(
+    r"[1-9]\d?(,\d{3}(\.\d+)?|\.\d{3},\d+| \d{3}([,.]\d+)?)"
+)
 _HEADER_WITHIN = 4096  # characters; a title may stand above it
 _LARGEST_FILE = 1_000_000_000
 _LARGEST_YOLO_VALUE = 2  # a box may reach past the image; larger values are taken for pixels
@@ -55,6 +58,8 @@ def read_entries(path: Path, class_names: Mapping[int, str]) -> list[Entry] | No
         text = decode_text(content)
         if delimiter := csv_delimiter(text):
             return _read_csv(path, text, delimiter)
+        if suffix == ".csv":  # an empty one must not pass for YOLO's image without objects
+            return None
         return _read_yolo(path, text, class_names)
     except KeyError as error:
         cause = f"{error} is missing"
@@ -211,7 +216,7 @@ def csv_delimiter(text: str) -> str | None:
     """Of a CSV of found boxes, which a spreadsheet may have saved again. None for other text."""
     for line in text[:_HEADER_WITHIN].splitlines():
         for delimiter in ",;\t|":
-            if set(_column_names(line.split(delimiter))) >= set(_CSV_COLUMNS):
+            if set(_column_names(line.split(delimiter))) >= set(CSV_COLUMNS):
                 return delimiter
     return None
 
@@ -224,6 +229,10 @@ def _read_csv(path: Path, text: str, delimiter: str) -> list[Entry]:
         if not "".join(cells).strip() or _column_names(cells) == header:
             continue
         row = dict(zip(header, map(without_text_mark, cells), strict=False))
+        for name in ("x0", "y0", "x1", "y1"):
+            if _THOUSANDS.fullmatch(row.get(name, "").strip()):
+                text = f"{row[name]!r} in line {rows.line_num:,} may have a mark for thousands"
+                raise ValueError(text)
         try:
             box = _bounding_box([row["x0"], row["x1"]], [row["y0"], row["y1"]], row["class"])
             image = row["image"].strip()
