@@ -110,9 +110,8 @@ class Detector:
         notices: list[Notice] = []
         if self.channels:
             image, notices = self.channels.picked_from(image)
-        view = self.framing.view(image)
         self._announce_long_search((image.width, image.height))
-        return view, notices
+        return self.framing.view(image), notices
 
     def _announce_long_search(self, size: tuple[int, int]) -> None:
         megapixels = math.prod(self.framing.zoomed(size)) / 1e6

@@ -42,6 +42,10 @@ class Found(NamedTuple):
 
 
 class Head(Protocol):
+    @property
+    def midpoints(self) -> tuple[float, ...]:
+        """For each class, the raw score that is reported as one half."""
+
     def search(self, view: View) -> Found: ...
 
     def uncertainty(self, view: View) -> NDArray[np.float32]:

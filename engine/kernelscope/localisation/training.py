@@ -53,12 +53,13 @@ def train(
     if settings.turns:
         lessons = [turned for lesson in lessons for turned in with_turns(lesson)]
     head, head_notices = _train_head(lessons, len(classes), settings)
+    images = head.summary().get("images", len(examples))  # a head may skip further ones
     detector = Detector(
         classes=tuple(classes),
         features=settings.features,
         framing=framing,
         head=head,
-        facts={"images": len(examples), "boxes": len(box_classes)},
+        facts={"images": images, "boxes": len(box_classes)},
         channels=channels,
     )
     return detector, [*notices, *head_notices, framing_notice]

@@ -17,11 +17,9 @@ from kernelscope.core.settings import OWN_CONTROL, Settings, setting
 from kernelscope.data.boxes import Box, Example
 from kernelscope.data.image import Image
 from kernelscope.io import packing
-from kernelscope.io.writing import write_csv
 from kernelscope.localisation.settings import SearchSettings, TrainSettings
-from kernelscope.workflows.exports import Export, by_id
 from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
-from kernelscope.workflows.steps import Attempt, Codec, Evaluator, Input, Node, Source, step
+from kernelscope.workflows.steps import Attempt, Codec, Input, Node, Source, step
 
 if TYPE_CHECKING:
     from kernelscope.io.exports.boxes import Detections
@@ -273,66 +271,3 @@ class LocatePlan:
     detections: Input[Detected] | None = None
     annotations: Mapping[Path, Annotation] | None = None
     evaluation: Input[Any] | None = None
-
-
-def _write_detector(path: Path, plan: LocatePlan, get: Evaluator) -> None:
-    from kernelscope.io.models.detector import save_detector
-
-    save_detector(get(plan.detector).detector, path)
-
-
-def write_detections(path: Path, plan: LocatePlan, get: Evaluator) -> tuple[Notice, ...]:
-    """COCO for a name that ends in .json, and otherwise CSV."""
-    from kernelscope.io.exports.boxes import write_detections
-
-    detected = get(plan.detections)
-    write_detections(path, detected.classes[0], detected.images)
-    return detected.problems
-
-
-def _write_boxes(path: Path, plan: LocatePlan, get: Evaluator) -> None:
-    from kernelscope.io.exports.boxes import write_boxes
-
-    annotations = plan.annotations or {}
-    write_boxes(path, {image: each.example(image) for image, each in annotations.items()})
-
-
-def _write_roc(path: Path, plan: LocatePlan, get: Evaluator) -> None:
-    evaluation = get(plan.evaluation)
-    write_csv(path, evaluation.ROC_COLUMNS, evaluation.roc.tolist())
-
-
-EXPORTS = by_id(
-    Export(
-        "detector",
-        _write_detector,
-        suffix="detector.npz",
-        title="Detector (.npz)",
-        needs="detector",
-    ),
-    Export(
-        "csv",
-        write_detections,
-        suffix="detections.csv",
-        title="Found objects (CSV)",
-        help="A row for each box, in all images.",
-        needs="detections",
-        suggested=True,
-    ),
-    Export(
-        "coco",
-        write_detections,
-        suffix="detections.json",
-        title="Found objects (COCO JSON)",
-        help="For other tools.",
-        needs="detections",
-    ),
-    Export(
-        "boxes",
-        _write_boxes,
-        suffix="boxes.json",
-        title="Drawn boxes (COCO JSON)",
-        needs="annotations",
-    ),
-    Export("roc", _write_roc, suffix="roc.csv", title="ROC curve (CSV)", needs="evaluation"),
-)

@@ -123,11 +123,15 @@ def load_detector(path: str | os.PathLike[str]) -> Detector:
         arrays = {name: stored[name] for name in stored if name != "metadata"}
         if metadata["version"] == 1:
             return _from_version_1(metadata, arrays)
+        classes = _names(metadata["classes"])
+        head = _head(kind, metadata["head"], arrays)
+        if not len(head.midpoints) == len(classes) == len(set(classes)):
+            raise ValueError("its classes do not agree")
         return Detector(
-            classes=_names(metadata["classes"]),
+            classes=classes,
             features=kind,
             framing=_framing(metadata["framing"]),
-            head=_head(kind, metadata["head"], arrays),
+            head=head,
             facts=dict(metadata["facts"]),
             channels=_channels(metadata["channels"]),
         )
