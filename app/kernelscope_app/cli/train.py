@@ -11,7 +11,6 @@ from kernelscope.batch.records import Record
 from kernelscope.core.notices import Notice, counted, listed
 from kernelscope.data.boxes import Example
 from kernelscope.io.writing import refuse_inputs, refuse_unwritable
-from kernelscope.localisation.settings import PHOTO, PIXELS
 from kernelscope.workflows import locate
 from kernelscope.workflows.locate_exports import EXPORTS
 from kernelscope.workflows.segment_exports import OUTPUT_ENDINGS
@@ -21,11 +20,6 @@ from kernelscope_app.cli.reporting import Reporter
 
 if TYPE_CHECKING:
     from kernelscope.localisation.detector import Detector
-
-_SCALES = {
-    PIXELS: "Objects keep their size in pixels, so a large image is searched in tiles.",
-    PHOTO: "Objects grow with the photo, so every image is brought to one size.",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -99,4 +93,4 @@ def _tell_what_was_learned(
             )
         if len(classes) > 1 or incomplete[name]:
             lines.append(line)
-    record.text = "\n".join([*lines, f"  {_SCALES[detector.framing.scale]}"])
+    record.text = "\n".join(lines)

@@ -24,9 +24,7 @@ VOC_FOUND = "Kernelscope detections"  # as its source's annotation
 VOC_DRAWN = "Kernelscope"
 
 CSV_COLUMNS = ("image", "class", "score", "x0", "y0", "x1", "y1")
-_THOUSANDS = re.compile(
-    r"[1-9]\d?(,\d{3}(\.\d+)?|\.\d{3},\d+| \d{3}([,.]\d+)?)"
-)
+_THOUSANDS = re.compile(r"[1-9]\d?(,\d{3}(\.\d+)?|\.\d{3},\d+| \d{3}([,.]\d+)?)")
 _HEADER_WITHIN = 4096  # characters; a title may stand above it
 _LARGEST_FILE = 1_000_000_000
 _LARGEST_YOLO_VALUE = 2  # a box may reach past the image; larger values are taken for pixels

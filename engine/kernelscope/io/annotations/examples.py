@@ -114,8 +114,8 @@ def _match(
     claims: list[tuple[Path, Entry]] = []
     missing = []
     for entry in entries:
-        if image := _find_image(entry, by_name):
-            claims.append((image, entry))
+        if claimed := _find_image(entry, by_name):
+            claims.append((claimed, entry))
         else:
             name = PureWindowsPath(entry.image).name or entry.source.stem
             missing.append(f"{name} (in {entry.source.name})")
