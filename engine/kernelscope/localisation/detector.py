@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from kernelscope.core import progress
 from kernelscope.core.notices import Notice
 from kernelscope.data.image import Image, as_image
+from kernelscope.features.extractors import DEEP
 from kernelscope.localisation.channels import Channels
 from kernelscope.localisation.finding import Finding
 from kernelscope.localisation.framing import Framing
 from kernelscope.localisation.heads import Head, View
 
-# Rough seconds that two cores take for a zoomed megapixel, by the kind of features.
-_SECONDS_A_MEGAPIXEL = {"sift": 4.0, "deep": 6.0}
+# Roughly what two cores take for a zoomed megapixel. Deep patches are denser for smaller objects.
+_SIFT_SECONDS = 3.5
+_DEEP_SECONDS_TIMES_SIZE = 550.0
 _LONG_SECONDS = 90
 
 
@@ -115,7 +117,10 @@ class Detector:
 
     def _announce_long_search(self, size: tuple[int, int]) -> None:
         megapixels = math.prod(self.framing.zoomed(size)) / 1e6
-        seconds = megapixels * _SECONDS_A_MEGAPIXEL[self.features]
+        if self.features == DEEP.id:
+            seconds = megapixels * _DEEP_SECONDS_TIMES_SIZE / self.framing.object_size
+        else:
+            seconds = megapixels * _SIFT_SECONDS
         if seconds >= _LONG_SECONDS:
             text = (
                 f"Searching {size[0]:,} × {size[1]:,} pixels in tiles will take roughly "

@@ -173,6 +173,9 @@ def test_a_long_search_says_so_before_it_starts(detector):
         def on_announcement(self, notice):
             raise Stopped(notice.text)
 
+        def on_step(self):
+            raise Stopped("it has started")
+
     with Impatient(), pytest.raises(Stopped, match=r"20,000 × 10,000 .* \d+ minutes"):
         detector.locate(np.broadcast_to(np.uint8(9), (10_000, 20_000, 3)))
 
@@ -201,10 +204,11 @@ def test_a_detector_picks_the_channels_that_it_learned_from(tmp_path):
         detector.locate(ks.read_image(reordered, page=2, channels=["RFP", "DAPI"]))
 
 
-def rewritten(path, target, **changes):
+def rewritten(path, target, arrays=None, **changes):
     with np.load(path) as stored:
         metadata = json.loads(str(stored["metadata"])) | changes
-        np.savez(target, **{**stored, "metadata": np.array(json.dumps(metadata))})
+        changed = {"metadata": np.array(json.dumps(metadata)), **(arrays or {})}
+        np.savez(target, **(dict(stored) | changed))
     return target
 
 
@@ -244,3 +248,12 @@ def test_version_1_says_when_an_image_is_too_large(tmp_path):
     path = rewritten(FORMATS / "detector-v1.npz", tmp_path / "small.npz", pixels=200 * 120)
     finding = ks.load_detector(path).locate(np.tile(street(41)[0], (2, 2, 1)))
     assert codes(finding.notices) == ["image-too-large"] and "50%" in finding.notices[0].text
+
+
+def test_version_1_does_not_warn_of_the_size_that_it_was_trained_on(tmp_path):
+    shrunk = {"box_sizes": np.array([[52, 104]]) / 3**0.5}
+    path = rewritten(FORMATS / "detector-v1.npz", tmp_path / "d.npz", shrunk, pixels=200 * 120)
+    detector = ks.load_detector(path)
+    pixels = street(41)[0]
+    assert not detector.locate(np.tile(pixels, (1, 3, 1))).notices
+    assert codes(detector.locate(np.tile(pixels, (3, 3, 1))).notices) == ["image-too-large"]

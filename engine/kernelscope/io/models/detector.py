@@ -147,6 +147,7 @@ def _from_version_1(metadata: dict[str, Any], arrays: dict[str, Any]) -> Detecto
             PHOTO,
             object_size=_checked_size(metadata["object_size"]),
             pixels=int(_checked_size(metadata["pixels"])),
+            box_sizes=arrays["box_sizes"],
         ),
         head=PartsHead.from_version_1(metadata, arrays),
         facts=dict(metadata["facts"]),
