@@ -48,7 +48,7 @@ def train(
     box_classes = np.concatenate([lesson.classes[~lesson.is_difficult] for lesson in lessons])
     notices += channel_notices
     notices += _completeness_notices(lessons, classes)
-    notices += _single_box_notices(np.bincount(box_classes), classes)
+    notices += _single_box_notices(np.bincount(box_classes).tolist(), classes)
 
     if settings.turns:
         lessons = [turned for lesson in lessons for turned in with_turns(lesson)]
@@ -88,7 +88,7 @@ def _still_boxed(
     boxed = classes_of(box for example in examples for box in example.boxes)
     lost = [name for name in classes if name not in boxed]
     if len(lost) == len(classes):
-        text = f"No feature point lies in a box of '{lost[0]}'. Box objects in other images."
+        text = f"No image with boxes of {listed(lost)} can be learned from."
         causes = [notice.text for notice in notices[-3:] if notice.level != "info"]
         raise InputError("no-points", " ".join([text, *causes]))
     if lost:

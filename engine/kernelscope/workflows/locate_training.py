@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kernelscope.core.notices import InputError
 from kernelscope.io.annotations.examples import read_examples
@@ -97,7 +98,7 @@ def train_detector(
     >>> sorted(each["class"] for each in found)
     ['cross', 'cross', 'ring', 'ring']
     """
-    folders = [*folder] if isinstance(folder, list | tuple) else [folder]
+    folders: list[Any] = [*folder] if isinstance(folder, list | tuple) else [folder]
     folders += more_folders
     if not folders or not all(isinstance(each, str | os.PathLike) for each in folders):
         raise InputError("bad-examples", "Give the path of a folder of images with boxes.")
