@@ -1,6 +1,7 @@
 """Boxes outlined and measured by the command and the window, and boxes as rows."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,9 +18,11 @@ from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows.images import ImageReading
 from kernelscope.workflows.rows import parts
 from kernelscope.workflows.steps import Evaluator, given
+from kernelscope_app.state import migrations
 from kernelscope_app.state.operations.box_outlines import boxes_in
 from kernelscope_app.state.sections import Marks
 
+KEPT = Path(__file__).parents[2] / "formats" / "project-v3"
 TRUTH = nuclei_grid(3)[1]
 BOXES = [([8, 8, 24, 24], "red"), ([48, 8, 24, 24], "=white"), ([88, 8, 24, 24], "red")]
 
@@ -112,3 +115,30 @@ def test_rows_are_the_drawn_boxes_and_the_found_ones_besides(folder):
     cells = {column.name: column.texts() for column in table.columns}
     assert table.origins.boxes[:, 0].tolist() == [8, 88, 128]
     assert (cells["class"], cells["label"]) == (["white", "red", "white"], ["white", "", ""])
+
+
+def test_a_kept_project_outlines_its_boxes_on_the_page_that_all_tabs_share(user):
+    user.open(KEPT / "project.kscope")
+    assert (user.tab, user.file_states) == ("Objects", ["3 objects"])
+    assert "on page 2 of 2" in user.texts() and not user.unsaved
+    user.set("Page", 1)
+    user.settle()
+    assert user.file_states == ["No boxes"]
+    user.undo()
+    for tab in ("Locate", "Segment"):
+        user.show("stack.tif", tab)
+        assert user.named("Page").value() == 2
+
+
+def test_older_projects_keep_their_page_and_channels():
+    values = {"page": 2, "channels": [1], "regions": 3}
+    metadata = {
+        "version": 2,
+        "items": [],
+        "sections": [{"item": 1, "section": "Segment", "values": values}],
+    }
+    migrations.migrate(metadata, {})
+    assert {each["section"]: each["values"] for each in metadata["sections"]} == {
+        "Segment": {"regions": 3},
+        "Reading": {"page": 2, "channels": [1]},
+    }

@@ -1,6 +1,7 @@
 """Folders, objects, boxes and regions as tables in the window."""
 
 import os
+import shutil
 import threading
 import weakref
 from pathlib import Path
@@ -275,18 +276,29 @@ def test_classes_are_drawn_kept_and_given_to_the_command(user, cells, command, t
     assert len(user.named("map").points) == 6
 
 
-def test_found_boxes_are_rows(user, exported, tmp_path):
-    user.open(streets(tmp_path / "streets", range(2)))
+def test_drawn_and_found_boxes_are_rows_and_outlines(user, exported, tmp_path):
+    folder = streets(tmp_path / "streets", range(2))
+    user.open(folder)
     user.set("Most points", 500)
     user.press("Train")
     user.settle()
-    found = sum(map(len, exported.found_boxes().values()))
+    shutil.copy(folder / "0.png", folder / "unboxed.png")
+    user.press("Outline and Measure")
+    user.settle()
+    user.choose("Run", "Apply to a Folder")
+    user.set("Into the folder", tmp_path / "batch")
+    user.press("Run")
+    user.settle()
+    counts = pd.read_csv(tmp_path / "batch" / "counts.csv")["count"].tolist()
+    user.open(folder / "unboxed.png")
+    user.show("unboxed.png", "Locate")
     user.press("Sort into Kinds")
     user.settle()
     table = exported.table("Table (CSV)")
-    assert user.tab == "Embed" and len(table) == found > 0
-    open_row(user, found - 1)
-    box = table.iloc[-1]
+    assert user.tab == "Embed" and table.groupby("image").size().tolist() == counts
+    assert table["box"].iloc[[0, -1]].tolist() == ["drawn", "found"]
+    open_row(user, counts[0])
+    box = table.iloc[counts[0]]
     assert user.tab == "Locate" and box["image"] in user.title
     assert user.image.box.viewRect().contains(box["x0"] + 1, box["y0"] + 1)
 

@@ -26,7 +26,7 @@ def test_the_outline_follows_the_image_and_not_the_ellipse(contrast, dtype):
 
 def test_a_large_box_is_outlined_at_a_smaller_size():
     shape = SLANTED.repeat(14, axis=0).repeat(14, axis=1)
-    assert iou(outline_boxes(as_image(shape), 14 * BOX) == 1, shape) > 0.9
+    assert iou(outline_boxes(as_image(shape), 14 * BOX) == 1, shape) > 0.95
 
 
 def test_without_evidence_it_is_the_ellipse():

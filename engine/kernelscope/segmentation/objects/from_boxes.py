@@ -30,9 +30,11 @@ _MOST_PRIOR = 2.0  # log odds
 _BIN_BLUR = 1.2  # bins
 _STRAY_SHARE = 0.02  # of the pixels on either side have the other side's colours
 _SMOOTHING = 0.04  # of the box's size
+_ROUNDING = 0.03  # likewise
 _EDGE_CONTRAST = 0.3  # deviations of the colours
 _CUT_OFF = 0.4  # of its side, by which an object at the image's edge goes on beyond it
-_ROUNDS = 3
+_ROUNDS = 4
+_SHARPNESS = 5.0  # with which one round's odds sort the pixels for the next
 
 
 def outline_boxes(image: Image, corners: NDArray) -> NDArray[np.int32]:
@@ -89,6 +91,8 @@ def _mask_in(image: Image, box: Area) -> NDArray[np.bool_]:
     if colours is None:
         return ellipse
     odds = _log_odds(colours, box, around, smoothing=_SMOOTHING * size * zoom)
+    # Clipped, so that a ragged border is rounded whatever the evidence on either side.
+    odds = cv2.GaussianBlur(odds.clip(-1, 1), (0, 0), _ROUNDING * size * zoom)
     odds = cv2.resize(odds, around.shape[::-1], interpolation=cv2.INTER_LINEAR)
     mask = _largest_piece(odds[box.within(around).window] > 0)
     return mask if mask.any() else ellipse
@@ -109,7 +113,7 @@ def _colours(image: Image, area: Area, zoom: float) -> NDArray[np.float32] | Non
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     if not variances[-1] > 0:
         return None
-    varying = min(_MOST_COMPONENTS, np.count_nonzero(variances > 1e-6 * variances[-1]))
+    varying = min(_MOST_COMPONENTS, int(np.sum(variances > 1e-6 * variances[-1])))
     components = (values @ axes[:, -varying:] / math.sqrt(variances.sum())).astype(np.float32)
     height, width = (max(1, round(side * zoom)) for side in area.shape)
     return np.atleast_3d(cv2.resize(components, (width, height), interpolation=cv2.INTER_AREA))
@@ -123,9 +127,7 @@ def _uncut(box: Area, around: Area) -> NDArray:
     return np.add(box, _CUT_OFF * is_cut * (-width, -height, width, height))
 
 
-def _log_odds(
-    colours: NDArray[np.float32], box: Area, around: Area, smoothing: float
-) -> NDArray[np.float32]:
+def _log_odds(colours: NDArray[np.float32], box: Area, around: Area, smoothing: float) -> NDArray:
     """That each pixel of `colours`, which cover `around`, belongs to the box's object."""
     x, y = _centres(around, colours.shape)
     in_box = (x > box.x0) & (x < box.x1) & (y > box.y0) & (y < box.y1)
@@ -135,7 +137,7 @@ def _log_odds(
     bins = _bins_of(colours)
     odds = prior
     for _ in range(_ROUNDS):
-        inside = special.expit(2 * odds) * in_box
+        inside = special.expit(_SHARPNESS * odds) * in_box
         of_object = _density(bins, inside, colours.shape[2])
         of_background = _density(bins, 1 - inside, colours.shape[2])
         stray = _STRAY_SHARE * (of_object + of_background) + np.finfo(float).tiny
