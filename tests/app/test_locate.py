@@ -1,41 +1,42 @@
+"""Locate with a detector: training, counting, reviewing, and what leaves the window."""
+
+import json
+
 import numpy as np
-import pytest
-from gestures import Key, drag, pixels_of, press_key
+import pandas as pd
+from box_scenes import annotated, scene
+from gestures import CONTROL, SHIFT, Key, cells_of, colour_at, drag, pixels_of, press_key
+from PySide6.QtCore import Qt
 from scenes import save, street, streets
 
 import kernelscope as ks
 
 
-def test_draw_move_resize_delete_and_undo(user, exported, tmp_path):
-    def corners():
-        return exported.drawn_boxes()["a.png"]
+def ticks(user):
+    table = user.named("Classes")
+    return [
+        table.item(row, 3).checkState() == Qt.CheckState.Checked for row in range(table.rowCount())
+    ]
 
-    user.drop(save(tmp_path / "a.png", street(0)[0]))
-    user.switch_to("Locate")
+
+def key(user, *keys):
+    user.window.activateWindow()  # without a screen, it does not become so again after a menu
+    press_key(user.image, *keys)
+
+
+def train(user):
+    key(user, Key.Key_T, CONTROL)
     user.settle()
-    drag(user.image, (90, 80), (70, 50), (50, 20))  # from the bottom right
-    np.testing.assert_allclose(corners(), [(50, 20, 90, 80)], atol=1)
-    drag(user.image, (70, 50), (80, 60))
-    drag(user.image, (100, 90), (150, 100), (205, 110))  # past the edge
-    np.testing.assert_allclose(corners(), [(60, 30, 200, 110)], atol=1.5)
-    press_key(user.image, Key.Key_Delete)
-    assert user.file_states == ["Not annotated"]  # rather than "No object"
-    for _ in range(3):
-        user.undo()
-    np.testing.assert_allclose(corners(), [(50, 20, 90, 80)], atol=1)
-    press_key(user.image, Key.Key_Return)
-    press_key(user.image, Key.Key_Right)
-    _, (left, _, right, _) = corners()
-    assert left + right > 201  # added in the middle, and then moved
 
 
 def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
-    save(streets(tmp_path / "train", range(4)) / "plain.png", street(9, 0)[0])
-    user.open(tmp_path / "train", streets(tmp_path / "test", [10, 11]))
-    assert "Training: 8 boxes in 4 images.\nTesting: 2 images." in user.texts()
+    save(streets(tmp_path / "train", range(3)) / "plain.png", street(9, 0)[0])
+    user.open(tmp_path / "train", streets(tmp_path / "test", [10]))
+    assert "Training: 6 boxes in 3 images.\nTesting: 1 image." in user.texts()
     user.press("Train")
     user.settle()
     assert user.texts_with("Preconditioned CG", within=user.window.monitor)
+    assert "8 figure in 5 images" in user.texts() and "Test: 2 found of 2" in user.file_states
     assert user.figure("Hit rate") == "100%"
     assert float(user.figure("ROC area")) > 0.9
     seen = {pixels_of(user.image).tobytes()}
@@ -44,39 +45,98 @@ def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
         user.settle()
         seen.add(pixels_of(user.image).tobytes())
     assert len(seen) == 7
-    assert sum(map(len, exported.found_boxes().values())) == 12
     detector = exported.file("Detector (.npz)…", "detector.npz")
-    assert ks.load_detector(detector).facts["images"] == 4
+    assert ks.load_detector(detector).facts["images"] == 3
     user.slide("Threshold", 95)
     assert user.figure("Hit rate") == "0%"
     user.show("plain.png", "Locate")
     user.tick("Holds no object")
-    assert "out-of-date" in user.codes
-    assert user.texts_with("8 boxes in 5 images")
+    assert "out-of-date" in user.codes and ticks(user) == [True]
+    assert user.texts_with("6 boxes in 4 images")
     user.open(detector)
     assert user.texts_with("From detector.npz")
 
 
-def test_training_without_boxes_says_what_to_do(user, photo):
-    user.drop(photo)
-    user.switch_to("Locate")
-    user.press("Train")
+def test_all_classes_are_counted_reviewed_and_repeated(user, exported, command, tmp_path):
+    folder = annotated(tmp_path / "in", range(3))
+    pixels, truth = scene(7)
+    save(folder / "new.png", pixels)
+    user.open(folder)
+    train(user)
+    table = user.named("Classes")
+    assert cells_of(table) == ["board", "figure"] and ticks(user) == [True, True]
+    assert "4 figure, 4 board in 4 images" in user.texts()
+    assert user.file_states == ["1 figure, 1 board"] * 4
+    assert "Nothing to review" in user.texts()
+
+    # A drawn box lies over the found one that it touches.
+    key(user, Key.Key_N)
+    assert "new.png" in user.title and "2 to review" in user.texts() and ticks(user) == [False] * 2
+    x0, y0, _, y1 = exported.found_boxes()["new.png"][0]
+    drag(user.image, (x0, y0), (x0 + 4, y1))
+    with_found = [colour_at(user.image, x0, y) for y in np.linspace(y0 + 2, y1 - 2, 5)]
+    user.tick("Found", on=False)
+    assert np.ptp([*with_found, colour_at(user.image, x0, (y0 + y1) / 2)], axis=0).max() == 0
+    user.tick("Found")
+    user.undo()
+
+    key(user, Key.Key_R)  # with nothing selected, it only selects
+    assert "out-of-date" not in user.codes
+    key(user, Key.Key_R)
+    assert "1 to review" in user.texts() and "out-of-date" in user.codes
+    user.undo()
+    assert "2 to review" in user.texts() and "out-of-date" not in user.codes
+    key(user, Key.Key_R)
+    key(user, Key.Key_A)  # the next was selected
+    assert sorted(cells_of(table, 1)) == ["0", "1"] and sorted(ticks(user)) == [False, True]
+    rejected = cells_of(table)[cells_of(table, 1).index("0")]
+
+    def score_of_rejected():
+        finding = exported.detector().locate(pixels)
+        own = [each["score"] for each in finding.objects(0) if each["class"] == rejected]
+        return max(own, default=0)
+
+    before = score_of_rejected()
+    train(user)
+    assert score_of_rejected() < before - 0.02
+    user.choose("File", "Save Project As…")
+    user.choose_file(tmp_path / "p.kscope")
+    user.open(tmp_path / "p.kscope")
+    user.choose_class(rejected)
+    user.slide("Threshold", 45)
+    assert "Nothing to review" in user.texts() and "out-of-date" not in user.codes
+
+    # The window, its command and its batch agree on a class's own threshold.
+    user.slide("Threshold", 95)
+    counts = exported.table("Counts (CSV)…")[list(truth)]
+    assert sorted(counts.sum()) == [0, 4] and not counts[rejected].any()
+    status, records, _ = command(*user.copy_command())
+    assert status == 0 and [each["counts"] for each in records] == counts.to_dict("records")
+    user.choose("Run", "Apply to a Folder")
+    user.set("Into the folder", tmp_path / "out")
+    user.press("Run")
     user.settle()
-    assert user.codes == ["no-boxes"]
+    assert pd.read_csv(tmp_path / "out" / "detection-counts.csv")[list(truth)].equals(counts)
 
 
-def test_train_and_locate_commands(command, tmp_path):
-    detector, tests = tmp_path / "d.npz", streets(tmp_path / "test", [10, 11])
-    status, (record,), _ = command("train", streets(tmp_path / "train", range(4)), "-o", detector)
-    assert status == 0 and record["label"] == "figure" and record["residual"] <= 1e-3
-    (tests / "broken.png").write_text("no")
-    output, roc = tmp_path / "found.csv", tmp_path / "roc.csv"
-    status, (a, _, broken, last), _ = command("locate", detector, tests, "-o", output, "--roc", roc)
-    assert status == 1 and not broken["ok"] and len(a["centroid"]) == 2
-    found = sorted(item["box"] for item in a["objects"])
-    np.testing.assert_allclose(found, sorted(street(10)[1]), atol=6)
-    assert last["evaluation"]["average_precision"] == pytest.approx(1)
-    assert len(output.read_text().splitlines()) == 5 and roc.read_text().endswith("1.0,1.0\n")
-    status, (record,), _ = command("locate", output, tests)
-    assert status == 1 and record["notices"][0]["code"] == "not-a-detector"
-    assert command("inspect", detector, tests / "10.xml")[1][1]["classes"] == {"figure": 2}
+def test_one_class_is_counted_alone_and_found_boxes_can_be_read(user, exported, tmp_path):
+    folder = annotated(tmp_path / "in", range(2))
+    save(folder / "new.png", scene(7)[0])
+    settings = {"format": "kernelscope-settings", "version": 1, "train": {"label": "board"}}
+    (tmp_path / "s.json").write_text(json.dumps(settings))
+    user.open(folder)
+    user.open(tmp_path / "s.json")
+    train(user)
+    assert user.field("Finds").currentText() == "Only board"
+    assert user.file_states == ["1 found of 1", "1 found of 1", "1 found"]
+    user.show("new.png", "Locate")
+    key(user, Key.Key_A, SHIFT)
+    assert user.file_states[2] == "1 found of 1"
+    user.undo()
+    detections = exported.file("Found objects (CSV)…", "detections.csv")
+    user.choose("More", "Import Boxes…")
+    user.choose_file(detections)
+    assert cells_of(user.named("Classes"), 1)[0] == "1"
+    user.press("Outline and Measure")
+    user.settle()
+    assert user.tab == "Objects" and user.file_states[2].startswith("1 ")

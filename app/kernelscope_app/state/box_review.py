@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.data.boxes import Box, overlaps
+from kernelscope.data.boxes import Box
 from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows.locate import Annotation
 from kernelscope_app.state.sections import Marks
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # The IoU from which two boxes mean one object. Neighbours in a crowd overlap less.
 _SAME_OBJECT = 0.4
 _SAME_OBJECT_OF_OTHER_CLASS = 0.6
+_BOXES_IN_STRIP = 64
 
 
 class Guess(NamedTuple):
@@ -56,37 +57,44 @@ def guesses_of(
     )
 
 
-class _Matcher:
-    """Tells which guesses mean the same object as some boxes."""
+def _ious(first: NDArray, second: NDArray) -> NDArray[np.float64]:
+    """Between all pairs of two arrays of corners."""
+    a = first.T[:, :, None]
+    b = second.T[:, None, :]
+    widths = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
+    heights = np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
+    shared = widths * heights
+    unions = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
+    return shared / np.maximum(unions, 1e-12)
 
-    def __init__(self, guesses: Sequence[Box]) -> None:
-        self._corners = np.array([box[:4] for box in guesses], float).reshape(-1, 4)
-        self._labels = np.array([box.label for box in guesses], object)
 
-    def matches(self, boxes: Sequence[Box], across_classes: bool) -> NDArray[np.bool_]:
-        matched = np.zeros(len(self._corners), bool)
-        if not boxes or not len(matched):
-            return matched
-        # Only boxes that begin within reach of each other are compared: there may be thousands.
-        order = np.argsort(self._corners[:, 0])
-        lefts = self._corners[order, 0]
-        widest = (self._corners[:, 2] - self._corners[:, 0]).max()
-        starts = np.searchsorted(lefts, [box.x0 - widest for box in boxes]).tolist()
-        stops = np.searchsorted(lefts, [box.x1 for box in boxes]).tolist()
-        for box, start, stop in zip(boxes, starts, stops, strict=True):
-            near = order[start:stop]
-            iou, _ = overlaps(np.array(box[:4]), self._corners[near])
-            is_same = (iou >= _SAME_OBJECT) & (self._labels[near] == box.label)
-            if across_classes:
-                is_same |= iou >= _SAME_OBJECT_OF_OTHER_CLASS
-            matched[near[is_same]] = True
+def _matches(
+    guesses: Sequence[Guess], boxes: Sequence[Box], across_classes: bool
+) -> NDArray[np.bool_]:
+    """Whether each guess means the same object as one of the boxes."""
+    matched = np.zeros(len(guesses), bool)
+    if not guesses or not boxes:
         return matched
+    found = np.array([guess.box[:4] for guess in guesses], float)
+    found_labels = np.array([guess.box.label for guess in guesses])
+    # Strip by strip from the left, since there may be thousands of each.
+    from_left = sorted(boxes)
+    for start in range(0, len(from_left), _BOXES_IN_STRIP):
+        strip = from_left[start : start + _BOXES_IN_STRIP]
+        corners = np.array([box[:4] for box in strip], float)
+        near = np.flatnonzero((found[:, 2] > strip[0].x0) & (found[:, 0] < corners[:, 2].max()))
+        ious = _ious(found[near], corners)
+        is_same_class = found_labels[near, None] == np.array([box.label for box in strip])
+        is_same = is_same_class & (ious >= _SAME_OBJECT)
+        if across_classes:
+            is_same |= ious >= _SAME_OBJECT_OF_OTHER_CLASS
+        matched[near[is_same.any(1)]] = True
+    return matched
 
 
 def review_of(marks: Marks, guesses: Sequence[Guess]) -> Review:
-    matcher = _Matcher([guess.box for guess in guesses])
-    is_drawn = matcher.matches(marks.annotation.boxes, across_classes=True)
-    is_rejected = matcher.matches(marks.rejected, across_classes=False)
+    is_drawn = _matches(guesses, marks.annotation.boxes, across_classes=True)
+    is_rejected = _matches(guesses, marks.rejected, across_classes=False)
     unjudged = [guesses[place] for place in np.flatnonzero(~is_drawn & ~is_rejected)]
     matched = [guesses[place] for place in np.flatnonzero(is_drawn)]
     offered = sorted((guess for guess in unjudged if guess.is_kept), key=lambda guess: guess.score)

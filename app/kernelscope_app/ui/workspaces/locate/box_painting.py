@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from kernelscope.data.boxes import Box
@@ -17,6 +17,28 @@ _MOST_SCORES = 40  # in view; more would hide the image
 _NARROWEST_SCORED = 28
 _HANDLE = QPointF(3.5, 3.5)
 _HALO = 4
+_SOLID = ()
+_DASHED = (5, 5)
+_DOTTED = (1, 2)
+_SCORE_FONT = 0.75  # of the usual size
+
+
+def _pen(colour: QColor, dashes: Sequence[int]) -> QPen:
+    pen = QPen(colour, 1)
+    if dashes:
+        pen.setDashPattern(list(dashes))
+    return pen
+
+
+def _sides(rect: QRectF, inset: int) -> list[QLineF]:
+    """Each as long as the rectangle's own, so that the dashes of several insets stay in step."""
+    x0, y0, x1, y1 = rect.left(), rect.top(), rect.right(), rect.bottom()
+    return [
+        QLineF(x0, y0 + inset, x1, y0 + inset),
+        QLineF(x0, y1 - inset, x1, y1 - inset),
+        QLineF(x0 + inset, y0, x0 + inset, y1),
+        QLineF(x1 - inset, y0, x1 - inset, y1),
+    ]
 
 
 class BoxPainter:
@@ -35,7 +57,7 @@ class BoxPainter:
     def _colour(self, label: str) -> str:
         return self._colours.get(label, "#c8c8c8")
 
-    def _outlines(self, boxes: Iterable[Box], style: Qt.PenStyle, bold: bool) -> None:
+    def _outlines(self, boxes: Iterable[Box], dashes: Sequence[int], bold: bool) -> None:
         """In pens one pixel wide, which Qt draws many times faster than wider ones."""
         by_class: dict[str, list[QRectF]] = defaultdict(list)
         for box in boxes:
@@ -44,31 +66,38 @@ class BoxPainter:
         painter = self._painter
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for label, rects in by_class.items():
-            if bold:
-                painter.setPen(QPen(_RIM, 1))
-                painter.drawRects([rect.adjusted(-1, -1, 1, 1) for rect in rects])
-            painter.setPen(QPen(QColor(self._colour(label)), 1, style))
-            painter.drawRects(rects)
-            if bold:
-                painter.drawRects([rect.adjusted(1, 1, -1, -1) for rect in rects])
+            colour = QColor(self._colour(label))
+            rings = {-1: _RIM, 0: colour, 1: colour} if bold else {0: colour}
+            for inset, shade in rings.items():
+                painter.setPen(_pen(shade, dashes))
+                if not dashes:
+                    painter.drawRects([r.adjusted(inset, inset, -inset, -inset) for r in rects])
+                else:
+                    painter.drawLines([side for rect in rects for side in _sides(rect, inset)])
 
     def found(self, review: Review) -> None:
-        self._outlines((guess.box for guess in review.matched), Qt.PenStyle.DotLine, bold=False)
-        self._outlines((guess.box for guess in review.offered), Qt.PenStyle.DashLine, bold=True)
+        self._outlines((guess.box for guess in review.matched), _DOTTED, bold=False)
+        self._outlines((guess.box for guess in review.offered), _DASHED, bold=True)
         scored = []
         for guess in review.offered:
             if (rect := self._rect(guess.box)).width() > _NARROWEST_SCORED:
                 scored.append((rect, guess))
             if len(scored) > _MOST_SCORES:
                 return
+        painter = self._painter
+        painter.save()
+        font = painter.font()
+        font.setPointSizeF(_SCORE_FONT * painter.fontInfo().pointSizeF())
+        painter.setFont(font)
+        inside = QPointF(1, painter.fontMetrics().height())
         for rect, guess in scored:
-            tag(self._painter, rect.topLeft(), f"{guess.score:.2f}", self._colour(guess.box.label))
+            colour = self._colour(guess.box.label)
+            tag(painter, rect.topLeft() + inside, f"{guess.score:.2f}", colour)
+        painter.restore()
 
     def drawn(self, boxes: Sequence[Box]) -> None:
-        self._outlines((box for box in boxes if box.difficult), Qt.PenStyle.DotLine, bold=True)
-        self._outlines(
-            (box for box in boxes if not box.difficult), Qt.PenStyle.SolidLine, bold=True
-        )
+        self._outlines((box for box in boxes if box.difficult), _DOTTED, bold=True)
+        self._outlines((box for box in boxes if not box.difficult), _SOLID, bold=True)
 
     def pointed_at(self, box: Box) -> None:
         tint = QColor(self._colour(box.label))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QWidget
 
 from kernelscope.core.settings import ADVANCED
 from kernelscope.data.image import Image
@@ -45,6 +45,13 @@ def _check_box_for(name: str) -> QCheckBox:
     box = QCheckBox(setting.title)
     box.setToolTip(tip(setting.help))
     return box
+
+
+def _align_titles(*forms: QWidget) -> None:
+    titles = [title for each in forms for title in each.findChildren(QLabel)]
+    widest = max(title.sizeHint().width() for title in titles)
+    for title in titles:
+        title.setMinimumWidth(widest)
 
 
 class SidePanel(SideFrame):
@@ -114,11 +121,12 @@ class SidePanel(SideFrame):
                 self._counts,
                 spacing=4,
             ),
-            column(detector, features, self._finds_row, self._main, self._about, spacing=4),
-            column(self.outline_button, self.sort_button, spacing=4),
+            column(detector, features, self._finds_row, self._main, spacing=4),
+            column(self.outline_button, self.sort_button, self._about, spacing=4),
             self.source,
             Fold("Advanced", column(self._advanced)),
         )
+        _align_titles(features.form, self._finds_row, self._main)
         self.fill(sections, self.train_button, self.export_button)
 
     def _on_finds(self, index: int) -> None:

@@ -16,11 +16,22 @@ HINT = (
     "Drag draws a box, a click selects one, and a right click deletes it. Ctrl+drag pans. "
     "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
 )
+_FILE_LIST_WIDTH = 22  # letters, about
 
 
 def _by_class(counts: Mapping[str, int]) -> str:
-    most_first = sorted(counts, key=lambda name: -counts[name])
-    return ", ".join(f"{counts[name]:,} {name}" for name in most_first)
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _briefly(counts: Mapping[str, int], room: int) -> str:
+    """With names cut short to fit, as far as they can still be told apart."""
+    text = _by_class(counts)
+    for letters in range(min(max(map(len, counts)), room), 0, -1):
+        short = {name[:letters]: count for name, count in counts.items()}
+        if len(text) <= room or len(short) < len(counts):
+            break
+        text = _by_class(short)
+    return text
 
 
 def totals(counts: Sequence[Mapping[str, int]], images: int) -> str:
@@ -43,20 +54,22 @@ def drawn_counts(marks: Marks) -> Counter[str]:
 def file_state(marks: Marks, found: Mapping[str, int] | None, full: Iterable[str]) -> str:
     """A count is set against the drawn boxes only of its own class, and if those are all."""
     drawn = drawn_counts(marks)
+    prefix = "Test: " if marks.test else ""
+    room = _FILE_LIST_WIDTH - len(prefix)
     if found is not None and len(found) > 1:
-        text = _by_class(found)
+        text = _briefly(found, room)
     elif found:
         ((name, count),) = found.items()
         text = f"{count:,} found of {drawn[name]:,}" if name in full else f"{count:,} found"
     elif len(drawn) > 1:
-        text = f"Drawn: {_by_class(drawn)}"
+        text = f"{_briefly(dict(drawn.most_common()), room - len(' drawn'))} drawn"
     elif boxes := marks.annotation.boxes:
         text = counted(len(boxes), "box")
     elif marks.rejected:
         text = f"{len(marks.rejected):,} rejected"
     else:
         text = "No object" if marks.annotated else "Not annotated"
-    return f"Test: {text}" if marks.test else text
+    return prefix + text
 
 
 def examples(training: Training) -> str:

@@ -1,30 +1,26 @@
 """The Locate workspace: box a few objects, train, and see what is found in every image."""
 
 import functools
-import shutil
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kernelscope.core.folders import made_folder
-from kernelscope.core.notices import Notice, counted, listed
+from kernelscope.core.notices import Notice
 from kernelscope.workflows.images import ImageReading
-from kernelscope.workflows.locate import COMMAND, LocateSpec, Tally, load_detector
+from kernelscope.workflows.locate import COMMAND, LocateSpec, Tally
 from kernelscope.workflows.locate_exports import EXPORTS
-from kernelscope.workflows.steps import Evaluator, Node, Source
 from kernelscope_app.state import locate_output
 from kernelscope_app.state.box_review import fully_boxed
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import locate, tables
 from kernelscope_app.state.operations.box_outlines import outline_boxes
-from kernelscope_app.state.operations.locate import SearchWork, Training
+from kernelscope_app.state.operations.locate import Training
 from kernelscope_app.state.operations.reading import change_reading, reading_of
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import LOCATE, READING
 from kernelscope_app.state.store import Status
-from kernelscope_app.ui.shell.export_dialog import BatchDialog
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.shell.folder_tables import described_as_last_time
 from kernelscope_app.ui.shell.services import Services
@@ -38,19 +34,15 @@ from kernelscope_app.ui.workspaces.locate.annotating import Annotating
 from kernelscope_app.ui.workspaces.locate.canvas import Canvas, Shown
 from kernelscope_app.ui.workspaces.locate.class_table import KEYS, ClassRow
 from kernelscope_app.ui.workspaces.locate.classes import Classes
+from kernelscope_app.ui.workspaces.locate.detecting import Detecting
 from kernelscope_app.ui.workspaces.locate.review_bar import on_key
 from kernelscope_app.ui.workspaces.locate.reviewing import Reviewing
 from kernelscope_app.ui.workspaces.locate.right_click import RightClick
+from kernelscope_app.ui.workspaces.locate.searching import Searching
 from kernelscope_app.ui.workspaces.locate.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.locate.wording import HINT
 
-if TYPE_CHECKING:
-    from kernelscope.localisation.detector import Detector
-
-# The keys of its requests.
-_TRAINING = "train detector"
-_SHOWN = "search shown image"
-_ALL = "search all images"
+_TRAINING = "train detector"  # the key of that request
 
 
 class LocateWorkspace(Workspace):
@@ -66,7 +58,8 @@ class LocateWorkspace(Workspace):
         self._classes = Classes(self.session)
         self._boxes = Annotating(self.session, lambda: services.switch_to(self.id))
         self._tallies: Mapping[Item, Tally] = {}  # as of the last refresh
-        self._slider_drag = object()
+        self._detecting = Detecting(services)
+        self._searching = Searching(self.session)
         self.side_panel = SidePanel(self._features)
         self._connect_panel()
         self._offer_actions()
@@ -82,7 +75,7 @@ class LocateWorkspace(Workspace):
         panel.classes.ticked.connect(self._boxes.set_fully_boxed)
         panel.empty.clicked.connect(self._boxes.set_empty)
         panel.test.clicked.connect(lambda on: self._boxes.set_test([self.item], test=on))
-        panel.threshold.sliderPressed.connect(self._begin_slider_drag)
+        panel.threshold.sliderPressed.connect(self._detecting.begin_slider_drag)
         panel.threshold.valueChanged.connect(self._set_threshold)
         for place in range(KEYS):
             on_key(panel, str(place + 1), functools.partial(self._on_class_key, place))
@@ -93,7 +86,7 @@ class LocateWorkspace(Workspace):
         boxes = self._boxes
         add = self.offered.add
         add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
-        add(Action("load", "Load", self._browse_for_detector), panel.load_button)
+        add(Action("load", "Load", self._detecting.browse), panel.load_button)
         add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
         add(Action("sort", "Sort", self._sort, self._has_detector), panel.sort_button)
         add(Action("outline", "Outline", self._outline, self._has_boxes), panel.outline_button)
@@ -142,15 +135,8 @@ class LocateWorkspace(Workspace):
     def _training(self) -> Training:
         return locate.training(self.session)
 
-    @property
-    def _detector(self) -> "Detector | None":
-        return locate.shown_detector(self.session)
-
-    def _search(self, item: Item) -> SearchWork:
-        return locate.search_in(self.session, item, locate.detector_in_use(self.session))
-
     def _has_detector(self) -> bool:
-        return self._detector is not None
+        return locate.shown_detector(self.session) is not None
 
     def _has_boxes(self) -> bool:
         return self._has_detector() or bool(self._training.classes)
@@ -159,11 +145,11 @@ class LocateWorkspace(Workspace):
         train = replace(self._training.spec, reading=reading_of(self.session, self.item))
         return replace(self._training.section.spec, train=train)
 
-    def edit(self, values: Mapping[str, Any], label: str, gesture: object = None) -> None:
+    def edit(self, values: Mapping[str, Any], label: str) -> None:
         """A settings file's page and channels, if it chooses any, hold for all open images."""
         own = {name: values[name] for name in values if name not in ImageReading.declared()}
         reading = ImageReading(**{name: values[name] for name in values.keys() - own.keys()})
-        self.document.change(NO_ITEM, LOCATE, own, label, gesture)
+        self.document.change(NO_ITEM, LOCATE, own, label)
         for_all = {item.id: reading.changed_values() for item in self._training.marks}
         self.document.change_many(READING, for_all, label)
 
@@ -187,42 +173,15 @@ class LocateWorkspace(Workspace):
         self._boxes.import_boxes_beside(items, whole_folders)
 
     def requests(self, front: Workspace) -> Iterable[Request]:
-        """The shown image first; then the test images, their figures, and the rest."""
         if front is not self or not self.usable:
-            return
-        detector = locate.detector_in_use(self.session)
-        search = self._search(self.item)
-        shown: list[Node | None] = [search.picture, self._training.in_use, search.finding]
-        if self._canvas.shows(Shown.UNCERTAINTY):
-            shown.append(search.uncertainty)
-        yield Request(
-            key=_SHOWN,
-            title=self.item.path.name,
-            nodes=tuple(filter(None, shown)),
-            shown=True,
-            listed=detector is not None,
-        )
-        if self.store.status(self._training.trained) is Status.RUNNING:
-            return
-        marks = self._training.marks
-        tests: list[Node | None] = []
-        others: list[Node | None] = []
-        for item in marks:
-            search = locate.search_in(self.session, item, detector)
-            (tests if marks[item].test else others).extend([search.picture, search.finding])
-        yield Request(
-            key=_ALL,
-            title=f"Locate in {counted(len(marks), 'image')}",
-            nodes=tuple(filter(None, [*tests, locate.evaluation(self.session), *others])),
-            listed=detector is not None,
-            stage="Locating" if detector else "Reading",
-        )
+            return ()
+        return self._searching.requests(self.item, self._canvas.shows(Shown.UNCERTAINTY))
 
     def refresh(self) -> None:
-        search = self._search(self.item)
+        search = self._searching.of(self.item)
         training = self._training
         settings = training.section.spec.search
-        detector = self._detector
+        detector = locate.shown_detector(self.session)
         picture = self.store.latest(search.picture)
         finding = self.store.current(search.finding) if detector else None
         self._tallies = locate.tallies(self.session)
@@ -268,40 +227,14 @@ class LocateWorkspace(Workspace):
             for name, colour in colours.items()
         ]
 
-    def _search_failure(self, search: SearchWork) -> Notice | None:
-        return self.store.failure(search.picture) or self.store.failure(search.finding)
-
-    def _search_was_stopped(self) -> bool:
-        return self._has_detector() and self.store.was_stopped(_ALL, _SHOWN)
-
     def standing_notices(self) -> list[Notice]:
-        search = self._search(self.item)
-        in_use = self._training.in_use
-        status = self.store.status(in_use)
-        failure = self._search_failure(search)
-        notices = [failure] if failure else []
-        if not self._training.is_on_its_page(self.item):
-            page = self._training.marks[self.item].annotation.reading.page
-            text = f"This image's boxes are on page {page}. Go there to see and edit them."
-            notices.append(Notice("info", "boxes-on-other-page", text))
-        if problems := self.notices_on(in_use, button="Train"):
-            notices += problems
-        elif self._search_was_stopped():
-            text = "Stopped before all images were searched. Ctrl+R goes on."
-            notices.append(Notice("warning", "stopped", text))
-        elif status is Status.ABSENT and not self._training.classes:
-            text = "Drag a box around each object in a few images, then press Train."
-            notices.append(Notice("info", "invitation", text))
-        if in_use.step.asked and status in (Status.RUNNING, Status.FAILED):
-            return notices
-        for result in (self.store.latest(in_use), self.store.current(search.finding)):
-            notices += result.notices if result else ()
-        return notices
+        of_detector = self.notices_on(self._training.in_use, button="Train")
+        return self._searching.notices(self.item, of_detector)
 
     def file_status(self, item: Item) -> FileStatus:
-        search = self._search(item)
+        search = self._searching.of(item)
         thumbnail = self.store.summary(search.picture)
-        if self._search_failure(search):
+        if self._searching.failure(item):
             return FileStatus("Cannot be read", failed=True, thumbnail=thumbnail)
         marks = self._training.marks[item]
         tally = self._tallies.get(item)
@@ -312,8 +245,8 @@ class LocateWorkspace(Workspace):
     def _train_or_go_on(self) -> None:
         has_examples = bool(self._training.lessons)
         is_fresh = self.store.status(self._training.trained) is Status.FRESH
-        only_search = not has_examples or (is_fresh and self._search_was_stopped())
-        self.store.retry(_ALL, _SHOWN)
+        only_search = not has_examples or (is_fresh and self._searching.was_stopped())
+        self._searching.retry()
         if self._has_detector() and only_search:
             self.services.refresh()
             return
@@ -336,19 +269,9 @@ class LocateWorkspace(Workspace):
         self._classes.add()
         self.side_panel.classes.rename_chosen()
 
-    def _begin_slider_drag(self) -> None:
-        self._slider_drag = object()
-
     def _set_threshold(self, percent: int) -> None:
-        gesture = self._slider_drag if self.side_panel.threshold.isSliderDown() else None
-        own = dict(self._training.section.spec.search.thresholds)
-        values: dict[str, Any] = {"thresholds": own}
-        if (detector := self._detector) and len(detector.classes) == 1:
-            own.pop(detector.label, None)
-            values["threshold"] = percent / 100
-        else:
-            own[self._classes.chosen] = percent / 100
-        self.edit(values, "Change Threshold", gesture)
+        dragging = self.side_panel.threshold.isSliderDown()
+        self._detecting.set_threshold(self._classes.chosen, percent / 100, dragging=dragging)
 
     def _outline(self) -> None:
         outline_boxes(self.session)
@@ -359,9 +282,6 @@ class LocateWorkspace(Workspace):
         tables.open_of_all_images(self.session, Derivation.BOXES, described)
         self.services.switch_to("Embed")
 
-    def _browse_for_detector(self) -> None:
-        self.services.dialogs.open_file("Load Detector", "*.npz", self._load_detector)
-
     def _browse_for_boxes(self) -> None:
         self.services.dialogs.open_files(
             "Import Boxes", "*.xml *.json *.txt *.csv", self._import_boxes
@@ -370,24 +290,9 @@ class LocateWorkspace(Workspace):
     def _import_boxes(self, paths: Sequence[Path]) -> None:
         self._boxes.import_boxes(self.document.items_of(Kind.IMAGE), sources=paths, whole=True)
 
-    def _load_detector(self, path: Path) -> None:
-        """From a copy, so that a later export under the same name changes nothing here."""
-
-        def check_and_copy(get: Evaluator) -> Path:
-            get(load_detector.node(source=Source(path)))
-            return shutil.copyfile(path, made_folder() / path.name)
-
-        def use(copy: Path) -> None:
-            self.edit({"detector": copy}, "Load Detector")
-            if not self.document.items_of(Kind.IMAGE):
-                text = f"Now drop images to search with {path.name}."
-                self.session.post(Notice("info", "detector-waiting", text))
-
-        self.session.in_background(path.name, check_and_copy, use)
-
     def take(self, kind: str, paths: Sequence[Path], in_front: bool) -> bool:
         if kind == "detector" or (kind == "metric" and in_front):  # a metric is refused by name
-            self._load_detector(paths[0])
+            self._detecting.load(paths[0])
         elif kind == "boxes":
             self._import_boxes(paths)
         else:
@@ -396,13 +301,4 @@ class LocateWorkspace(Workspace):
         return True
 
     def _apply_to_folder(self) -> None:
-        detector = self._detector
-        assert detector
-        BatchDialog(
-            self,
-            self.services.dialogs,
-            offered={kind: each for kind, each in EXPORTS.items() if each.needs == "detections"},
-            about=f"Finds {listed(detector.classes)} in every image of a folder.",
-            near=self.item.path.parent,
-            then=functools.partial(locate_output.apply_to_folder, self.session, self.item),
-        ).open()
+        self._detecting.apply_to_folder(self, self.item)

@@ -1,0 +1,90 @@
+"""What Locate has worked out unasked, and what it says about how that went."""
+
+from collections.abc import Iterator
+
+from kernelscope.core.notices import Notice, counted
+from kernelscope.workflows.steps import Node
+from kernelscope_app.state.document import Item
+from kernelscope_app.state.operations import locate
+from kernelscope_app.state.results import Request
+from kernelscope_app.state.session import Session
+from kernelscope_app.state.store import Status
+
+# The keys of the requests.
+_SHOWN = "search shown image"
+_ALL = "search all images"
+
+
+class Searching:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._store = session.store
+
+    def of(self, item: Item) -> locate.SearchWork:
+        return locate.search_in(self._session, item, locate.detector_in_use(self._session))
+
+    def requests(self, shown: Item, with_uncertainty: bool) -> Iterator[Request]:
+        """The shown image first; then the test images, their figures, and the rest."""
+        training = locate.training(self._session)
+        detector = locate.detector_in_use(self._session)
+        search = self.of(shown)
+        first: list[Node | None] = [search.picture, training.in_use, search.finding]
+        if with_uncertainty:
+            first.append(search.uncertainty)
+        yield Request(
+            key=_SHOWN,
+            title=shown.path.name,
+            nodes=tuple(filter(None, first)),
+            shown=True,
+            listed=detector is not None,
+        )
+        if self._store.status(training.trained) is Status.RUNNING:
+            return
+        tests: list[Node | None] = []
+        others: list[Node | None] = []
+        for item, marks in training.marks.items():
+            search = locate.search_in(self._session, item, detector)
+            (tests if marks.test else others).extend([search.picture, search.finding])
+        yield Request(
+            key=_ALL,
+            title=f"Locate in {counted(len(training.marks), 'image')}",
+            nodes=tuple(filter(None, [*tests, locate.evaluation(self._session), *others])),
+            listed=detector is not None,
+            stage="Locating" if detector else "Reading",
+        )
+
+    def failure(self, item: Item) -> Notice | None:
+        search = self.of(item)
+        return self._store.failure(search.picture) or self._store.failure(search.finding)
+
+    def was_stopped(self) -> bool:
+        has_detector = locate.shown_detector(self._session) is not None
+        return has_detector and self._store.was_stopped(_ALL, _SHOWN)
+
+    def retry(self) -> None:
+        self._store.retry(_ALL, _SHOWN)
+
+    def notices(self, shown: Item, of_detector: list[Notice]) -> list[Notice]:
+        """`of_detector` says whether the detector has failed, was stopped or is stale."""
+        training = locate.training(self._session)
+        status = self._store.status(training.in_use)
+        failure = self.failure(shown)
+        notices = [failure] if failure else []
+        if not training.is_on_its_page(shown):
+            page = training.marks[shown].annotation.reading.page
+            text = f"This image's boxes are on page {page}. Go there to see and edit them."
+            notices.append(Notice("info", "boxes-on-other-page", text))
+        if of_detector:
+            notices += of_detector
+        elif self.was_stopped():
+            text = "Stopped before all images were searched. Ctrl+R goes on."
+            notices.append(Notice("warning", "stopped", text))
+        elif status is Status.ABSENT and not training.classes:
+            text = "Drag a box around each object in a few images, then press Train."
+            notices.append(Notice("info", "invitation", text))
+        if training.in_use.step.asked and status in (Status.RUNNING, Status.FAILED):
+            return notices
+        finding = self._store.current(self.of(shown).finding)
+        for result in (self._store.latest(training.in_use), finding):
+            notices += result.notices if result else ()
+        return notices
