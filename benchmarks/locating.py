@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import kernelscope as ks
 from kernelscope.data.boxes import Example, contains
-from kernelscope.features.points import feature_points
+from kernelscope.features.points import whole_points
 from kernelscope.io.annotations.examples import read_examples
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.evaluation import evaluate
@@ -52,8 +52,9 @@ def trained(data: Path, features: str, path: Path) -> Detector:
     words = ["train", str(data / "objects" / "train"), "-o", str(path), "--features", features]
     peak_gb, taken = timed(peak_memory, COMMAND_SCRIPT, *words)
     detector = ks.load_detector(path)
-    what = f"{features}: training on {len(detector.weights):,} points"
-    measured = f"{peak_gb:.2f} GB, {taken:.0f} s, {detector.facts['iterations']} CG steps"
+    summary = detector.summary()
+    what = f"{features}: training on {summary['points']:,} points"
+    measured = f"{peak_gb:.2f} GB, {taken:.0f} s, {summary['iterations']} CG steps"
     if features == "sift":
         row(what, measured, target="≤ 1 GB", met=peak_gb <= 1)
     else:
@@ -104,9 +105,11 @@ def sift_sample(data: Path, part: str, detector: Detector, count: int) -> tuple[
     descriptors = []
     in_box = []
     for example in examples(data, part):
-        points = feature_points(example.read(), "sift", detector.framing)
+        view = detector.framing.view(example.read())
+        points = whole_points(view.rgb, view.valid, "sift", detector.framing.object_size)
+        places = points.places * np.divide(example.size, view.rgb.shape[1::-1])
         descriptors.append(points.descriptors)
-        in_box.append(contains(example.corners(detector.label), points.places).any(1))
+        in_box.append(contains(example.corners(detector.label), places).any(1))
     rows = np.vstack(descriptors).astype(float)
     chosen = np.random.default_rng(0).permutation(len(rows))[:count]
     return rows[chosen], np.concatenate(in_box)[chosen].astype(float)
@@ -115,10 +118,11 @@ def sift_sample(data: Path, part: str, detector: Detector, count: int) -> tuple[
 def regression(data: Path, detector: Detector) -> None:
     x, y = sift_sample(data, "train", detector, count=20_000)
     test_x, test_y = sift_sample(data, "test", detector, count=5000)
-    kernel = ks.Gaussian(detector.width)
-    ours = ks.GaussianProcess(kernel, detector.noise)
+    width, noise = (detector.summary()[key] for key in ("width", "noise"))
+    kernel = ks.Gaussian(width)
+    ours = ks.GaussianProcess(kernel, noise)
     ours.fit(x[:3000], y[:3000])  # to warm up
-    peer = GaussianProcessRegressor(RBF(detector.width), alpha=detector.noise, optimizer=None)
+    peer = GaussianProcessRegressor(RBF(width), alpha=noise, optimizer=None)
     our_time = seconds(ours.fit, x, y)
     peer_time = seconds(peer.fit, x, y - y.mean())
     speedup = peer_time / our_time
@@ -142,7 +146,7 @@ def regression(data: Path, detector: Detector) -> None:
     exact = peer.predict(queries, return_std=True)[1]
     error = np.abs(ours.predict(queries, return_std=True)[1] - exact).max()
     row("Its standard deviations, largest error", f"{error:.0e}")
-    local = local_deviations(x, queries, kernel, detector.noise)
+    local = local_deviations(x, queries, kernel, noise)
     correlation = np.corrcoef(local, exact)[0, 1]
     measured = f"{np.median(local / exact):.2f}× the exact ones, correlation {correlation:.2f}"
     row("The uncertainty layer's", measured)

@@ -31,8 +31,7 @@ class Extractor:
     needs_model = False
     is_learned = False  # whether `dense` gives a grid
     for_regions = False  # whether Segment can use it
-    for_points = False  # whether Locate can use it, through `points` and `clutter`
-    clutter: float  # the raw box score that photos without the object seldom reach
+    for_points = False  # whether Locate can use it
 
     def require(self) -> None:
         """Raise `InputError` if the model behind these features is missing or damaged."""
@@ -62,7 +61,6 @@ class _Sift(Extractor):
     version = 1
     dimensions = 128
     for_points = True
-    clutter = 0.09
 
     def points(self, rgb: NDArray[np.uint8], object_size: float) -> FeaturePoints:
         from kernelscope.features.sift import sift_points
@@ -81,7 +79,6 @@ class _Deep(Extractor):
     is_learned = True
     for_regions = True
     for_points = True
-    clutter = 0.03
 
     def require(self) -> None:
         dinov2_weights.checked(dinov2_weights.find_weights())

@@ -5,6 +5,7 @@ sees where on the object it lies.
 """
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -30,32 +31,47 @@ _MIRRORED_BINS = _BINS[:, ::-1, (4 - np.arange(8)) % 8].ravel()
 _Detection = tuple[float, float, float]  # x, y, size
 
 
-def sift_points(rgb: NDArray[np.uint8], object_size: float) -> tuple[NDArray, NDArray, NDArray]:
-    """Places (x, y), descriptors of unit length, and which of those are mirrored."""
+def sift_points(
+    rgb: NDArray[np.uint8], object_size: float, windows: Sequence[float] = (1.0,)
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Places (x, y), descriptors of unit length, and which of those are mirrored.
+
+    A descriptor joins one histogram for each of the `windows`, which are in object sizes.
+    """
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     sift = cv2.SIFT.create(_MOST_KEYPOINTS)
     detections: list[_Detection] = []
     if min(grey.shape) >= _SMALLEST_SIDE:
         detections = sorted((each.pt[0], each.pt[1], each.size) for each in sift.detect(grey))
     if not detections:
-        return np.empty((0, 2)), np.empty((0, _BINS.size), np.float32), np.empty(0, bool)
+        return (
+            np.empty((0, 2)),
+            np.empty((0, len(windows) * _BINS.size), np.float32),
+            np.empty(0, bool),
+        )
 
     keypoint_size = object_size / _WINDOW_PER_KEYPOINT
     detections += _fillers(detections, grey.shape, step=keypoint_size)
-    keypoints = _upright_keypoints(detections, grey.shape, keypoint_size)
+    keypoints = [
+        keypoint
+        for window in windows
+        for keypoint in _upright_keypoints(detections, grey.shape, keypoint_size * window)
+    ]
     described, histograms = sift.compute(grey, keypoints)
-    descriptors = np.sqrt(histograms / np.maximum(histograms.sum(1, keepdims=True), 1))
+    roots = np.sqrt(histograms / (len(windows) * np.maximum(histograms.sum(1, keepdims=True), 1)))
+    descriptors = np.hstack(np.split(roots, len(windows)))
     # Neighbouring windows are much alike, so mirroring half of them adds variety at no cost.
     mirrored = np.arange(len(descriptors)) % 2 == 1
     descriptors[mirrored] = mirror(descriptors[mirrored])
-    places = np.array([keypoint.pt for keypoint in described]) + 0.5
-    textured = histograms.sum(1) > 0
+    places = np.array([keypoint.pt for keypoint in described[: len(detections)]]) + 0.5
+    textured = descriptors.any(1)
     return places[textured], descriptors[textured], mirrored[textured]
 
 
 def mirror(descriptors: NDArray) -> NDArray:
     """What the same windows would give in the mirror image."""
-    return descriptors[:, _MIRRORED_BINS]
+    starts = np.arange(0, descriptors.shape[1], _BINS.size)
+    return descriptors[:, np.add.outer(starts, _MIRRORED_BINS).ravel()]
 
 
 def tile_side(object_size: float) -> int:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.data.boxes import overlaps
-from kernelscope.features.extractors import SIFT
 from kernelscope.localisation.heads import Lesson
 from kernelscope.localisation.parts.boxes import Shapes, find_boxes_in_tiles
 from kernelscope.localisation.parts.samples import boxes_of
 
 _FOUND_IOU = 0.4
+_CLUTTER = 0.09  # the raw score that BSDS photos without the object seldom reach
 _LEAST_MIDPOINT = 0.02
 _COUNT_SLACK = 0.1  # the midpoint lies midway between the scores that miscount by this share
 _LEAST_SHARE = 0.15  # of the objects' median score: the lower of those two is no less
@@ -58,7 +58,7 @@ def midpoint(results: Sequence[HeldOut], images: int) -> float:
     object_scores = [score for result in results for score in result.object_scores]
     box_scores = sorted((score for result in results for score in result.box_scores), reverse=True)
     count = sum(result.count for result in results)
-    usual = _OBJECTS_OVER_CLUTTER * SIFT.clutter
+    usual = _OBJECTS_OVER_CLUTTER * _CLUTTER
     if object_scores:
         usual = float(np.median(object_scores))
     if count and object_scores:
@@ -68,5 +68,5 @@ def midpoint(results: Sequence[HeldOut], images: int) -> float:
     else:
         # A few images resemble each other more than later ones will, so they score high.
         wanted = usual * _USUAL_SHARE * images / (images + _FEW_IMAGES)
-    above_clutter = min(SIFT.clutter, _MOST_SHARE * usual)
+    above_clutter = min(_CLUTTER, _MOST_SHARE * usual)
     return max(wanted, above_clutter, _LEAST_MIDPOINT)

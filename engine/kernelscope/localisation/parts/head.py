@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import counted
-from kernelscope.features.extractors import FOR_POINTS, FeaturePoints
+from kernelscope.features.extractors import FOR_POINTS, SIFT, FeaturePoints
 from kernelscope.features.points import tiled_points, whole_points
 from kernelscope.features.sift import mirror
 from kernelscope.localisation.heads import Found, View
@@ -75,6 +75,7 @@ class Posterior:
 class PartsHead:
     features: str
     object_size: float  # the root of a typical box's area, which sets the descriptors' windows
+    windows: tuple[float, ...]  # of the histograms in a descriptor, in object sizes
     posterior: Posterior
     noise: float
     shapes: tuple[Shapes | None, ...] = field(repr=False)  # None if a class was not learned
@@ -141,7 +142,7 @@ class PartsHead:
     def _points(self, view: View) -> Iterable[FeaturePoints]:
         if self.is_version_1:
             return [whole_points(view.rgb, view.valid, self.features, self.object_size)]
-        return tiled_points(view.rgb, view.valid, self.object_size)
+        return tiled_points(view.rgb, view.valid, self.object_size, self.windows)
 
     def _boxes(
         self, index: int, places: NDArray, parts: NDArray, size: NDArray
@@ -165,6 +166,7 @@ class PartsHead:
         metadata = {
             "features": self.features,
             "object_size": self.object_size,
+            "windows": list(self.windows),
             "width": self.posterior.width,
             "noise": self.noise,
             "method": self.posterior.method,
@@ -191,7 +193,12 @@ class PartsHead:
             None if spacing is None else _shapes(arrays, f"box_sizes_{index}", spacing)
             for index, spacing in enumerate(metadata["spacings"])
         )
-        descriptors = _matrix(arrays, "descriptors", np.float16, FOR_POINTS[kind].dimensions)
+        windows = tuple(_size(each) for each in metadata["windows"])
+        is_version_1 = bool(metadata["is_version_1"])
+        if not (windows == (1.0,) if is_version_1 else kind == SIFT.id):
+            raise ValueError("its features do not fit its version")
+        dimensions = len(windows) * FOR_POINTS[kind].dimensions
+        descriptors = _matrix(arrays, "descriptors", np.float16, dimensions)
         weights = _matrix(arrays, "weights", np.float32, PARTS * len(shapes))
         if len(weights) != len(descriptors) or len(midpoints) != len(shapes) or not any(shapes):
             raise ValueError("its parts do not fit together")
@@ -199,12 +206,13 @@ class PartsHead:
         return cls(
             features=kind,
             object_size=_size(metadata["object_size"]),
+            windows=windows,
             posterior=Posterior(descriptors, weights, width, method=str(metadata["method"])),
             noise=_size(metadata["noise"]),
             shapes=shapes,
             midpoints=midpoints,
             facts=dict(metadata["facts"]),
-            is_version_1=bool(metadata["is_version_1"]),
+            is_version_1=is_version_1,
         )
 
     @classmethod
@@ -216,7 +224,9 @@ class PartsHead:
             "weights": arrays["weights"],
             "box_sizes_0": arrays["box_sizes"],
         }
-        return cls.from_stored({**metadata, **one_class, "is_version_1": True}, renamed)
+        return cls.from_stored(
+            {**metadata, **one_class, "windows": [1.0], "is_version_1": True}, renamed
+        )
 
 
 def _size(value: Any) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse.linalg import LinearOperator
 
 from kernelscope.core import progress
@@ -18,7 +18,6 @@ from kernelscope.core.native import in_parallel, serial_blas, spans
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import SolveStep, finish
 
-_LLOYD_STEPS = 2
 _BAND_ROWS = 256  # their kernel values stay in the cache
 _GRAM_ROWS = 4096
 _GRAM_COLUMNS = 512
@@ -41,30 +40,6 @@ class _Sums(NamedTuple):
     totals: NDArray[np.float64]  # the column sums of K - mean
     right: NDArray[np.float64]  # Kᵀy
     nearest: NDArray[np.intp]  # how many rows are nearest to each centre
-
-
-def cluster_centres(rows: NDArray, starts: NDArray) -> NDArray[np.float16]:
-    """A few steps of k-means, rounded as centres are stored."""
-    centres = starts.astype(np.float32)
-    exact_rows = rows.astype(np.float32)
-    nearest = np.empty(len(rows), np.intp)
-
-    def assign(band: slice) -> None:
-        closeness = exact_rows[band] @ centres.T
-        closeness -= 0.5 * np.einsum("ij,ij->i", centres, centres)
-        nearest[band] = closeness.argmax(1)
-
-    for step in range(_LLOYD_STEPS):
-        progress.advance(step / _LLOYD_STEPS, "Steps")
-        with serial_blas():
-            in_parallel(assign, spans(len(rows), _BAND_ROWS))
-        ones = np.ones(len(rows), np.float32)
-        members = sparse.csr_array(
-            (ones, (nearest, np.arange(len(rows)))), (len(centres), len(rows))
-        )
-        counts = members.sum(1)[:, None]
-        np.divide(members @ exact_rows, counts, out=centres, where=counts > 0)
-    return centres.astype(np.float16)
 
 
 def solve_through(

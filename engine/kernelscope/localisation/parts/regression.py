@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.localisation.parts.boxes import PARTS
 from kernelscope.localisation.parts.head import Posterior
-from kernelscope.localisation.parts.inducing import cluster_centres, solve_through
+from kernelscope.localisation.parts.inducing import solve_through
 from kernelscope.localisation.parts.samples import Sample
 from kernelscope.localisation.parts.trials import Choice
 from kernelscope.localisation.settings import TrainSettings
@@ -21,8 +21,8 @@ from kernelscope.numerics.gaussian_process import solve_weights
 from kernelscope.numerics.krylov.steps import SolveStep
 from kernelscope.numerics.sums.kernels import Gaussian
 
-_INDUCING_POINTS = 2500
-_MOST_EXACT_POINTS = 6000  # with more, the method "auto" goes through inducing points
+_INDUCING_POINTS = 2000
+_MOST_EXACT_POINTS = 4000  # with more, the method "auto" goes through inducing points
 _HELD_OUT_TOLERANCE = 1e-2
 
 
@@ -99,9 +99,7 @@ def _through_inducing_points(
     tolerance: float,
     random: np.random.Generator,
 ) -> Fit:
-    with progress.stage("Inducing points", f"{_INDUCING_POINTS:,} centres by k-means"):
-        starts = sample.at_most(_INDUCING_POINTS, random).descriptors
-        centres = cluster_centres(sample.descriptors, starts)
+    centres = sample.at_most(_INDUCING_POINTS, random).descriptors
     shape = (len(centres), sample.targets.shape[1])
     weights = np.zeros(shape, np.float32)
     weights_without = {fold: np.zeros(shape, np.float32) for fold in held_out}

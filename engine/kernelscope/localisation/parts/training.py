@@ -14,10 +14,11 @@ from kernelscope.localisation.parts.calibration import HeldOut, held_out, midpoi
 from kernelscope.localisation.parts.head import PartsHead, Posterior
 from kernelscope.localisation.parts.regression import fit
 from kernelscope.localisation.parts.samples import (
-    Described,
+    WINDOWS,
     box_sizes,
     deal_folds,
     describe,
+    points_of,
     pooled,
     shapes_of,
 )
@@ -25,6 +26,8 @@ from kernelscope.localisation.parts.trials import choose
 from kernelscope.localisation.settings import TrainSettings
 
 _WEAK_AUC = 0.6
+_STEPS_AN_OCTAVE = 4
+_MOST_SCORED_IMAGES = 40
 _ENOUGH_OBJECTS = 200  # of a class, to calibrate it
 _NO_POINTS = "No feature point lies in a box. Box larger or more textured objects."
 
@@ -33,7 +36,8 @@ def train_head(
     lessons: Sequence[Lesson], class_count: int, settings: TrainSettings
 ) -> tuple[PartsHead, list[Notice]]:
     object_size = _object_size(lessons, class_count)
-    images, notices = describe(lessons, object_size)
+    random = np.random.default_rng(settings.seed)
+    images, notices = describe(lessons, object_size, settings.most_points, random)
     shapes = tuple(shapes_of(images, index) for index in range(class_count))
     if not any(shapes):
         causes = [notice.text for notice in notices[-3:] if notice.level != "info"]
@@ -42,11 +46,11 @@ def train_head(
         text = "A class has no feature point in any box, and is never found. Box more of it."
         notices.append(Notice("warning", "class-without-points", text))
 
-    random = np.random.default_rng(settings.seed)
     folds = deal_folds(images, random)
-    sample = pooled(images, folds)
-    notices += _sampling_notices(len(sample.folds), settings.most_points)
-    sample = sample.at_most(settings.most_points, random)
+    sample = pooled(images, folds).at_most(settings.most_points, random)
+    notices += _sampling_notices(sum(image.point_count for image in images), settings.most_points)
+    lessons = [image.lesson for image in images]
+    del images  # their points are in the sample now
     with progress.stage("Held-out images") as trying, serial_blas():
         choice = choose(sample, settings, random)
         trying.detail = f"Width {choice.width:.3g}, noise {choice.noise:g}"
@@ -56,12 +60,13 @@ def train_head(
     head = PartsHead(
         features=SIFT.id,
         object_size=object_size,
+        windows=WINDOWS,
         posterior=fitted.posterior,
         noise=choice.noise,
         shapes=shapes,
-        midpoints=_midpoints(images, trials, shapes, random),
+        midpoints=_midpoints(lessons, trials, shapes, object_size, random),
         facts={
-            "images": len({image.lesson.source for image in images}),
+            "images": len({lesson.source for lesson in lessons}),
             "points": len(sample.folds),
             "held_out_auc": choice.auc,
             "iterations": fitted.iterations,
@@ -77,23 +82,26 @@ def _object_size(lessons: Sequence[Lesson], class_count: int) -> float:
     typical_sides = [np.median(own) ** 0.5 for own in areas if len(own)]
     if not typical_sides:
         raise InputError("no-points", _NO_POINTS)
-    return float(np.exp(np.log(typical_sides).mean()))
+    # In steps, so that one more box seldom changes it and the points can be reused.
+    return float(2 ** (round(_STEPS_AN_OCTAVE * np.log2(typical_sides).mean()) / _STEPS_AN_OCTAVE))
 
 
 def _midpoints(
-    images: Sequence[Described],
+    lessons: Sequence[Lesson],
     trials: Sequence[Posterior | None],
     shapes: Sequence[Shapes | None],
+    object_size: float,
     random: np.random.Generator,
 ) -> tuple[float, ...]:
-    """`trials` has, for each image, a fit that has not seen it."""
+    """`trials` has, for each lesson, a fit that has not seen it."""
     # Turned copies add little, so only the first lesson of each source is scored.
-    firsts = {image.lesson.source: place for place, image in reversed(list(enumerate(images)))}
+    firsts = {lesson.source: place for place, lesson in reversed(list(enumerate(lessons)))}
+    scored = random.permutation(list(firsts.values()))[:_MOST_SCORED_IMAGES]
     results: list[list[HeldOut]] = [[] for _ in shapes]
     with progress.stage("Calibration", "Counting in held-out images"), serial_blas():
-        for done, place in enumerate(random.permutation(list(firsts.values()))):
-            progress.advance(done / len(firsts), "Images")
-            image, trial = images[place], trials[place]
+        for done, place in enumerate(scored):
+            progress.advance(done / len(scored), "Images")
+            lesson, trial = lessons[place], trials[place]
             wanting = {
                 index: own
                 for index, own in enumerate(shapes)
@@ -102,12 +110,12 @@ def _midpoints(
             if trial is None or not wanting:
                 continue
             with progress.unlisted():
-                parts = trial.parts_both_ways(image.points)
+                points = points_of(lesson, object_size)
+                parts = trial.parts_both_ways(points)
                 for index, own in wanting.items():
                     columns = slice(index * PARTS, (index + 1) * PARTS)
                     if trial.weights[:, columns].any():  # or else it has seen none of the class
-                        places = image.points.places
-                        result = held_out(image.lesson, index, places, parts[:, columns], own)
+                        result = held_out(lesson, index, points.places, parts[:, columns], own)
                         results[index].append(result)
     return tuple(midpoint(own, images=len(firsts)) for own in results)
 

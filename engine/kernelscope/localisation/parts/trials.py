@@ -15,9 +15,9 @@ from kernelscope.numerics.krylov.functions import projections
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
 
-_TRIAL_POINTS = 4000
-_ENOUGH_HELD_OUT = 8000  # points; no more folds are tried after so many
-_TRIAL_STEPS = 20  # of Lanczos
+_TRIAL_POINTS = 3000
+_ENOUGH_HELD_OUT = 6000  # points; no more folds are tried after so many
+_TRIAL_STEPS = 16  # of Lanczos
 _WIDTHS = (0.35, 0.5, 0.7)  # in typical distances between descriptors
 _DISTANCE_PAIRS = 2000  # from which that distance is estimated
 _LEAST_TYPICAL_DISTANCE = 0.3
