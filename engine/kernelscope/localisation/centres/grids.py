@@ -17,8 +17,9 @@ _TILE_SIDE = 34
 _TILE_MARGIN = 3
 
 # Pitches come in steps, so that a corrected box rarely calls for new features.
-PITCHES = (2.5, 3.5, 5.0, 7.0, 10.0, 14.0, 20.0, 28.0, 40.0, 56.0)
-_PITCH_PER_ROOT_SIDE = 1.2  # 7 pixels for a car of 30, and 20 for an animal of 280
+PITCHES = (2.5, 3.5, 5.0, 7.0, 10.0, 14.0, 20.0, 28.0)
+_PITCH_PER_ROOT_SIDE = 1.2  # 7 pixels for a car of 30, and 10 for a cell of 70
+_MOST_PITCH = 14  # coarser patches do not part large things that touch
 _MOST_SIDE_RATIO = 7  # of the classes that share a pitch
 
 
@@ -74,7 +75,7 @@ def pitches_for(sides: dict[int, float]) -> dict[float, list[int]]:
     levels: dict[float, list[int]] = {}
     for group in groups:
         middle_side = (sides[group[0]] * sides[group[-1]]) ** 0.5
-        ideal = _PITCH_PER_ROOT_SIDE * middle_side**0.5
+        ideal = min(_PITCH_PER_ROOT_SIDE * middle_side**0.5, _MOST_PITCH)
         pitch = PITCHES[np.abs(np.log(np.divide(PITCHES, ideal))).argmin()]
         levels.setdefault(pitch, []).extend(group)
     return levels

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.features.dinov2_weights import DIMENSIONS
 from kernelscope.localisation.centres.descriptors import Describer
 from kernelscope.localisation.centres.grids import core_of
 from kernelscope.localisation.centres.regression import Sample
 from kernelscope.localisation.centres.scenes import Piece
+from kernelscope.localisation.centres.targets import FIGURE, figure_of
 
 _MOST_PATCHES = 30_000
 _INDUCING_POINTS = 1500
@@ -42,13 +44,18 @@ def draw(
         descriptors.append(described[rows])
         values.append(piece.values[rows])
     rows = np.concatenate(picked)
-    return describer, Sample(
+    sample = Sample(
         descriptors=np.vstack(descriptors),
         values=np.vstack(values),
         in_box=in_box[rows],
         is_known=is_known[rows],
         folds=np.concatenate(folds)[rows],
     )
+    own = sample.descriptors[:, :DIMENSIONS]
+    for place in range(in_box.shape[1]):
+        figure = figure_of(own, sample.in_box[:, place], sample.is_known[:, place])
+        sample.values[:, place, FIGURE] = figure
+    return describer, sample
 
 
 def inducing_rows(sample: Sample, random: np.random.Generator) -> NDArray[np.intp]:

@@ -18,6 +18,7 @@ class Piece(NamedTuple):
     """A tile of a lesson. What is given for each patch covers its core, row by row."""
 
     lesson: int
+    grid: Grid
     is_mirrored: bool
     tile: Tile
     features: NDArray[np.float16]  # of the tile with its margin
@@ -95,7 +96,9 @@ def pieces_of(
                 values, in_box, is_known = _teaching(lesson, seen_places, seen_boxes, usual_sides)
                 is_known &= is_valid[tile.core.window].reshape(-1, 1)
                 in_box &= is_known
-                pieces.append(Piece(index, is_mirrored, tile, features, values, in_box, is_known))
+                pieces.append(
+                    Piece(index, grid, is_mirrored, tile, features, values, in_box, is_known)
+                )
     return pieces
 
 

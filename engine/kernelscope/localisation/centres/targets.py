@@ -11,14 +11,17 @@ DOWN = 4
 # The outputs of one class.
 CENTRE = 0  # how near the patch is to a box's centre
 PARTS = slice(1, 1 + ACROSS * DOWN)  # the share of the patch in each part of a box
-PRESENCE = slice(0, PARTS.stop)  # these are learned from all patches, the rest only in boxes
-OFFSET = slice(PARTS.stop, PARTS.stop + 2)  # to the centre, as a share of the box
+FIGURE = PARTS.stop  # whether it shows the object itself, and not the ground in its box
+PRESENCE = slice(0, FIGURE + 1)  # these are learned from all patches, the rest only in boxes
+OFFSET = slice(PRESENCE.stop, PRESENCE.stop + 2)  # to the centre, as a share of the box
 SIZE = slice(OFFSET.stop, OFFSET.stop + 2)  # the logarithm of width and height, over the usual
 GEOMETRY = slice(OFFSET.start, SIZE.stop)
 OUTPUTS = SIZE.stop
 
 _CENTRE_SPREAD = 0.25  # of a box's side
 _LEAST_SPREAD = 0.6
+_FIGURE_ROUNDS = 6
+_FIGURE_SHARPNESS = 3
 
 
 class Targets(NamedTuple):
@@ -27,7 +30,10 @@ class Targets(NamedTuple):
 
 
 def targets_at(places: NDArray, corners: NDArray, usual_side: float) -> Targets:
-    """For the boxes of one class. A patch belongs to the box that it is most central to."""
+    """For the boxes of one class. A patch belongs to the box that it is most central to.
+
+    `FIGURE` is left at zero, since it takes the features: see `figure_of`.
+    """
     values = np.zeros((len(places), OUTPUTS), np.float32)
     reaches = (corners[:, :2] < places.max(0) + 1) & (corners[:, 2:] > places.min(0) - 1)
     corners = corners[reaches.all(1)]
@@ -48,6 +54,21 @@ def targets_at(places: NDArray, corners: NDArray, usual_side: float) -> Targets:
     values[:, OFFSET] = offset / size
     values[:, SIZE] = np.log(size / usual_side)
     return Targets(values, in_box=(np.abs(offset) <= np.maximum(size / 2, 0.5)).all(1))
+
+
+def figure_of(features: NDArray[np.float32], in_box: NDArray, is_known: NDArray) -> NDArray:
+    """From 0 to 1. Two-means clustering, in which only patches in boxes may be the figure."""
+    figure = in_box.astype(np.float32)
+    for _ in range(_FIGURE_ROUNDS):
+        ground = is_known - figure
+        if not figure.any() or not ground.any():
+            break
+        figure_mean = figure @ features / figure.sum()
+        ground_mean = ground @ features / ground.sum()
+        axis = figure_mean - ground_mean
+        along = (features @ axis - (figure_mean + ground_mean) / 2 @ axis) / max(axis @ axis, 1e-9)
+        figure = in_box * np.clip(0.5 + _FIGURE_SHARPNESS * along, 0, 1)
+    return figure
 
 
 def _shares(offsets: NDArray, sides: NDArray, parts: int) -> NDArray:

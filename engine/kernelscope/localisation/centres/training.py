@@ -13,11 +13,10 @@ from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.localisation.centres.calibration import (
     LEAST_MIDPOINT,
     USUAL_MIDPOINT,
-    lowest_raw_score,
     midpoint_for,
 )
 from kernelscope.localisation.centres.decoding import decode, usual_side
-from kernelscope.localisation.centres.grids import Grid, pitches_for
+from kernelscope.localisation.centres.grids import PITCHES, Grid, pitches_for
 from kernelscope.localisation.centres.head import CentreHead, Level
 from kernelscope.localisation.centres.regression import Basis, Fit, fit
 from kernelscope.localisation.centres.sampling import draw, inducing_rows, typical_distance
@@ -26,10 +25,11 @@ from kernelscope.localisation.centres.targets import OUTPUTS, PARTS
 from kernelscope.localisation.heads import Lesson
 from kernelscope.localisation.settings import TrainSettings
 
-_WIDTH = 0.7  # in typical distances between descriptors
+_WIDTH = 0.8  # in typical distances between descriptors
 _NOISE = 0.1
 _FOLDS = 6
-_MOST_HELD_OUT_PATCHES = 40_000
+_FEW_PATCHES = 30_000  # with no more, smaller copies of the examples are added
+_LEAST_SMALLER_SIDE = 4  # in patches
 _WEAK_AUC = 0.6
 
 
@@ -104,6 +104,11 @@ def _train_level(
         sides = {index: usual_side(each) for index, each in sizes.items()}
         pieces = pieces_of(lessons, tiles, pitch, sides)
         patches = sum(len(piece.values) for piece in pieces)
+        smaller = []
+        if patches <= _FEW_PATCHES and patches <= settings.most_points / 2:
+            for coarser in _coarser_pitches(pitch, min(sides.values())):
+                tiles = [Grid.over(lesson.size, coarser).tiles() for lesson in lessons]
+                smaller += pieces_of(lessons, tiles, coarser, sides)
         extracting.detail = f"{patches:,} patches of {pitch:g} pixels"
     total = 2 * sum(int(np.prod(Grid.over(lesson.size, pitch).shape)) for lesson in lessons)
     if patches < total and not any(notice.code == "sampled" for notice in notices):
@@ -114,8 +119,8 @@ def _train_level(
         raise InputError("no-points", text)
 
     with progress.stage("Posterior mean"), serial_blas():
-        folds = _folds(lessons, pieces, pitch)
-        describer, sample = draw(pieces, folds, settings.most_points, random)
+        folds = _folds(lessons, pieces + smaller)
+        describer, sample = draw(pieces + smaller, folds, settings.most_points, random)
         inducing = inducing_rows(sample, random)
         points = sample.descriptors[inducing]
         width = settings.width or round(_WIDTH * typical_distance(points), 3)
@@ -129,7 +134,13 @@ def _train_level(
     return _Trained(level, fitted, len(sample.folds), midpoints, aucs)
 
 
-def _folds(lessons: Sequence[Lesson], pieces: Sequence[Piece], pitch: float) -> list[NDArray]:
+def _coarser_pitches(pitch: float, smallest_side: float) -> list[float]:
+    """Those at which the examples are also learned, so that smaller objects are found too."""
+    coarser = [each for each in PITCHES if pitch < each <= 2 * pitch]
+    return [each for each in coarser if smallest_side * pitch / each >= _LEAST_SMALLER_SIDE]
+
+
+def _folds(lessons: Sequence[Lesson], pieces: Sequence[Piece]) -> list[NDArray]:
     """The fold of each piece's patches. Those of one image are alike, so it is held out whole."""
     used = [lessons[piece.lesson] for piece in pieces]
     boxed = _boxed_sources(used)
@@ -142,8 +153,8 @@ def _folds(lessons: Sequence[Lesson], pieces: Sequence[Piece], pitch: float) -> 
         ]
     # A lone image is held out in rings, which are the same in its turned and mirrored copies.
     folds = []
-    for piece, lesson in zip(pieces, used, strict=True):
-        rows, columns = Grid.over(lesson.size, pitch).shape
+    for piece in pieces:
+        rows, columns = piece.grid.shape
         ys, xs = np.mgrid[piece.tile.core.window] + 0.5
         outwards = np.maximum(np.abs(2 * xs / columns - 1), np.abs(2 * ys / rows - 1))
         folds.append((outwards**2 * 3).astype(np.intp).ravel())
@@ -185,8 +196,7 @@ def _calibrate(
             checked.append(piece)
         boxes = boxes_in_patches(lesson, grid)
         for place, index in enumerate(sizes):
-            floor = lowest_raw_score(LEAST_MIDPOINT)
-            corners, raw = decode(maps[:, :, place], sizes[index], floor)
+            corners, raw = decode(maps[:, :, place], sizes[index], floor=LEAST_MIDPOINT / 2)
             true = boxes[(lesson.classes == index) & ~lesson.is_difficult]
             raw_scores[index] += raw[_at_centres(is_known[..., place], corners)].tolist()
             objects[index] += int(_at_centres(is_known[..., place], true).sum())
