@@ -37,15 +37,17 @@ def test_unreviewed_objects_are_never_background():
     rejected = judged(Marks(), reject=[UNSURE])
     assert taught(rejected) == (["red"], [0, 40]) and not rejected.annotated
     finished = judged(rejected, accept=[SURE])
-    assert taught(finished) == (["red"], [])
+    assert taught(finished) == (["red"], [40])  # which was never offered
     assert box_review.review_of(finished, GUESSES).offered == (WHITE,)
-    assert taught(judged(finished, accept=[WHITE])) == (CLASSES, [])
+    assert taught(judged(finished, accept=[WHITE])) == (CLASSES, [40])
+    vouched = box_review.with_tick(rejected, "red", True, guesses=GUESSES, sought=CLASSES)
+    assert taught(vouched) == (["red"], [])
 
 
 def test_an_image_without_objects_stays_so_until_it_gets_a_box():
     rejected = judged(Marks(empty=True), reject=[UNSURE])
     assert taught(rejected) == (CLASSES, [])
-    assert taught(judged(rejected, accept=[SURE])) == (["red"], [])
+    assert taught(judged(rejected, accept=[SURE])) == (["red"], [40])
 
 
 def test_matching_agrees_with_comparing_all_pairs():

@@ -1,14 +1,18 @@
 """Drawing and editing boxes and their classes, before there is a detector."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
-from gestures import Key, cells_of, drag, on_screen, pause, press_key, type_over
-from PySide6.QtCore import Qt
+from gestures import LEFT, Key, cells_of, drag, on_screen, pause, press_key, type_over
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 from scenes import save, street
+
+from kernelscope.io.annotations.examples import read_examples
 
 
 @pytest.fixture
@@ -78,7 +82,7 @@ def test_classes_are_added_chosen_by_key_and_renamed(user, corners):
     drag(user.image, (60, 10), (90, 50))
     press_key(user.image, Key.Key_1)  # for the next box: the last one is not selected
     drag(user.image, (100, 10), (150, 50))
-    assert user.file_states == ["2 object, 1 cat drawn"]
+    assert user.file_states == ["2 obj, 1 cat drawn"]
     drag(user.image, (20, 20))
     press_key(user.image, Key.Key_2)
     assert cells_of(table, 1) == ["1", "2"]
@@ -87,9 +91,15 @@ def test_classes_are_added_chosen_by_key_and_renamed(user, corners):
     assert "class-exists" in user.codes and cells_of(table) == ["object", "cat"]
     press_key(table, Key.Key_F2)
     rename("dog")
-    assert user.file_states == ["2 dog, 1 object drawn"]
+    assert user.file_states == ["2 dog, 1 obj drawn"]
     user.undo()
-    assert user.file_states == ["2 cat, 1 object drawn"] and cells_of(table)[1] == "cat"
+    assert user.file_states == ["2 cat, 1 obj drawn"] and cells_of(table)[1] == "cat"
+
+    tick = table.visualItemRect(table.item(1, 3))
+    QTest.mouseClick(table.viewport(), LEFT, pos=QPoint(tick.left() + 9, tick.center().y()))
+    words = user.copy_command()
+    examples, _ = read_examples(Path(words[1]), sources=[Path(words[words.index("--boxes") + 1])])
+    assert [example.complete for example in examples.values()] == [{"object"}]
 
 
 def test_boxes_keep_their_page_and_the_command_has_it(user, tmp_path):

@@ -10,6 +10,9 @@ from PySide6.QtCore import Qt
 from scenes import save, street, streets
 
 import kernelscope as ks
+from kernelscope.batch.running import Batch
+from kernelscope.core.progress import Watcher
+from kernelscope.data.boxes import contains
 
 
 def ticks(user):
@@ -33,6 +36,8 @@ def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
     save(streets(tmp_path / "train", range(3)) / "plain.png", street(9, 0)[0])
     user.open(tmp_path / "train", streets(tmp_path / "test", [10]))
     assert "Training: 6 boxes in 3 images.\nTesting: 1 image." in user.texts()
+    user.set("Kernel width", 0.4)  # rather than search for it
+    user.set("Noise", 1)
     user.press("Train")
     user.settle()
     assert user.texts_with("Preconditioned CG", within=user.window.monitor)
@@ -57,7 +62,9 @@ def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
     assert user.texts_with("From detector.npz")
 
 
-def test_all_classes_are_counted_reviewed_and_repeated(user, exported, command, tmp_path):
+def test_all_classes_are_counted_reviewed_and_repeated(
+    user, exported, command, tmp_path, monkeypatch
+):
     folder = annotated(tmp_path / "in", range(3))
     pixels, truth = scene(7)
     save(folder / "new.png", pixels)
@@ -93,12 +100,12 @@ def test_all_classes_are_counted_reviewed_and_repeated(user, exported, command, 
 
     def score_of_rejected():
         finding = exported.detector().locate(pixels)
-        own = [each["score"] for each in finding.objects(0) if each["class"] == rejected]
-        return max(own, default=0)
+        inside = contains(np.array(truth[rejected]), finding.places)[:, 0]
+        return finding.class_scores[inside, finding.class_names.index(rejected)].mean()
 
     before = score_of_rejected()
     train(user)
-    assert score_of_rejected() < before - 0.02
+    assert score_of_rejected() < before - 0.05
     user.choose("File", "Save Project As…")
     user.choose_file(tmp_path / "p.kscope")
     user.open(tmp_path / "p.kscope")
@@ -112,6 +119,8 @@ def test_all_classes_are_counted_reviewed_and_repeated(user, exported, command, 
     assert sorted(counts.sum()) == [0, 4] and not counts[rejected].any()
     status, records, _ = command(*user.copy_command())
     assert status == 0 and [each["counts"] for each in records] == counts.to_dict("records")
+    run = Batch.run  # in this process, since starting workers takes seconds
+    monkeypatch.setattr(Batch, "run", lambda batch, _: run(batch, lambda _: Watcher(), processes=1))
     user.choose("Run", "Apply to a Folder")
     user.set("Into the folder", tmp_path / "out")
     user.press("Run")

@@ -2,13 +2,15 @@
 
 An image under review still has objects without a box, which must not be taught as background.
 So a class is ticked as fully boxed only once none of its found boxes is left on offer. Until then
-its boxes teach alone; or, after a rejection, the image teaches but for all that the detector saw
-in it. That is noted with the edit, and never taken from a result later, so that a new detector
-does not outdate itself.
+its boxes teach alone, unless one was rejected. Where a tick or a rejection of the review makes the
+image teach a class's background, all else that the detector saw of that class is spared, also under
+the threshold. That is noted with the edit, and never taken from a result later, so that a new
+detector does not outdate itself.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -95,8 +97,8 @@ def _matches(
 def review_of(marks: Marks, guesses: Sequence[Guess]) -> Review:
     is_drawn = _matches(guesses, marks.annotation.boxes, across_classes=True)
     is_rejected = _matches(guesses, marks.rejected, across_classes=False)
-    unjudged = [guesses[place] for place in np.flatnonzero(~is_drawn & ~is_rejected)]
-    matched = [guesses[place] for place in np.flatnonzero(is_drawn)]
+    unjudged = list(compress(guesses, ~is_drawn & ~is_rejected))
+    matched = compress(guesses, is_drawn)
     offered = sorted((guess for guess in unjudged if guess.is_kept), key=lambda guess: guess.score)
     return Review(
         offered=tuple(offered),
@@ -142,24 +144,38 @@ def with_boxes(
     finished = ((newly_boxed | offered_before) & boxed) - offered
     emptied = boxed_before - boxed
     ticked = set() if marks.holds_nothing else fully_boxed(marks, sought)
-    return _ticked(edited, (ticked | finished) - emptied, review if guesses else None, sought)
+    spared = _labels(marks.unreviewed) | (finished - ticked)
+    ticked = (ticked | finished) - emptied
+    return _ticked(edited, ticked, review if guesses else None, spared=spared, sought=sought)
 
 
-def with_ticks(
-    marks: Marks, ticked: set[str], *, guesses: Sequence[Guess], sought: Sequence[str]
+def with_tick(
+    marks: Marks, name: str, on: bool, *, guesses: Sequence[Guess], sought: Sequence[str]
 ) -> Marks:
-    return _ticked(marks, ticked, review_of(marks, guesses) if guesses else None, sought)
+    """A tick that the user gives spares nothing."""
+    ticked = fully_boxed(marks, sought)
+    ticked = ticked | {name} if on else ticked - {name}
+    review = review_of(marks, guesses) if guesses else None
+    spared = _labels(marks.unreviewed) - {name}
+    return _ticked(marks, ticked, review, spared=spared, sought=sought)
 
 
-def _ticked(marks: Marks, ticked: set[str], review: Review | None, sought: Sequence[str]) -> Marks:
+def _ticked(
+    marks: Marks,
+    ticked: set[str],
+    review: Review | None,
+    *,
+    spared: set[str],
+    sought: Sequence[str],
+) -> Marks:
     """Without a `review`, what was noted as unreviewed stays so."""
     seen = [guess.box for guess in review.unjudged] if review else marks.unreviewed
-    partly_taught = _labels(marks.rejected) - ticked
+    spared = (spared & ticked) | (_labels(marks.rejected) - ticked)
     is_usual = ticked == _usual_ticks(marks.annotation.boxes, sought)
     return marks.with_values(
         {
             "complete": None if is_usual else sorted(ticked),
-            "unreviewed": [box for box in seen if box.label in partly_taught],
+            "unreviewed": [box for box in seen if box.label in spared],
             "empty": False,
         }
     )
@@ -168,14 +184,13 @@ def _ticked(marks: Marks, ticked: set[str], review: Review | None, sought: Seque
 def taught(marks: Marks, sought: Sequence[str]) -> Annotation:
     """What training is given. A rejected box teaches as part of its class's background."""
     annotation = marks.annotation
-    if not marks.rejected or marks.holds_nothing:
+    if marks.holds_nothing or not (marks.rejected or marks.unreviewed):
         return annotation
-    ticked = fully_boxed(marks, sought)
-    if _labels(marks.rejected) <= ticked:
+    complete = fully_boxed(marks, sought) | _labels(marks.rejected)
+    if not marks.unreviewed and complete == fully_boxed(marks, sought):
         return annotation
     spared = [box._replace(difficult=True) for box in marks.unreviewed]
-    complete = sorted(ticked | _labels(marks.rejected))
-    return replace(annotation, boxes=(*annotation.boxes, *spared), complete=tuple(complete))
+    return replace(annotation, boxes=(*annotation.boxes, *spared), complete=tuple(sorted(complete)))
 
 
 def renamed(marks: Marks, old: str, new: str) -> Marks:

@@ -65,9 +65,7 @@ class Annotating:
 
     def set_fully_boxed(self, name: str, on: bool) -> None:
         def edit(marks: Marks, sought: list[str]) -> Marks:
-            ticked = box_review.fully_boxed(marks, sought)
-            ticked = ticked | {name} if on else ticked - {name}
-            return box_review.with_ticks(marks, ticked, guesses=self._guesses, sought=sought)
+            return box_review.with_tick(marks, name, on, guesses=self._guesses, sought=sought)
 
         self._change("Mark as Fully Boxed" if on else "Mark as Partly Boxed", edit)
 
@@ -81,8 +79,7 @@ class Annotating:
 
     def unreject(self) -> None:
         if item := self._document.current:
-            values = {"rejected": (), "unreviewed": ()}
-            self._document.change(item.id, MARKS, values, "Forget Rejections")
+            self._document.change(item.id, MARKS, {"rejected": ()}, "Forget Rejections")
 
     def share_channels(self) -> None:
         if current := self._document.current:

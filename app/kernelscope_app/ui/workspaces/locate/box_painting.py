@@ -14,7 +14,7 @@ from kernelscope_app.ui.workspaces.locate.handles import WHOLE, handles_of, rect
 _RIM = QColor(0, 0, 0, 130)
 _MOST_SCORES = 40  # in view; more would hide the image
 # In screen pixels.
-_NARROWEST_SCORED = 28
+_NARROWEST_SCORED = 44
 _HANDLE = QPointF(3.5, 3.5)
 _HALO = 4
 _SOLID = ()

@@ -67,7 +67,7 @@ class Canvas(QWidget):
         )
         self._heading = label(role="heading")
         self._figure_lines = column(spacing=1)
-        self._figures: list[tuple[QWidget, QLabel, QLabel]] = []  # a line, its title and value
+        self._figures: list[tuple[QWidget, ElidedLabel, QLabel]] = []  # line, title, value
         self._report = panel(column(self._heading, (self._roc, 1), self._figure_lines, margin=6))
         self._report.setFixedWidth(250)
         self._reported: object = None

@@ -16,7 +16,7 @@ HINT = (
     "Drag draws a box, a click selects one, and a right click deletes it. Ctrl+drag pans. "
     "Keys: Enter adds, Space selects, arrows move, Shift+arrows resize."
 )
-_FILE_LIST_WIDTH = 22  # letters, about
+_FILE_LIST_WIDTH = 20  # letters, about
 
 
 def _by_class(counts: Mapping[str, int]) -> str:
@@ -26,7 +26,7 @@ def _by_class(counts: Mapping[str, int]) -> str:
 def _briefly(counts: Mapping[str, int], room: int) -> str:
     """With names cut short to fit, as far as they can still be told apart."""
     text = _by_class(counts)
-    for letters in range(min(max(map(len, counts)), room), 0, -1):
+    for letters in (3, 2, 1):
         short = {name[:letters]: count for name, count in counts.items()}
         if len(text) <= room or len(short) < len(counts):
             break
