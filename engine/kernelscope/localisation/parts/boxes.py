@@ -5,17 +5,14 @@ box scores by how well each part holds the points that belong there. That sets a
 which touch, and rejects clutter that merely has the object's texture.
 """
 
-import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core import progress
 from kernelscope.core.native import compiled, in_parallel, spans
 from kernelscope.data.boxes import contains
-from kernelscope.data.tiles import tiles_of
 from kernelscope.localisation.parts.suppression import suppress_overlaps
 
 ACROSS = 3
@@ -43,8 +40,6 @@ _WEAKEST_SHARE = 0.2  # of the best score at a size; weaker boxes are no candida
 
 _MOST_CELLS = 400_000  # in a map of a whole image; those of tiles are never coarsened
 _BAND_PAIRS = 1_000_000  # of a point and a box, compared at once
-_TILE_CELLS = 360  # along a tile's core
-_TILE_MARGIN = 1.25  # in the longest side that is scanned for
 
 
 class Shapes(NamedTuple):
@@ -122,33 +117,6 @@ def smooth_maps(
     counts = sums[..., -1:]
     weights = counts + np.float32(_SPARSE_DENSITY * (cell / shapes.spacing) ** 2)
     return sums[..., :-1] / weights, (counts / weights)[..., 0]
-
-
-def find_boxes_in_tiles(
-    places: NDArray, parts: NDArray, size: NDArray, shapes: Shapes, floor: float
-) -> tuple[NDArray, NDArray]:
-    """As `find_boxes`, from the points' parts, in an image of any size."""
-    longest = shapes.sizes_to_scan()[0].max()
-    margin = math.ceil(_TILE_MARGIN * longest)
-    side = max(math.ceil(_TILE_CELLS * shapes.cell), 2 * margin)
-    tiles = tiles_of((int(size[1]), int(size[0])), side=side, margin=margin)
-    # Two tiles place an object at their seam a little differently. So both keep it, and the
-    # weaker box is dropped afterwards.
-    slack = np.median(shapes.sizes, axis=0) / 4
-    found = []
-    for index, (core, area) in enumerate(tiles):
-        progress.advance(index / len(tiles), "Tiles")
-        origin, end = np.reshape(area, (2, 2))
-        inside = ((places >= origin) & (places < end)).all(1)
-        extent = (end - origin).astype(float)
-        maps, _ = smooth_maps(places[inside] - origin, parts[inside], extent, shapes, math.inf)
-        corners, scores = find_boxes(maps, extent, shapes, floor=floor)
-        corners += np.tile(origin, 2)
-        centres = (corners[:, :2] + corners[:, 2:]) / 2
-        is_own = ((centres >= core[:2] - slack) & (centres <= core[2:] + slack)).all(1)
-        found.append(np.column_stack([corners, scores])[is_own])
-    best = found[0] if len(tiles) == 1 else suppress_overlaps(np.vstack(found))
-    return best[:, :4], best[:, 4]
 
 
 def find_boxes(

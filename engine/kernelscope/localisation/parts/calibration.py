@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from kernelscope.data.boxes import overlaps
 from kernelscope.localisation.heads import Lesson
-from kernelscope.localisation.parts.boxes import Shapes, find_boxes_in_tiles
+from kernelscope.localisation.parts.boxes import Shapes
 from kernelscope.localisation.parts.samples import boxes_of
+from kernelscope.localisation.parts.search import search_boxes
 
 _FOUND_IOU = 0.4
-_CLUTTER = 0.09  # the raw score that BSDS photos without the object seldom reach
-_LEAST_MIDPOINT = 0.02
+_CLUTTER = 0.05  # the raw score that BSDS photos without the object seldom reach
+_LEAST_MIDPOINT = 0.01
 _COUNT_SLACK = 0.1  # the midpoint lies midway between the scores that miscount by this share
 _LEAST_SHARE = 0.15  # of the objects' median score: the lower of those two is no less
 
@@ -38,7 +39,7 @@ def held_out(
     lesson: Lesson, index: int, places: NDArray, parts: NDArray, shapes: Shapes
 ) -> HeldOut:
     size = np.array(lesson.size, float)
-    corners, scores = find_boxes_in_tiles(places, parts, size, shapes, floor=_LEAST_MIDPOINT)
+    corners, scores = search_boxes(places, parts, size, shapes, floor=_LEAST_MIDPOINT)
     objects = boxes_of(lesson, index)
     matches = [overlaps(box, corners)[0] >= _FOUND_IOU for box in objects]
     object_scores = [float(scores[own].max()) for own in matches if own.any()]

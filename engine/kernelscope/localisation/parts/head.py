@@ -19,10 +19,10 @@ from kernelscope.localisation.parts.boxes import (
     PARTS,
     Shapes,
     find_boxes,
-    find_boxes_in_tiles,
     flipped,
     smooth_maps,
 )
+from kernelscope.localisation.parts.search import search_boxes
 from kernelscope.localisation.settings import LOWEST_SCORE
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
@@ -158,7 +158,7 @@ class PartsHead:
             corners, raw = find_boxes(maps, size, shapes, floor, _VERSION_1_CANDIDATES)
             corners, raw = corners[:_VERSION_1_BOXES], raw[:_VERSION_1_BOXES]
         else:
-            corners, raw = find_boxes_in_tiles(places, parts, size, shapes, floor)
+            corners, raw = search_boxes(places, parts, size, shapes, floor)
         return corners, raw / (raw + midpoint)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, NDArray]]:

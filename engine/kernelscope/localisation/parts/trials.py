@@ -21,8 +21,8 @@ _TRIAL_STEPS = 16  # of Lanczos
 _WIDTHS = (0.35, 0.5, 0.7)  # in typical distances between descriptors
 _DISTANCE_PAIRS = 2000  # from which that distance is estimated
 _LEAST_TYPICAL_DISTANCE = 0.3
-_NOISES = (3.0, 1.0, 0.3)
-_NEGLIGIBLE_AUC = 0.003  # for less than this, more noise is kept: it converges sooner
+_NOISES = (1.0, 0.3, 3.0)  # the preferred first
+_NEGLIGIBLE_AUC = 0.003  # for less than this, a preferred noise is kept
 
 
 class Choice(NamedTuple):
@@ -52,10 +52,10 @@ def choose(sample: Sample, asked: TrainSettings, random: np.random.Generator) ->
         if tried_points >= _ENOUGH_HELD_OUT:
             break
     if not aucs:
-        return Choice(widths[len(widths) // 2], noises[len(noises) // 2], auc=None)
+        return Choice(widths[len(widths) // 2], noises[0], auc=None)
     means = np.reshape(aucs, (-1, len(widths), len(noises))).mean(0)
     nearly_best = means.max(0) >= means.max() - _NEGLIGIBLE_AUC
-    noise_index = int(np.argmax(nearly_best))  # the first, and so the largest
+    noise_index = int(np.argmax(nearly_best))  # the first of them
     width_index = int(means[:, noise_index].argmax())
     auc = round(float(means[width_index, noise_index]), 4)
     return Choice(widths[width_index], noises[noise_index], auc)
