@@ -149,3 +149,10 @@ def test_one_class_is_counted_alone_and_found_boxes_can_be_read(user, exported, 
     user.press("Outline and Measure")
     user.settle()
     assert user.tab == "Objects" and user.file_states[2].startswith("1 ")
+
+
+def test_a_file_of_boxes_can_be_inspected_but_is_no_detector(command, tmp_path):
+    boxes = streets(tmp_path, [10]) / "10.xml"
+    assert command("inspect", boxes)[1][0]["classes"] == {"figure": 2}
+    status, (record,), _ = command("locate", boxes, tmp_path)
+    assert status == 1 and record["notices"][0]["code"] == "not-a-detector"
