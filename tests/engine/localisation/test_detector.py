@@ -17,6 +17,7 @@ from kernelscope.localisation.training import train
 from kernelscope.workflows import locate
 
 FORMATS = Path(__file__).parents[2] / "formats"
+QUICK = TrainSettings(most_points=700)
 
 
 def examples_in(folder):
@@ -30,7 +31,7 @@ def examples(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def detector(examples):
-    return train(examples, None, TrainSettings())[0]
+    return train(examples, None, QUICK)[0]
 
 
 def assert_finds(detector, pixels, boxes):
@@ -61,12 +62,12 @@ def test_uncertainty_is_higher_on_the_unfamiliar(detector):
 def test_featureless_images_are_named_and_skipped(tmp_path):
     save(streets(tmp_path, [0]) / "wall.png", np.zeros((40, 60), np.uint8))
     (tmp_path / "wall.xml").write_text(voc("wall.png", (60, 40), [(5, 5, 30, 30)]))
-    found, notices = train(examples_in(tmp_path), "FIGURE", TrainSettings())
+    found, notices = train(examples_in(tmp_path), "FIGURE", QUICK)
     assert codes(notices) == ["featureless", "nothing-held-out", "scale"]
     assert "wall.png" in notices[0].text
     assert found.facts["images"] == 1
     with pytest.raises(ks.InputError, match=r"No box has the class 'cat'.*'figure'"):
-        train(examples_in(tmp_path), "cat", TrainSettings())
+        train(examples_in(tmp_path), "cat", QUICK)
 
 
 def rings_and_crosses(*kinds):
@@ -96,7 +97,7 @@ def of_shapes():
     """Most crosses have no box, in images that are not complete for them."""
     partly_boxed = [shapes("cross", "ring", "cross", boxed="ring")] * 2
     examples = [shapes("ring", "cross", "Ring"), shapes("cross", "ring"), *partly_boxed]
-    return train(examples, None, TrainSettings(), all_classes=True)
+    return train(examples, None, QUICK, all_classes=True)
 
 
 def test_one_detector_finds_every_class(of_shapes):
@@ -121,23 +122,23 @@ def test_counts_follow_each_threshold_and_survive_packing(of_shapes):
 
 def test_without_all_classes_the_others_are_background():
     examples = [shapes("ring", "cross", "ring"), shapes("ring"), shapes("cross")]
-    detector, notices = train(examples, None, TrainSettings())
+    detector, notices = train(examples, None, QUICK)
     assert "class-chosen" in codes(notices) and detector.facts["images"] == 3
     assert classes_found(detector, "cross", "ring") == ["ring"]
 
 
 def test_classes_with_too_little_to_learn_from_are_named():
     example = shapes("ring", "cross", "ring", complete=frozenset({"ring"}))
-    _, notices = train([example], None, TrainSettings(), all_classes=True)
+    _, notices = train([example], None, QUICK, all_classes=True)
     texts = {notice.code: notice.text for notice in notices}
     assert "cross" in texts["single-box"] and "cross" in texts["never-complete"]
     with pytest.raises(ks.InputError, match="No image is fully boxed"):
-        train([example._replace(complete=frozenset())], None, TrainSettings())
+        train([example._replace(complete=frozenset())], None, QUICK)
 
 
 def test_an_image_of_another_size_than_its_boxes_is_skipped():
     examples = [shapes("ring"), shapes("ring", "ring")._replace(size=(240, 200))]
-    detector, notices = train(examples, None, TrainSettings())
+    detector, notices = train(examples, None, QUICK)
     assert "wrong-size" in codes(notices) and detector.facts["boxes"] == 1
 
 
@@ -149,7 +150,7 @@ def test_a_mosaic_holds_more_objects_of_the_same_size(detector):
 
 
 def test_in_photos_objects_grow_and_shrink_with_the_image(tmp_path):
-    detector = ks.train_detector(streets(tmp_path, range(2)), features="sift", scale="photo")
+    detector = ks.train_detector(streets(tmp_path, [0]), features="sift", scale="photo")
     assert detector.summary()["scale"] == "photo" and "grow with" in detector.notices[-1].text
     pixels, boxes = street(22)
     for zoom, expected in ((0.6, []), (5, ["scaled-with-photo"])):
@@ -231,6 +232,16 @@ def test_a_saved_detector_finds_the_same(of_shapes, tmp_path):
         ks.load_detector(path)
     with pytest.raises(ks.InputError, match="not a Kernelscope detector but a metric"):
         ks.load_detector(FORMATS / "metric-dense-v1.npz")
+
+
+@pytest.mark.parametrize("name", ["detector-v2.npz", "detector-v2-deep.npz"])
+def test_version_2_opens(name, request):
+    detector = ks.load_detector(FORMATS / name)
+    if detector.features == "deep":
+        request.getfixturevalue("weights")
+    pixels, boxes = rings_and_crosses("cross", "ring")
+    assert_finds(detector, pixels, [box[:4] for box in boxes])
+    assert classes_found(detector, "cross", "ring") == ["cross", "ring"]
 
 
 def test_version_1_gives_its_very_boxes_and_is_saved_unchanged(tmp_path):
