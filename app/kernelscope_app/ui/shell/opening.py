@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.io.annotations.mask_names import is_mask_file
-from kernelscope.io.kinds import kind_of
+from kernelscope.io.kinds import are_detections, kind_of
 from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES
 from kernelscope.workflows.segment_exports import images_in
 from kernelscope_app.state.document import Item, Kind, Sections
@@ -40,7 +40,13 @@ class Opener:
         self._show_current = show_current
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        wants_tables = Kind.TABLE in self._front().kinds
+        front = self._front()
+        if front.id == "Locate" and front.usable:  # to the other tabs, detections are a table
+            found = [path for path in paths if are_detections(path)]
+            if found:
+                self._use("boxes", found)
+            paths = [path for path in paths if path not in found]
+        wants_tables = Kind.TABLE in front.kinds
         folders = [
             path
             for path in paths
