@@ -65,7 +65,7 @@ def results_of_everything(user, exported):
 
     results = {}
     show("0.png", "Locate")
-    results["detector"] = exported.detector().weights
+    results["detector"] = exported.detector().head.posterior.weights
     results["found"] = exported.found_boxes()["0.png"]
     results["boxes"] = exported.drawn_boxes()["0.png"]
     show("0.png", "Segment")
@@ -352,7 +352,9 @@ def test_each_workspaces_copied_command_repeats_its_run(user, exported, command,
     assert repeat("Learn")["features"] == exported.metric().feature_names
     found = repeat("Locate")["objects"][0]["box"]
     np.testing.assert_allclose(found, exported.found_boxes()["0.png"][0], atol=0.01)
-    np.testing.assert_array_equal(trained.weights, exported.detector().weights)
+    np.testing.assert_array_equal(
+        trained.head.posterior.weights, exported.detector().head.posterior.weights
+    )
 
     user.switch_to("Lab")
     user.set("Up to", 1000)
