@@ -39,7 +39,8 @@ def tiled_points(
         points = _on_valid_pixels(
             points._replace(places=points.places + area[:2]), rgb.shape, valid
         )
-        yield points.only(((points.places >= core[:2]) & (points.places < core[2:])).all(1))
+        in_core: NDArray = np.all((points.places >= core[:2]) & (points.places < core[2:]), axis=1)
+        yield points.only(in_core)
 
 
 def _on_valid_pixels(

@@ -109,9 +109,9 @@ def test_suppression_keeps_any_number_of_separate_boxes():
 
 def test_the_midpoint_gives_the_count_but_stays_above_clutter():
     scores = np.linspace(0.9, 0.3, 61)
-    chosen = midpoint([HeldOut(scores[:30].tolist(), scores.tolist(), count=30)], images=5)
+    chosen = midpoint([HeldOut(scores[:30].tolist(), scores.tolist(), object_count=30)], images=5)
     assert (scores >= chosen).sum() == 30
-    assert midpoint([HeldOut([0.3], [0.3, 0.03, 0.03, 0.03], count=3)], images=5) >= 0.05
+    assert midpoint([HeldOut([0.3], [0.3, 0.03, 0.03, 0.03], object_count=3)], images=5) >= 0.05
 
 
 def test_many_lessons_are_thinned_as_they_come():

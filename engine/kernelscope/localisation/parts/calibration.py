@@ -14,7 +14,7 @@ from kernelscope.localisation.parts.samples import boxes_of
 from kernelscope.localisation.parts.search import search_boxes
 
 _FOUND_IOU = 0.4
-_CLUTTER = 0.05  # the raw score that BSDS photos without the object seldom reach
+_CLUTTER = 0.055  # the raw score that BSDS photos without the object seldom reach
 _LEAST_MIDPOINT = 0.01
 _COUNT_SLACK = 0.1  # the midpoint lies midway between the scores that miscount by this share
 _LEAST_SHARE = 0.15  # of the objects' median score: the lower of those two is no less
@@ -32,7 +32,7 @@ class HeldOut(NamedTuple):
 
     object_scores: list[float]  # of the best box on each object that was found at all
     box_scores: list[float]  # of all boxes, if the image is complete for the class
-    count: int  # of the objects, if it is
+    object_count: int  # of the objects, if it is
 
 
 def held_out(
@@ -44,11 +44,11 @@ def held_out(
     matches = [overlaps(box, corners)[0] >= _FOUND_IOU for box in objects]
     object_scores = [float(scores[own].max()) for own in matches if own.any()]
     if not lesson.is_complete[index]:
-        return HeldOut(object_scores, box_scores=[], count=0)
+        return HeldOut(object_scores, box_scores=[], object_count=0)
     is_counted = np.ones(len(corners), bool)
     for box in boxes_of(lesson, index, difficult=True):
         is_counted &= overlaps(box, corners)[0] < _FOUND_IOU
-    return HeldOut(object_scores, box_scores=scores[is_counted].tolist(), count=len(objects))
+    return HeldOut(object_scores, box_scores=scores[is_counted].tolist(), object_count=len(objects))
 
 
 def midpoint(results: Sequence[HeldOut], images: int) -> float:
@@ -58,7 +58,7 @@ def midpoint(results: Sequence[HeldOut], images: int) -> float:
     """
     object_scores = [score for result in results for score in result.object_scores]
     box_scores = sorted((score for result in results for score in result.box_scores), reverse=True)
-    count = sum(result.count for result in results)
+    count = sum(result.object_count for result in results)
     usual = _OBJECTS_OVER_CLUTTER * _CLUTTER
     if object_scores:
         usual = float(np.median(object_scores))

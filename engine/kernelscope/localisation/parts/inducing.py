@@ -66,7 +66,9 @@ def solve_through(
         rounding = _ROUNDING * sum(float(own.gram.diagonal().max()) for own in sums.values())
         prior = noise * among
         prior[np.diag_indices(len(prior))] += noise * _JITTER + rounding
-        factor = _preconditioner(among, sum(own.nearest for own in sums.values()), prior)
+        factor = _preconditioner(
+            among, np.sum([own.nearest for own in sums.values()], axis=0), prior
+        )
 
     def solve(chosen: list[_Sums], tolerance: float) -> tuple[NDArray, SolveStep]:
         return _solve(chosen, mean, prior, factor, tolerance)

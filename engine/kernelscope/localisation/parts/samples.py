@@ -28,7 +28,7 @@ _remembered: OrderedDict[tuple[object, ...], FeaturePoints] = OrderedDict()  # t
 
 
 class Sample(NamedTuple):
-    descriptors: NDArray[np.float16]
+    descriptors: NDArray  # in float16
     targets: NDArray[np.bool_]  # (points, PARTS for each class)
     is_known: NDArray[np.bool_]  # (points, classes): whether the point teaches the class
     folds: NDArray[np.intp]
@@ -134,7 +134,7 @@ def _described(lesson: Lesson, points: FeaturePoints) -> Described:
         in_difficult = contains(boxes_of(lesson, index, difficult=True), points.places).any(1)
         is_known[in_difficult & ~in_box[:, index]] = False
     sample = Sample(points.descriptors, targets, is_known, folds=np.zeros(len(targets), np.intp))
-    sample = sample.only(is_known.any(1))
+    sample = sample.only(np.flatnonzero(is_known.any(1)))
     return Described(lesson, sample, point_count=len(sample.folds), points_in_boxes=in_box.sum(0))
 
 

@@ -16,7 +16,7 @@ _TILE_MARGIN = 1.25  # in the longest side that is scanned for
 # A weak box beside a strong one is often a half-hidden object, but alone it is mostly clutter. So
 # scores fade in an image whose best raw score is below this. It was chosen on held-out Penn-Fudan
 # training photos and the BSDS photos.
-_CONVINCING = 0.2
+_CONVINCING = 0.25
 
 
 def search_boxes(

@@ -105,7 +105,7 @@ def _midpoints(
             wanting = {
                 index: own
                 for index, own in enumerate(shapes)
-                if own and sum(result.count for result in results[index]) < _ENOUGH_OBJECTS
+                if own and sum(result.object_count for result in results[index]) < _ENOUGH_OBJECTS
             }
             if trial is None or not wanting:
                 continue

@@ -18,11 +18,13 @@ from kernelscope.numerics.sums.operator import KernelOperator
 _TRIAL_POINTS = 3000
 _ENOUGH_HELD_OUT = 6000  # points; no more folds are tried after so many
 _TRIAL_STEPS = 16  # of Lanczos
-_WIDTHS = (0.35, 0.5, 0.7)  # in typical distances between descriptors
+# Boxes pool many points, and so gain from a wider kernel and less noise than single points do.
+# That was seen on held-out Penn-Fudan training photos.
+_WIDTHS = (0.6, 0.8)  # in typical distances between descriptors
 _DISTANCE_PAIRS = 2000  # from which that distance is estimated
 _LEAST_TYPICAL_DISTANCE = 0.3
-_NOISES = (1.0, 0.3, 3.0)  # the preferred first
-_NEGLIGIBLE_AUC = 0.003  # for less than this, a preferred noise is kept
+_NOISES = (0.3, 1.0, 3.0)  # the preferred first
+_NEGLIGIBLE_AUC = 0.02  # for less than this, a preferred noise is kept
 
 
 class Choice(NamedTuple):
@@ -48,11 +50,11 @@ def choose(sample: Sample, asked: TrainSettings, random: np.random.Generator) ->
         for width in widths:
             progress.advance(len(aucs) / (len(folds) * len(widths)), "Trials")
             aucs.append(_trial_aucs(fitted, held_out, width, noises))
-        tried_points += len(in_box)
+        tried_points += len(held_out.folds)
         if tried_points >= _ENOUGH_HELD_OUT:
             break
     if not aucs:
-        return Choice(widths[len(widths) // 2], noises[0], auc=None)
+        return Choice(widths[0], noises[0], auc=None)
     means = np.reshape(aucs, (-1, len(widths), len(noises))).mean(0)
     nearly_best = means.max(0) >= means.max() - _NEGLIGIBLE_AUC
     noise_index = int(np.argmax(nearly_best))  # the first of them
