@@ -14,7 +14,7 @@ from kernelscope.localisation.parts.samples import boxes_of
 from kernelscope.localisation.parts.search import search_boxes
 
 _FOUND_IOU = 0.4
-_CLUTTER = 0.055  # the raw score that BSDS photos without the object seldom reach
+_CLUTTER = 0.058  # the raw score that BSDS photos without the object seldom reach
 _LEAST_MIDPOINT = 0.01
 _COUNT_SLACK = 0.1  # the midpoint lies midway between the scores that miscount by this share
 _LEAST_SHARE = 0.15  # of the objects' median score: the lower of those two is no less

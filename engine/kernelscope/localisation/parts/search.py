@@ -16,7 +16,7 @@ _TILE_MARGIN = 1.25  # in the longest side that is scanned for
 # A weak box beside a strong one is often a half-hidden object, but alone it is mostly clutter. So
 # scores fade in an image whose best raw score is below this. It was chosen on held-out Penn-Fudan
 # training photos and the BSDS photos.
-_CONVINCING = 0.25
+_CONVINCING = 0.17
 
 
 def search_boxes(
@@ -43,5 +43,5 @@ def search_boxes(
         is_own = ((centres >= core[:2] - slack) & (centres <= core[2:] + slack)).all(1)
         found.append(np.column_stack([corners, scores])[is_own])
     best = found[0] if len(tiles) == 1 else suppress_overlaps(np.vstack(found))
-    scores = best[:, 4] * math.sqrt(min(1.0, best[:, 4].max(initial=0) / _CONVINCING))
+    scores = best[:, 4] * min(1.0, best[:, 4].max(initial=0) / _CONVINCING)
     return best[scores >= floor, :4], scores[scores >= floor]

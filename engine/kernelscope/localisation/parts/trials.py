@@ -19,12 +19,12 @@ _TRIAL_POINTS = 3000
 _ENOUGH_HELD_OUT = 6000  # points; no more folds are tried after so many
 _TRIAL_STEPS = 16  # of Lanczos
 # Boxes pool many points, and so gain from a wider kernel and less noise than single points do.
-# That was seen on held-out Penn-Fudan training photos.
-_WIDTHS = (0.6, 0.8)  # in typical distances between descriptors
+# The first of each did best in cross-validation on the Penn-Fudan training photos.
+_WIDTHS = (0.45, 0.7)  # in typical distances between descriptors
 _DISTANCE_PAIRS = 2000  # from which that distance is estimated
 _LEAST_TYPICAL_DISTANCE = 0.3
-_NOISES = (0.3, 1.0, 3.0)  # the preferred first
-_NEGLIGIBLE_AUC = 0.02  # for less than this, a preferred noise is kept
+_NOISES = (0.3, 1.0, 3.0)
+_NEGLIGIBLE_AUC = 0.03  # for less than this, an earlier width or noise is kept
 
 
 class Choice(NamedTuple):
@@ -56,9 +56,8 @@ def choose(sample: Sample, asked: TrainSettings, random: np.random.Generator) ->
     if not aucs:
         return Choice(widths[0], noises[0], auc=None)
     means = np.reshape(aucs, (-1, len(widths), len(noises))).mean(0)
-    nearly_best = means.max(0) >= means.max() - _NEGLIGIBLE_AUC
-    noise_index = int(np.argmax(nearly_best))  # the first of them
-    width_index = int(means[:, noise_index].argmax())
+    nearly_best = means >= means.max() - _NEGLIGIBLE_AUC
+    width_index, noise_index = np.argwhere(nearly_best)[0].tolist()
     auc = round(float(means[width_index, noise_index]), 4)
     return Choice(widths[width_index], noises[noise_index], auc)
 
