@@ -10,7 +10,6 @@ from kernelscope.features.dinov2_weights import DIMENSIONS
 from kernelscope.localisation.centres.grids import core_of
 
 _AXES = 48
-_SLOPE_WEIGHT = 1.0
 
 
 class Describer(NamedTuple):
@@ -39,4 +38,4 @@ class Describer(NamedTuple):
         padded = np.pad(leading, ((1, 1), (1, 1), (0, 0)), mode="edge")
         across = padded[1:-1, 2:] - padded[1:-1, :-2]
         down = padded[2:, 1:-1] - padded[:-2, 1:-1]
-        return np.dstack([own, _SLOPE_WEIGHT * across, _SLOPE_WEIGHT * down])
+        return np.dstack([own, across, down])

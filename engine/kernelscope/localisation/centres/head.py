@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg
 
 from kernelscope.core import progress
 from kernelscope.core.native import serial_blas
@@ -94,8 +95,6 @@ class CentreHead:
 
     def uncertainty(self, view: View) -> NDArray[np.float32]:
         """The posterior standard deviation given the inducing points, which bounds the full one."""
-        from scipy import linalg
-
         level = self.levels[-1]
         grid = _grid(view, level)
         deviations = np.empty(grid.shape, np.float32)

@@ -16,12 +16,15 @@ _MOST_PATCHES = 30_000
 _INDUCING_POINTS = 1500
 _AXES_PATCHES = 3000  # from which the leading axes are found
 _LEAST_TYPICAL_DISTANCE = 0.3
-_BOX_SHARE = 0.6
+# The shares of the room that go first to patches in boxes.
+_BOX_SHARE = 0.6  # of the inducing points, and of the patches that give the axes
+_SAMPLE_BOX_SHARE = 0.3
 
 
 def draw(
     pieces: Sequence[Piece], folds: Sequence[NDArray], most: int, random: np.random.Generator
 ) -> tuple[Describer, Sample]:
+    """At most `most` of the pieces' patches, and the describer that was fitted to them."""
     in_box = np.vstack([piece.in_box for piece in pieces])
     is_known = np.vstack([piece.is_known for piece in pieces])
     ends = np.cumsum([len(piece.values) for piece in pieces])[:-1]
@@ -36,7 +39,7 @@ def draw(
         for piece, rows in zip(pieces, pick(_AXES_PATCHES, _BOX_SHARE), strict=True)
     ]
     describer = Describer.fitted(np.vstack(features))
-    picked = pick(min(most, _MOST_PATCHES), 0.3)
+    picked = pick(min(most, _MOST_PATCHES), _SAMPLE_BOX_SHARE)
     descriptors = []
     values = []
     for piece, rows in zip(pieces, picked, strict=True):

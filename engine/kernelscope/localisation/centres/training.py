@@ -15,8 +15,9 @@ from kernelscope.localisation.centres.calibration import (
     USUAL_MIDPOINT,
     midpoint_for,
 )
+from kernelscope.localisation.centres.copies import copied_pieces
 from kernelscope.localisation.centres.decoding import decode, usual_side
-from kernelscope.localisation.centres.grids import PITCHES, Grid, pitches_for
+from kernelscope.localisation.centres.grids import Grid, pitches_for
 from kernelscope.localisation.centres.head import CentreHead, Level
 from kernelscope.localisation.centres.regression import Basis, Fit, fit
 from kernelscope.localisation.centres.sampling import draw, inducing_rows, typical_distance
@@ -26,10 +27,10 @@ from kernelscope.localisation.heads import Lesson
 from kernelscope.localisation.settings import TrainSettings
 
 _WIDTH = 0.8  # in typical distances between descriptors
-_NOISE = 0.1
+_NOISE = 0.06
 _FOLDS = 6
-_FEW_PATCHES = 30_000  # with no more, smaller copies of the examples are added
-_LEAST_SMALLER_SIDE = 4  # in patches
+_RINGS = 3
+_FEW_PATCHES = 30_000  # with no more, altered copies of the examples are added
 _WEAK_AUC = 0.6
 
 
@@ -104,11 +105,8 @@ def _train_level(
         sides = {index: usual_side(each) for index, each in sizes.items()}
         pieces = pieces_of(lessons, tiles, pitch, sides)
         patches = sum(len(piece.values) for piece in pieces)
-        smaller = []
-        if patches <= _FEW_PATCHES and patches <= settings.most_points / 2:
-            for coarser in _coarser_pitches(pitch, min(sides.values())):
-                tiles = [Grid.over(lesson.size, coarser).tiles() for lesson in lessons]
-                smaller += pieces_of(lessons, tiles, coarser, sides)
+        has_room = patches <= min(_FEW_PATCHES, settings.most_points / 3)
+        copies = copied_pieces(lessons, pitch, sides) if has_room else []
         extracting.detail = f"{patches:,} patches of {pitch:g} pixels"
     total = 2 * sum(int(np.prod(Grid.over(lesson.size, pitch).shape)) for lesson in lessons)
     if patches < total and not any(notice.code == "sampled" for notice in notices):
@@ -119,8 +117,8 @@ def _train_level(
         raise InputError("no-points", text)
 
     with progress.stage("Posterior mean"), serial_blas():
-        folds = _folds(lessons, pieces + smaller)
-        describer, sample = draw(pieces + smaller, folds, settings.most_points, random)
+        folds = _folds(lessons, pieces + copies)
+        describer, sample = draw(pieces + copies, folds, settings.most_points, random)
         inducing = inducing_rows(sample, random)
         points = sample.descriptors[inducing]
         width = settings.width or round(_WIDTH * typical_distance(points), 3)
@@ -132,12 +130,6 @@ def _train_level(
         midpoints, aucs = _calibrate(lessons, pieces, folds, level, fitted, sizes)
         checking.detail = f"Scores calibrated in {counted(len(fitted.fold_weights), 'fold')}"
     return _Trained(level, fitted, len(sample.folds), midpoints, aucs)
-
-
-def _coarser_pitches(pitch: float, smallest_side: float) -> list[float]:
-    """Those at which the examples are also learned, so that smaller objects are found too."""
-    coarser = [each for each in PITCHES if pitch < each <= 2 * pitch]
-    return [each for each in coarser if smallest_side * pitch / each >= _LEAST_SMALLER_SIDE]
 
 
 def _folds(lessons: Sequence[Lesson], pieces: Sequence[Piece]) -> list[NDArray]:
@@ -157,7 +149,7 @@ def _folds(lessons: Sequence[Lesson], pieces: Sequence[Piece]) -> list[NDArray]:
         rows, columns = piece.grid.shape
         ys, xs = np.mgrid[piece.tile.core.window] + 0.5
         outwards = np.maximum(np.abs(2 * xs / columns - 1), np.abs(2 * ys / rows - 1))
-        folds.append((outwards**2 * 3).astype(np.intp).ravel())
+        folds.append((outwards**2 * _RINGS).astype(np.intp).ravel())
     return folds
 
 
