@@ -31,7 +31,7 @@ def draw(
 
     def pick(count: int, box_share: float) -> list[NDArray[np.bool_]]:
         is_picked = np.zeros(len(in_box), bool)
-        is_picked[_balanced(in_box, is_known.any(1), count, box_share, random)] = True
+        is_picked[_balanced(in_box, is_known, count, box_share, random)] = True
         return np.split(is_picked, ends)
 
     features = [
@@ -62,7 +62,7 @@ def draw(
 
 
 def inducing_rows(sample: Sample, random: np.random.Generator) -> NDArray[np.intp]:
-    return _balanced(sample.in_box, sample.is_known.any(1), _INDUCING_POINTS, _BOX_SHARE, random)
+    return _balanced(sample.in_box, sample.is_known, _INDUCING_POINTS, _BOX_SHARE, random)
 
 
 def typical_distance(descriptors: NDArray) -> float:
@@ -72,10 +72,10 @@ def typical_distance(descriptors: NDArray) -> float:
 
 
 def _balanced(
-    in_box: NDArray, is_usable: NDArray, count: int, box_share: float, random: np.random.Generator
+    in_box: NDArray, is_known: NDArray, count: int, box_share: float, random: np.random.Generator
 ) -> NDArray[np.intp]:
     """Rows, in order. A share of the room goes first to those in boxes, evenly by class."""
-    order = random.permutation(np.flatnonzero(is_usable))
+    order = random.permutation(np.flatnonzero(is_known.any(1)))
     quota = max(1, int(box_share * count / in_box.shape[1]))
     is_reserved = np.zeros(len(in_box), bool)
     for is_own in in_box.T:

@@ -38,7 +38,7 @@ def choose_tiles(
 
     The classes and the background take turns to get a tile, so that rare classes keep theirs.
     """
-    tiles = []
+    tiles: list[tuple[int, Tile]] = []
     queues: list[list[int]] = [[] for _ in range(len(classes) + 1)]
     for index, lesson in enumerate(lessons):
         grid = Grid.over(lesson.size, pitch)

@@ -27,7 +27,7 @@ from kernelscope.localisation.heads import Lesson
 from kernelscope.localisation.settings import TrainSettings
 
 _WIDTH = 0.8  # in typical distances between descriptors
-_NOISE = 0.06
+_NOISE = 0.1
 _FOLDS = 6
 _RINGS = 3
 _FEW_PATCHES = 30_000  # with no more, altered copies of the examples are added
