@@ -11,15 +11,20 @@ from kernelscope.localisation.centres.decoding import LARGE_SIDE
 from kernelscope.localisation.centres.grids import PITCHES, Grid
 from kernelscope.localisation.centres.scenes import Piece, pieces_of
 from kernelscope.localisation.heads import Lesson, View
+from kernelscope.localisation.settings import TrainSettings
 
 _LEAST_SMALLER_SIDE = 4  # in patches
+_MOST_COPIED_PATCHES = 13_000  # about ten photos
+_COPIED_SHARE = 0.15  # of the setting "most points"
 _TWIN_MARGIN = 15  # pixels that are kept beside the boxes
 
 
 def copied_pieces(
-    lessons: Sequence[Lesson], pitch: float, usual_sides: dict[int, float]
+    lessons: Sequence[Lesson], pitch: float, usual_sides: dict[int, float], settings: TrainSettings
 ) -> list[Piece]:
     """Each piece has the number of the lesson that it is a copy of."""
+    numbers = _originals(lessons, pitch, settings)
+    lessons = [lessons[number] for number in numbers]
     smallest = min(usual_sides.values())
     coarser = [
         each
@@ -34,7 +39,20 @@ def copied_pieces(
     for shown, each in copies:
         tiles = [Grid.over(lesson.size, each).tiles() for lesson in shown]
         pieces += pieces_of(shown, tiles, each, usual_sides)
-    return pieces
+    return [piece._replace(lesson=numbers[piece.lesson]) for piece in pieces]
+
+
+def _originals(lessons: Sequence[Lesson], pitch: float, settings: TrainSettings) -> list[int]:
+    """The numbers of as many lessons with boxes as there is room to copy."""
+    room = min(_MOST_COPIED_PATCHES, _COPIED_SHARE * settings.most_points)
+    numbers = []
+    luck = np.random.default_rng(settings.seed).random(len(lessons))
+    for number in np.argsort(luck).tolist():
+        patches = math.prod(Grid.over(lessons[number].size, pitch).shape)
+        if len(lessons[number].corners) and patches <= room:
+            numbers.append(number)
+            room -= patches
+    return sorted(numbers)
 
 
 def _twins(lesson: Lesson) -> Lesson:
@@ -42,8 +60,6 @@ def _twins(lesson: Lesson) -> Lesson:
 
     Photos of one animal each would otherwise teach that all fur belongs in one box.
     """
-    if not len(lesson.corners):
-        return lesson
     width, height = lesson.size
     left = int(np.clip(lesson.corners[:, 0].min() - _TWIN_MARGIN, 0, width - 1))
     right = int(np.clip(lesson.corners[:, 2].max() + _TWIN_MARGIN, left + 1, width))

@@ -30,7 +30,6 @@ _WIDTH = 0.8  # in typical distances between descriptors
 _NOISE = 0.1
 _FOLDS = 6
 _RINGS = 3
-_FEW_PATCHES = 30_000  # with no more, altered copies of the examples are added
 _WEAK_AUC = 0.6
 
 
@@ -105,8 +104,7 @@ def _train_level(
         sides = {index: usual_side(each) for index, each in sizes.items()}
         pieces = pieces_of(lessons, tiles, pitch, sides)
         patches = sum(len(piece.values) for piece in pieces)
-        has_room = patches <= min(_FEW_PATCHES, settings.most_points / 3)
-        copies = copied_pieces(lessons, pitch, sides) if has_room else []
+        copies = copied_pieces(lessons, pitch, sides, settings)
         extracting.detail = f"{patches:,} patches of {pitch:g} pixels"
     total = 2 * sum(int(np.prod(Grid.over(lesson.size, pitch).shape)) for lesson in lessons)
     if patches < total and not any(notice.code == "sampled" for notice in notices):
