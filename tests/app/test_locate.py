@@ -143,8 +143,7 @@ def test_one_class_is_counted_alone_and_found_boxes_can_be_read(user, exported, 
     assert user.file_states[2] == "1 found of 1"
     user.undo()
     detections = exported.file("Found objects (CSV)…", "detections.csv")
-    user.choose("More", "Import Boxes…")
-    user.choose_file(detections)
+    user.open(detections)
     assert cells_of(user.named("Classes"), 1)[0] == "1"
     user.press("Outline and Measure")
     user.settle()

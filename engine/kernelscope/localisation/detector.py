@@ -89,7 +89,7 @@ class Detector:
         if not len(found.places):
             text = "The image has no feature points, so nothing can be found in it."
             notices.append(Notice("warning", "featureless", text))
-        zoom = np.divide(view.rgb.shape[1::-1], size)
+        zoom = view.size / size
         return Finding(
             notices=tuple(notices),
             size=size,

@@ -16,6 +16,14 @@ class View(NamedTuple):
 
     rgb: NDArray[np.uint8]
     valid: NDArray[np.bool_] | None = None  # False on transparent or NaN pixels
+    unrounded_size: NDArray | None = None  # version 1 measures the zoomed image by this
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        """Width and height."""
+        if self.unrounded_size is None:
+            return np.array(self.rgb.shape[1::-1], float)
+        return self.unrounded_size
 
 
 class Lesson(NamedTuple):

@@ -67,7 +67,7 @@ class TrainSettings(Settings):
         100_000,
         Number(500, 10**6),
         title="Most points",
-        help="Past this many feature points, a sample is used. Time grows with their square.",
+        help="Past this many feature points, a sample is used.",
     )
     seed: int = seed_setting()
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
+from kernelscope.data.image import Image
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.framing import Framing
+from kernelscope.localisation.heads import View
 
 _LEAST_HARMLESS_ZOOM = 2 / 3  # objects are still found at 0.7 of their size, and none at 0.47
 
@@ -22,6 +24,10 @@ class ShrinkingFraming(Framing):
 
     def zoom_of(self, size: tuple[int, int]) -> float:
         return min(1.0, math.sqrt(self.pixels / math.prod(size)))
+
+    def view(self, image: Image) -> View:
+        size = (image.width, image.height)
+        return super().view(image)._replace(unrounded_size=np.multiply(size, self.zoom_of(size)))
 
     def notices(self, size: tuple[int, int]) -> list[Notice]:
         zoom = self.zoom_of(size)

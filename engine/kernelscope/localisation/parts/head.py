@@ -99,7 +99,7 @@ class PartsHead:
         places, parts = (np.vstack(arrays) for arrays in zip(*tiles, strict=True))
         by_class = parts.reshape(len(places), len(self.shapes), PARTS)
         point_scores = by_class.sum(2)
-        size = np.array(view.rgb.shape[1::-1], float)
+        size = view.size
         with progress.stage("Boxes"), serial_blas():
             boxes = [
                 self._boxes(index, places, by_class[:, index], size)
@@ -130,7 +130,7 @@ class PartsHead:
                 for points in self._points(view)
             ]
             places, deviations = (np.concatenate(arrays) for arrays in zip(*tiles, strict=True))
-            size = np.array(view.rgb.shape[1::-1], float)
+            size = view.size
             maps, coverage = smooth_maps(places, deviations, size, self._finest_shapes)
             trust = np.minimum(coverage / _FULL_COVERAGE, 1)
             return trust * maps[..., 0] / np.maximum(coverage, 1e-9) + 1 - trust
@@ -141,7 +141,8 @@ class PartsHead:
 
     def _points(self, view: View) -> Iterable[FeaturePoints]:
         if self.is_version_1:
-            return [whole_points(view.rgb, view.valid, self.features, self.object_size)]
+            points = whole_points(view.rgb, view.valid, self.features, self.object_size)
+            return [points._replace(places=points.places * (view.size / view.rgb.shape[1::-1]))]
         return tiled_points(view.rgb, view.valid, self.object_size, self.windows)
 
     def _boxes(

@@ -103,7 +103,7 @@ class SidePanel(SideFrame):
             "Export", about="The detector, its finds or your boxes (Ctrl+E)"
         )
         self.sort_button = button(
-            "Sort into Kinds", about="Map the found boxes of all open images in Embed."
+            "Sort into Kinds", about="Map the boxes of all open images in Embed."
         )
         self.outline_button = button(
             "Outline and Measure",

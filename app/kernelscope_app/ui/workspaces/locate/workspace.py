@@ -88,7 +88,7 @@ class LocateWorkspace(Workspace):
         add(Action(RUN, "Train", self._train_or_go_on), panel.train_button)
         add(Action("load", "Load", self._detecting.browse), panel.load_button)
         add(Action(BATCH, "Apply", self._apply_to_folder, self._has_detector))
-        add(Action("sort", "Sort", self._sort, self._has_detector), panel.sort_button)
+        add(Action("sort", "Sort", self._sort, self._has_boxes), panel.sort_button)
         add(Action("outline", "Outline", self._outline, self._has_boxes), panel.outline_button)
         add(Action("add class", "Add Class", self._add_class), panel.add_button)
         classes = self._classes
