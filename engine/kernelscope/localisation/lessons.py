@@ -112,5 +112,5 @@ def _turned(lesson: Lesson) -> Lesson:
 
 
 def _turned_view(view: Callable[[], View]) -> View:
-    rgb, valid = view()
+    rgb, valid, _ = view()
     return View(np.rot90(rgb).copy(), None if valid is None else np.rot90(valid).copy())

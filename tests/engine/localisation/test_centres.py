@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from kernelscope.data.boxes import overlaps
-from kernelscope.localisation.centres import grids, regression
+from kernelscope.localisation.centres import copies, grids, regression
 from kernelscope.localisation.centres.head import CentreHead
 from kernelscope.localisation.centres.targets import OUTPUTS
 from kernelscope.localisation.centres.training import train_head
@@ -124,3 +124,11 @@ def test_with_every_point_inducing_the_fit_is_the_exact_posterior_mean():
         system = kernel[np.ix_(used, used)] + 0.1 * np.eye(used.sum())
         exact = kernel[:, used] @ np.linalg.solve(system, values[used, 0])
         np.testing.assert_allclose(basis(rows) @ weights[:, 0], exact, atol=5e-3)
+
+
+def test_twins_stand_side_by_side_in_their_boxes():
+    twins = copies._twins(lesson(0, [0, 1]))
+    pixels = twins.view().rgb
+    x, y = ((twins.corners[:, :2] + twins.corners[:, 2:]) / 2).astype(int).T
+    assert len(x) == 8 and pixels.shape[1::-1] == twins.size
+    np.testing.assert_array_equal(pixels[y, x], np.array(COLOURS)[twins.classes])

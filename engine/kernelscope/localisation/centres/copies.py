@@ -73,7 +73,7 @@ def _twins(lesson: Lesson) -> Lesson:
         )
 
     def view() -> View:
-        rgb, valid = lesson.view()
+        rgb, valid, _ = lesson.view()
         return View(doubled(rgb), None if valid is None else doubled(valid.astype(np.uint8)) > 0)
 
     first = lesson.corners - (left, 0, left, 0)

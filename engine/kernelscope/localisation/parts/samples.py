@@ -72,7 +72,7 @@ def box_sizes(lessons: Sequence[Lesson], index: int) -> NDArray:
 
 def points_of(lesson: Lesson, object_size: float) -> FeaturePoints:
     """With descriptors in float16, as they are saved. Training again finds them in memory."""
-    rgb, valid = lesson.view()
+    rgb, valid, _ = lesson.view()
     digest = hashlib.sha256(rgb.tobytes())
     if valid is not None:
         digest.update(valid.tobytes())
