@@ -68,7 +68,7 @@ def test_boxes_and_left_out_pixels_stay_on_their_places(zoom):
     lessons = with_turns(lesson)
     assert len({each.corners.tobytes() for each in lessons}) == 4
     for each in lessons:
-        rgb, valid = each.view()
+        rgb, valid, _ = each.view()
         assert valid.shape[::-1] == each.size
         for shown in (rgb[..., 0] > 127, valid):
             y, x = np.nonzero(shown)
