@@ -1,0 +1,64 @@
+"""The planes of one frame at every depth, held whole."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import Notice
+from kernelscope.data.axes import Spacing
+from kernelscope.data.image import Image, PixelSize
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    voxels: NDArray[Any]  # (depth, height, width, channels), raw values
+    channel_names: tuple[str, ...]
+    is_colour: bool = False
+    valid: NDArray[np.bool_] | None = None  # (depth, height, width); None if every voxel is
+    spacing: Spacing | None = None
+    plane_pages: tuple[int, ...] = ()  # each plane's page in the file
+    pages: int = 1  # of the whole file
+    path: Path | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        depth, height, width = self.voxels.shape[:3]
+        return depth, height, width
+
+    @property
+    def page(self) -> int:
+        """That of its top plane, by which the volume is known."""
+        return self.plane_pages[0] if self.plane_pages else 1
+
+    @property
+    def anisotropy(self) -> float:
+        """The step in depth, in pixel widths; 1 if it is not known."""
+        if self.spacing is None or self.spacing.z is None:
+            return 1.0
+        return self.spacing.z / self.spacing.x
+
+    def plane(self, depth: int) -> Image:
+        spacing = self.spacing
+        return Image(
+            pixels=self.voxels[depth],
+            channel_names=self.channel_names,
+            is_colour=self.is_colour,
+            valid=None if self.valid is None else self.valid[depth],
+            pixel_size=PixelSize(spacing.x, spacing.y, spacing.unit) if spacing else None,
+            page=self.plane_pages[depth] if self.plane_pages else depth + 1,
+            pages=max(self.pages, len(self.voxels)),
+            path=self.path,
+        )
+
+
+class VolumeExample(NamedTuple):
+    """A volume with its objects outlined: all of them, or all where `known` is true."""
+
+    volume: Volume
+    labels: NDArray[np.int32]
+    known: NDArray[np.bool_] | None = None  # a few whole planes, for instance
+    name: str = ""
