@@ -1,0 +1,1 @@
+"""Benchmarks of volumes and of images larger than memory."""
