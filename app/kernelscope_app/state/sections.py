@@ -58,7 +58,7 @@ def _load_pair(pair: Any) -> tuple[str, str]:
 class ObjectsSection(Settings):
     """What holds for all images. Folders are text, since a project keeps no copy of them."""
 
-    spec: ObjectsSpec = ObjectsSpec()  # its page and corrections are in each image's `ObjectMarks`
+    spec: ObjectsSpec = ObjectsSpec()  # its corrections are in each image's `ObjectMarks`
     examples: str = setting(
         "", Text(), title="Examples", help="A folder of images with masks.", group=OWN_CONTROL
     )
@@ -106,7 +106,7 @@ class CorrectedPage(NamedTuple):
 class ObjectMarks(Settings):
     """What belongs to one image."""
 
-    reading: ImageReading = ImageReading()
+    reading: ImageReading = ImageReading()  # only Objects' channels: page and axes are in `READING`
     pages: tuple[CorrectedPage, ...] = setting(
         (),
         Records("corrected pages", load=CorrectedPage.from_json, dump=CorrectedPage.to_json),
@@ -115,13 +115,12 @@ class ObjectMarks(Settings):
         group=OWN_CONTROL,
     )
 
-    @property
-    def shown(self) -> CorrectionSettings:
-        """Those of the page that is shown."""
-        return dict(self.pages).get(self.reading.page) or CorrectionSettings()
+    def marks_on(self, page: int) -> CorrectionSettings:
+        return dict(self.pages).get(page) or CorrectionSettings()
 
-    def pages_with(self, shown: CorrectionSettings) -> tuple[CorrectedPage, ...]:
-        pages = dict(self.pages) | {self.reading.page: shown}
+    def pages_with(self, page: int, marks: CorrectionSettings) -> tuple[CorrectedPage, ...]:
+        """`pages`, with these marks in place of those of one page."""
+        pages = dict(self.pages) | {page: marks}
         return tuple(
             CorrectedPage(page, marks)
             for page, marks in sorted(pages.items())

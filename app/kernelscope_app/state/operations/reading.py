@@ -1,4 +1,4 @@
-"""An image's page and channels: one choice, which Segment and Locate share."""
+"""An image's page and axes, which all tabs share, and the channels of Segment and Locate."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,5 +15,9 @@ def reading_of(session: Session, item: Item) -> ImageReading:
 
 
 def change_reading(session: Session, item: Item, values: Mapping[str, Any], label: str) -> None:
-    """Set `page`, `channels` or both. Images that share painted classes share their channels."""
-    segment_pools.change(session.document, item, values, label)
+    """Set `page`, `axes` or `channels`. Images that share painted classes share their channels.
+
+    Moves from page to page with no edit between them are one step to undo.
+    """
+    gesture = ("turning", item.id) if values.keys() == {"page"} else None
+    segment_pools.change(session.document, item, values, label, gesture)
