@@ -2,11 +2,13 @@
 from .core.notices import InputError as InputError
 from .core.notices import Notice as Notice
 from .data.image import Image as Image
+from .data.source import ImageSource as ImageSource
 from .data.tables.table import Table as Table
 from .embedding.estimators import SNE as SNE
 from .embedding.estimators import TSNE as TSNE
 from .embedding.estimators import LaplacianEigenmaps as LaplacianEigenmaps
 from .features.looks.describing import describe as describe
+from .io.images.opening import open_image as open_image
 from .io.images.reading import read_image as read_image
 from .io.images.reading import read_labels as read_labels
 from .io.models.classes import load_classes as load_classes

@@ -1,16 +1,37 @@
 """What a file holds, without its pixels: series, their axes and spacing, and the flat pages."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelscope.core.notices import InputError
+
 TIME = "T"
 DEPTH = "Z"
 UNNAMED = "Q"  # pages of which the file does not say what they are
 CHANNEL = "C"
+SEPARATE_PAGES = "pages"  # said of a stack whose pages are neither depth nor time
+_AXIS_WORDS = {"depth": DEPTH, "time": TIME}
+
+
+def parse_axes(text: str) -> str:
+    """What the user says of a stack's axes: `SEPARATE_PAGES`, or the letters besides Y and X."""
+    word = text.strip().lower()
+    if word == SEPARATE_PAGES:
+        return word
+    letters = _AXIS_WORDS.get(word, word.upper())
+    is_in_order = re.fullmatch("[TZCQ]+|[TZCQ]*YX[CS]?", letters)
+    if not is_in_order or any(letters.count(axis) > 1 for axis in (TIME, DEPTH, CHANNEL)):
+        raise InputError(
+            "bad-setting",
+            "axes must be depth, time or pages, or letters in the file's order such as ZYX or "
+            f"TZCYX, not {text!r}.",
+        )
+    return letters.replace("YX", "").replace("S", CHANNEL)
 
 
 class Spacing(NamedTuple):

@@ -1,6 +1,7 @@
 """An image as it was read: raw values, and what the file says about them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.data.axes import Layout
 
 MAX_PIXELS = 250_000_000
 MAX_VALUES = 4 * MAX_PIXELS
@@ -82,6 +84,7 @@ class Image:
     notices: tuple[Notice, ...] = ()
     available_channels: tuple[str, ...] = ()  # all that the file has, picked or not
     fixed_range: NDArray[np.float64] | None = None  # overrides `intensity_range`
+    layout: Layout | None = None  # of the whole file
 
     @property
     def height(self) -> int:
@@ -144,7 +147,7 @@ def check_size(name: str, height: int, width: int, channels: int = 1) -> None:
 
 
 def find_valid(
-    name: str, pixels: NDArray[Any], alpha: NDArray[Any] | None
+    name: str, pixels: NDArray[Any], alpha: NDArray[Any] | None, *, may_be_empty: bool = False
 ) -> tuple[NDArray[np.bool_] | None, list[Notice]]:
     """The mask of usable pixels (None if all are), and notices on the others."""
     checks: list[tuple[NDArray, Literal["info", "warning"], str, str]] = []
@@ -160,7 +163,7 @@ def find_valid(
             valid = passed if valid is None else valid & passed
             text = f"Left out, with label 0: {counted(left_out, noun)}."
             notices.append(Notice(level, code, text))
-    if valid is not None and not valid.any():
+    if valid is not None and not may_be_empty and not valid.any():
         raise InputError(
             "empty-image",
             f"Every pixel of {name} is transparent, NaN or infinite. Choose another image.",
@@ -174,6 +177,26 @@ def default_channel_names(channels: int, is_colour: bool) -> tuple[str, ...]:
     if channels == 1:
         return ("grey",)
     return tuple(f"channel {c + 1}" for c in range(channels))
+
+
+def pick_channels(
+    name: str, channel_names: tuple[str, ...], wanted: Sequence[int | str] | None
+) -> list[int]:
+    """The indices of the wanted channels, in the file's order."""
+    if wanted is None:
+        return list(range(len(channel_names)))
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    by_name = {label.casefold(): i for i, label in enumerate(channel_names)}
+    by_number = {str(i + 1): i for i in range(len(channel_names))}
+    known = by_name | by_number
+    keys = [str(key).strip().casefold() for key in wanted]
+    missing = [key for key in keys if key not in known]
+    if missing or not keys:
+        offer = ", ".join(f"{i + 1} ({label})" for i, label in enumerate(channel_names))
+        problem = f"{name} has no channel '{missing[0]}'" if missing else "No channel was picked"
+        raise InputError("no-such-channel", f"{problem}. Choose from: {offer}.")
+    return sorted({known[key] for key in keys})
 
 
 def as_image(source: Image | ArrayLike) -> Image:

@@ -120,3 +120,7 @@ def find_again(image: Path, near: Path) -> Path:
             return candidate
     text = f"{image} is no longer there. Move it back, or make the results again where it is now."
     raise InputError("image-moved", text)
+
+
+def is_image_folder(path: Path) -> bool:
+    return False
