@@ -1,6 +1,6 @@
 """What can be set for finding objects, for learning them, and by correcting them."""
 
-from kernelscope.core.setting_kinds import Choice, NameOrNumber, Number, Records
+from kernelscope.core.setting_kinds import Choice, NameOrNumber, Number, Records, Toggle
 from kernelscope.core.settings import OWN_CONTROL, Settings, seed_setting, setting
 from kernelscope.data.objects import Area, Correction, area_from_json
 from kernelscope.features.extractors import COLOUR, FOR_REGIONS
@@ -37,6 +37,12 @@ class FindingSettings(Settings):
         title="Threshold",
         help="How sure the model must be that a pixel is inside. Lower finds more and larger "
         "objects.",
+    )
+    flat: bool = setting(
+        False,
+        Toggle(),
+        title="Each plane on its own",
+        help="In a stack with depth, find flat objects in each plane and not whole ones.",
     )
 
 
