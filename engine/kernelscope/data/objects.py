@@ -1,7 +1,8 @@
 """Outlined objects: corrections to them, and examples to learn from."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +13,7 @@ from kernelscope.core import digests
 from kernelscope.data.image import Image
 
 KEEP = "keep"  # the kind of correction that holds a checked area's objects as they were
+DRAW = "draw"
 
 
 class Area(NamedTuple):
@@ -55,41 +57,64 @@ class Area(NamedTuple):
 
 @dataclass(frozen=True)
 class Patch:
-    """One object's pixels."""
+    """One object's pixels, or its voxels."""
 
     area: Area
     runs: tuple[int, ...]  # lengths outside and inside by turns, row after row of the area
+    depths: range | None = None  # in a volume, the planes that the runs go through
 
     @classmethod
-    def of(cls, mask: NDArray[np.bool_], x: int = 0, y: int = 0) -> Self:
-        """From a mask that is not empty, whose top left pixel is at (x, y)."""
-        rows = np.flatnonzero(mask.any(1)).tolist()
-        columns = np.flatnonzero(mask.any(0)).tolist()
-        flat = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].ravel()
-        changes = np.flatnonzero(np.diff(flat, prepend=False))
-        runs = np.diff(changes, prepend=0, append=len(flat))
+    def of(cls, mask: NDArray[np.bool_], x: int = 0, y: int = 0, z: int = 0) -> Self:
+        """From a flat or deep mask that is not empty, whose first pixel is at (x, y, z)."""
+        shadow = mask.any(0) if mask.ndim == 3 else mask
+        rows = np.flatnonzero(shadow.any(1)).tolist()
+        columns = np.flatnonzero(shadow.any(0)).tolist()
+        mask = mask[..., rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        depths = None
+        if mask.ndim == 3:
+            planes = np.flatnonzero(mask.any((1, 2))).tolist()
+            mask = mask[planes[0] : planes[-1] + 1]
+            depths = range(z + planes[0], z + planes[-1] + 1)
+        changes = np.flatnonzero(np.diff(mask.ravel(), prepend=False))
+        runs = np.diff(changes, prepend=0, append=mask.size)
         area = Area(x + columns[0], y + rows[0], x + columns[-1] + 1, y + rows[-1] + 1)
-        return cls(area, tuple(runs.tolist()))
+        return cls(area, tuple(runs.tolist()), depths)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.depths), *self.area.shape) if self.depths else self.area.shape
+
+    @property
+    def window(self) -> tuple[slice, ...]:
+        planes = [slice(self.depths.start, self.depths.stop)] if self.depths else []
+        return (*planes, *self.area.window)
 
     @property
     def mask(self) -> NDArray[np.bool_]:
-        """Of the shape of `area`."""
         is_inside = np.arange(len(self.runs)) % 2 == 1
-        return is_inside.repeat(self.runs).reshape(self.area.shape)
+        return is_inside.repeat(self.runs).reshape(self.shape)
 
     @property
     def pixel_count(self) -> int:
         return sum(self.runs[1::2])
 
     def to_json(self) -> dict[str, Any]:
-        return {"area": list(self.area), "runs": list(self.runs)}
+        depths = {"depths": [self.depths.start, self.depths.stop]} if self.depths else {}
+        return {"area": list(self.area), "runs": list(self.runs), **depths}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        patch = cls(area_from_json(data["area"]), tuple(map(int, data["runs"])))
-        height, width = patch.area.shape
-        if sum(patch.runs) != height * width or min(patch.runs) < 0 or not patch.pixel_count:
+        depths = None
+        if "depths" in data:
+            top, bottom = map(int, data["depths"])
+            if not 0 <= top < bottom:
+                raise ValueError("not a range of planes")
+            depths = range(top, bottom)
+        patch = cls(area_from_json(data["area"]), tuple(map(int, data["runs"])), depths)
+        if sum(patch.runs) != math.prod(patch.shape) or min(patch.runs) < 0:
             raise ValueError("the runs do not fill their area")
+        if not patch.pixel_count:
+            raise ValueError("it has no pixel")
         return patch
 
 
@@ -104,13 +129,33 @@ def area_from_json(data: Any) -> Area:
 class Correction:
     """What an edit took away and put there. So it also applies to what a later model finds."""
 
-    kind: str  # "delete", "join", "split", "draw", "add" or KEEP
+    kind: str  # "delete", "join", "split", "add", DRAW or KEEP
     removed: tuple[Patch, ...] = ()
     added: tuple[Patch, ...] = ()
 
     @property
     def area(self) -> Area:
         return Area.around([patch.area for patch in (*self.removed, *self.added)])
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether it was made on a volume. A stack's top page may hold both kinds."""
+        return (self.removed or self.added)[0].depths is not None
+
+    @property
+    def plane(self) -> int | None:
+        """The depth of an outline or a check in a volume, which speak for that plane alone."""
+        depths = (self.removed or self.added)[0].depths
+        return depths.start if depths and self.kind in (DRAW, KEEP) else None
+
+    def on_plane(self, depth: int | None) -> "Correction":
+        """One that covers a single plane, moved to that depth of a volume; flat for None."""
+        depths = None if depth is None else range(depth, depth + 1)
+        return Correction(
+            self.kind,
+            removed=tuple(replace(patch, depths=depths) for patch in self.removed),
+            added=tuple(replace(patch, depths=depths) for patch in self.added),
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -134,6 +179,11 @@ class Correction:
         )
         if not (correction.removed or correction.added):
             raise ValueError("it changes nothing")
+        patches = (*correction.removed, *correction.added)
+        if len({patch.depths is None for patch in patches}) > 1:
+            raise ValueError("only some of its objects have depth")
+        if (plane := correction.plane) is not None and correction != correction.on_plane(plane):
+            raise ValueError("it must lie in one plane")
         return correction
 
 
