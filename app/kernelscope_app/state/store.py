@@ -53,6 +53,7 @@ class ResultStore:
         self._held = Holdings()
         self._runs: dict[Hashable, _Run] = {}
         self._run_of_slot: dict[Slot, _Run] = {}
+        self._fetched: set[Hashable] = set()  # the keys of requests that no `sync` cancels
         self._last_shown: dict[Path | None, int] = {}
         self._clock = itertools.count(1)
         self._now = 0
@@ -157,7 +158,7 @@ class ResultStore:
         was stopped is not tried again until its inputs change.
         """
         self._now = next(self._clock)
-        wanted = set()
+        wanted = set(self._fetched)
         for request in requests:
             wanted.add(request.key)
             self._catch_up(request)
@@ -165,6 +166,11 @@ class ResultStore:
             if run.automatic and run.job.active and key not in wanted:
                 self._cancel(key)
         self._evict()
+
+    def fetch(self, request: Request) -> None:
+        """Run what it lacks, outside of `sync`. It is for brief work, which is never cancelled."""
+        self._fetched.add(request.key)
+        self._catch_up(request)
 
     def _catch_up(self, request: Request) -> None:
         if request.shown:
@@ -249,7 +255,11 @@ class ResultStore:
     def take_changed_files(self) -> list[Path]:
         """Those found to have changed on disk since the last call."""
         changed = self._held.changed_files
-        return [changed.pop(0) for _ in range(len(changed))]
+        taken = [changed.pop(0) for _ in range(len(changed))]
+        for slot, result in list(self._held.results.items()) if taken else ():
+            if slot.file in taken and not result.contents and not result.step.asked:
+                result.digest = ""  # made without a hash of the file, so nothing else outdates it
+        return taken
 
     # Forgetting
 

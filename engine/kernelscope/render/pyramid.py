@@ -1,14 +1,14 @@
 """An image prepared for the screen. Built on the compute thread; no Qt."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.native import row_bands, spans
-from kernelscope.data.image import Image
+from kernelscope.data.image import Image, PixelSize
 from kernelscope.features.levels import to_rgb
 from kernelscope.measurement.units import pixel_size_of
 from kernelscope.render.channels import ChannelLook, default_looks
@@ -57,6 +57,27 @@ class Viewport(NamedTuple):
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
+
+    def resample(self, array: NDArray, scale: NDArray, dtype: type | None = None) -> NDArray:
+        """As `interpolate`, but from close by each pixel is a square."""
+        if self.step < _NEAREST_BELOW_STEP:
+            return np.asarray(self.sample(array, scale[::-1]), dtype)
+        return self.interpolate(array, scale, dtype)
+
+    def level(self, levels: int) -> int:
+        """Which of so many halving sizes suits it."""
+        return int(np.clip(np.log2(self.step) + _LEVEL_BIAS, 0, levels - 1))
+
+
+class Drawable(Protocol):
+    """What a viewer shows. `image` has its channels, and its values or a sample of them."""
+
+    image: Image
+    pixel_size: PixelSize | None
+    width: int
+    height: int
+
+    def render(self, view: Viewport, looks: Sequence[ChannelLook] = ()) -> NDArray[np.uint8]: ...
 
 
 def _draw_checkerboard(rgb: NDArray, valid: NDArray) -> None:
@@ -109,6 +130,20 @@ def _tinted(values: NDArray[np.floating], look: ChannelLook) -> NDArray[np.uint8
     return packed.view(np.uint8).reshape(*values.shape, 4)
 
 
+def composite(
+    values_of: Callable[[int], NDArray[np.floating]],
+    looks: Sequence[ChannelLook],
+    shape: tuple[int, int],
+) -> NDArray[np.uint8]:
+    """RGBA, as the sum of the shown channels. `values_of` gives one channel's raw values."""
+    rgba = np.zeros((*shape, 4), np.uint8)
+    rgba[..., 3] = 255
+    for channel, look in enumerate(looks):
+        if look.shown:
+            cv2.add(rgba, _tinted(values_of(channel), look), rgba)
+    return rgba
+
+
 class Pyramid:
     """The image at halving sizes, so that drawing costs the same for any size.
 
@@ -139,12 +174,11 @@ class Pyramid:
         """RGBA of shape (height, width, 4). `looks` has one for each channel, or none."""
         if not looks or tuple(looks) == self._default_looks:
             return np.asarray(cv2.cvtColor(self._resample(self.levels, view), cv2.COLOR_RGB2RGBA))
-        rgba = np.zeros((view.height, view.width, 4), np.uint8)
-        rgba[..., 3] = 255
-        for levels, look in zip(self._raw, looks, strict=True):
-            if look.shown:
-                values = self._resample(levels, view, _float_type(self.image))
-                cv2.add(rgba, _tinted(values, look), rgba)
+        rgba = composite(
+            lambda channel: self._resample(self._raw[channel], view, _float_type(self.image)),
+            looks,
+            (view.height, view.width),
+        )
         if self.image.valid is not None:
             left_out = ~view.sample(self.image.valid)
             cv2.copyTo(self.render(view), left_out.view(np.uint8), rgba)
@@ -153,8 +187,6 @@ class Pyramid:
     def _resample(
         self, levels: Sequence[NDArray], view: Viewport, dtype: type | None = None
     ) -> NDArray:
-        if view.step < _NEAREST_BELOW_STEP:
-            return np.asarray(view.sample(levels[0]), dtype)
-        level = levels[int(np.clip(np.log2(view.step) + _LEVEL_BIAS, 0, len(levels) - 1))]
+        level = levels[view.level(len(levels))]
         scale = np.array([level.shape[1] / self.width, level.shape[0] / self.height])
-        return view.interpolate(level, scale, dtype)
+        return view.resample(level, scale, dtype)

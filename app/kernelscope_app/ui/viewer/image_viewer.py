@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtGui import (
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QShowEvent,
+    QTransform,
+)
 
-from kernelscope.data.image import PixelSize
+from kernelscope.data.image import Image, PixelSize
+from kernelscope_app.ui.viewer.backdrop import Backdrop
 from kernelscope_app.ui.viewer.contrast_button import ContrastButton
 from kernelscope_app.ui.viewer.layer import Frame, Layer
 from kernelscope_app.ui.viewer.looks import Looks
@@ -22,9 +31,10 @@ from kernelscope_app.ui.widgets.pictures import as_qimage, offer_as_picture
 
 if TYPE_CHECKING:
     from kernelscope.render.channels import ChannelLook
-    from kernelscope.render.pyramid import Pyramid, Viewport
+    from kernelscope.render.pyramid import Drawable, Viewport
 
 _MOST_PIXELS = 1_500_000  # drawn per frame, which bounds its time on dense screens
+_CLICK_SLACK = 4  # screen pixels that the pointer may move during a click
 ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -36,7 +46,7 @@ ARROWS = {
 class _ImageItem(pg.GraphicsObject):
     def __init__(self) -> None:
         super().__init__()
-        self.pyramid: Pyramid | None = None
+        self.pyramid: Drawable | None = None
         self.looks: Sequence[ChannelLook] = ()
         self.layers: Sequence[Layer] = ()
         self.plain: tuple[Viewport, NDArray] | None = None
@@ -81,6 +91,8 @@ class _ImageItem(pg.GraphicsObject):
 
 class ImageViewer(pg.GraphicsView):
     hovered = Signal(object)  # the (x, y) of the pixel under the pointer, or None
+    clicked = Signal(object)  # the (x, y) of a pixel, with or without a tool
+    redrawn = Signal()  # its range or its looks have changed
 
     def __init__(self) -> None:
         super().__init__(background=theme.current().canvas)
@@ -101,39 +113,87 @@ class ImageViewer(pg.GraphicsView):
         self._scale_bar = add_action(self, "Scale Bar", self.viewport().update)
         self._scale_bar.setCheckable(True)
         self._scale_bar.setChecked(True)
-        self._pixel_size: PixelSize | None = None
+        self.pixel_size: PixelSize | None = None
+        self.overlay: Layer | None = None  # painted over whatever is shown
+        self._given: tuple[Drawable | None, Sequence[Layer], PixelSize | None] = None, (), None
+        self._backdrop = Backdrop()
+        self._levelled: Image | None = None  # the shown image, with the levels that it opens with
+        self._pressed_at = QPointF()
+        self.box.sigTransformChanged.connect(self.redrawn)
         self._looks: Looks | None = None  # found once the viewer is in its window
         self._is_follower = False
         self._contrast = ContrastButton(self)
 
     def show_image(
         self,
-        pyramid: "Pyramid | None",
+        pyramid: "Drawable | None",
         layers: Sequence[Layer] = (),
         pixel_size: PixelSize | None = None,
     ) -> None:
         """The zoom is kept if the size is the same. A `pixel_size` in µm overrules the file's."""
+        self._given = pyramid, layers, pixel_size
+        self._show()
+
+    def set_backdrop(self, backdrop: Backdrop) -> None:
+        if backdrop != self._backdrop:
+            self._backdrop = backdrop
+            self._levelled = None
+            self._show()
+
+    @property
+    def picture(self) -> "Drawable | None":
+        """What is drawn, whether it was given to `show_image` or is the backdrop."""
+        return self._item.pyramid
+
+    @property
+    def looks(self) -> "Sequence[ChannelLook]":
+        return self._item.looks
+
+    @property
+    def to_screen(self) -> QTransform:
+        return self.box.childGroup.sceneTransform() * self.viewportTransform()
+
+    @property
+    def _usable_tool(self) -> Tool | None:
+        """None over a backdrop, where a mark would not land on what is seen."""
+        return self.tool if self.picture is self._given[0] else None
+
+    def _show(self) -> None:
         item = self._item
+        pyramid, layers, pixel_size = self._given
+        backdrop = self._backdrop
+        if backdrop.covers or (pyramid is None and backdrop.holds_last):
+            pyramid = backdrop.picture or item.pyramid
+            layers = ()
         before = item.boundingRect()
         if pyramid is not item.pyramid:
             item.prepareGeometryChange()
             item.pyramid = pyramid
             item.plain = None
+            self._levelled = None
             if item.boundingRect() != before:
                 self.fit()
         item.layers = layers
         item.blended = None
-        self._pixel_size = (pixel_size or pyramid.pixel_size) if pyramid else None
-        self._scale_bar.setEnabled(self._pixel_size is not None)
+        self.pixel_size = (pixel_size or pyramid.pixel_size) if pyramid else None
+        self._scale_bar.setEnabled(self.pixel_size is not None)
+        if pyramid and self._levelled is None:
+            self._levelled = backdrop.levelled(pyramid.image)
         self._apply_looks()
+
+    def redraw(self) -> None:
+        """For a picture that has gained tiles."""
+        self._item.plain = None
+        self.viewport().update()
 
     def _apply_looks(self) -> None:
         item = self._item
-        image = item.pyramid.image if item.pyramid else None
+        image = self._levelled
         looks = self._looks.of(image) if self._looks and image else ()
         if looks != item.looks:
             item.looks = looks
             item.plain = None
+            self.redrawn.emit()
         if not self._is_follower:
             adjusted = bool(self._looks and image and self._looks.is_adjusted(image))
             self._contrast.show_image(image, adjusted)
@@ -207,25 +267,27 @@ class ImageViewer(pg.GraphicsView):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        to_screen = self.box.childGroup.sceneTransform() * self.viewportTransform()
+        to_screen = self.to_screen
         with QPainter(self.viewport()) as painter:
-            if self.tool:
-                self.tool.pixel = 1 / to_screen.m11()
-                self.tool.paint(painter, to_screen)
-            for layer in self._item.layers:
+            if tool := self._usable_tool:
+                tool.pixel = 1 / to_screen.m11()
+                tool.paint(painter, to_screen)
+            for layer in filter(None, (*self._item.layers, self.overlay)):
                 layer.paint(painter, to_screen)
-            if self._pixel_size and self._scale_bar.isChecked():
+            if self.pixel_size and self._scale_bar.isChecked():
                 area = to_screen.mapRect(self._item.boundingRect()) & QRectF(painter.window())
                 if not area.isEmpty():
-                    paint_scale_bar(painter, area, self._pixel_size.x / to_screen.m11())
+                    paint_scale_bar(painter, area, self.pixel_size.x / to_screen.m11())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         panning = event.modifiers() & Qt.KeyboardModifier.ControlModifier
-        if self.tool and event.button() == Qt.MouseButton.LeftButton and not panning:
-            self._held = self.tool
-            self.tool.pixel = self.box.viewPixelSize()[0]
+        tool = self._usable_tool
+        self._pressed_at = event.position()
+        if tool and event.button() == Qt.MouseButton.LeftButton and not panning:
+            self._held = tool
+            tool.pixel = self.box.viewPixelSize()[0]
             self.setFocus()
-            self.tool.press(self._in_image(event.position()))
+            tool.press(self._in_image(event.position()))
             self.viewport().update()
         else:
             super().mousePressEvent(event)
@@ -236,7 +298,7 @@ class ImageViewer(pg.GraphicsView):
         else:
             super().mouseMoveEvent(event)
         self._hover(self._in_image(event.position()))
-        self.hovered.emit(self.pixel_at(event.position()))
+        self.hovered.emit(None if self._backdrop.covers else self.pixel_at(event.position()))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (held := self._held) and event.button() == Qt.MouseButton.LeftButton:
@@ -246,9 +308,14 @@ class ImageViewer(pg.GraphicsView):
             self.viewport().update()
         else:
             super().mouseReleaseEvent(event)
+        has_moved = (event.position() - self._pressed_at).manhattanLength() > _CLICK_SLACK
+        pixel = self.pixel_at(event.position())
+        if pixel and event.button() == Qt.MouseButton.LeftButton and not has_moved:
+            self.clicked.emit(pixel)
 
     def _hover(self, point: QPointF | None) -> None:
-        cursor = self.tool.hover(point) if self.tool else Qt.CursorShape.ArrowCursor
+        tool = self._usable_tool
+        cursor = tool.hover(point) if tool else Qt.CursorShape.ArrowCursor
         self.viewport().setCursor(cursor)
         if self.tool:
             self.viewport().update()
@@ -259,14 +326,14 @@ class ImageViewer(pg.GraphicsView):
         self.hovered.emit(None)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self.tool:
+        if self._usable_tool:
             self.mousePressEvent(event)
         else:
             self.fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         shown = self.box.viewRect()
-        if self.tool and self.tool.key(event, shown):
+        if (tool := self._usable_tool) and tool.key(event, shown):
             self.viewport().update()
         elif direction := ARROWS.get(Qt.Key(event.key())):
             self._fitted = False

@@ -1,0 +1,1 @@
+"""The parts of `StackView`: its sliders, side views and background reading."""
