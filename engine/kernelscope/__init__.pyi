@@ -19,7 +19,7 @@ from .io.models.metric import load_metric as load_metric
 from .io.models.objects import load_model as load_model
 from .io.models.objects import save_model as save_model
 from .io.tables.reading import read_table as read_table
-from .measurement.objects import measure as measure
+from .measurement.measuring import measure as measure
 from .metric_learning.auto import AutoMetric as AutoMetric
 from .metric_learning.igml import EIGML as EIGML
 from .metric_learning.igml import IGML as IGML

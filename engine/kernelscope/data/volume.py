@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from kernelscope.core.notices import Notice
+from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import Spacing
-from kernelscope.data.image import Image, PixelSize
+from kernelscope.data.image import Image, PixelSize, default_channel_names, find_valid
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,34 @@ class Volume:
             pages=max(self.pages, len(self.voxels)),
             path=self.path,
         )
+
+
+def as_volume(source: Volume | ArrayLike) -> Volume:
+    """Wrap an array: (D, H, W) is grey, (D, H, W, 3) RGB, and other last axes are channels."""
+    if isinstance(source, Volume):
+        return source
+    voxels = np.asarray(source)
+    if voxels.ndim not in (3, 4) or voxels.dtype.kind not in "buif" or not voxels.size:
+        raise InputError(
+            "bad-array",
+            "A volume is an array of real numbers with shape (depth, height, width) or (depth, "
+            f"height, width, channels), not {voxels.dtype} {voxels.shape}. For a file, use "
+            "open_image.",
+        )
+    if voxels.ndim == 3:
+        voxels = voxels[..., None]
+    if voxels.dtype == np.bool_:
+        voxels = voxels.astype(np.uint8) * 255
+    *shape, channels = voxels.shape
+    valid, notices = find_valid("the array", voxels.reshape(-1, shape[2], channels), alpha=None)
+    is_colour = channels == 3
+    return Volume(
+        voxels=voxels,
+        channel_names=default_channel_names(channels, is_colour),
+        is_colour=is_colour,
+        valid=None if valid is None else valid.reshape(shape),
+        notices=tuple(notices),
+    )
 
 
 class VolumeExample(NamedTuple):

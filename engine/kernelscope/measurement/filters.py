@@ -35,7 +35,8 @@ def passing(
 ) -> NDArray[np.bool_]:
     """An object with no value for a measure fails any limit on it."""
     kept = _within(_areas(columns), limits.min_area, limits.max_area, "area")
-    kept &= _within(columns["circularity"], limits.min_circularity, None, "circularity")
+    roundness = columns["sphericity" if "sphericity" in columns else "circularity"]
+    kept &= _within(roundness, limits.min_circularity, None, "circularity")
     kept &= _within(columns["solidity"], limits.min_solidity, None, "solidity")
     kept &= _within(columns["eccentricity"], None, limits.max_eccentricity, "eccentricity")
     if limits.min_brightness is not None or limits.max_brightness is not None:
@@ -54,7 +55,9 @@ def is_debris(columns: Mapping[str, NDArray], limits: FilterSettings) -> NDArray
 
 
 def _areas(columns: Mapping[str, NDArray]) -> NDArray:
-    return columns.get("area_um2", columns["area_px"])
+    """In a volume, the limits on area are on volume."""
+    names = ("volume_um3", "volume_px", "area_um2", "area_px")
+    return next(columns[name] for name in names if name in columns)
 
 
 def _within(values: NDArray, low: float | None, high: float | None, name: str) -> NDArray[np.bool_]:

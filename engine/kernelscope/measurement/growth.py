@@ -1,5 +1,7 @@
 """Growing objects outwards, each pixel going to the nearest."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,27 @@ def grow(labels: NDArray[np.integer], distance: int) -> NDArray[np.integer]:
         grown[band] = found
 
     in_parallel(work, spans(height, max(_BAND_PIXELS // width, distance)))
+    return grown
+
+
+def grow_solids(
+    labels: NDArray[np.integer], distance: int, steps: tuple[float, float, float]
+) -> NDArray[np.integer]:
+    """The same in a volume. `distance` is in pixel widths, whatever the `steps` along z, y, x."""
+    from skimage.segmentation import expand_labels
+
+    depth, height, width = labels.shape
+    in_pixel_widths = np.divide(steps, steps[2])
+    reach = math.ceil(distance / in_pixel_widths[1])
+    grown = np.empty(labels.shape, labels.dtype)
+
+    def work(band: slice) -> None:
+        top = max(band.start - reach, 0)
+        seeds = labels[:, top : band.stop + reach]
+        found = expand_labels(seeds, distance, spacing=in_pixel_widths)
+        grown[:, band] = found[:, band.start - top : band.stop - top]
+
+    in_parallel(work, spans(height, max(_BAND_PIXELS // (depth * width), 4 * reach)))
     return grown
 
 

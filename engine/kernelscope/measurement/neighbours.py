@@ -26,10 +26,10 @@ def touching(runs: Runs) -> NDArray[np.int64]:
     return np.bincount(pairs // max(count, 1), minlength=count)
 
 
-def nearest_distances(x: NDArray, y: NDArray) -> NDArray[np.float64]:
+def nearest_distances(*coordinates: NDArray) -> NDArray[np.float64]:
     """From each centre to the nearest other; NaN for an object that is alone."""
-    if len(x) < 2:
-        return np.full(len(x), np.nan)
-    points = np.column_stack([x, y])
+    points = np.column_stack(coordinates)
+    if len(points) < 2:
+        return np.full(len(points), np.nan)
     distances, _ = KDTree(points).query(points, k=2)
     return distances[:, 1]

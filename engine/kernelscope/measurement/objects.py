@@ -1,79 +1,18 @@
 """The table of objects: its columns, their names and their units."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from kernelscope.core.notices import InputError
-from kernelscope.data.image import Image, PixelSize, as_image
+from kernelscope.data.image import Image, PixelSize
+from kernelscope.data.volume import Volume
 from kernelscope.measurement import neighbours, shapes
 from kernelscope.measurement.intensities import intensities
 from kernelscope.measurement.runs import Runs, runs_of
-from kernelscope.measurement.units import from_spacing, pixel_size_of
 
 Columns = dict[str, NDArray]
-
-
-def measure(
-    labels: ArrayLike,
-    image: Image | ArrayLike | None = None,
-    spacing: float | Sequence[float] | str | None = None,
-) -> pd.DataFrame:
-    """Measure the size, shape, neighbours and brightness of each object.
-
-    The definitions are those of scikit-image's ``regionprops``.
-
-    Parameters
-    ----------
-    labels : array of int, shape (height, width)
-        0 is the background. All pixels with one id are one object, joined or not.
-    image : Image or array, optional
-        Of the same height and width, with channels last. Pixels that are transparent, NaN or
-        infinite count towards the shape, but not the brightness.
-    spacing : float, (float, float) or str, optional
-        A pixel's size in µm, as one number or ``(y, x)``, or with a unit, as in ``"500nm"``.
-        The default is the size that `image` states, if any.
-
-    Returns
-    -------
-    pandas.DataFrame
-        A row for each object, by ascending id. The columns are ``object``; the centre ``x``
-        and ``y``; ``area_px``; ``perimeter_px``, ``major_axis_px``, ``minor_axis_px`` and
-        ``feret_diameter_px``; ``circularity``, ``eccentricity`` and ``solidity``;
-        ``neighbours``, ``nearest_distance_px`` and ``touches_border``; the box ``x0``, ``y0``,
-        ``x1``, ``y1``; and for each channel ``mean_``, ``std_``, ``min_``, ``max_`` and
-        ``sum_`` with its name. With a pixel size, ``area_um2`` is added, and lengths end in
-        ``_um``. The centre and the box stay in pixels: the top left one spans (0, 0) to (1, 1).
-
-    Raises
-    ------
-    InputError
-        If the labels are not whole numbers from 0, or the image has another size.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import kernelscope as ks
-    >>> labels = np.zeros((20, 30), int)
-    >>> labels[2:8, 2:12] = 1
-    >>> labels[8:12, 4:8] = 2
-    >>> table = ks.measure(labels, image=labels * 100, spacing=0.5)
-    >>> table[["object", "x", "y", "area_um2", "neighbours", "mean_grey"]]
-       object    x     y  area_um2  neighbours  mean_grey
-    0       1  7.0   5.0      15.0           1      100.0
-    1       2  6.0  10.0       4.0           1      200.0
-    """
-    image = None if image is None else as_image(image)
-    labels = checked_labels(labels, image)
-    size = None
-    if spacing is not None:
-        size = from_spacing(spacing)
-    elif image is not None:
-        size, _ = pixel_size_of(image)
-    return pd.DataFrame(object_columns(checked_runs(labels), labels, image, size))
 
 
 def checked_labels(source: Any, image: Image | None) -> NDArray[np.integer]:
@@ -86,17 +25,38 @@ def checked_labels(source: Any, image: Image | None) -> NDArray[np.integer]:
             f"Labels are an array of whole numbers with shape (height, width), not "
             f"{labels.dtype} {labels.shape}. For a file, use read_labels.",
         )
-    if labels.dtype.kind == "b":
-        raise InputError(
-            "bad-labels",
-            "The labels are true and false, which does not tell objects apart. Give each its "
-            "own number, as skimage.measure.label(mask) does.",
-        )
     if image is not None and labels.shape != (image.height, image.width):
         raise InputError(
             "wrong-size",
             f"The labels are {labels.shape[1]:,} × {labels.shape[0]:,} pixels, but the image is "
             f"{image.width:,} × {image.height:,}. Give the image that they were made for.",
+        )
+    return _whole_numbers(labels)
+
+
+def checked_solid_labels(source: Any, volume: Volume | None) -> NDArray[np.integer]:
+    labels = np.asarray(source)
+    if labels.ndim != 3 or labels.size == 0 or labels.dtype.kind not in "buif":
+        raise InputError(
+            "bad-labels",
+            "The labels of a volume are an array of whole numbers with shape (depth, height, "
+            f"width), not {labels.dtype} {labels.shape}.",
+        )
+    if volume is not None and labels.shape != volume.shape:
+        raise InputError(
+            "wrong-size",
+            f"The labels have shape {labels.shape}, but the volume has {volume.shape}. "
+            "Give the volume that they were made for.",
+        )
+    return _whole_numbers(labels)
+
+
+def _whole_numbers(labels: NDArray) -> NDArray[np.integer]:
+    if labels.dtype.kind == "b":
+        raise InputError(
+            "bad-labels",
+            "The labels are true and false, which does not tell objects apart. Give each its "
+            "own number, as skimage.measure.label(mask) does.",
         )
     if labels.dtype.kind != "f":
         return labels

@@ -4,14 +4,14 @@ from typing import Any
 
 from kernelscope.core.setting_kinds import Choice, Kind, NameOrNumber, Number, Toggle
 from kernelscope.core.settings import Settings, setting
-from kernelscope.measurement.units import typed_length
+from kernelscope.measurement.units import typed_duration, typed_length
 
 # Groups of the side panel.
 MEASURING = "measuring"
 FILTERS = "filters"
 GROWTH = "growth"
 
-_AREA_UNIT = "In µm² where the pixel size is known, and otherwise in pixels."
+_AREA_UNIT = "In µm² where the pixel size is known, and otherwise in pixels. In 3-D, the volume."
 
 
 class Length(Kind):
@@ -25,12 +25,36 @@ class Length(Kind):
         return str(value).strip()
 
 
+class Duration(Kind):
+    """A number with its unit, kept as it was typed."""
+
+    metavar = "TIME"
+
+    def checked(self, name: str, value: Any) -> str:
+        typed_duration(name, str(value))
+        return str(value).strip()
+
+
 class MeasureSettings(Settings):
     pixel_size: str | None = setting(
         None,
         Length(),
         title="Pixel size",
         help="The width of one pixel, such as 0.5um or 500nm. It overrules the file's own.",
+        group=MEASURING,
+    )
+    z_step: str | None = setting(
+        None,
+        Length(),
+        title="Step in depth",
+        help="The distance between the planes of a stack, such as 2um. It overrules the file's own.",
+        group=MEASURING,
+    )
+    time_step: str | None = setting(
+        None,
+        Duration(),
+        title="Time step",
+        help="The time between frames, such as 30s or 5min. It overrules the file's own.",
         group=MEASURING,
     )
 
@@ -51,7 +75,8 @@ class FilterSettings(Settings):
     min_circularity: float | None = _limit(
         1.0,
         title="Least circularity",
-        help="Leave out long or ragged objects. A disc has about 0.9, and a thread nearly 0.",
+        help="Leave out long or ragged objects. A disc has about 0.9, and a thread nearly 0. "
+        "In 3-D, the sphericity.",
     )
     min_solidity: float | None = _limit(
         1.0,

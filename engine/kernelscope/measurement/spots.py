@@ -8,11 +8,14 @@ around it, since bright places are noisier than the background.
 import itertools
 import math
 import weakref
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from kernelscope.core.native import in_parallel, spans
@@ -50,6 +53,31 @@ def find_spots(image: Image, channel: int, size: float, threshold: float) -> NDA
     spots: NDArray = pixels[np.lexsort(pixels.T)] + 0.5
     _latest[image] = (request, spots)
     return spots
+
+
+def find_spots_in_planes(
+    planes: Image, height: int, channel: int, size: float, threshold: float
+) -> NDArray[np.float64]:
+    """As (n, 3) x, y and z, in planes that lie one below the other.
+
+    A spot that shows in neighbouring planes counts once, where it is brightest.
+    """
+    found = []
+    for z, rows in enumerate(spans(planes.height, height)):
+        valid = None if planes.valid is None else planes.valid[rows]
+        if valid is None or valid.any():
+            plane = replace(planes, pixels=planes.pixels[rows], valid=valid)
+            flat = find_spots(plane, channel, size, threshold)
+            found.append(np.column_stack([flat, np.full(len(flat), z + 0.5)]))
+    spots = np.concatenate(found)
+    reach = max(size / 2, 1)
+    pairs = KDTree(spots * (1, 1, reach)).query_pairs(reach, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(spots),) * 2)
+    _, groups = connected_components(links, directed=False)
+    x, y, z = spots.astype(np.int64).T
+    brightest_first = np.argsort(planes.pixels[z * height + y, x, channel], kind="stable")[::-1]
+    _, firsts = np.unique(groups[brightest_first], return_index=True)
+    return spots[np.sort(brightest_first[firsts])]
 
 
 class _Finder:

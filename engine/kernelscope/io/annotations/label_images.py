@@ -45,8 +45,16 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
         text = f"{name} has {decoded.pages:,} pages, of which page {page} is used."
         notices.append(Notice("info", "mask-pages", text))
 
-    values, is_coloured = _values(name, decoded)
+    values, is_coloured = values_of(name, decoded)
     notices += cellpose.compare_with_session(path, values, page)
+    is_session = decoded.format == cellpose.SESSION
+    return as_mask(name, values, notices, is_coloured=is_coloured, is_session=is_session)
+
+
+def as_mask(
+    name: str, values: NDArray, notices: list[Notice], *, is_coloured: bool, is_session: bool
+) -> Mask:
+    """From the values of a plane or a volume. It adds to `notices`."""
     known = None
     if values.dtype.kind in "if" and not (is_known := values >= 0).all():
         known = is_known  # as in StarDist, which leaves such pixels out of its training
@@ -56,7 +64,7 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
     if values.dtype.kind == "f" and (np.isinf(values).any() or (values != np.rint(values)).any()):
         text = f"{name} holds fractions, such as probabilities, not the ids of objects. {_WAY_OUT}"
         raise InputError("not-labels", text)
-    is_exact = decoded.format == cellpose.SESSION or name.endswith(".objects.tif")
+    is_exact = is_session or name.endswith((".objects.tif", ".objects.ome.zarr"))
     if not is_exact:
         _refuse_photo(name, values)
     if is_coloured:
@@ -70,7 +78,7 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
     return Mask(np.ascontiguousarray(values, np.int32), notices, known)
 
 
-def _values(name: str, decoded: Decoded) -> tuple[NDArray, bool]:
+def values_of(name: str, decoded: Decoded) -> tuple[NDArray, bool]:
     """A number for each pixel, 0 where transparent, and whether it stands for a colour."""
     pixels = decoded.pixels
     is_coloured = False
@@ -98,8 +106,8 @@ def _values(name: str, decoded: Decoded) -> tuple[NDArray, bool]:
 
 def _sample(values: NDArray) -> NDArray:
     """The middle of a large image."""
-    top, left = (max(0, (side - _SAMPLE_SIDE) // 2) for side in values.shape)
-    return values[top : top + _SAMPLE_SIDE, left : left + _SAMPLE_SIDE]
+    top, left = (max(0, (side - _SAMPLE_SIDE) // 2) for side in values.shape[-2:])
+    return values[..., top : top + _SAMPLE_SIDE, left : left + _SAMPLE_SIDE]
 
 
 def _refuse_photo(name: str, values: NDArray) -> None:
@@ -108,7 +116,7 @@ def _refuse_photo(name: str, values: NDArray) -> None:
     inside = sample != 0
     if inside.sum() < _FEWEST_PIXELS_TO_JUDGE:
         return
-    contacts = inside[:, 1:] & inside[:, :-1] & (sample[:, 1:] != sample[:, :-1])
+    contacts = inside[..., 1:] & inside[..., :-1] & (sample[..., 1:] != sample[..., :-1])
     shades = len(np.unique(sample))
     sizes = np.bincount(label(sample.astype(np.int64)).ravel())[1:]
     has_specks = len(sizes) > _MOST_PIECES_PER_ID * shades and np.median(sizes) <= 2
@@ -118,7 +126,7 @@ def _refuse_photo(name: str, values: NDArray) -> None:
 
 
 def _border(values: NDArray) -> NDArray:
-    return np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    return np.concatenate([values[..., [0, -1], :].ravel(), values[..., [0, -1]].ravel()])
 
 
 def _commonest(values: NDArray) -> int:

@@ -138,7 +138,7 @@ def _region_rows(
 ) -> PlaneRows:
     from skimage.measure import label as connected
 
-    from kernelscope.measurement.objects import measure
+    from kernelscope.measurement.measuring import measure
 
     if isinstance(objects, np.ndarray) and objects.any():
         return _outlined(image, name, objects, measure(objects, image), describe)
