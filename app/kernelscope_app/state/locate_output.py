@@ -60,7 +60,7 @@ def command(
         return _training_command(boxes, get, folder)
     # A command has one page and one choice of channels, so it takes the images that share them.
     reading = boxes.readings[shown]
-    images = [item.path for item in boxes.marks if boxes.readings[item] == reading]
+    images = [item.path for item in boxes.files if boxes.readings[item] == reading]
     home = images[0].parent
     saved = folder() / "detector.npz"
     EXPORTS["detector"].run(saved, LocatePlan(detector=detector), get)
@@ -70,16 +70,16 @@ def command(
 
 
 def _training_command(boxes: Training, get: Evaluator, folder: Folder) -> list[object]:
-    readings = {lesson.reading for lesson in boxes.lessons.values()} or {ImageReading()}
+    readings = {lesson.reading for _, lesson in boxes.lessons} or {ImageReading()}
     if len(readings) > 1:
         text = (
-            "The boxed images differ in their page or channels, which one command cannot say. "
-            "Choose the same for all, or train here and copy the command that searches."
+            "The boxes are on different pages or channels, which one command cannot say. "
+            "Train here, and then copy the command that searches."
         )
         raise InputError("readings-differ", text)
-    home = next(iter(boxes.marks)).path.parent
+    home = next(iter(boxes.files)).path.parent
     box_file = folder() / "boxes.json"
     EXPORTS["boxes"].run(box_file, LocatePlan(annotations=boxes.lessons), get)
-    folders = list(dict.fromkeys(path.parent for path in boxes.lessons)) or [home]
+    folders = list(dict.fromkeys(path.parent for path, _ in boxes.lessons)) or [home]
     settings = flags(COMMAND, replace(boxes.spec, reading=readings.pop()), folder)
     return [COMMAND, *folders, "--boxes", box_file, "-o", home / "detector.npz", *settings]

@@ -5,7 +5,7 @@ so that it holds whatever becomes of today's classes.
 """
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -177,8 +177,73 @@ def _v2_detector_class(sections: list[dict], blobs: Blobs) -> None:
         locate["values"]["label"] = classes.most_common(1)[0][0]
 
 
+_V3_MARKS = ("boxes", "complete", "empty", "rejected")  # any of these makes a page a marked one
+
+
+def _from_version_3(metadata: Metadata, blobs: Blobs) -> None:
+    """Version 4 has one page for all tabs, and keeps every mark with its own page."""
+    sections = defaultdict[tuple[int, str], dict](dict)
+    sections |= {(each["item"], each["section"]): each["values"] for each in metadata["sections"]}
+    has_objects = any(name.startswith("Objects/") for name in blobs)
+    for (item, section), values in list(sections.items()):
+        if section == "Segment":
+            if marks := {name: values.pop(name) for name in ("strokes", "joins") if name in values}:
+                values["pages"] = [{"page": sections[item, "Reading"].get("page", 1), **marks}]
+        elif section == "Boxes":
+            marks = {name: values.pop(name) for name in list(values) if name != "test"}
+            if any(marks.get(name) for name in _V3_MARKS):
+                values["pages"] = [marks]
+        elif section == "Corrections":
+            has_objects |= bool(values.get("pages"))
+    if has_objects:  # they were found and corrected plane by plane
+        sections[0, "Objects"]["flat"] = True
+    for item in metadata["items"]:
+        if item["kind"] == "image":
+            _v3_share_page(item["id"], metadata, sections, blobs)
+    metadata["sections"] = [
+        {"item": item, "section": section, "values": values}
+        for (item, section), values in sections.items()
+        if values
+    ]
+
+
+def _v3_share_page(image: int, metadata: Metadata, sections: dict, blobs: Blobs) -> None:
+    """Objects had a page of its own. The one in front stays, and the other's results go."""
+    page_in_objects = sections[image, "Corrections"].pop("page", 1)
+    reading = sections[image, "Reading"]
+    objects = sections[0, "Objects"]
+    followed_locate = objects.get("boxes") and not objects.get("masks")
+    if page_in_objects == reading.get("page", 1) or followed_locate:
+        return
+    tables_of_objects = [
+        each["id"] for each in metadata["items"] if each["derivation"] == "objects"
+    ]
+    is_table_in_front = metadata["current"] in tables_of_objects
+    if metadata["workspace"] == "Objects" or is_table_in_front:
+        reading["page"] = page_in_objects
+        gone = [f"Segment/{image}/", f"Locate/{image}/"]
+        tables = [
+            each["id"]
+            for each in metadata["items"]
+            if each["made_of"] == image or each["derivation"] == "boxes"
+        ]
+    else:
+        gone = [f"Objects/{image}/"]
+        tables = tables_of_objects
+    gone += [f"Embed/{table}/" for table in tables]  # their rows are now of another page
+    for name in list(blobs):
+        if name.startswith(tuple(gone)):
+            del blobs[name]
+        elif name.startswith(tuple(f"Learn/{table}/" for table in tables)):
+            metadata["stale"].append(name)
+
+
 # The first takes version 1 to version 2, and so on. Each version has a file in tests/formats.
-_MIGRATIONS: list[Callable[[Metadata, Blobs], None]] = [_from_version_1, _from_version_2]
+_MIGRATIONS: list[Callable[[Metadata, Blobs], None]] = [
+    _from_version_1,
+    _from_version_2,
+    _from_version_3,
+]
 VERSION = 1 + len(_MIGRATIONS)
 
 

@@ -1,6 +1,7 @@
 """The sections of the document: an operation's spec, and what only the window adds to it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from kernelscope.embedding.settings import EmbedSettings
 from kernelscope.lab.settings import LabSettings
 from kernelscope.numerics.sums.names import METHODS
 from kernelscope.segmentation.objects.settings import CorrectionSettings
-from kernelscope.segmentation.settings import SOLVER
+from kernelscope.segmentation.settings import SOLVER, CutSettings
 from kernelscope.workflows.images import ImageReading
 from kernelscope.workflows.learn import LearnSpec
 from kernelscope.workflows.locate import Annotation, LocateSpec
@@ -21,14 +22,45 @@ from kernelscope.workflows.segment import SegmentSpec
 from kernelscope_app.state.document import Section
 from kernelscope_app.state.labels import LABELS
 
+_STROKES = Records("strokes", load=load_stroke, dump=lambda stroke: stroke.to_json())
+_JOINS = CutSettings.declared()["joins"].kind
+_BOXES = Annotation.declared()["boxes"].kind
+
+
+def _records_of(kind: type[Settings], name: str) -> Records:
+    def load(data: Settings | Mapping[str, Any]) -> Settings:
+        return data if isinstance(data, Settings) else kind().with_values(data)
+
+    return Records(name, load=load, dump=kind.changed_values)
+
+
+class PaintedPage(Settings):
+    """What was painted and merged on one page."""
+
+    page: int = setting(1, Number(1, 10**9), title="Page", help="From 1.", group=OWN_CONTROL)
+    strokes: tuple[Stroke, ...] = setting(
+        (), _STROKES, title="Strokes", help="Painted in order.", group=OWN_CONTROL
+    )
+    joins: tuple[tuple[int, ...], ...] = setting(
+        (), _JOINS, title="Merges", help="Of regions, by hand.", group=OWN_CONTROL
+    )
+
 
 class SegmentSection(Settings):
-    spec: SegmentSpec = SegmentSpec()  # its page and channels are kept in `READING`
+    """The document keeps strokes and merges in `pages`, and the page and channels in `READING`.
+
+    `on` puts those of one page into `strokes` and `spec`, as the command has them.
+    """
+
+    spec: SegmentSpec = SegmentSpec()
     strokes: tuple[Stroke, ...] = setting(
+        (), _STROKES, title="Strokes", help="Painted in order.", group=OWN_CONTROL
+    )
+    pages: tuple[PaintedPage, ...] = setting(
         (),
-        Records("strokes", load=load_stroke, dump=lambda stroke: stroke.to_json()),
-        title="Strokes",
-        help="Painted in order.",
+        _records_of(PaintedPage, "painted pages"),
+        title="Painted pages",
+        help="Those with strokes or merges, in the order in which they got their first.",
         group=OWN_CONTROL,
     )
     classes: Path | None = setting(
@@ -48,6 +80,24 @@ class SegmentSection(Settings):
         help="Also segment by this method, and show both with their times and agreement.",
         group=SOLVER,
     )
+
+    @property
+    def painted_pages(self) -> list[int]:
+        return [each.page for each in self.pages if each.strokes]
+
+    def _marks_on(self, page: int) -> PaintedPage:
+        return next((each for each in self.pages if each.page == page), PaintedPage(page=page))
+
+    def on(self, reading: ImageReading) -> "SegmentSection":
+        marks = self._marks_on(reading.page)
+        spec = replace(self.spec, reading=reading, cut=replace(self.spec.cut, joins=marks.joins))
+        return replace(self, spec=spec, strokes=marks.strokes)
+
+    def pages_with(self, page: int, values: Mapping[str, Any]) -> tuple[PaintedPage, ...]:
+        """`pages`, with other `strokes` or `joins` on one."""
+        pages = {each.page: each for each in self.pages}
+        pages[page] = self._marks_on(page).with_values(values)
+        return tuple(each for each in pages.values() if each.strokes or each.joins)
 
 
 def _load_pair(pair: Any) -> tuple[str, str]:
@@ -128,23 +178,15 @@ class ObjectMarks(Settings):
         )
 
 
-_BOXES = Annotation.declared()["boxes"].kind
-
-
 class Marks(Settings):
+    """Locate's marks on one page, which the annotation's reading names."""
+
     annotation: Annotation = Annotation()
     empty: bool = setting(
         False,
         Toggle(),
         title="Holds no object",
         help="Learn from this image what the object is not.",
-        group=OWN_CONTROL,
-    )
-    test: bool = setting(
-        False,
-        Toggle(),
-        title="Keep for testing",
-        help="Never train on this image; measure the detector on it.",
         group=OWN_CONTROL,
     )
     rejected: tuple[Box, ...] = setting(
@@ -159,6 +201,10 @@ class Marks(Settings):
     )
 
     @property
+    def page(self) -> int:
+        return self.annotation.reading.page
+
+    @property
     def holds_nothing(self) -> bool:
         return self.empty and not self.annotation.boxes
 
@@ -169,6 +215,38 @@ class Marks(Settings):
     @property
     def teaches(self) -> bool:
         return self.annotated or bool(self.rejected)
+
+
+class ImageMarks(Settings):
+    """Locate's marks in one file. Its pages are too alike to both teach and test."""
+
+    pages: tuple[Marks, ...] = setting(
+        (),
+        _records_of(Marks, "marked pages"),
+        title="Marked pages",
+        help="The boxes and verdicts of each page that has some.",
+        group=OWN_CONTROL,
+    )
+    test: bool = setting(
+        False,
+        Toggle(),
+        title="Keep for testing",
+        help="Never train on this image; measure the detector on it.",
+        group=OWN_CONTROL,
+    )
+
+    @property
+    def annotated(self) -> list[Marks]:
+        return [marks for marks in self.pages if marks.annotated]
+
+    def on(self, page: int) -> Marks:
+        marked = next((marks for marks in self.pages if marks.page == page), None)
+        return marked or Marks(Annotation(reading=ImageReading(page=page)))
+
+    def pages_with(self, marks: Marks) -> tuple[Marks, ...]:
+        """`pages`, with these marks in place of those of their page."""
+        pages = {each.page: each for each in (*self.pages, marks)}
+        return tuple(each for _, each in sorted(pages.items()) if each.teaches)
 
 
 class LocateSection(Settings):
@@ -235,7 +313,7 @@ READING = Section("Reading", ImageReading())
 SEGMENT = Section("Segment", SegmentSection())
 OBJECTS = Section("Objects", ObjectsSection())
 CORRECTIONS = Section("Corrections", ObjectMarks())
-MARKS = Section("Boxes", Marks())
+MARKS = Section("Boxes", ImageMarks())
 LOCATE = Section("Locate", LocateSection())
 TABLE = Section("Learn", TableSection())
 EMBED = Section("Embed", EmbedSection())

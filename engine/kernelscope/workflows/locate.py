@@ -16,10 +16,11 @@ from kernelscope.core.setting_kinds import Listing, Records, Text, Toggle
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
 from kernelscope.data.boxes import Box, Example
 from kernelscope.data.image import Image
+from kernelscope.data.page_names import page_name
 from kernelscope.io import packing
 from kernelscope.localisation.settings import SearchSettings, TrainSettings
-from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
-from kernelscope.workflows.steps import Attempt, Codec, Input, Node, Source, step
+from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading, image_of
+from kernelscope.workflows.steps import Attempt, Codec, Evaluator, Input, Node, Source, step
 
 if TYPE_CHECKING:
     from kernelscope.io.exports.boxes import Detections
@@ -80,7 +81,7 @@ class Annotation(Settings):
         assert self.size
         reading = usual_reading if self.reading == WHOLE_FIRST_PAGE else self.reading
         return Example(
-            name=path.name,
+            name=page_name(path, reading.page),
             size=self.size,
             boxes=self.boxes,
             read=functools.partial(_read_image, path, reading),
@@ -88,21 +89,19 @@ class Annotation(Settings):
         )
 
 
-def annotations_of(examples: Mapping[Path, Example]) -> dict[Path, Annotation]:
-    return {
-        path: Annotation(
-            boxes=tuple(example.boxes),
-            size=example.size,
-            complete=None if example.complete is None else tuple(sorted(example.complete)),
-        )
-        for path, example in examples.items()
-    }
+Annotations = Sequence[tuple[Path, Annotation]]  # a file is there once for each annotated page
+
+
+def annotations_of(examples: Mapping[Path, Example]) -> Annotations:
+    def annotation_of(example: Example) -> Annotation:
+        complete = None if example.complete is None else tuple(sorted(example.complete))
+        return Annotation(boxes=tuple(example.boxes), size=example.size, complete=complete)
+
+    return [(path, annotation_of(example)) for path, example in examples.items()]
 
 
 def _read_image(path: Path, reading: ImageReading) -> Image:
-    from kernelscope.io.images.reading import read_image
-
-    return read_image(path, page=reading.page, channels=reading.channels)
+    return Evaluator()(image_of(Source(path), reading))
 
 
 class Trained(NamedTuple):
@@ -132,9 +131,9 @@ def _train(images: list[Source], annotations: Sequence[Annotation], spec: TrainS
     return Trained(detector, tuple(notices))
 
 
-def detector_from(annotations: Mapping[Path, Annotation], spec: TrainSpec) -> Node[Trained]:
-    images = [Source(path) for path in annotations]
-    return _train.node(images=images, annotations=tuple(annotations.values()), spec=spec)
+def detector_from(annotations: Annotations, spec: TrainSpec) -> Node[Trained]:
+    images = [Source(path) for path, _ in annotations]
+    return _train.node(images=images, annotations=tuple(each for _, each in annotations), spec=spec)
 
 
 @step("saved detector", shared=True)
@@ -196,7 +195,7 @@ def map_uncertainty(image: Image, detector: Trained) -> NDArray:
 @step("evaluation", shared=True)
 def _evaluate(
     findings: list[Finding | Notice],
-    annotations: Sequence[tuple[Path, Annotation]],
+    annotations: Annotations,
     detector: Trained,
 ) -> Evaluation | None:
     from kernelscope.localisation.evaluation import evaluate
@@ -209,18 +208,22 @@ def _evaluate(
     return evaluate(pairs, detector.detector.classes) if pairs else None
 
 
-def evaluation_of(
-    findings: Mapping[Path, Input[Finding]],
-    annotations: Mapping[Path, Annotation],
-    detector: Input[Trained],
+def evaluation_on_pages(
+    findings: Sequence[Input[Finding]], annotations: Annotations, detector: Input[Trained]
 ) -> Node[Evaluation | None]:
-    """On the annotated images. One that cannot be searched is left out."""
-    searched = [findings[path] for path in annotations]
+    """With a finding for each annotation. A page that cannot be searched is left out."""
     return _evaluate.node(
-        findings=[Attempt(each) if isinstance(each, Node) else each for each in searched],
-        annotations=tuple(annotations.items()),
+        findings=[Attempt(each) if isinstance(each, Node) else each for each in findings],
+        annotations=tuple(annotations),
         detector=detector,
     )
+
+
+def evaluation_of(
+    findings: Mapping[Path, Input[Finding]], annotations: Annotations, detector: Input[Trained]
+) -> Node[Evaluation | None]:
+    """On the annotated images, of each of which one page was searched."""
+    return evaluation_on_pages([findings[path] for path, _ in annotations], annotations, detector)
 
 
 class Detected(NamedTuple):
@@ -269,5 +272,5 @@ class LocatePlan:
 
     detector: Input[Trained] | None = None
     detections: Input[Detected] | None = None
-    annotations: Mapping[Path, Annotation] | None = None
+    annotations: Annotations | None = None
     evaluation: Input[Any] | None = None

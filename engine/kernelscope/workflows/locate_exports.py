@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelscope.core.notices import Notice, counted
+from kernelscope.core.notices import Notice, counted, listed
 from kernelscope.io.writing import write_csv
 from kernelscope.workflows.exports import Export, by_id
+from kernelscope.workflows.segment_exports import page_stem
 from kernelscope.workflows.steps import Evaluator
 
 if TYPE_CHECKING:
@@ -50,23 +52,44 @@ def _write_found_folder(
     return detected.problems
 
 
+def _stacks_in(plan: LocatePlan) -> list[Path]:
+    """The files with several annotated pages."""
+    counts = Counter(path for path, _ in plan.annotations or ())
+    return [path for path, count in counts.items() if count > 1]
+
+
+def _notices_on_pages(plan: LocatePlan) -> list[Notice]:
+    stacks = _stacks_in(plan)
+    if not stacks:
+        return []
+    example = stacks[0].with_stem(page_stem(stacks[0].stem, 2)).name
+    text = (
+        f"Box files know no pages, so each boxed page of {listed([each.name for each in stacks])} "
+        f"is listed as an image of its own, named like {example}. A project keeps them as pages."
+    )
+    return [Notice("info", "boxes-by-page", text)]
+
+
 def _drawn(plan: LocatePlan) -> tuple[list[Boxed], list[str]]:
     """The annotated images, and the classes in the order of their first boxes."""
     from kernelscope.io.exports.boxes import Boxed
 
-    images = [
-        Boxed(path, each.size, each.boxes, complete=each.complete)
-        for path, each in (plan.annotations or {}).items()
-        if each.size
-    ]
+    stacks = _stacks_in(plan)
+    images = []
+    for path, each in plan.annotations or ():
+        if path in stacks:
+            path = path.with_stem(page_stem(path.stem, each.reading.page))
+        if each.size:
+            images.append(Boxed(path, each.size, each.boxes, complete=each.complete))
     return images, list(dict.fromkeys(box.label for image in images for box in image.boxes))
 
 
-def _write_drawn(path: Path, plan: LocatePlan, get: Evaluator) -> None:
+def _write_drawn(path: Path, plan: LocatePlan, get: Evaluator) -> list[Notice]:
     from kernelscope.io.exports.boxes import write_coco
 
     images, classes = _drawn(plan)
     write_coco(path, images, classes, found=False)
+    return _notices_on_pages(plan)
 
 
 def _write_drawn_folder(
@@ -77,10 +100,11 @@ def _write_drawn_folder(
     images, classes = _drawn(plan)
     write_box_folder(path, format, images, classes)
     difficult = sum(box.difficult for image in images for box in image.boxes)
-    if format != "yolo" or not difficult:
-        return []
-    text = f"YOLO cannot mark a box as difficult, so it lacks {counted(difficult, 'such box')}."
-    return [Notice("warning", "difficult-left-out", f"{text} COCO and VOC keep them.")]
+    notices = _notices_on_pages(plan)
+    if format == "yolo" and difficult:
+        text = f"YOLO cannot mark a box as difficult, so it lacks {counted(difficult, 'such box')}."
+        notices.append(Notice("warning", "difficult-left-out", f"{text} COCO and VOC keep them."))
+    return notices
 
 
 def _write_roc(path: Path, plan: LocatePlan, get: Evaluator) -> None:

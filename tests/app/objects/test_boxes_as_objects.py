@@ -20,7 +20,7 @@ from kernelscope.workflows.rows import parts
 from kernelscope.workflows.steps import Evaluator, given
 from kernelscope_app.state import migrations
 from kernelscope_app.state.operations.box_outlines import boxes_in
-from kernelscope_app.state.sections import Marks
+from kernelscope_app.state.sections import ImageMarks, Marks
 
 KEPT = Path(__file__).parents[2] / "formats" / "project-v3"
 TRUTH = nuclei_grid(3)[1]
@@ -105,7 +105,7 @@ def test_rows_are_the_drawn_boxes_and_the_found_ones_besides(folder):
     boxes = boxes_in(
         folder / "a.png",
         ImageReading(),
-        Marks().with_values(marks),
+        ImageMarks(pages=(Marks().with_values(marks),)),
         given(SimpleNamespace(detector=detector)),
         SearchSettings(thresholds={"white": 0.3}),
     )

@@ -86,10 +86,10 @@ def test_drawn_boxes_read_back_with_the_classes_that_are_complete(tmp_path, kind
         for image, boxes in random_boxes(random, tmp_path / "in").items()
     }
     name, tolerance = DRAWN[kind]
-    EXPORTS[kind].run(tmp_path / name, LocatePlan(annotations=drawn), Evaluator())
+    EXPORTS[kind].run(tmp_path / name, LocatePlan(annotations=list(drawn.items())), Evaluator())
     examples, notices = find_examples(list(drawn), [tmp_path / name])
     assert not notices and not are_detections(tmp_path / name) and set(examples) == set(drawn)
-    for image, annotation in annotations_of(examples).items():
+    for image, annotation in annotations_of(examples):
         assert_same(annotation.boxes, drawn[image].boxes, tolerance)
         assert annotation.complete == drawn[image].complete
 

@@ -16,7 +16,7 @@ from kernelscope_app.state import box_review
 from kernelscope_app.state.document import NO_ITEM, Item
 from kernelscope_app.state.operations.locate import detector_in_use
 from kernelscope_app.state.operations.reading import reading_of
-from kernelscope_app.state.sections import LOCATE, MARKS, OBJECTS, Marks
+from kernelscope_app.state.sections import LOCATE, MARKS, OBJECTS, ImageMarks, Marks
 from kernelscope_app.state.session import Session
 
 if TYPE_CHECKING:
@@ -53,13 +53,12 @@ def _gather(
 def boxes_in(
     path: Path,
     reading: ImageReading,
-    marks: Marks,
+    file: ImageMarks,
     detector: Input[Trained] | None,
     settings: SearchSettings,
 ) -> Node[ImageBoxes] | Notice:
     """What Locate shows: the drawn boxes, and the found ones that are not drawn or rejected."""
-    if marks.annotation.reading.page != reading.page:
-        marks = MARKS.default
+    marks = file.on(reading.page)
     if detector is None and not marks.annotated:
         return NO_BOXES
     image = image_of(Source(path), reading)

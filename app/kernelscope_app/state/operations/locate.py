@@ -14,13 +14,20 @@ from kernelscope.data.boxes import Example, classes_of
 from kernelscope.io.paths import IMAGE_FOLDERS
 from kernelscope.workflows import locate
 from kernelscope.workflows.images import ImageReading, image_of
-from kernelscope.workflows.locate import Annotation, LocatePlan, Tally, Trained, TrainSpec
+from kernelscope.workflows.locate import (
+    Annotation,
+    Annotations,
+    LocatePlan,
+    Tally,
+    Trained,
+    TrainSpec,
+)
 from kernelscope.workflows.steps import Input, Node, Source
 from kernelscope_app.state import box_review
 from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.reading import reading_of
-from kernelscope_app.state.sections import LOCATE, MARKS, READING, LocateSection, Marks
+from kernelscope_app.state.sections import LOCATE, MARKS, READING, ImageMarks, LocateSection, Marks
 from kernelscope_app.state.session import Session
 
 if TYPE_CHECKING:
@@ -37,46 +44,52 @@ class Training:
     """The boxes of all open images, and the detector that they would give."""
 
     section: LocateSection
-    marks: dict[Item, Marks]
+    files: dict[Item, ImageMarks]
     readings: dict[Item, ImageReading]
 
-    def is_on_its_page(self, item: Item) -> bool:
-        """Boxes belong to the page that they were drawn on."""
-        marks = self.marks[item]
-        return not marks.teaches or marks.annotation.reading.page == self.readings[item].page
+    def shown_marks(self, item: Item) -> Marks:
+        return self.files[item].on(self.readings[item].page)
+
+    def _as_read(self, item: Item, annotation: Annotation) -> tuple[Path, Annotation]:
+        """On its own page, in the channels and axes that are chosen now."""
+        reading = replace(self.readings[item], page=annotation.reading.page)
+        return item.path, replace(annotation, reading=reading)
 
     @property
-    def drawn(self) -> dict[Path, Annotation]:
-        return {item.path: each.annotation for item, each in self.marks.items() if each.annotated}
+    def drawn(self) -> Annotations:
+        return [
+            (item.path, marks.annotation)
+            for item, file in self.files.items()
+            for marks in file.annotated
+        ]
 
     @cached_property
-    def tests(self) -> dict[Path, Annotation]:
-        return {
-            item.path: marks.annotation
-            for item, marks in self.marks.items()
-            if marks.test and marks.annotated and self.is_on_its_page(item)
-        }
+    def tests(self) -> Annotations:
+        return [
+            self._as_read(item, marks.annotation)
+            for item, file in self.files.items()
+            if file.test
+            for marks in file.annotated
+        ]
 
     @cached_property
-    def lessons(self) -> dict[Path, Annotation]:
-        """What the other images teach, in the channels that are chosen now."""
-        lessons = {}
-        for item, marks in self.marks.items():
-            if marks.teaches and not marks.test:
-                lesson = box_review.taught(marks, self.sought)
-                if channels := self.readings[item].channels:
-                    lesson = lesson.with_values({"channels": channels})
-                lessons[item.path] = lesson
-        return lessons
+    def lessons(self) -> Annotations:
+        """What each marked page of the other images teaches."""
+        return [
+            self._as_read(item, box_review.taught(marks, self.sought))
+            for item, file in self.files.items()
+            if not file.test
+            for marks in file.pages
+        ]
 
     @cached_property
     def classes(self) -> list[str]:
-        return classes_of(box for marks in self.marks.values() for box in marks.annotation.boxes)
+        return classes_of(box for _, annotation in self.drawn for box in annotation.boxes)
 
     @cached_property
     def labels(self) -> set[str]:
         """With those that only difficult boxes have."""
-        return {box.label for marks in self.marks.values() for box in marks.annotation.boxes}
+        return {box.label for _, annotation in self.drawn for box in annotation.boxes}
 
     @cached_property
     def spec(self) -> TrainSpec:
@@ -106,7 +119,7 @@ def _build_training(contents: Contents) -> Training:
     images = [item for item in contents.items if item.kind is Kind.IMAGE]
     return Training(
         contents.get(NO_ITEM, LOCATE),
-        marks={item: contents.get(item.id, MARKS) for item in images},
+        files={item: contents.get(item.id, MARKS) for item in images},
         readings={item: contents.get(item.id, READING) for item in images},
     )
 
@@ -156,7 +169,7 @@ def tallies(session: Session) -> dict[Item, Tally]:
         return {}
     in_use = detector_in_use(session)
     found = {}
-    for item in training(session).marks:
+    for item in training(session).files:
         node = search_in(session, item, in_use).finding
         tally = session.store.summary(node)
         if node and tally is not None and session.store.is_current(node):
@@ -176,11 +189,20 @@ def evaluation(session: Session) -> Node[Evaluation | None] | None:
     detector = detector_in_use(session)
 
     def build(
-        tests: dict[Path, Annotation], detector: Input[Trained] | None, _readings: object
+        tests: Annotations, detector: Input[Trained] | None, readings: dict[Item, ImageReading]
     ) -> Node | None:
         if not tests or detector is None:
             return None
-        return locate.evaluation_of(_findings(session, detector), tests, detector)
+        shown = {item.path: reading for item, reading in readings.items()}
+        findings = []
+        for path, annotation in tests:
+            reading = annotation.reading
+            if reading == shown[path]:
+                image = image_of(Source(path), reading)
+            else:  # its finding must not take the place of the shown page's
+                image = image_of(Source(path), reading, variant=f"page-{reading.page}")
+            findings.append(locate.search.node(image=image, detector=detector))
+        return locate.evaluation_on_pages(findings, tests, detector)
 
     boxes = training(session)
     return session.planned(NO_ITEM, "evaluation", build, boxes.tests, detector, boxes.readings)
@@ -201,16 +223,16 @@ def export_plan(session: Session) -> LocatePlan:
     )
 
 
-def imported_marks(example: Example, path: Path) -> Mapping[str, Any]:
-    """Images in a folder named for testing start as test images."""
-    values = {
-        "boxes": example.boxes,
-        "size": example.size,
-        "complete": None if example.complete is None else sorted(example.complete),
-        "empty": not example.boxes and example.complete is None,
-        "rejected": (),
-        "unreviewed": (),
-    }
+def imported_marks(example: Example, path: Path, file: ImageMarks, page: int) -> Mapping[str, Any]:
+    """The boxes go on that page. Images in a folder named for testing start as test images."""
+    annotation = Annotation(
+        boxes=tuple(example.boxes),
+        size=example.size,
+        complete=None if example.complete is None else tuple(sorted(example.complete)),
+        reading=ImageReading(page=page),
+    )
+    marks = Marks(annotation, empty=not example.boxes and example.complete is None)
+    values: dict[str, Any] = {"pages": file.pages_with(marks)}
     folder = path.parents[1] if path.parent.name in IMAGE_FOLDERS else path.parent
     if folder.name.lower().rstrip("0123456789") in _TEST_FOLDERS:
         values["test"] = True

@@ -1,6 +1,6 @@
 """An image's page and axes, which all tabs share, and the channels of Segment and Locate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kernelscope.workflows.images import ImageReading
@@ -9,9 +9,22 @@ from kernelscope_app.state.operations import segment_pools
 from kernelscope_app.state.sections import READING
 from kernelscope_app.state.session import Session
 
+_PAGES_NAMED = 12
+
 
 def reading_of(session: Session, item: Item) -> ImageReading:
     return session.document.get(item.id, READING)
+
+
+def other_pages(session: Session, item: Item, pages: Iterable[int]) -> str:
+    """Those of the pages that are not shown, in words; empty if there are none."""
+    others = sorted(set(pages) - {reading_of(session, item).page})
+    if not others:
+        return ""
+    text = ", ".join(map(str, others[:_PAGES_NAMED]))
+    if len(others) > _PAGES_NAMED:
+        text += f" and {len(others) - _PAGES_NAMED:,} more"
+    return f"page {text}" if len(others) == 1 else f"pages {text}"
 
 
 def change_reading(session: Session, item: Item, values: Mapping[str, Any], label: str) -> None:

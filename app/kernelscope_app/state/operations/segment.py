@@ -20,7 +20,7 @@ from kernelscope.workflows.steps import Attempt, Node, Source, step
 from kernelscope_app.state.document import Item, Kind
 from kernelscope_app.state.operations.pictures import Picture, picture_of
 from kernelscope_app.state.operations.reading import reading_of
-from kernelscope_app.state.operations.segment_pools import Pool, pool_of, with_reading
+from kernelscope_app.state.operations.segment_pools import Pool, pool_of
 from kernelscope_app.state.sections import SEGMENT, SegmentSection
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore, Status
@@ -169,14 +169,15 @@ def build_work(
 
 
 def _section_of(session: Session, item: Item) -> SegmentSection:
-    """With the image's page and channels in its spec, as the command has them."""
+    """With the shown page, its strokes and the channels, as the command has them."""
     inputs = session.document.get(item.id, SEGMENT), reading_of(session, item)
-    return session.planned(item.id, "segment section", with_reading, *inputs)
+    return session.planned(item.id, "segment section", SegmentSection.on, *inputs)
 
 
 def work_on(session: Session, item: Item) -> SegmentWork:
     section = _section_of(session, item)
-    return session.planned(item.id, "segment", build_work, item, section, pool_of(session, section))
+    pool = pool_of(session, item, section)
+    return session.planned(item.id, "segment", build_work, item, section, pool)
 
 
 def _build_comparison(item: Item, section: SegmentSection, pool: Pool | None) -> SegmentWork:
@@ -189,7 +190,7 @@ def comparison_on(session: Session, item: Item) -> SegmentWork | None:
     section = _section_of(session, item)
     if not section.compare:
         return None
-    pool = pool_of(session, section)
+    pool = pool_of(session, item, section)
     return session.planned(item.id, "comparison", _build_comparison, item, section, pool)
 
 

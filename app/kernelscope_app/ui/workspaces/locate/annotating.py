@@ -37,22 +37,23 @@ class Annotating:
         item = self._document.current
         assert item
         training = locate.training(self._session)
-        marks = training.marks[item]
+        marks = training.shown_marks(item)
         planned = functools.partial(self._session.planned, NO_ITEM)
         detector = locate.shown_detector(self._session)
         classes = detector.classes if detector else ()
         search = training.section.spec.search
         self._guesses = planned("guesses", box_review.guesses_of, finding, classes, search)
         review = planned("review", box_review.review_of, marks, self._guesses if offer else ())
-        self.tool.show(item.id, (image.width, image.height), marks.annotation.boxes, review)
+        plane = item.id, marks.page
+        self.tool.show(plane, (image.width, image.height), marks.annotation.boxes, review)
 
     def _change(self, title: str, edit: Callable[[Marks, list[str]], Marks]) -> None:
-        """`edit` is given the shown image's marks, and the classes that are sought."""
+        """`edit` is given the shown page's marks, and the classes that are sought."""
         if item := self._document.current:
             training = locate.training(self._session)
-            values = edit(training.marks[item], training.sought).values()
-            values |= {"size": self.tool.size, "page": training.readings[item].page}
-            self._document.change(item.id, MARKS, values, title)
+            marks = edit(training.shown_marks(item), training.sought)
+            pages = training.files[item].pages_with(marks.with_values({"size": self.tool.size}))
+            self._document.change(item.id, MARKS, {"pages": pages}, title)
 
     def set_boxes(self, boxes: Sequence[Box], title: str, reject: Sequence[Box] = ()) -> None:
         def edit(marks: Marks, sought: list[str]) -> Marks:
@@ -75,11 +76,11 @@ class Annotating:
 
     def has_rejected(self) -> bool:
         item = self._document.current
-        return item is not None and bool(self._document.get(item.id, MARKS).rejected)
+        return item is not None and bool(locate.training(self._session).shown_marks(item).rejected)
 
     def unreject(self) -> None:
-        if item := self._document.current:
-            self._document.change(item.id, MARKS, {"rejected": ()}, "Forget Rejections")
+        values = {"rejected": ()}
+        self._change("Forget Rejections", lambda marks, _sought: marks.with_values(values))
 
     def share_channels(self) -> None:
         if current := self._document.current:
@@ -92,8 +93,8 @@ class Annotating:
         self._document.change_many(MARKS, changes, "Choose Test Images")
 
     def hold_out(self) -> None:
-        marks = locate.training(self._session).marks
-        annotated = [item for item in marks if marks[item].annotated]
+        files = locate.training(self._session).files
+        annotated = [item for item in files if files[item].annotated]
         self.set_test(annotated[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY], test=True)
 
     def set_folder_test(self, test: bool) -> None:
@@ -104,8 +105,8 @@ class Annotating:
             )
 
     def import_boxes_beside(self, opened: Sequence[Item], whole_folders: bool) -> None:
-        marks = locate.training(self._session).marks
-        if bare := [item for item in opened if item in marks and not marks[item].teaches]:
+        files = locate.training(self._session).files
+        if bare := [item for item in opened if item in files and not files[item].pages]:
             self.import_boxes(bare, sources=(), whole=whole_folders and len(bare) == len(opened))
 
     def import_boxes(self, items: Sequence[Item], sources: Sequence[Path], whole: bool) -> None:
@@ -117,10 +118,12 @@ class Annotating:
         def use(found: tuple[dict[Path, Example], list[Notice]]) -> None:
             examples, notices = found
             changes = {
-                item.id: {
-                    **locate.imported_marks(examples[item.path], item.path),
-                    "page": reading_of(self._session, item).page,
-                }
+                item.id: locate.imported_marks(
+                    examples[item.path],
+                    item.path,
+                    file=self._document.get(item.id, MARKS),
+                    page=reading_of(self._session, item).page,
+                )
                 for item in items
                 if item.path in examples and item.id in self._document.contents.by_id
             }

@@ -84,9 +84,9 @@ class Classes:
         gesture = object()
         with document.quiet():
             shown = document.current
-            for item, marks in training.marks.items():
-                changes = box_review.renamed(marks, old, new).values()
-                document.change(item.id, MARKS, changes, "Rename Class", gesture)
+            for item, file in training.files.items():
+                pages = [box_review.renamed(marks, old, new) for marks in file.pages]
+                document.change(item.id, MARKS, {"pages": pages}, "Rename Class", gesture)
             document.change(NO_ITEM, LOCATE, values, "Rename Class", gesture)
             if shown:
                 document.select(shown.id)

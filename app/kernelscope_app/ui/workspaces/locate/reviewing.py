@@ -76,9 +76,9 @@ class Reviewing:
             self._detector = detector
             self._passed = set()
         self._passed.add(current)
-        marks = locate.training(session).marks
+        training = locate.training(session)
         self._arriving = max(
             (item for item in doubts if item not in self._passed),
-            key=lambda item: (not marks[item].teaches, doubts[item]),
+            key=lambda item: (not training.shown_marks(item).teaches, doubts[item]),
         )
         session.document.select(self._arriving.id)

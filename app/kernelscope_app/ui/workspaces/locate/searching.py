@@ -6,6 +6,7 @@ from kernelscope.core.notices import Notice, counted
 from kernelscope.workflows.steps import Node
 from kernelscope_app.state.document import Item
 from kernelscope_app.state.operations import locate
+from kernelscope_app.state.operations.reading import other_pages
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import Status
@@ -42,12 +43,12 @@ class Searching:
             return
         tests: list[Node | None] = []
         others: list[Node | None] = []
-        for item, marks in training.marks.items():
+        for item, file in training.files.items():
             search = locate.search_in(self._session, item, detector)
-            (tests if marks.test else others).extend([search.picture, search.finding])
+            (tests if file.test else others).extend([search.picture, search.finding])
         yield Request(
             key=_ALL,
-            title=f"Locate in {counted(len(training.marks), 'image')}",
+            title=f"Locate in {counted(len(training.files), 'image')}",
             nodes=tuple(filter(None, [*tests, locate.evaluation(self._session), *others])),
             listed=detector is not None,
             stage="Locating" if detector else "Reading",
@@ -70,9 +71,9 @@ class Searching:
         status = self._store.status(training.in_use)
         failure = self.failure(shown)
         notices = [failure] if failure else []
-        if not training.is_on_its_page(shown):
-            page = training.marks[shown].annotation.reading.page
-            text = f"This image's boxes are on page {page}. Go there to see and edit them."
+        marked = [marks.page for marks in training.files[shown].pages]
+        if others := other_pages(self._session, shown, marked):
+            text = f"Boxes or verdicts are on other planes: {others}."
             notices.append(Notice("info", "boxes-on-other-page", text))
         if of_detector:
             notices += of_detector

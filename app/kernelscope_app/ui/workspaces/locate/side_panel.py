@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QWidget
 
-from kernelscope.core.settings import ADVANCED
+from kernelscope.core.settings import ADVANCED, Setting
 from kernelscope.data.image import Image
 from kernelscope.localisation.settings import LOWEST_SCORE
 from kernelscope.workflows.images import ImageReading
 from kernelscope_app.state.operations.locate import Training
-from kernelscope_app.state.sections import LocateSection, Marks
+from kernelscope_app.state.sections import ImageMarks, LocateSection, Marks
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.viewer.source_section import SourceSection
 from kernelscope_app.ui.widgets.basic import (
@@ -40,8 +40,7 @@ _MAIN = ("scale", "turns")
 _ABOUT_THRESHOLD = "Found boxes of the chosen class that score less are left out."
 
 
-def _check_box_for(name: str) -> QCheckBox:
-    setting = Marks.declared()[name]
+def _check_box_for(setting: Setting) -> QCheckBox:
     box = QCheckBox(setting.title)
     box.setToolTip(tip(setting.help))
     return box
@@ -62,8 +61,8 @@ class SidePanel(SideFrame):
         self._features = features
         self.classes = ClassTable()
         self.add_button = flat_button("Add Class")
-        self.empty = _check_box_for("empty")
-        self.test = _check_box_for("test")
+        self.empty = _check_box_for(Marks.declared()["empty"])
+        self.test = _check_box_for(ImageMarks.declared()["test"])
         self._counts = label(role="muted", wrap=True)
         self._about = label(role="muted", wrap=True)
         self.boxes_button = menu_button(
@@ -150,11 +149,11 @@ class SidePanel(SideFrame):
             self.source.show_image(image)
         self.source.show_reading(reading)
 
-    def show_marks(self, marks: Marks, editable: bool) -> None:
+    def show_marks(self, marks: Marks, is_test: bool, editable: bool) -> None:
         self.classes.setEnabled(editable)
         self.empty.setChecked(marks.holds_nothing)
         self.empty.setEnabled(editable and not marks.annotation.boxes)
-        self.test.setChecked(marks.test)
+        self.test.setChecked(is_test)
 
     def show_detector(
         self, detector: "Detector | None", training: Training, chosen_class: str

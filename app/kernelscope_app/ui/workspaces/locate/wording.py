@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import counted, listed
 from kernelscope.features.extractors import EXTRACTORS
+from kernelscope.workflows.locate import Annotations
 from kernelscope_app.state.operations.locate import Training
-from kernelscope_app.state.sections import Marks
+from kernelscope_app.state.sections import ImageMarks, Marks
 
 if TYPE_CHECKING:
     from kernelscope.localisation.detector import Detector
@@ -51,10 +52,12 @@ def drawn_counts(marks: Marks) -> Counter[str]:
     return Counter(box.label for box in marks.annotation.boxes if not box.difficult)
 
 
-def file_state(marks: Marks, found: Mapping[str, int] | None, full: Iterable[str]) -> str:
-    """A count is set against the drawn boxes only of its own class, and if those are all."""
+def file_state(
+    file: ImageMarks, marks: Marks, found: Mapping[str, int] | None, full: Iterable[str]
+) -> str:
+    """Of the shown page. A count is set against its class's drawn boxes only if those are all."""
     drawn = drawn_counts(marks)
-    prefix = "Test: " if marks.test else ""
+    prefix = "Test: " if file.test else ""
     room = _FILE_LIST_WIDTH - len(prefix)
     if found is not None and len(found) > 1:
         text = _briefly(found, room)
@@ -67,19 +70,26 @@ def file_state(marks: Marks, found: Mapping[str, int] | None, full: Iterable[str
         text = counted(len(boxes), "box")
     elif marks.rejected:
         text = f"{len(marks.rejected):,} rejected"
+    elif file.pages and not marks.annotated:
+        text = f"On {counted(len(file.pages), 'other plane')}"
     else:
         text = "No object" if marks.annotated else "Not annotated"
     return prefix + text
 
 
+def _images(annotations: Annotations) -> str:
+    files = len({path for path, _ in annotations})
+    images = counted(files, "image")
+    return images if files == len(annotations) else f"{len(annotations):,} planes of {images}"
+
+
 def examples(training: Training) -> str:
     only = training.spec.label
-    annotations = training.lessons.values()
-    boxes = [box for each in annotations for box in each.boxes if not box.difficult]
+    boxes = [box for _, each in training.lessons for box in each.boxes if not box.difficult]
     count = sum(only in (None, box.label) for box in boxes)
     return (
-        f"Training: {counted(count, 'box')} in {counted(len(annotations), 'image')}.\n"
-        f"Testing: {counted(len(training.tests), 'image')}."
+        f"Training: {counted(count, 'box')} in {_images(training.lessons)}.\n"
+        f"Testing: {_images(training.tests)}."
     )
 
 

@@ -150,7 +150,7 @@ class LocateWorkspace(Workspace):
         own = {name: values[name] for name in values if name not in ImageReading.declared()}
         reading = ImageReading(**{name: values[name] for name in values.keys() - own.keys()})
         self.document.change(NO_ITEM, LOCATE, own, label)
-        for_all = {item.id: reading.changed_values() for item in self._training.marks}
+        for_all = {item.id: reading.changed_values() for item in self._training.files}
         self.document.change_many(READING, for_all, label)
 
     def command(self) -> Command:
@@ -191,15 +191,15 @@ class LocateWorkspace(Workspace):
         tool = self._boxes.tool
         tool.label = self._classes.chosen
         tool.colours = self._classes.colours
-        is_editable = picture is not None and training.is_on_its_page(self.item)
-        if picture and is_editable:
+        is_editable = picture is not None
+        if picture:
             self._boxes.show(picture.image, finding, offer=canvas.shows(Shown.FOUND))
         canvas.viewer.tool = tool if is_editable else None
         canvas.show_image(
             picture,
             finding=finding,
             uncertainty=self.store.current(search.uncertainty),
-            sentence=wording.totals(list(counts.values()), images=len(training.marks)),
+            sentence=wording.totals(list(counts.values()), images=len(training.files)),
             has_detector=detector is not None,
             focus=self.session.pointing.focus_in(self.item.id),
         )
@@ -211,14 +211,15 @@ class LocateWorkspace(Workspace):
         panel = self.side_panel
         panel.show_training(training, self._classes.names)
         panel.show_image(picture.image if picture else None, training.readings[self.item])
-        panel.show_marks(training.marks[self.item], editable=is_editable)
+        is_test = training.files[self.item].test
+        panel.show_marks(training.shown_marks(self.item), is_test=is_test, editable=is_editable)
         panel.classes.show_classes(self._class_rows(counts.get(self.item, {})), tool.label)
         panel.show_detector(detector, training, chosen_class=tool.label)
         for node in (training.trained, search.finding):
             self._features.note(self.store.failure(node))
 
     def _class_rows(self, found: Mapping[str, int]) -> list[ClassRow]:
-        marks = self._training.marks[self.item]
+        marks = self._training.shown_marks(self.item)
         drawn = wording.drawn_counts(marks)
         colours = self._classes.colours
         full = fully_boxed(marks, list(colours) if marks.holds_nothing else self._training.sought)
@@ -236,11 +237,12 @@ class LocateWorkspace(Workspace):
         thumbnail = self.store.summary(search.picture)
         if self._searching.failure(item):
             return FileStatus("Cannot be read", failed=True, thumbnail=thumbnail)
-        marks = self._training.marks[item]
+        marks = self._training.shown_marks(item)
         tally = self._tallies.get(item)
         found = tally.counts(self._training.section.spec.search) if tally else None
         full = fully_boxed(marks, list(found or ()))
-        return FileStatus(wording.file_state(marks, found, full), thumbnail=thumbnail)
+        text = wording.file_state(self._training.files[item], marks, found, full)
+        return FileStatus(text, thumbnail=thumbnail)
 
     def _train_or_go_on(self) -> None:
         has_examples = bool(self._training.lessons)

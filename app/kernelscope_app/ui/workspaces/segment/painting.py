@@ -19,7 +19,7 @@ from kernelscope.workflows import segment
 from kernelscope.workflows.steps import Evaluator, Source
 from kernelscope_app.state.operations import segment_pools
 from kernelscope_app.state.operations.segment import SegmentState
-from kernelscope_app.state.sections import SEGMENT
+from kernelscope_app.state.sections import SEGMENT, PaintedPage
 from kernelscope_app.state.session import Session
 from kernelscope_app.ui.viewer.tool import Tool
 from kernelscope_app.ui.workspaces.segment.brush import Brush, Line, Point, ToolBar
@@ -41,6 +41,15 @@ def _within_drawn_borders(region: NDArray, labels: NDArray, x: int, y: int) -> N
     piece = (region & (labels == labels[y, x])).view(np.uint8)
     cv2.floodFill(piece, None, seedPoint=(x, y), newVal=2, flags=8)
     return piece == 2
+
+
+def _without_class(page: PaintedPage, removed: int) -> PaintedPage:
+    """Its strokes become erasures, so that what they covered does not come back."""
+    strokes = tuple(
+        replace(stroke, class_id=_ERASED) if stroke.class_id == removed else stroke
+        for stroke in page.strokes
+    )
+    return replace(page, strokes=strokes)
 
 
 class Painting:
@@ -74,8 +83,9 @@ class Painting:
             self._bar.suit(longer_side)
         tool = self._bar.tool
         brush = self._brush
-        if self._used_on != (state.work.item, tool):
-            self._used_on = state.work.item, tool
+        used_on = state.work.item, state.spec.reading.page, tool
+        if self._used_on != used_on:
+            self._used_on = used_on
             brush.anchor = None
         colours = {class_id: style.colour for class_id, style in styles_of(state).items()}
         brush.draws_lines = tool.draws_lines
@@ -90,7 +100,11 @@ class Painting:
         return None if tool is ToolKind.MOVE else brush
 
     def _change(self, state: SegmentState, values: Mapping[str, Any], title: str) -> None:
-        segment_pools.change(self._session.document, state.work.item, values, title)
+        """Strokes and merges go to the state's page, even if another is shown by now."""
+        document = self._session.document
+        item = state.work.item
+        kept = segment_pools.on_page(document, item, state.spec.reading.page, values)
+        segment_pools.change(document, item, kept, title)
 
     def _append(self, state: SegmentState, stroke: Stroke, title: str) -> None:
         strokes = [*state.work.section.strokes, stroke]
@@ -132,22 +146,21 @@ class Painting:
                 self._change(state, {"joins": joins}, "Merge Regions")
 
     def _remove_class(self, removed: int) -> None:
-        """Its strokes become erasures, so that what they covered does not come back."""
         state = self._state()
         styles = {i: style for i, style in styles_of(state).items() if i != removed}
         document = self._session.document
         changes = {}
         for item, section in segment_pools.pool_members(document, state.work.item):
-            strokes = [
-                replace(stroke, class_id=_ERASED) if stroke.class_id == removed else stroke
-                for stroke in section.strokes
-            ]
-            changes[item.id] = {"strokes": strokes, **as_values(styles)}
+            pages = [_without_class(page, removed) for page in section.pages]
+            changes[item.id] = {"pages": pages, **as_values(styles)}
         document.change_many(SEGMENT, changes, "Remove Class")
 
     def clear(self) -> None:
-        cleared = {"strokes": (), "joins": (), "classes": None, "pool": None}
+        cleared = {"pages": (), "classes": None, "pool": None}
         self._change(self._state(), cleared, "Clear Strokes")
+
+    def clear_page(self) -> None:
+        self._change(self._state(), {"strokes": (), "joins": ()}, "Clear This Plane")
 
     def load_strokes(self, path: Path) -> None:
         state = self._state()

@@ -79,6 +79,12 @@ class SegmentWorkspace(Workspace):
             Action("load classes", "Apply Saved Classes…", self._browse_for_classes, self._is_read),
             Action("clear", "Clear Strokes, Classes and Merges", self._painting.clear),
             Action(
+                "clear page",
+                "Clear Only This Plane's Strokes and Merges",
+                self._painting.clear_page,
+                self._is_marked_plane,
+            ),
+            Action(
                 "share classes",
                 "Apply These Classes to All Open Images",
                 self._share_classes,
@@ -107,6 +113,11 @@ class SegmentWorkspace(Workspace):
 
     def _has_classes(self) -> bool:
         return self._state().classes is not None
+
+    def _is_marked_plane(self) -> bool:
+        state = self._state()
+        is_stack = state.picture is not None and state.picture.image.pages > 1
+        return is_stack and bool(state.work.section.strokes or state.spec.cut.joins)
 
     def _shares(self) -> bool:
         section = self._state().work.section
@@ -228,7 +239,8 @@ class SegmentWorkspace(Workspace):
         chosen = [
             item.id
             for item in self.document.items_of(Kind.IMAGE)
-            if item is self.document.current or not self.document.get(item.id, SEGMENT).strokes
+            if item is self.document.current
+            or not self.document.get(item.id, SEGMENT).painted_pages
         ]
         self._painting.apply_classes(path, chosen)
 
