@@ -1,0 +1,58 @@
+"""Large images for the benchmarks, made in seconds."""
+
+import itertools
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+
+import kernelscope as ks
+
+CHUNK = 1024
+PIXEL_SIZE = 0.5  # µm
+
+
+def nuclei_chunk(data: Path) -> NDArray:
+    """The most crowded example, mirrored so that copies of the chunk join without a seam."""
+    masks = (data / "nuclei" / "crowded" / "examples").glob("*.masks.png")
+    fullest = max(sorted(masks), key=lambda mask: len(np.unique(ks.read_labels(mask))))
+    crop = ks.read_image(fullest.with_name(fullest.name.replace(".masks", ""))).pixels[..., 0]
+    half = CHUNK // 2
+    quarter = np.pad(crop, (0, half), mode="symmetric")[:half, :half]
+    return np.pad(quarter, (0, half), mode="symmetric")
+
+
+def tiled_zarr(path: Path, height: int, width: int, data: Path, *, pyramid: bool = True) -> Path:
+    """An OME-Zarr 0.4 of nuclei. Each level's chunks are hard links to one compressed file."""
+    group = zarr.open_group(path, mode="w-", zarr_format=2)
+    chunk = nuclei_chunk(data)
+    halvings = max(0, math.ceil(math.log2(max(height, width) / CHUNK))) if pyramid else 0
+    datasets = []
+    for level in range(halvings + 1):
+        shape = [math.ceil(side / 2**level) for side in (height, width)]
+        array = group.create_array(
+            str(level),
+            shape=tuple(shape),
+            chunks=(CHUNK, CHUNK),
+            dtype=chunk.dtype,
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+        )
+        array[:CHUNK, :CHUNK] = chunk[: shape[0], : shape[1]]
+        _repeat_first_chunk(path / str(level), *(math.ceil(side / CHUNK) for side in shape))
+        scale = {"type": "scale", "scale": [PIXEL_SIZE * 2**level] * 2}
+        datasets.append({"path": str(level), "coordinateTransformations": [scale]})
+        halved = cv2.resize(chunk, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        chunk = np.tile(halved, (2, 2))
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": datasets}]
+    return path
+
+
+def _repeat_first_chunk(level: Path, rows: int, columns: int) -> None:
+    for row, column in itertools.product(range(rows), range(columns)):
+        if row or column:
+            (level / str(row)).mkdir(exist_ok=True)
+            (level / str(row) / str(column)).hardlink_to(level / "0" / "0")
