@@ -25,7 +25,7 @@ from kernelscope.workflows.locate import (
 from kernelscope.workflows.steps import Input, Node, Source
 from kernelscope_app.state import box_review
 from kernelscope_app.state.document import NO_ITEM, Contents, Item, Kind
-from kernelscope_app.state.operations.pictures import Picture, picture_of
+from kernelscope_app.state.operations.pictures import Picture, is_too_large, picture_of
 from kernelscope_app.state.operations.reading import reading_of
 from kernelscope_app.state.sections import LOCATE, MARKS, READING, ImageMarks, LocateSection, Marks
 from kernelscope_app.state.session import Session
@@ -179,7 +179,8 @@ def tallies(session: Session) -> dict[Item, Tally]:
 
 
 def _findings(session: Session, detector: Input[Trained]) -> dict[Path, Node[Finding]]:
-    images = session.document.items_of(Kind.IMAGE)
+    opened = session.document.items_of(Kind.IMAGE)
+    images = [item for item in opened if not is_too_large(session, item)]
     searches = {item.path: search_in(session, item, detector).finding for item in images}
     return {path: finding for path, finding in searches.items() if finding}
 

@@ -6,15 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.io.paths import output_stems
+from kernelscope.segmentation.classes.model import ClassStyle
 from kernelscope.workflows import segment
 from kernelscope.workflows.command_line import Folder, flags
 from kernelscope.workflows.exports import Export
 from kernelscope.workflows.segment import OverlaySettings
-from kernelscope.workflows.segment_exports import EXPORTS, write_exports
+from kernelscope.workflows.segment_exports import EXPORTS, page_stem, write_exports
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.batch_job import BatchChoice, start_batch
 from kernelscope_app.state.jobs import Job, State
 from kernelscope_app.state.operations.segment import SegmentState, SegmentWork, build_work
+from kernelscope_app.state.operations.segment_pools import (
+    Member,
+    painted_image,
+    painted_planes,
+    pool_members,
+)
 from kernelscope_app.state.session import Session, with_unchanged_sources
 
 if TYPE_CHECKING:
@@ -41,7 +49,9 @@ def _save_classes(work: SegmentWork, get: Evaluator, path: Path) -> None:
     # What a project keeps of an image without strokes cannot learn more, but its pool can.
     if work.pool and not work.plan.strokes:
         classes = get(work.pool.applied.classes)
-        save_classes(replace(classes, styles=get(work.plan.classes).classes.styles), path)
+        own = {i: ClassStyle(name, colour) for i, name, colour in work.section.spec.painting.styles}
+        styles = {i: own.get(i, style) for i, style in classes.styles.items()}
+        save_classes(replace(classes, styles=styles), path)
     else:
         save_classes(get(work.plan.classes).classes, path)
 
@@ -59,6 +69,18 @@ def possible_exports(state: SegmentState, for_batch: bool = False) -> dict[str, 
     if for_batch:  # its images have no strokes of their own
         plan = replace(plan, strokes=None)
     return {kind: export for kind, export in EXPORTS.items() if export.is_possible(plan)}
+
+
+def exports_of_tiles(work: SegmentWork) -> dict[str, Export]:
+    """For an image that is too large to hold: those that can be written as the work goes."""
+    from kernelscope.batch.tiled.classes import needing_whole
+
+    needed_anyway = needing_whole([], None)
+    return {
+        kind: export
+        for kind, export in EXPORTS.items()
+        if export.is_possible(work.plan) and needing_whole([kind], None) == needed_anyway
+    }
 
 
 def start_export(
@@ -105,22 +127,50 @@ def start_export(
     session.jobs.submit(job)
 
 
+def _write_own_strokes(
+    painted: Sequence[Member], paths: list[Path], get: Evaluator, folder: Path
+) -> dict[str, Path]:
+    """A file for each painted plane of the batch's images, by the stem of that plane."""
+    stems = dict(zip(paths, output_stems(paths), strict=True))
+    export = EXPORTS["strokes"]
+    files = {}
+    for item, section in painted:
+        if item.path in stems:
+            plane = painted_image(item, section)
+            stem = stems[item.path]
+            if get(plane.image).pages > 1:
+                stem = page_stem(stem, section.spec.reading.page)
+            files[stem] = folder / (stem + export.suffix)
+            plan = segment.plan(plane.image, plane.spec, strokes=plane.strokes)
+            export.run(files[stem], plan, get)
+    return files
+
+
 def apply_to_folder(
-    session: Session, work: SegmentWork, choice: BatchChoice, overlay: OverlaySettings
+    session: Session,
+    work: SegmentWork,
+    choice: BatchChoice,
+    overlay: OverlaySettings,
+    is_too_large: bool = False,
 ) -> None:
-    """One image's settings, and its painted classes if it has any, on every image of a folder."""
+    """One image's settings, and its painted classes if it has any, on every plane of a folder."""
     tasks: list[SegmentTask] = []
+    painted = painted_planes(pool_members(session.document, work.item))
 
     def prepare(paths: list[Path], get: Evaluator) -> "Task":
         from kernelscope.batch.segmenting import SegmentTask, inputs_at_risk
 
-        possible = _as_far_as_possible(work, get)
+        possible = work if is_too_large else _as_far_as_possible(work, get)
         classes = None
+        own_strokes = {}
         if possible.plan.classes:
             classes = choice.output / "classes.npz"
             _save_classes(possible, get, classes)
+            own_strokes = _write_own_strokes(painted, paths, get, choice.output / "strokes")
         task = SegmentTask(
-            spec=possible.section.spec.with_values({"joins": ()}),
+            spec=possible.section.spec.with_values({"joins": (), "page": 1}),
+            all_pages=True,
+            own_strokes=own_strokes,
             folder=choice.output,
             kinds=tuple(choice.kinds),
             overlay=overlay,
@@ -138,8 +188,10 @@ def apply_to_folder(
     start_batch(session, choice, prepare, write_table)
 
 
-def command(work: SegmentWork, get: Evaluator, folder: Folder) -> list[object]:
-    possible = _as_far_as_possible(work, get)
+def command(
+    work: SegmentWork, get: Evaluator, folder: Folder, is_too_large: bool = False
+) -> list[object]:
+    possible = work if is_too_large else _as_far_as_possible(work, get)
     path = work.item.path
     words: list[object] = [segment.COMMAND, path, "-o", path.parent / "results"]
     if possible.plan.strokes:

@@ -12,9 +12,11 @@ from PySide6.QtWidgets import QCheckBox, QLabel, QWidget
 from kernelscope.localisation.settings import SearchSettings
 from kernelscope_app.state.operations.pictures import Picture
 from kernelscope_app.state.selection import Focus
+from kernelscope_app.state.session import Session
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.viewer.layer import Layer
 from kernelscope_app.ui.viewer.shape_layers import Cross, Dots
+from kernelscope_app.ui.viewer.stack_view import StackView
 from kernelscope_app.ui.widgets import theme
 from kernelscope_app.ui.widgets.basic import STRETCH, ElidedLabel, column, label, panel, row, tip
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot
@@ -48,9 +50,10 @@ _ONE_AT_A_TIME = (Shown.HEAT, Shown.UNCERTAINTY)
 class Canvas(QWidget):
     layers_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.viewer = ImageViewer()
+        self.stack = StackView(self.viewer, session)
         self._switches: dict[Shown, QCheckBox] = {}
         for shown in Shown:
             title, explanation = shown.value
@@ -71,7 +74,7 @@ class Canvas(QWidget):
         self._report = panel(column(self._heading, (self._roc, 1), self._figure_lines, margin=6))
         self._report.setFixedWidth(250)
         self._reported: object = None
-        middle = row((self.viewer, 1), self._report, spacing=0)
+        middle = row((self.stack, 1), self._report, spacing=0)
         self.setLayout(column(self._top, (middle, 1), self.review_bar, spacing=0))
 
     def _on_toggle(self, shown: Shown, on: bool) -> None:

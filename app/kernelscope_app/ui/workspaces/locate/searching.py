@@ -6,6 +6,7 @@ from kernelscope.core.notices import Notice, counted
 from kernelscope.workflows.steps import Node
 from kernelscope_app.state.document import Item
 from kernelscope_app.state.operations import locate
+from kernelscope_app.state.operations.pictures import is_too_large
 from kernelscope_app.state.operations.reading import other_pages
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.session import Session
@@ -14,6 +15,12 @@ from kernelscope_app.state.store import Status
 # The keys of the requests.
 _SHOWN = "search shown image"
 _ALL = "search all images"
+_TOO_LARGE = Notice(
+    "info",
+    "too-large-to-hold",
+    "This image is too large to hold, so Locate can only show it. Cut it into smaller images to "
+    "box and search them, or find its objects with the batch of Objects.",
+)
 
 
 class Searching:
@@ -24,14 +31,19 @@ class Searching:
     def of(self, item: Item) -> locate.SearchWork:
         return locate.search_in(self._session, item, locate.detector_in_use(self._session))
 
+    def _can_hold(self, item: Item) -> bool:
+        return is_too_large(self._session, item) is False
+
     def requests(self, shown: Item, with_uncertainty: bool) -> Iterator[Request]:
         """The shown image first; then the test images, their figures, and the rest."""
         training = locate.training(self._session)
         detector = locate.detector_in_use(self._session)
         search = self.of(shown)
-        first: list[Node | None] = [search.picture, training.in_use, search.finding]
-        if with_uncertainty:
-            first.append(search.uncertainty)
+        first: list[Node | None] = [training.in_use]
+        if self._can_hold(shown):
+            first = [search.picture, training.in_use, search.finding]
+            if with_uncertainty:
+                first.append(search.uncertainty)
         yield Request(
             key=_SHOWN,
             title=shown.path.name,
@@ -44,6 +56,8 @@ class Searching:
         tests: list[Node | None] = []
         others: list[Node | None] = []
         for item, file in training.files.items():
+            if not self._can_hold(item):
+                continue
             search = locate.search_in(self._session, item, detector)
             (tests if file.test else others).extend([search.picture, search.finding])
         yield Request(
@@ -67,6 +81,8 @@ class Searching:
 
     def notices(self, shown: Item, of_detector: list[Notice]) -> list[Notice]:
         """`of_detector` says whether the detector has failed, was stopped or is stale."""
+        if is_too_large(self._session, shown):
+            return [_TOO_LARGE]
         training = locate.training(self._session)
         status = self._store.status(training.in_use)
         failure = self.failure(shown)

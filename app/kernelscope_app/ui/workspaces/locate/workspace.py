@@ -17,6 +17,7 @@ from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sect
 from kernelscope_app.state.operations import locate, tables
 from kernelscope_app.state.operations.box_outlines import outline_boxes
 from kernelscope_app.state.operations.locate import Training
+from kernelscope_app.state.operations.pictures import is_too_large
 from kernelscope_app.state.operations.reading import change_reading, reading_of
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import LOCATE, READING
@@ -113,7 +114,7 @@ class LocateWorkspace(Workspace):
     @cached_property
     def _canvas(self) -> Canvas:
         """Built when first shown, so that the window starts quickly."""
-        canvas = Canvas()
+        canvas = Canvas(self.session)
         self.setLayout(column(canvas))
         canvas.layers_changed.connect(self.services.refresh)
         canvas.viewer.hovered.connect(lambda at: self.services.show_status(HINT if at else ""))
@@ -195,6 +196,7 @@ class LocateWorkspace(Workspace):
         if picture:
             self._boxes.show(picture.image, finding, offer=canvas.shows(Shown.FOUND))
         canvas.viewer.tool = tool if is_editable else None
+        canvas.stack.show_item(self.item)
         canvas.show_image(
             picture,
             finding=finding,
@@ -237,6 +239,8 @@ class LocateWorkspace(Workspace):
         thumbnail = self.store.summary(search.picture)
         if self._searching.failure(item):
             return FileStatus("Cannot be read", failed=True, thumbnail=thumbnail)
+        if is_too_large(self.session, item):
+            return FileStatus("Too large to search")
         marks = self._training.shown_marks(item)
         tally = self._tallies.get(item)
         found = tally.counts(self._training.section.spec.search) if tally else None

@@ -8,8 +8,10 @@ from kernelscope.core.notices import counted, duration
 from kernelscope.numerics.sums.names import METHODS
 from kernelscope_app.state.operations.segment import SegmentState
 from kernelscope_app.state.selection import Focus
+from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
+from kernelscope_app.ui.viewer.stack_view import StackView
 from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row
 from kernelscope_app.ui.workspaces.focus import frame_of
 from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind, ViewChoice
@@ -77,16 +79,17 @@ def describe_pixel(state: SegmentState, x: int, y: int) -> str:
 
 
 class Canvas(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.viewer = ImageViewer()
+        self.stack = StackView(self.viewer, session)
         self.second_viewer = ImageViewer()
         self.second_viewer.follow(self.viewer)
         self._captions = (ElidedLabel(), ElidedLabel())
         self._verdict = ElidedLabel()
         self._header = panel(row(*((caption, 1) for caption in self._captions), margin=4))
         self._footer = panel(row(self._verdict, margin=4))
-        viewers = row((self.viewer, 1), (self.second_viewer, 1), spacing=2)
+        viewers = row((self.stack, 1), (self.second_viewer, 1), spacing=2)
         self.setLayout(column(self._header, (viewers, 1), self._footer, spacing=0))
 
     def show_states(

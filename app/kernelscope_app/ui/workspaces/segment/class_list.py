@@ -63,7 +63,7 @@ class ClassList(QWidget):
         self._reusing = SettingsForm(in_group(REUSING, SegmentSection))
         self._sharing = label(role="muted")
         self._sharing.setToolTip(
-            tip("A stroke on any of these images teaches the classes of all of them.")
+            tip("A stroke on any of these planes or images teaches the classes of all of them.")
         )
         for each in (self._painting, self._counting, self._reusing):
             each.edited.connect(self.edited)
@@ -111,10 +111,12 @@ class ClassList(QWidget):
             each.show_settings(section)
 
     def show_pool(self, pool: Pool | None) -> None:
-        self._sharing.setVisible(pool is not None and pool.images > 1)
-        if pool:
+        self._sharing.setVisible(pool is not None and max(pool.images, pool.painted_planes) > 1)
+        if pool and pool.images > 1:
             images = counted(pool.images, "image")
             self._sharing.setText(f"Shared by {images}, {pool.painted_images:,} painted")
+        elif pool:
+            self._sharing.setText(f"Painted on {counted(pool.painted_planes, 'plane')}")
 
     def _list_classes(self, styles: dict[int, ClassStyle]) -> None:
         place = self._list.currentRow() if self.styles else 1  # at first, the object

@@ -13,6 +13,8 @@ from kernelscope.workflows.segment_exports import page_stem
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import segment, segment_output, segment_pools, tables
+from kernelscope_app.state.operations.pictures import is_too_large
+from kernelscope_app.state.operations.reading import other_pages
 from kernelscope_app.state.operations.segment import SegmentState, SegmentWork
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import SEGMENT
@@ -46,7 +48,7 @@ class SegmentWorkspace(Workspace):
     def __init__(self, services: Services) -> None:
         super().__init__(services)
         self._features = FeaturesField(services, self.id, SegmentSpec)
-        self._canvas = Canvas()
+        self._canvas = Canvas(self.session)
         self._tools = ToolBar()
         self.side_panel = panel = SidePanel(self._features)
         self._painting = Painting(self.session, self._state, self._tools, panel.classes)
@@ -71,12 +73,14 @@ class SegmentWorkspace(Workspace):
         self.offered.add(
             Action(EXPORT, "Export", self._export_images, self._is_sound), panel.export_button
         )
-        self.offered.add(Action(BATCH, "Apply", self._apply_to_folder, self._is_sound))
+        self.offered.add(Action(BATCH, "Apply", self._apply_to_folder, self._can_apply))
         to_learn = functools.partial(self._send, Derivation.EXAMPLES)
         to_embed = functools.partial(self._send, Derivation.PARTS)
         more = [
             Action("load strokes", "Load Strokes…", self._browse_for_strokes, self._is_read),
-            Action("load classes", "Apply Saved Classes…", self._browse_for_classes, self._is_read),
+            Action(
+                "load classes", "Apply Saved Classes…", self._browse_for_classes, self._is_shown
+            ),
             Action("clear", "Clear Strokes, Classes and Merges", self._painting.clear),
             Action(
                 "clear page",
@@ -111,6 +115,15 @@ class SegmentWorkspace(Workspace):
         state = self._state()
         return state.picture is not None and state.error is None
 
+    def _is_too_large(self) -> bool:
+        return bool(is_too_large(self.session, self.item))
+
+    def _is_shown(self) -> bool:
+        return self._is_read() or self._is_too_large()
+
+    def _can_apply(self) -> bool:
+        return self._state().work.pool is not None if self._is_too_large() else self._is_sound()
+
     def _has_classes(self) -> bool:
         return self._state().classes is not None
 
@@ -135,7 +148,8 @@ class SegmentWorkspace(Workspace):
             segment_pools.change(self.document, self.item, values, label, gesture)
 
     def command(self) -> Command:
-        return functools.partial(segment_output.command, self._state().work)
+        work = self._state().work
+        return functools.partial(segment_output.command, work, is_too_large=self._is_too_large())
 
     def viewer(self) -> ImageViewer:
         return self._canvas.viewer
@@ -164,6 +178,8 @@ class SegmentWorkspace(Workspace):
         if front is not self and (Kind.IMAGE in front.kinds or are_rows):
             return
         for item in self.document.items_of(Kind.IMAGE):
+            if is_too_large(self.session, item) is not False:
+                continue
             yield self._request(segment.work_on(self.session, item), self.id)
             if comparison := segment.comparison_on(self.session, item):
                 yield self._request(comparison, _COMPARISON)
@@ -183,12 +199,15 @@ class SegmentWorkspace(Workspace):
         pointing = self.session.pointing
         choice = self.side_panel.view_choice
         focus = pointing.focus_in(self.item.id)
+        self._canvas.stack.show_item(self.item)
         self._canvas.show_states(state, self._compared_state(), choice, tool, focus)
         if state.picture:
             zoom_to_focus(self._canvas.viewer, state.picture.image, pointing, self.item.id)
 
     def standing_notices(self) -> list[Notice]:
         state = self._state()
+        if self._is_too_large():
+            return [_too_large(has_classes=state.work.pool is not None)]
         compared = self._compared_state()
         notices = [each.error for each in (state, compared) if each and each.error]
         if state.status is Status.STOPPED:
@@ -200,9 +219,14 @@ class SegmentWorkspace(Workspace):
         elif self._tools.tool in (ToolKind.BRUSH, ToolKind.FILL) and not state.work.classes:
             text = "Paint a stroke on the object, then choose Background and paint around it."
             notices.append(Notice("info", "paint-more", text))
+        if others := other_pages(self.session, self.item, state.work.section.painted_pages):
+            text = f"Strokes on other planes teach the classes too: {others}."
+            notices.append(Notice("info", "strokes-on-other-page", text))
         return [*notices, *state.notices]
 
     def file_status(self, item: Item) -> FileStatus:
+        if is_too_large(self.session, item):
+            return FileStatus("Too large to hold")
         state = SegmentState(self.store, segment.work_on(self.session, item))
         thumbnail = self.store.summary(state.work.picture)
         text = _status_text(state, is_read=thumbnail is not None)
@@ -271,6 +295,8 @@ class SegmentWorkspace(Workspace):
         images = self.document.items_of(Kind.IMAGE)
         named = []
         for item, stem in zip(images, output_stems([item.path for item in images]), strict=True):
+            if is_too_large(self.session, item):
+                continue
             work = segment.work_on(self.session, item)
             page = work.section.spec.reading.page
             named.append((work, stem if page == 1 else page_stem(stem, page)))
@@ -293,21 +319,40 @@ class SegmentWorkspace(Workspace):
     def _apply_to_folder(self) -> None:
         state = self._state()
 
+        too_large = self._is_too_large()
+
         def start(choice: BatchChoice) -> None:
+            overlay = self.side_panel.overlay
             segment_output.apply_to_folder(
-                self.session, state.work, choice, self.side_panel.overlay
+                self.session, state.work, choice, overlay, is_too_large=too_large
             )
 
-        what = "painted classes" if state.classes else "settings"
+        if too_large:
+            offered = segment_output.exports_of_tiles(state.work)
+        else:
+            offered = segment_output.possible_exports(state, for_batch=True)
+        what = "painted classes" if state.classes or too_large else "settings"
         name = self.item.path.name
         BatchDialog(
             self,
             self.services.dialogs,
-            offered=segment_output.possible_exports(state, for_batch=True),
-            about=f"Applies the {what} of {name}, and writes one table of all results.",
+            offered=offered,
+            about=f"Applies the {what} of {name} to every plane and frame, with one table of all.",
             near=self.item.path.parent,
             then=start,
         ).open()
+
+
+def _too_large(has_classes: bool) -> Notice:
+    text = "This image is too large to hold, so it cannot be painted or split into regions here. "
+    if has_classes:
+        text += "Apply to a Folder classifies it tile by tile, if the classes are of pixels."
+    else:
+        text += (
+            "Paint pixel classes on a smaller image and drop the saved classes here; "
+            "Apply to a Folder then classifies it tile by tile."
+        )
+    return Notice("info", "too-large-to-hold", text)
 
 
 def _status_text(state: SegmentState, is_read: bool) -> str:
