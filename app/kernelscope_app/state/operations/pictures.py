@@ -56,7 +56,7 @@ def _opening(path: Path, axes: str | None) -> "Node[ImageSource]":
 
 def _opened(session: Session, item: Item) -> "Node[ImageSource]":
     """The node, which is set running if need be."""
-    axes = session.document.get(item.id, READING).values().get("axes")
+    axes = session.document.get(item.id, READING).axes
     node = session.planned(item.id, _open.id, _opening, item.path, axes)
     request = Request(
         key=(_open.id, item.id),

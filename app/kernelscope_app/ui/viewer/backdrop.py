@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 class Backdrop(NamedTuple):
     picture: "Drawable | None" = None
-    holds_last: bool = False  # while the workspace has no picture, this or the last one shows
+    stands_in_for: Path | None = None  # while its workspace has no picture, this or the last shows
     covers: bool = False  # it shows in any case, without the workspace's layers and tool
     levels: Mapping[str, tuple[float, float]] | None = None  # black and white, by channel name
 

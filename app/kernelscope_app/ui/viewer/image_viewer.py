@@ -92,6 +92,7 @@ class _ImageItem(pg.GraphicsObject):
 class ImageViewer(pg.GraphicsView):
     hovered = Signal(object)  # the (x, y) of the pixel under the pointer, or None
     clicked = Signal(object)  # the (x, y) of a pixel, with or without a tool
+    given_changed = Signal()
     redrawn = Signal()  # its range or its looks have changed
 
     def __init__(self) -> None:
@@ -131,14 +132,24 @@ class ImageViewer(pg.GraphicsView):
         pixel_size: PixelSize | None = None,
     ) -> None:
         """The zoom is kept if the size is the same. A `pixel_size` in µm overrules the file's."""
+        is_new = pyramid is not self.given
         self._given = pyramid, layers, pixel_size
         self._show()
+        if is_new:
+            self.given_changed.emit()
 
     def set_backdrop(self, backdrop: Backdrop) -> None:
         if backdrop != self._backdrop:
             self._backdrop = backdrop
             self._levelled = None
             self._show()
+        if self._partner and not self._is_follower:
+            self._partner.set_backdrop(backdrop._replace(covers=False))
+
+    @property
+    def given(self) -> "Drawable | None":
+        """The picture last given to `show_image`."""
+        return self._given[0]
 
     @property
     def picture(self) -> "Drawable | None":
@@ -156,14 +167,16 @@ class ImageViewer(pg.GraphicsView):
     @property
     def _usable_tool(self) -> Tool | None:
         """None over a backdrop, where a mark would not land on what is seen."""
-        return self.tool if self.picture is self._given[0] else None
+        return self.tool if self.picture is self.given else None
 
     def _show(self) -> None:
         item = self._item
         pyramid, layers, pixel_size = self._given
         backdrop = self._backdrop
-        if backdrop.covers or (pyramid is None and backdrop.holds_last):
-            pyramid = backdrop.picture or item.pyramid
+        if backdrop.covers or (pyramid is None and backdrop.stands_in_for):
+            last = item.pyramid
+            is_of_same_file = last is not None and last.image.path == backdrop.stands_in_for
+            pyramid = backdrop.picture or (last if is_of_same_file else None)
             layers = ()
         before = item.boundingRect()
         if pyramid is not item.pyramid:

@@ -1,12 +1,33 @@
-"""The part of the side panel that says what the image is, and picks its page and channels."""
+"""The part of the side panel that says what the image is, and picks its channels."""
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QSpinBox, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QWidget
 
+from kernelscope.core.notices import counted
+from kernelscope.data.axes import DEPTH, TIME, UNNAMED, Layout
 from kernelscope.data.image import Image
 from kernelscope.workflows.images import ImageReading
+from kernelscope_app.ui.viewer.stacks.sliders import time_text
 from kernelscope_app.ui.widgets.basic import column, label, no_mnemonic, tip
-from kernelscope_app.ui.widgets.fields import set_quietly
+
+
+def _stack_facts(layout: Layout, page: int) -> list[str]:
+    series = layout.series_of(page)
+    facts = []
+    if len(layout.series) > 1:
+        facts.append(f"Series {layout.position(page).series + 1} of {len(layout.series)}")
+    if series.page_axes.strip(UNNAMED):
+        facts.append(f"Axes {series.axes}")
+    if DEPTH in series.page_axes:
+        spacing = series.spacing
+        step = f"{spacing.z:.4g} {spacing.unit} apart" if spacing and spacing.z else "no step given"
+        facts.append(f"{counted(series.size(DEPTH), 'plane')} in depth, {step}")
+    if TIME in series.page_axes:
+        step = f"{time_text(series.time_step)} apart" if series.time_step else "no time step given"
+        facts.append(f"{counted(series.size(TIME), 'frame')}, {step}")
+    if UNNAMED in series.page_axes:
+        facts.append(counted(series.size(UNNAMED), "separate page"))
+    return facts
 
 
 class SourceSection(QWidget):
@@ -18,32 +39,22 @@ class SourceSection(QWidget):
         self._channels: list[QCheckBox] = []
         self._channel_column = column(spacing=2)
         self._facts = label(role="muted", wrap=True)
-        self._page = QSpinBox(minimum=1, prefix="Page ")
-        self._page.setKeyboardTracking(False)
-        self._page.setAccessibleName("Page")
-        self._page.valueChanged.connect(
-            lambda page: self.edited.emit({"page": page}, "Change Page")
-        )
         heading = label("Image", role="heading")
-        self.setLayout(column(heading, self._facts, self._page, self._channel_column))
+        self.setLayout(column(heading, self._facts, self._channel_column))
 
     def show_image(self, image: Image) -> None:
         facts = f"{image.width:,} × {image.height:,}, {image.format}, {image.pixels.dtype}"
         if size := image.pixel_size:
             facts += f"\nPixel size {size.x:.4g} × {size.y:.4g} {size.unit}"
-        self._facts.setText(facts)
-        self._page.setVisible(image.pages > 1)
-        suffix = f" of {image.pages}"
-        if self._page.suffix() != suffix:
-            with QSignalBlocker(self._page):
-                self._page.setMaximum(image.pages)
-                self._page.setSuffix(suffix)
+        elif image.pages > 1:
+            facts += "\nNo pixel size given"
+        stack_facts = _stack_facts(image.layout, image.page) if image.layout else []
+        self._facts.setText("\n".join([facts, *stack_facts]))
         names = image.available_channels if len(image.available_channels) > 1 else ()
         if names != self._channel_names:
             self._list_channels(names)
 
     def show_reading(self, reading: ImageReading) -> None:
-        set_quietly(self._page, reading.page)
         asked = {str(each).strip().casefold() for each in reading.channels or ()}
         used = [
             not asked or str(number) in asked or name.casefold() in asked
