@@ -125,13 +125,13 @@ def test_pages_and_channels_can_be_picked(user, tmp_path):
     tifffile.imwrite(tmp_path / "s.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
     user.open(tmp_path / "s.tif")
     assert user.file_states == ["1 region"]
-    press_key(user.field("Page"), Key.Key_Up)
+    press_key(user.field("Depth"), Key.Key_Up)
     user.settle()
     assert user.file_states == ["2 regions"]
     user.tick(ks.read_image(tmp_path / "s.tif").channel_names[1], on=False)
     user.settle()
     assert user.file_states == ["1 region"]
-    assert user.notices[0].text == "Page 2 of 2."
+    assert user.field("Depth").text() == "2 of 2"
 
 
 def test_paste_and_samples(user, photo, tmp_path):

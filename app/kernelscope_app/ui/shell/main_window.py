@@ -45,6 +45,7 @@ class MainWindow(QMainWindow):
         self._preferences = preferences
         self._last_for_kind = dict(first_for_kind)
         self._standing: list[Notice] = []
+        self._noticed_item: Item | None = None  # whose the standing notices are
         self._monitored: object = None
         self._shown_item: Item | None = None
         self._last_of_kind: dict[Kind, Item] = {}
@@ -275,6 +276,8 @@ class MainWindow(QMainWindow):
         self._sides.setCurrentWidget(workspace.side_panel)
         self._sides.setVisible(workspace.usable)
         self._files.setVisible(item is not None)
+        before = self._standing if item == self._noticed_item else []
+        self._noticed_item = item
         self._standing = []
         self.monitor.expect_curves(not workspace.usable or workspace.has_curves())
         if workspace.usable:
@@ -282,6 +285,9 @@ class MainWindow(QMainWindow):
             workspace.offered.refresh()
             if not (workspace.kinds and item and self.session.is_missing(item)):
                 self._standing = self._notices_of(workspace)
+            if (viewer := workspace.viewer()) and viewer.awaits_plane:
+                # Or the file's notices would leave, and move the canvas, at each step of a slider.
+                self._standing += [each for each in before if each not in self._standing]
             if self._monitored != workspace.monitored_key():
                 self._monitored = workspace.monitored_key()
                 self.monitor.follow(self._monitored)
@@ -294,7 +300,8 @@ class MainWindow(QMainWindow):
         self._show_title()
 
     def _notices_of(self, workspace: Workspace) -> list[Notice]:
-        notices = workspace.standing_notices()
+        # The sliders say which page is shown.
+        notices = [each for each in workspace.standing_notices() if each.code != "pages"]
         if Kind.TABLE not in workspace.kinds:
             return notices
         on_pictures = tables.warnings_on_pictures(self.session, workspace.item)

@@ -157,6 +157,11 @@ class ImageViewer(pg.GraphicsView):
         return self._item.pyramid
 
     @property
+    def awaits_plane(self) -> bool:
+        """Whether the backdrop only stands in for a plane that its workspace is reading."""
+        return self.picture is not self.given and not self._backdrop.covers
+
+    @property
     def looks(self) -> "Sequence[ChannelLook]":
         return self._item.looks
 
