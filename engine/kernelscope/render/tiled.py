@@ -189,8 +189,11 @@ class TiledPlane:
         end = np.minimum(start + side, size)
         file_level = self._file_levels[part.level]
         file_size = np.array(self._shapes[file_level][::-1])
-        x0, y0 = (start * file_size // size).tolist()
-        x1, y1 = (-(-end * file_size // size)).tolist()
+        # A level's size is rounded. Its true factor keeps the reads on the file's own tiles.
+        factor = np.rint(size / file_size).clip(1)
+        factor = np.where(abs(size / factor - file_size) <= 1, factor, size / file_size)
+        first = np.minimum(np.rint(start / factor), file_size - 1)
+        x0, y0, x1, y1 = map(int, (*first, *np.maximum(np.rint(end / factor), first + 1)))
         try:
             image = self._source.read(
                 self._page, area=(x0, y0, x1, y1), level=file_level, channels=self._channels
