@@ -7,8 +7,10 @@ from pathlib import Path
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.axes import DEPTH, Series
 from kernelscope.data.image import MAX_PIXELS, MAX_VALUES, PixelSize
+from kernelscope.data.source import MAX_VOXELS
 
 LEAST_TILED = 32_000_000  # pixels or voxels
+STREAMED_ENDINGS = (".tif", ".ome.zarr", ".csv")  # of the exports that are written tile by tile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,18 +31,27 @@ def _pixels(series: Series, flat: bool) -> int:
     return series.height * series.width * (1 if flat else series.size(DEPTH))
 
 
+def can_be_held(series: Series, flat: bool) -> bool:
+    pixels = _pixels(series, flat)
+    return (
+        series.height * series.width <= MAX_PIXELS
+        and pixels <= MAX_VOXELS
+        and pixels * len(series.channel_names) <= MAX_VALUES
+    )
+
+
 def is_tiled(series: Series, flat: bool) -> bool:
     """Whether a plane of it, or with depth a volume, is large enough to be worked in tiles."""
-    return _pixels(series, flat) >= LEAST_TILED
+    return _pixels(series, flat) >= LEAST_TILED or not can_be_held(series, flat)
 
 
 def goes_in_tiles(name: str, series: Series, flat: bool, needs_whole: Sequence[str]) -> bool:
     """`needs_whole` names what cannot be done in tiles. Past the limit, that is refused."""
     if not needs_whole:
         return is_tiled(series, flat)
-    pixels = _pixels(series, flat)
-    if pixels <= MAX_PIXELS and pixels * len(series.channel_names) <= MAX_VALUES:
+    if can_be_held(series, flat):
         return False
+    pixels = _pixels(series, flat)
     text = (
         f"{name} has {pixels / 1e6:,.0f} million pixels, too many to hold whole, so it is worked "
         f"in tiles. That cannot be done with {listed(needs_whole)}. Leave that out, or crop the "

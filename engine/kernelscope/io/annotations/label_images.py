@@ -66,7 +66,7 @@ def as_mask(
         raise InputError("not-labels", text)
     is_exact = is_session or name.endswith((".objects.tif", ".objects.ome.zarr"))
     if not is_exact:
-        _refuse_photo(name, values)
+        refuse_photo(name, values)
     if is_coloured:
         values = _from_colours(name, values, notices)
     elif not is_exact:
@@ -110,7 +110,7 @@ def _sample(values: NDArray) -> NDArray:
     return values[..., top : top + _SAMPLE_SIDE, left : left + _SAMPLE_SIDE]
 
 
-def _refuse_photo(name: str, values: NDArray) -> None:
+def refuse_photo(name: str, values: NDArray) -> None:
     """Objects are flat patches. A photo changes from pixel to pixel, and so does a soft edge."""
     sample = _sample(values)
     inside = sample != 0

@@ -5,7 +5,7 @@ to them, and the one that sorts the whole image most cleanly into its classes is
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -280,17 +280,25 @@ def _ambiguity(model: PixelModel, features: NDArray) -> float:
 
 
 def classify_pixels(
-    image: Image, model: PixelModel, ids: NDArray, features: str
+    image: Image,
+    model: PixelModel,
+    ids: NDArray,
+    features: str,
+    background: Callable[[slice], NDArray] | None = None,
 ) -> tuple[NDArray, NDArray]:
-    """Each pixel's class id, and its doubt from 0 to 255."""
+    """Each pixel's class id, and its doubt from 0 to 255.
+
+    For a tile, `background` gives that of the whole image, at some of the tile's rows.
+    """
     planes = Planes(image, features, model.deep_frame)
+    background = background or planes.background
     labels = np.empty((image.height, image.width), ids.dtype)
     doubt = np.empty((image.height, image.width), np.uint8)
 
     def classify(rows: slice) -> None:
         values, *more = planes.smoothed(rows, (model.smoothing,), texture=model.texture)
         if model.lighting != AS_IT_IS:
-            values = evened(values, planes.background(rows), planes.black, model.lighting)
+            values = evened(values, background(rows), planes.black, model.lighting)
         if model.deep_frame is not None:
             more.append(_LEARNED_WEIGHT * planes.learned_band(rows))
         nearest, *others = model.distances(np.dstack([values, *more]) if more else values)

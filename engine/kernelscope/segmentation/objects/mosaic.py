@@ -25,7 +25,7 @@ class Mosaic:
         ids = np.where(is_taken, self._count + is_taken.cumsum() - 1, 0).astype(np.int32)
         new = ids.take(labels)
         old = self._labels[tile.area.window]
-        self._same.append(_mostly_shared(old, new))
+        self._same.append(mostly_shared(old, new))
         np.copyto(old, new, where=old == 0)
         self._doubts.append(doubts[is_taken])
         self._count += int(is_taken.sum())
@@ -44,11 +44,12 @@ class Mosaic:
         return self._labels, doubts
 
 
-def _mostly_shared(old: NDArray[np.int32], new: NDArray[np.int32]) -> NDArray:
+def mostly_shared(old: NDArray[np.int32], new: NDArray[np.int32]) -> NDArray:
     """(2, pairs) of ids where over half of the smaller object lies in the other."""
     both = (old > 0) & (new > 0)
     if not both.any():
         return np.zeros((2, 0), np.int32)
-    pairs, shared = np.unique([old[both], new[both]], axis=1, return_counts=True)
+    codes, shared = np.unique(old[both].astype(np.int64) << 32 | new[both], return_counts=True)
+    pairs = np.array(np.divmod(codes, 2**32))
     smaller = np.minimum(np.bincount(old.ravel())[pairs[0]], np.bincount(new.ravel())[pairs[1]])
     return pairs[:, shared > smaller / 2]

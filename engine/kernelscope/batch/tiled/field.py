@@ -1,0 +1,175 @@
+"""The plane or volume that is worked in tiles: how it is cut, read and sampled."""
+
+import functools
+import itertools
+import math
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelscope.core.notices import Notice
+from kernelscope.data.axes import DEPTH, Spacing
+from kernelscope.data.image import Image
+from kernelscope.data.source import ImageSource, check_page
+from kernelscope.data.tiles import Block, blocks_of
+from kernelscope.data.volume import Volume
+from kernelscope.io.images.opening import open_image
+from kernelscope.measurement.settings import MeasureSettings
+from kernelscope.measurement.units import spacing_of
+from kernelscope.workflows.images import ImageReading
+
+# Of a tile's core. Larger ones waste less on margins, and take more memory.
+MOST_SIDE = 3072  # a multiple of the chunks in which labels are written
+MOST_DEPTH = 128
+_MOST_VOXELS = 36_000_000
+_SIDE_STEP = 256
+_LEAST_SIDE_IN_MARGINS = 4
+
+_SAMPLE_SIDE = 512
+_SAMPLES_ACROSS = 4
+_VOLUME_SAMPLE = (48, 256, 256)
+_VOLUME_SAMPLES_ACROSS = 2
+_SURVEY_STRIDE = 4
+
+
+@functools.lru_cache(maxsize=2)  # an image and its mask
+def _source(path: Path, axes: str | None, _run: str) -> ImageSource:
+    """Each process opens a file once for all its tiles, and anew for another run."""
+    return open_image(path, axes)
+
+
+def forget_sources() -> None:
+    _source.cache_clear()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """It names its file, so that it is small to send."""
+
+    path: Path
+    reading: ImageReading
+    whole: Block
+    is_volume: bool
+    spacing: Spacing | None  # of a volume, as stated or typed
+    run: str
+
+    @classmethod
+    def of(
+        cls, path: Path, reading: ImageReading, flat: bool, measuring: MeasureSettings
+    ) -> "Field":
+        run = secrets.token_hex(8)
+        source = _source(path, reading.axes, run)
+        check_page(path.name, reading.page, source.pages)
+        series = source.layout.series_of(reading.page)
+        depth = 1 if flat else series.size(DEPTH)
+        spacing = series.spacing
+        if depth > 1:
+            spacing = spacing_of(spacing, measuring)[0] or spacing
+        whole = Block(0, 0, 0, depth, series.height, series.width)
+        return cls(
+            path=path, reading=reading, whole=whole, is_volume=depth > 1, spacing=spacing, run=run
+        )
+
+    @property
+    def source(self) -> ImageSource:
+        return _source(self.path, self.reading.axes, self.run)
+
+    def source_beside(self, path: Path) -> ImageSource:
+        return _source(path, None, self.run)
+
+    @property
+    def pages(self) -> tuple[int, ...]:
+        page = self.reading.page
+        return self.source.layout.volume_pages(page) if self.is_volume else (page,)
+
+    def plane(self, block: Block) -> Image:
+        return self.source.read(self.reading.page, area=block.area, channels=self.reading.channels)
+
+    def read(self, block: Block) -> Image | Volume:
+        if not self.is_volume:
+            return self.plane(block)
+        volume = self.source.read_volume(
+            self.reading.page,
+            area=block.area,
+            depths=slice(block.z0, block.z1),
+            channels=self.reading.channels,
+        )
+        return replace(volume, spacing=self.spacing)
+
+    def margins(self, pixels: float) -> tuple[int, int, int]:
+        """The same distance along z, y and x."""
+        spacing = self.spacing
+        step = spacing.z / spacing.x if spacing and spacing.z else 1.0
+        return math.ceil(pixels / step), math.ceil(pixels), math.ceil(pixels)
+
+    def cores(self, margin: int = 0) -> list[Block]:
+        """They cover the field once."""
+        depth = self.whole.z1
+        most_depth = max(MOST_DEPTH, _LEAST_SIDE_IN_MARGINS * self.margins(margin)[0])
+        planes = math.ceil(depth / math.ceil(depth / most_depth))
+        side = min(MOST_SIDE, math.isqrt(_MOST_VOXELS // planes) // _SIDE_STEP * _SIDE_STEP)
+        side = max(side, _LEAST_SIDE_IN_MARGINS * margin)
+        return blocks_of(self.whole.shape, (planes, side, side))
+
+    def sample_blocks(self, busiest: Sequence[int]) -> list[Block]:
+        """Evenly spread, and first one around the `busiest` voxel, in case the others are empty."""
+        shape = self.whole.shape
+        wanted = _VOLUME_SAMPLE if self.is_volume else (1, _SAMPLE_SIDE, _SAMPLE_SIDE)
+        across = _VOLUME_SAMPLES_ACROSS if self.is_volume else _SAMPLES_ACROSS
+        sides = np.minimum(wanted, shape)
+        counts = np.minimum(across, shape // sides)
+        middles = ((np.arange(n) + 0.5) * side / n for n, side in zip(counts, shape, strict=True))
+        places = list(itertools.product(*middles))
+        if (counts * sides < shape).any():
+            places.insert(0, tuple(busiest))
+        starts = np.clip(np.subtract(places, sides / 2).astype(int), 0, shape - sides)
+        return [Block.between(start, start + sides) for start in starts]
+
+
+class Survey(NamedTuple):
+    """A first look at one tile."""
+
+    contrast: float  # of its busiest place
+    busiest: tuple[int, ...]  # z, y and x
+    invalid: int  # how many of its pixels are transparent, NaN or infinite
+    notices: tuple[Notice, ...]
+    overview: Image | None  # its pixels whose coordinates are multiples of a stride
+
+
+def survey(field: Field, core: Block, overview_stride: int | None = None) -> Survey:
+    part = field.read(core)
+    values = part.voxels if isinstance(part, Volume) else part.pixels[None]
+    thinned = np.s_[..., ::_SURVEY_STRIDE, ::_SURVEY_STRIDE]
+    grey = values[:, ::_SURVEY_STRIDE, ::_SURVEY_STRIDE].mean(3, dtype=np.float32)
+    if part.valid is not None:
+        grey[~part.valid[thinned].reshape(grey.shape)] = np.nan
+    cell = _VOLUME_SAMPLE[1] // _SURVEY_STRIDE
+    cells = blocks_of(grey.shape, (_VOLUME_SAMPLE[0], cell, cell))
+    origin = Block.between((0, 0, 0), grey.shape)
+    contrasts = [_contrast(grey[each.window_in(origin)]) for each in cells]
+    best = cells[int(np.argmax(contrasts))]
+    middle = np.add(best.start, best.stop) * (1, _SURVEY_STRIDE, _SURVEY_STRIDE) // 2
+
+    overview = None
+    if overview_stride and isinstance(part, Image):
+        rows, columns = (slice(-at % overview_stride, None, overview_stride) for at in core[1:3])
+        valid = None if part.valid is None else part.valid[rows, columns].copy()
+        overview = replace(part, pixels=part.pixels[rows, columns].copy(), valid=valid)
+    return Survey(
+        contrast=max(contrasts),
+        busiest=tuple((middle + core.start).tolist()),
+        invalid=0 if part.valid is None else int(np.count_nonzero(~part.valid)),
+        notices=part.notices,
+        overview=overview,
+    )
+
+
+def _contrast(values: NDArray[np.float32]) -> float:
+    """-1 if none is valid."""
+    known = values[np.isfinite(values)]
+    return float(known.std(dtype=np.float64)) if len(known) else -1.0
