@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
 from pathlib import Path
 
 from kernelscope.batch.records import Record
@@ -23,14 +24,22 @@ def _page(text: str) -> int | str:
     return text if text == "all" else flags.parse_setting(ImageReading.declared()["page"], text)
 
 
-def add_page_argument(parser: argparse.ArgumentParser) -> None:
+def add_page_argument(parser: argparse.ArgumentParser, default: str = "1") -> None:
     parser.add_argument(
         "--page",
         type=_page,
         default=argparse.SUPPRESS,
         metavar="N|all",
-        help="page of a stack, from 1 (default: 1)",
+        help=f"page of a stack, from 1 (default: {default})",
     )
+
+
+def take_all_pages(options: argparse.Namespace) -> bool:
+    """Whether `--page all` was given. That is no value of the setting, which gets the first."""
+    is_all = getattr(options, "page", None) == "all"
+    if is_all:
+        options.page = 1
+    return is_all
 
 
 def export_list(exports: Mapping[str, Export], text: str) -> list[str]:
@@ -53,7 +62,11 @@ def export_kinds(exports: Mapping[str, Export], asked: Collection[str]) -> tuple
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("many images").add_argument
-    add("--skip-done", action="store_true", help="pass over images that an earlier run finished")
+    add(
+        "--skip-done",
+        action="store_true",
+        help="pass over images and planes that an earlier run finished",
+    )
     add("--workers", type=_count, metavar="N", help="processes (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the files")
 
@@ -75,9 +88,12 @@ def run_batch(
     with_results = []
     with batch, reporter.watcher(""):
         try:
-            for records in batch.run(reporter.watcher, options.workers, options.scheduler):
-                reporter.report(*records)
-                with_results += [record for record in records if record.result is not None]
+            reporter.expect(batch.look_ahead() - len(batch.items))
+            parts = batch.run_parts(reporter.watcher, options.workers, options.scheduler)
+            with closing(parts):
+                for records in parts:
+                    reporter.report(*records)
+                    with_results += [record for record in records if record.result is not None]
         finally:
             write_tables()
             if len(batch.items) > 1:

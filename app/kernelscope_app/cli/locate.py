@@ -51,7 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CLASS=T",
         help="a threshold for one class; may be repeated",
     )
-    flags.add_flags(parser.add_argument_group("reading"), ImageReading)
+    batches.add_page_argument(parser)
+    flags.add_flags(parser.add_argument_group("reading"), ImageReading, without=["page"])
     batches.add_batch_arguments(parser)
 
 
@@ -86,6 +87,10 @@ def _refuse_losses(
 
 def run(options: argparse.Namespace) -> int:
     batches.make_paths_absolute_for_cluster(options)
+    all_pages = batches.take_all_pages(options)
+    if all_pages and (options.evaluate or options.roc or options.yolo or options.voc):
+        flags_of_one_page = "--evaluate, --roc, --yolo and --voc"
+        options.parser.error(f"{flags_of_one_page} take one page of each image, not --page all")
     spec = flags.spec_from(options, locate.LocateSpec, locate.COMMAND)
     thresholds = dict([*spec.search.thresholds, *options.class_threshold])
     reporter = Reporter(options.json, inputs=0)
@@ -109,6 +114,7 @@ def run(options: argparse.Namespace) -> int:
         detector=options.detector,
         search=replace(spec.search, thresholds=tuple(thresholds.items())),
         reading=spec.train.reading,
+        all_pages=all_pages,
         keep_findings=evaluating,
     )
     batch = Batch(

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
     add("--recursive", action="store_true", help="also search the subfolders")
-    batches.add_page_argument(parser)
+    batches.add_page_argument(parser, default="all")
     add(
         "--export",
         type=functools.partial(batches.export_list, EXPORTS),
@@ -67,11 +67,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, BatchSpec, without=["page"])
 
 
-def _spec(options: argparse.Namespace) -> BatchSpec:
-    values = flags.given_values(options, BatchSpec, objects.COMMAND)
-    if getattr(options, "page", None) == "all":
-        values["page"] = 1
-    return BatchSpec().with_values(values)
+def _spec(options: argparse.Namespace) -> tuple[BatchSpec, bool]:
+    """Also whether every page is wanted."""
+    is_all = batches.take_all_pages(options)
+    spec = BatchSpec().with_values(flags.given_values(options, BatchSpec, objects.COMMAND))
+    is_picked = "page" in options or spec.shared.reading.page > 1
+    return spec, is_all or not is_picked
 
 
 def _refuse_wrong_call(options: argparse.Namespace, spec: ObjectsSpec) -> None:
@@ -108,7 +109,7 @@ def _on_idle_flags(options: argparse.Namespace) -> list[Notice]:
         text = "--features says what examples are learned from, so without any it has no effect."
         notices.append(Notice("warning", "idle-flag", text))
     for name, setting in FindingSettings.declared().items():
-        if options.masks and name in options:
+        if options.masks and name in options and name != "flat":
             text = f"The masks give the objects, so {setting.flag} has no effect."
             notices.append(Notice("warning", "idle-flag", text))
         elif options.boxes and name in options and name != "channel":
@@ -166,7 +167,16 @@ def _train(
     reporter.expect(1)
     with reporter.record("examples", folder) as record:
         EXTRACTORS[spec.learning.features].require()
-        trained = Evaluator()(objects.model_from([], [pairing], spec.learning, spec.reading))
+        trained = Evaluator()(
+            objects.model_from(
+                [],
+                [pairing],
+                spec.learning,
+                spec.reading,
+                measuring=spec.measuring,
+                flat=spec.finding.flat,
+            )
+        )
         write_model(saved, trained)
         _describe(trained, saved, record)
     if "model" not in record.fields:
@@ -205,7 +215,7 @@ def _check_model(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> int:
     batches.make_paths_absolute_for_cluster(options)
-    spec = _spec(options)
+    spec, all_pages = _spec(options)
     _refuse_wrong_call(options, spec.shared)
     _check_folders(options)
     reporter = Reporter(options.json, inputs=0)
@@ -244,7 +254,7 @@ def run(options: argparse.Namespace) -> int:
         folder=options.output,
         kinds=batches.export_kinds(EXPORTS, options.export),
         model=model,
-        all_pages=getattr(options, "page", None) == "all",
+        all_pages=all_pages,
         protected=frozenset(filter(_is_export, read)),
     )
     batch = Batch(task, items, output=options.output, skip_done=options.skip_done)

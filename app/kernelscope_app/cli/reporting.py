@@ -29,6 +29,7 @@ class Reporter:
         self.bar = tqdm(
             total=inputs, bar_format=_BAR, leave=False, disable=None, file=sys.stderr, miniters=0
         )
+        self._said: set[tuple[str | None, Notice]] = set()  # once for all planes of an image
         self.finished = 0
         self.status = 0
 
@@ -43,12 +44,15 @@ class Reporter:
         return _BarWatcher(self, name)
 
     def report(self, *records: Record) -> None:
-        """Those of one input."""
+        """Those of one input, or of one plane of it."""
         for record in records:
             if not record.ok:
                 self.status = 1
             for notice in record.notices:
-                if notice.level == "error" or not self._as_json:
+                about = (record.fields.get("image"), notice)
+                is_new = about not in self._said
+                self._said.add(about)
+                if (notice.level == "error" or not self._as_json) and (is_new or not about[0]):
                     self.say(f"{notice.level}: {record.named(notice).text}")
             if self._as_json:
                 notices = [notice._asdict() for notice in record.notices]

@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _task(options: argparse.Namespace, reporter: Reporter) -> SegmentTask:
+    all_pages = batches.take_all_pages(options)
     values = flags.given_values(options, SegmentSpec, segment.COMMAND)
     if options.names:
         numbered = enumerate(options.names, start=1)
@@ -61,9 +62,6 @@ def _task(options: argparse.Namespace, reporter: Reporter) -> SegmentTask:
         with reporter.required("classes", options.classes):
             saved = Evaluator()(segment.load_classes.node(source=Source(options.classes)))
             values.setdefault("features", saved.features)
-    all_pages = getattr(options, "page", None) == "all"
-    if all_pages:
-        values["page"] = 1
     return SegmentTask(
         spec=SegmentSpec().with_values(values),
         folder=options.output,

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -31,28 +31,38 @@ def _open(output: Path | None) -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _output_stamps(records: list[Record]) -> list[Any]:
-    """These change when an output does."""
-    stamps: list[Any] = []
-    for record in records:
-        for path in record.fields.get("outputs", {}).values():
-            try:
-                status = os.stat(path)
-                stamps.append([os.path.abspath(path), status.st_size, status.st_mtime_ns])
-            except OSError:
-                stamps.append(None)
+def _outputs(record: Record) -> Iterable[str]:
+    return record.fields.get("outputs", {}).values()
+
+
+def _stamps(paths: Iterable[str]) -> dict[str, Any]:
+    """These change when a file does."""
+    stamps: dict[str, Any] = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+            stamps[path] = [os.path.abspath(path), status.st_size, status.st_mtime_ns]
+        except OSError:
+            stamps[path] = None
     return stamps
 
 
+def _files_behind(record: Record) -> list[str]:
+    files = _outputs(record) if record.kept is None else record.kept
+    return [*files, *filter(None, [record.table_file])]
+
+
 class Journal:
-    """A line for each image, in the user's cache. Only the lines' offsets are held in memory."""
+    """A line for each image, in the user's cache. Only the lines' offsets are held in memory.
+
+    Each part of a stack has a line too. The stack's own line comes last, and points to those.
+    """
 
     def __init__(self, task: Task, output: Path | None) -> None:
         models = [file_digest(path) for path in task.files]
         self._task_digest = digest([version(), program_digest(), task, models])
         self._file = _open(output)
         self._offsets: dict[str, int] = {}  # of the latest line with each key
-        self._this_run: list[int] = []
         self._file.seek(0)
         offset = 0
         while (line := self._file.readline()).endswith(b"\n"):  # a kill may have cut the last
@@ -63,47 +73,57 @@ class Journal:
     def _key(self, item: Item) -> str:
         return digest([self._task_digest, os.path.abspath(item.path), item])
 
-    def _read(self, offset: int) -> tuple[dict[str, Any], list[Record]]:
+    def _entry(self, offset: int) -> dict[str, Any]:
         self._file.seek(offset + _KEY_LENGTH)
-        entry = json.loads(self._file.readline())
-        records = [Record(**fields) for fields in entry["records"]]
-        for record in records:
-            record.notices = [Notice(*notice) for notice in record.notices]
-        return entry, records
+        return json.loads(self._file.readline())
 
-    def is_done(self, item: Item) -> bool:
-        """Whether it succeeded before, and neither the image nor its outputs have changed."""
-        try:
-            entry, records = self._read(self._offsets[self._key(item)])
-        except (KeyError, ValueError, TypeError, OSError):
-            return False
-        return (
-            all(record.ok for record in records)
-            and entry["outputs"] == _output_stamps(records)
-            and entry["content"] == item.content()
-        )
-
-    def replay(self, item: Item) -> list[Record]:
-        offset = self._offsets[self._key(item)]
-        self._this_run.append(offset)
-        _, records = self._read(offset)
-        return records
-
-    def add(self, item: Item, records: list[Record]) -> None:
-        entry = {
-            "content": records[0].content,
-            "outputs": _output_stamps(records),
-            "records": [vars(record) | {"result": None} for record in records],
-        }
-        self._this_run.append(self._file.seek(0, os.SEEK_END))
+    def _append(self, item: Item, entry: dict[str, Any]) -> int:
+        offset = self._file.seek(0, os.SEEK_END)
         self._file.write(f"{self._key(item)}{json.dumps(entry)}\n".encode())
         self._file.flush()
+        return offset
 
-    def this_run(self) -> Iterator[list[Record]]:
-        """Each finished item's records, in order, the skipped and the failed ones included."""
-        for offset in self._this_run:
-            _, records = self._read(offset)
-            yield records
+    def records(self, line: int) -> list[Record]:
+        records = [Record(**fields) for fields in self._entry(line)["records"]]
+        for record in records:
+            record.notices = [Notice(*notice) for notice in record.notices]
+        return records
+
+    def lines_if_done(self, item: Item) -> list[int]:
+        """Those with its records, if it succeeded, and neither the image nor an output changed."""
+        try:
+            line = self._offsets[self._key(item)]
+            entry = self._entry(line)
+            is_done = (
+                entry["ok"]
+                and entry["outputs"] == _stamps(entry["outputs"])
+                and entry["content"] == item.content()
+            )
+        except (KeyError, ValueError, TypeError, OSError):
+            return []
+        return entry.get("parts", [line]) if is_done else []
+
+    def add(self, item: Item, records: list[Record]) -> int:
+        entry = {
+            "ok": all(record.ok for record in records),
+            "content": records[0].content,
+            "outputs": _stamps(path for record in records for path in _files_behind(record)),
+            "records": [vars(record) | {"result": None} for record in records],
+        }
+        return self._append(item, entry)
+
+    def add_stack(self, item: Item, lines: Sequence[int], records: Sequence[Record]) -> None:
+        """Once all of its parts, which have those lines and records, are joined."""
+        files = [path for record in records for path in _outputs(record)]
+        files += [record.table_file for record in records if record.table_file]
+        is_unchanged = len({record.content for record in records}) == 1
+        entry = {
+            "ok": is_unchanged and all(record.ok for record in records),
+            "content": records[0].content,
+            "outputs": _stamps(files),
+            "parts": lines,
+        }
+        self._append(item, entry)
 
     def close(self) -> None:
         self._file.close()

@@ -20,7 +20,7 @@ from kernelscope.io.annotations.mask_layouts import MASK_FOLDERS
 from kernelscope.io.annotations.masks import is_mask_file, mask_for
 from kernelscope.workflows.objects import BatchSpec
 from kernelscope.workflows.objects_corrections import CorrectedImage, assign
-from kernelscope.workflows.segment_exports import OUTPUT_ENDINGS
+from kernelscope.workflows.objects_exports import OUTPUT_ENDINGS
 
 
 class Micrograph(NamedTuple):
@@ -118,7 +118,7 @@ def items_for(
     for image in images:
         stem = stems[image.path]
         notices = []
-        if PurePosixPath(stem).name != image.path.stem:
+        if PurePosixPath(stem).name != paths.output_stems([image.path])[0]:
             text = f"Another input has the same name, so this one is written as {stem}."
             notices.append(Notice("info", "renamed", text))
         files: tuple[Path, ...] = ()

@@ -19,6 +19,9 @@ class Record:
     text: str = ""
     timings: dict[str, float] = field(default_factory=dict)
     table: dict[str, list] = field(default_factory=dict)  # its part of a batch's, by column
+    table_file: str | None = None  # a CSV with its part instead, if that is too long to hold
+    # The files without which a rerun must redo it, if those are not its outputs.
+    kept: list[str] | None = None
     content: str | None = None  # the digest of a batch's item, as it was read
     result: Any = None  # for the caller, if it asked for one; a rerun cannot replay it
 

@@ -1,21 +1,74 @@
 """Running a batch, and writing its combined table."""
 
+import contextvars
+import csv
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from kernelscope.batch import workers
 from kernelscope.batch.journal import Journal
-from kernelscope.batch.records import Record
-from kernelscope.batch.task import Item, Task, Watch, forget_models
+from kernelscope.batch.records import Record, recorded
+from kernelscope.batch.task import (
+    Item,
+    JoiningTask,
+    SplitTask,
+    Task,
+    TilingTask,
+    Watch,
+    Workers,
+    forget_models,
+)
+from kernelscope.core import progress
 from kernelscope.core.notices import counted, duration, listed
-from kernelscope.io.writing import write_csv
+from kernelscope.io.writing import without_text_mark, write_csv
 
-_WORTH_PROCESSES = 16  # images; each process takes a second or two to start
+_WORTH_PROCESSES = 16  # images or planes; each process takes a second or two to start
+
+
+class _Part(NamedTuple):
+    item: Item
+    line: int | None  # in the journal, if an earlier run did it
+
+
+@dataclass
+class _Work:
+    """An item, and how far it has come."""
+
+    item: Item
+    parts: list[_Part]
+    was_done: bool = False  # as a whole, by an earlier run
+    lines: list[int] = field(default_factory=list)  # of the parts that are finished
+    is_finished: bool = False
+
+
+class Outcome(NamedTuple):
+    item: Item
+    records: Iterable[Record]  # of the parts that were finished
+    is_finished: bool
+
+
+class _PassingOn(progress.Watcher):
+    """For work in the batch's own process, which whoever watches the batch must be able to stop."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._outside = contextvars.copy_context()
+
+    def on_step(self) -> None:
+        if self.stages and self.stages[-1].done is not None:
+            stage = self.stages[-1]
+            self._outside.run(progress.describe, f"{stage.name}, {stage.done:.0%}")
+        self._outside.run(progress.checkpoint)
+
+
+def _passing_on(_name: str) -> progress.Watcher:
+    return _PassingOn()
 
 
 class Batch:
@@ -31,6 +84,7 @@ class Batch:
         self._skip_done = skip_done
         self._started = time.perf_counter()
         self._journal = Journal(task, output)
+        self._work: list[_Work] = []
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +93,39 @@ class Batch:
         self._journal.close()
         forget_models()
 
-    def _start(
+    def look_ahead(self) -> int:
+        """Look into each file for its parts, once. Gives how often `run_parts` will yield."""
+        self._work = self._work or [self._work_on(item) for item in self.items]
+        return sum(len(work.parts) for work in self._work)
+
+    def _work_on(self, item: Item) -> _Work:
+        progress.checkpoint()
+        if lines := self._lines_if_done(item):
+            return _Work(item, [_Part(item, line) for line in lines], was_done=True)
+        with progress.unlisted():
+            parts = self._task.parts(item) if isinstance(self._task, SplitTask) else [item]
+        lines_of_parts = (self._lines_if_done(part) or [None] for part in parts)
+        return _Work(item, list(map(_Part, parts, chain.from_iterable(lines_of_parts))))
+
+    def _lines_if_done(self, item: Item) -> list[int]:
+        return self._journal.lines_if_done(item) if self._skip_done else []
+
+    def _results(
+        self, parts: list[Item], watch: Watch | None, processes: int | None, scheduler: str | None
+    ) -> workers.Results:
+        for tiled, neighbours in groupby(parts, key=lambda part: part.tiled):
+            if not tiled:
+                yield from self._spread(list(neighbours), watch, processes, scheduler)
+                continue
+            assert isinstance(self._task, TilingTask)
+            helpers = Workers(processes or workers.cores(), scheduler)
+            for part in neighbours:
+                content = part.content()
+                records = self._task.in_tiles(part, watch or _passing_on, helpers)
+                records[0].content = content
+                yield records
+
+    def _spread(
         self, items: list[Item], watch: Watch | None, processes: int | None, scheduler: str | None
     ) -> workers.Results:
         if scheduler:
@@ -51,35 +137,74 @@ class Batch:
             return (workers.work_on(self._task, item, watch) for item in items)
         return workers.in_processes(self._task, items, processes)
 
+    def run_parts(
+        self, watch: Watch | None, processes: int | None = None, scheduler: str | None = None
+    ) -> Generator[list[Record], None, None]:
+        """The records of each image, or of each plane or volume of a stack, in order.
+
+        With `watch`, a few of them are done in this process.
+        """
+        self.look_ahead()
+        to_do = [part.item for work in self._work for part in work.parts if part.line is None]
+        with closing(self._results(to_do, watch, processes, scheduler)) as results:
+            for work in self._work:
+                so_far: list[Record] = []
+                for part in work.parts:
+                    records = self._take(work, part, results)
+                    so_far += [replace(record, table={}, result=None) for record in records]
+                    if len(work.lines) == len(work.parts):
+                        records += self._finish(work, so_far)
+                    yield records
+
     def run(
         self, watch: Watch | None, processes: int | None = None, scheduler: str | None = None
     ) -> Iterator[list[Record]]:
-        """Each item's records, in order. With `watch`, a few images are done in this process."""
-        done = {item for item in self.items if self._skip_done and self._journal.is_done(item)}
-        to_do = [item for item in self.items if item not in done]
-        with closing(self._start(to_do, watch, processes, scheduler)) as results:
-            for item in self.items:
-                if item in done:
-                    yield self._skip(item)
-                else:
-                    yield self._note(item, next(results))
+        """Each item's records, without their tables. The current stage follows a stack's parts."""
+        self.look_ahead()
+        with closing(self.run_parts(watch, processes, scheduler)) as results:
+            for number, work in enumerate(self._work):
+                records = []
+                for done in range(len(work.parts)):
+                    if len(work.parts) > 1:
+                        image = f"{number + 1:,} of {len(self.items):,}, {work.item.path.name}"
+                        progress.describe(f"{image}, plane {done + 1:,} of {len(work.parts):,}")
+                        share = (number + done / len(work.parts)) / len(self.items)
+                        progress.advance(share, "Images")
+                    records += [replace(record, table={}) for record in next(results)]
+                yield records
 
-    def _skip(self, item: Item) -> list[Record]:
-        records = self._journal.replay(item)
+    def _take(self, work: _Work, part: _Part, results: workers.Results) -> list[Record]:
+        if part.line is None:
+            records = next(results)
+            work.lines.append(self._journal.add(part.item, records))
+            return records
+        work.lines.append(part.line)
+        records = self._journal.records(part.line)
         for record in records:
             record.fields["skipped"] = True
             record.timings = {}
-        self.counts["skipped"] += 1
         return records
 
-    def _note(self, item: Item, records: list[Record]) -> list[Record]:
-        self._journal.add(item, records)
-        if all(record.ok for record in records):
-            self.counts["done"] += 1
-        else:
+    def _finish(self, work: _Work, records: list[Record]) -> list[Record]:
+        """Gives a further record if a stack's parts could not be joined."""
+        failures = []
+        if len(work.parts) > 1 and not work.was_done:
+            if isinstance(self._task, JoiningTask):
+                with recorded("image", work.item.path, _passing_on("")) as joining:
+                    self._task.join(work.item, records)
+                if not joining.ok:
+                    failures.append(joining)
+                    work.lines.append(self._journal.add(work.item, failures))
+            self._journal.add_stack(work.item, work.lines, records + failures)
+        work.is_finished = True
+        if not all(record.ok for record in records + failures):
             self.counts["failed"] += 1
             self.failed.append(records[0].name)
-        return records
+        elif work.was_done or (len(work.parts) == 1 and work.parts[0].line is not None):
+            self.counts["skipped"] += 1
+        else:
+            self.counts["done"] += 1
+        return failures
 
     @property
     def summary(self) -> str:
@@ -91,25 +216,51 @@ class Batch:
         if left := len(self.items) - self.counts.total():
             parts.append(f"{left:,} not finished")
         took = duration(time.perf_counter() - self._started)
-        return f"{counted(len(self.items), 'image')} in {took}: {', '.join(parts)}."
+        images = counted(len(self.items), "image")
+        return f"{images} in {took}: {', '.join(parts)}."
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Of every item, however far it has come."""
+        for work in self._work or [_Work(item, parts=[]) for item in self.items]:
+            records = chain.from_iterable(map(self._journal.records, work.lines))
+            yield Outcome(work.item, records, work.is_finished)
 
     def successes(self) -> Iterator[Record]:
-        return (record for records in self._journal.this_run() for record in records if record.ok)
-
-    def outcomes(self) -> Iterator[tuple[Item, list[Record]]]:
-        """Every item with its records, of which one that was not finished has none."""
-        finished = self._journal.this_run()
-        return ((item, next(finished, [])) for item in self.items)
+        return (record for each in self.outcomes() for record in each.records if record.ok)
 
     def write_table(self, path: Path, first_columns: Sequence[str] = ()) -> None:
         """Images may differ in their channels; a column that one lacks is left blank."""
-        names = (name for record in self.successes() for name in record.table)
+        names = (name for record in self.successes() for name in _columns(record))
         header = list(dict.fromkeys(chain(first_columns, names)))
         if not header:
             return
         rows = (
-            [record.table[name][index] if name in record.table else "" for name in header]
+            [row.get(name, "") for name in header]
             for record in self.successes()
-            for index in range(len(record.table["image"]))
+            for row in _rows(record)
         )
         write_csv(path, header, rows)
+
+
+def _columns(record: Record) -> list[str]:
+    if record.table_file is None:
+        return list(record.table)
+    with open(record.table_file, encoding="utf-8-sig", newline="") as file:
+        return [*record.table, *map(without_text_mark, next(csv.reader(file)))]
+
+
+def _rows(record: Record) -> Iterator[Mapping[str, Any]]:
+    """Beside a file of rows, `record.table` has one row with what they all share."""
+    rows = (
+        dict(zip(record.table, row, strict=True))
+        for row in zip(*record.table.values(), strict=True)
+    )
+    if record.table_file is None:
+        yield from rows
+        return
+    shared = next(rows)
+    with open(record.table_file, encoding="utf-8-sig", newline="") as file:
+        lines = csv.reader(file)
+        names = list(map(without_text_mark, next(lines)))
+        for line in lines:
+            yield shared | dict(zip(names, line, strict=True))

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kernelscope.batch import pages
 from kernelscope.batch.records import Record, recorded
 from kernelscope.batch.running import Batch
 from kernelscope.batch.task import Item, Watch, saved_model
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.io.paths import output_stems
 from kernelscope.io.writing import write_csv
 from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.workflows import segment
@@ -88,26 +90,25 @@ class SegmentTask:
         if self.spec.counting.objects is not None and counts.resolve() != path.resolve():
             write_csv(counts, _COUNT_COLUMNS, _count_rows(batch))
 
+    def parts(self, item: Item) -> list[Item]:
+        return pages.each_page(item, self.spec.reading.axes) if self.all_pages else [item]
+
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
-        records = []
-        page = last_page = self.spec.reading.page
-        while page <= last_page:
-            with recorded("image", item.path, watch(item.path.name)) as record:
-                if item.stem != item.path.stem:
-                    text = (
-                        f"Another input has the same name, so this one is written as {item.stem}."
-                    )
-                    record.notices.append(Notice("info", "renamed", text))
-                plan = self.plan(item, page)
-                get = Evaluator()
-                stem = item.stem
-                if self.all_pages and get(plan.image).pages > 1:
-                    last_page = get(plan.image).pages
-                    stem = page_stem(stem, page)
-                self._segment(plan, get, stem, record)
-            records.append(record)
-            page += 1
-        return records
+        with recorded("image", item.path, watch(pages.title_of(item))) as record:
+            stem = self._start(item, record)
+            plan = self.plan(item, item.page or self.spec.reading.page)
+            self._segment(plan, Evaluator(), stem, record)
+        return [record]
+
+    def _start(self, item: Item, record: Record) -> str:
+        """Gives the stem of its outputs."""
+        if item.stem != output_stems([item.path])[0]:
+            text = f"Another input has the same name, so this one is written as {item.stem}."
+            record.notices.append(Notice("info", "renamed", text))
+        if item.page is None:
+            return item.stem
+        record.fields["page"] = item.page
+        return page_stem(item.stem, item.page)
 
     def _segment(self, plan: SegmentPlan, get: Evaluator, stem: str, record: Record) -> None:
         image = get(plan.image)
@@ -121,7 +122,7 @@ class SegmentTask:
         result = get(plan.result)
         regions = result.regions if result.painted else int(result.lookup(result.regions).max())
         is_solved = self.reports_eigenvalues or not result.painted
-        record.notices += result.notices
+        record.notices += pages.telling_of_others(result.notices, image, self.all_pages)
         record.fields |= {
             "page": image.page,
             "pages": image.pages,
@@ -139,7 +140,8 @@ class SegmentTask:
         if plan.objects:
             record.fields["objects"] = int(get(plan.objects).max())
             found = counted(record.fields["objects"], "object")
-        record.text = f"{image.path}: {found} -> {next(iter(written.values()), self.folder)}"
+        output = next(iter(written.values()), self.folder)
+        record.text = f"{pages.place_of(image, self.all_pages)}: {found} -> {output}"
         if self.tabulate:
             table = get(plan.object_table or plan.region_table)
             rows = len(table["area_px"])
@@ -155,12 +157,12 @@ def _has_two_classes(painted: PaintedImage) -> bool:
 
 def _count_rows(batch: Batch) -> Iterator[list[object]]:
     """A row for every image, whatever became of it."""
-    for item, records in batch.outcomes():
-        if not records:
-            yield [str(item.path), None, None, "The batch was stopped before this image."]
+    for item, records, is_finished in batch.outcomes():
         for record in records:
             error = " ".join(notice.text for notice in record.errors)
             yield [str(item.path), record.fields.get("objects"), record.fields.get("page"), error]
+        if not is_finished:
+            yield [str(item.path), None, None, pages.NOT_FINISHED.text]
 
 
 def strokes_in(folder: Path, items: Sequence[Item]) -> dict[str, Path]:

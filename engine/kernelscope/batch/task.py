@@ -1,13 +1,14 @@
 """What a batch does to each image. Tasks name files, so that they are small to send."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from kernelscope.batch.records import Record
 from kernelscope.core.digests import digest, file_digest
 from kernelscope.core.progress import Watcher
+from kernelscope.io.images.opening import content_digest
 from kernelscope.io.paths import output_stems
 from kernelscope.workflows.steps import Evaluator, Given, Source, Step
 
@@ -22,12 +23,14 @@ class Item(NamedTuple):
     stem: str  # for its outputs
     files: tuple[Path, ...] = ()  # that belong to it alone, such as its mask
     own: Hashable = None  # whatever else the task keeps for it alone
+    page: int | None = None  # if this is one plane or volume of the image, which `parts` gave
+    tiled: bool = False  # if so, its tiles are spread over the workers, and not the items
 
     def content(self) -> str | None:
         """A digest of its files, as they are now."""
         if not self.files:
-            return file_digest(self.path)
-        return digest([file_digest(path) for path in (self.path, *self.files)])
+            return content_digest(self.path)
+        return digest([content_digest(path) for path in (self.path, *self.files)])
 
 
 def items_of(paths: list[Path]) -> list[Item]:
@@ -42,6 +45,31 @@ class Task(Protocol):
         """Those that its results depend on, besides the image."""
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]: ...
+
+
+@runtime_checkable
+class SplitTask(Task, Protocol):
+    """One that works on a stack in parts. Each is kept in the journal, and may go to any worker."""
+
+    def parts(self, item: Item) -> Sequence[Item]:
+        """Copies of the item with `page` or `tiled`. One that cannot be read is its only part."""
+
+
+@runtime_checkable
+class JoiningTask(SplitTask, Protocol):
+    def join(self, item: Item, parts: Sequence[Record]) -> None:
+        """Write what several parts make together. Their records come without tables."""
+
+
+class Workers(NamedTuple):
+    processes: int
+    scheduler: str | None
+
+
+@runtime_checkable
+class TilingTask(SplitTask, Protocol):
+    def in_tiles(self, item: Item, watch: Watch, workers: Workers) -> list[Record]:
+        """Called in the batch's own process, for a part that is `tiled`."""
 
 
 @functools.lru_cache(maxsize=1)

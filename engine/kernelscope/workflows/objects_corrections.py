@@ -6,14 +6,14 @@ from os.path import realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import Notice
+from kernelscope.io.images.opening import content_digest
 from kernelscope.segmentation.objects.settings import CorrectionSettings
 
 
 @dataclass(frozen=True)
 class CorrectedImage:
-    """The corrections of one page of one file."""
+    """The corrections of one page of one file. Those of a volume have its top page."""
 
     path: Path  # absolute
     content: str | None  # the file's digest, as it was when it was corrected
@@ -61,7 +61,7 @@ def assign(corrected: Iterable[CorrectedImage], inputs: Sequence[Path]) -> Assig
 
 def _moved(corrected: CorrectedImage, inputs: Sequence[Path]) -> Path | None:
     namesakes = (path for path in inputs if path.name == corrected.path.name)
-    same = [path for path in namesakes if file_digest(path) == corrected.content]
+    same = [path for path in namesakes if content_digest(path) == corrected.content]
     return same[0] if len(same) == 1 else None
 
 
@@ -71,7 +71,7 @@ def fitting(
     """Of those assigned to a file, the ones made on this page as it is now; or why none are."""
     if not corrected:
         return CorrectionSettings(), []
-    content = file_digest(path)
+    content = content_digest(path)
     unchanged = [each for each in corrected if each.content == content]
     for each in unchanged:
         if each.page == page:

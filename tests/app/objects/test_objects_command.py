@@ -147,7 +147,7 @@ def test_exports_are_not_taken_for_images_on_a_rerun(command, plate):
     call = "objects", plate, "-o", plate, "--export", "all", "--grow", "rings", "--recursive"
     _, records, _ = command(*call)
     written = records[0]["outputs"]
-    assert list(written) == ["labels", "overlay", "table", "rois", "geojson", "coco", "grown"]
+    assert list(written) == "labels overlay table rois geojson coco grown ome-zarr".split()
     assert len(zipfile.ZipFile(written["rois"]).namelist()) == 5
     assert len(json.loads(Path(written["geojson"]).read_text())["features"]) == 5
     assert len(json.loads(Path(written["coco"]).read_text())["annotations"]) == 5
@@ -174,18 +174,18 @@ def test_subfolders_are_mirrored(command, tmp_path, out):
     assert ks.read_labels(out / "day 2" / "x.objects.tif").max() == 3
 
 
-def test_a_stack_is_said_to_be_done_on_one_page(command, tmp_path, out):
+def test_unnamed_pages_are_kept_apart(command, tmp_path, out):
     stack = tmp_path / "s.tif"
     tifffile.imwrite(stack, [nuclei(count)[0] for count in (2, 7, 4)], photometric="minisblack")
-    _, (record,), _ = command("objects", stack, "-o", out)
-    assert (record["objects"], codes_of(record)) == (2, ["one-page"])
+    settings = flags_for(tmp_path, deleting(stack, (20, 20), page=3))
+    _, (record,), _ = command("objects", stack, "-o", out, "--page", 1, *settings)
+    assert record["objects"] == 2 and "corrections-do-not-fit" in codes_of(record)
     assert "page 1 of 3" in rows_of(out / "counts.csv")[0]["warnings"]
 
-    settings = flags_for(tmp_path, deleting(stack, (20, 20), page=3))
-    _, (record,), _ = command("objects", stack, "-o", out, *settings)
-    assert record["objects"] == 2 and "corrections-do-not-fit" in codes_of(record)
-    command("objects", stack, "-o", out, "--page", "all", *settings)
-    assert [row["count"] for row in rows_of(out / "counts.csv")] == ["2", "7", "3"]
+    command("objects", stack, "-o", out, *settings)
+    rows = rows_of(out / "counts.csv")
+    assert [row["count"] for row in rows] == ["2", "7", "3"]
+    assert "--axes" in rows[0]["warnings"] and rows[1]["labels"] == "s.page-2.objects.tif"
 
     save(tmp_path / "s.masks.png", nuclei(6)[1])
     _, records, _ = command("objects", stack, "-o", out, "--page", "all", "--masks", tmp_path)

@@ -22,16 +22,19 @@ class Boxed(NamedTuple):
     boxes: Sequence[Box]
     scores: Sequence[float] | None = None  # None if they were drawn
     complete: Collection[str] | None = None  # as `Example.complete`
+    page: int | None = None  # if the file has several
 
 
 class Detections(NamedTuple):
     image: Path
     size: Sequence[int]
     objects: Sequence[Mapping[str, Any]]  # as `Finding.objects` gives them
+    page: int | None = None  # if the file has several
 
     def boxed(self) -> Boxed:
         boxes = [Box._make([*item["box"], item["class"], False]) for item in self.objects]
-        return Boxed(self.image, self.size, boxes, scores=[item["score"] for item in self.objects])
+        scores = [item["score"] for item in self.objects]
+        return Boxed(self.image, self.size, boxes, scores=scores, page=self.page)
 
 
 def counts_of(objects: Iterable[Mapping[str, Any]], classes: Sequence[str]) -> dict[str, int]:
@@ -56,11 +59,20 @@ def write_detections(path: Path, classes: Sequence[str], found: Sequence[Detecti
         return
     header = ["image", "class", "score", "x0", "y0", "x1", "y1", "centre_x", "centre_y"]
     rows = (
-        [str(image), item["class"], item["score"], *item["box"], *item["centre"]]
-        for image, _, objects in found
+        [str(image), item["class"], item["score"], *item["box"], *item["centre"], page or 1]
+        for image, _, objects, page in found
         for item in objects
     )
-    write_csv(path, header, rows)
+    _write_paged(path, header, rows, found)
+
+
+def _write_paged(
+    path: Path, header: list[str], rows: Iterable[Sequence[object]], found: Sequence[Detections]
+) -> None:
+    """Each row ends with its page, which is written only if some image is a stack."""
+    if any(image.page for image in found):
+        header = [*header, "page"]
+    write_csv(path, header, (row[: len(header)] for row in rows))
 
 
 def write_counts(
@@ -69,15 +81,17 @@ def write_counts(
     found: Sequence[Detections],
     failed: Iterable[tuple[Path, Notice]],
 ) -> None:
-    """A row for each image. One that was not searched has blanks, not zeros, and the reason."""
-    rows: dict[Path, list[object]] = {}
-    for image, _, objects in found:
-        rows[image] = [str(image), *counts_of(objects, classes).values(), len(objects), ""]
+    """A row for each image or page. One that was not searched has blanks, and the reason."""
+    rows: list[tuple[Path, list[object]]] = []
+    for image, _, objects, page in found:
+        counts = counts_of(objects, classes).values()
+        rows.append((image, [str(image), *counts, len(objects), "", page or 1]))
     for image, notice in failed:
-        rows[image] = [str(image), *[""] * len(classes), "", notice.text]
-    images = sorted(rows, key=lambda image: (image.parent, natural_order(image)))
-    header = ["image", *_class_columns(classes, ("image", "total", "error")), "total", "error"]
-    write_csv(path, header, (rows[image] for image in images))
+        rows.append((image, [str(image), *[""] * len(classes), "", notice.text, ""]))
+    rows.sort(key=lambda row: (row[0].parent, natural_order(row[0])))
+    others = ["image", "total", "error", *["page"] * any(image.page for image in found)]
+    header = ["image", *_class_columns(classes, others), "total", "error"]
+    _write_paged(path, header, (cells for _, cells in rows), found)
 
 
 def _class_columns(classes: Sequence[str], others: Collection[str]) -> list[str]:
@@ -103,6 +117,8 @@ def write_coco(path: Path, images: Sequence[Boxed], classes: Sequence[str], *, f
         record = {"id": image_id, "file_name": name, "width": width, "height": height}
         if image.complete is not None:
             record[COCO_COMPLETE] = sorted(image.complete)
+        if image.page:
+            record["page"] = image.page
         image_records.append(record)
         for index, box in enumerate(image.boxes):
             bbox = [round(value, 3) for value in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0)]

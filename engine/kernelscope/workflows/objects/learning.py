@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import Image
-from kernelscope.data.objects import Example
 from kernelscope.data.volume import Volume
 from kernelscope.io import packing
+from kernelscope.measurement.settings import MeasureSettings
 from kernelscope.segmentation.objects.settings import (
     CorrectionSettings,
     LearningSettings,
 )
 from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
-from kernelscope.workflows.objects.masks import mask_of
+from kernelscope.workflows.objects.examples import read_examples
 from kernelscope.workflows.objects.spec import Labels
 from kernelscope.workflows.steps import Codec, Input, Node, Source, step
 
 if TYPE_CHECKING:
     from kernelscope.io.annotations.masks import Pairing
     from kernelscope.segmentation.objects.model import ObjectModel
+
+_AS_STATED = MeasureSettings()
 
 
 class Trained(NamedTuple):
@@ -58,29 +59,6 @@ class Lesson(NamedTuple):
     corrections: CorrectionSettings
 
 
-def _read_example(
-    image_path: Path, mask_path: Path, reading: ImageReading
-) -> tuple[Example | None, list[Notice]]:
-    """A pair that cannot be used is named and left out, so that the others still teach."""
-    from kernelscope.io.images.reading import read_image
-
-    notices = []
-    try:
-        image = read_image(image_path, channels=reading.channels)
-        if image.pages > 1:
-            image = read_image(image_path, page=reading.page, channels=reading.channels)
-            text = f"The example {image_path.name} is page {image.page} of {image.pages}."
-            notices.append(Notice("warning", "one-page", text))
-        mask = mask_of(image, mask_path)
-    except InputError as error:
-        text = f"{error} The example {image_path.name} was left out."
-        return None, [error.notice._replace(text=text)]
-    notices += mask.notices
-    if not mask.labels.any():  # more often a failed export than an empty field
-        return None, notices
-    return Example(image, mask.labels, known=mask.known, name=image_path.name), notices
-
-
 @step("object model", codec=Codec(_pack_model, _unpack_model), asked=True, shared=True)
 def _train(
     *,
@@ -91,6 +69,8 @@ def _train(
     mask_files: list[Source],
     pairing_notices: Sequence[Notice],
     reading: ImageReading,
+    measuring: MeasureSettings,
+    flat: bool,
     learning: LearningSettings,
 ) -> Trained:
     from kernelscope.segmentation.objects.corrections import example_of
@@ -102,8 +82,8 @@ def _train(
         for image, labels, settings in zip(images, seen, corrections, strict=True)
     ]
     for image_file, mask_file in zip(image_files, mask_files, strict=True):
-        example, of_pair = _read_example(image_file.path, mask_file.path, reading)
-        found.append(example)
+        read, of_pair = read_examples(image_file.path, mask_file.path, reading, measuring, flat)
+        found += read
         notices += of_pair
     examples = [example for example in found if example]
     if not examples:
@@ -113,7 +93,8 @@ def _train(
         raise InputError("no-examples", text)
     model = ObjectModel(features=learning.features, random_state=learning.seed)
     model.fit_examples(examples)
-    return Trained(model, tuple(notices), examples=tuple(example.name for example in examples))
+    names = dict.fromkeys(example.name for example in examples)
+    return Trained(model, tuple(notices), examples=tuple(names))
 
 
 def model_from(
@@ -121,8 +102,15 @@ def model_from(
     pairings: Sequence[Pairing],
     learning: LearningSettings,
     reading: ImageReading = WHOLE_FIRST_PAGE,
+    *,
+    measuring: MeasureSettings = _AS_STATED,
+    flat: bool = False,
 ) -> Node[Trained]:
-    """`pairings` are from `pair_masks`, one for each folder. `reading` is for their images."""
+    """`pairings` are from `pair_masks`, one for each folder.
+
+    `reading`, the spacing of `measuring`, and `flat` are for their images.
+    """
+    spacing = MeasureSettings(pixel_size=measuring.pixel_size, z_step=measuring.z_step)
     pairs = [pair for pairing in pairings for pair in pairing.pairs]
     return _train.node(
         images=[lesson.image for lesson in lessons],
@@ -132,6 +120,8 @@ def model_from(
         mask_files=[Source(mask) for _, mask in pairs],
         pairing_notices=tuple(notice for pairing in pairings for notice in pairing.notices),
         reading=reading if pairs else WHOLE_FIRST_PAGE,
+        measuring=spacing if pairs else _AS_STATED,
+        flat=flat and bool(pairs),
         learning=learning,
     )
 
