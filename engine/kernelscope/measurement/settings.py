@@ -47,7 +47,7 @@ class MeasureSettings(Settings):
         None,
         Length(),
         title="Step in depth",
-        help="The distance between the planes of a stack, such as 2um. It overrules the file's own.",
+        help="The distance between a stack's planes, such as 2um. It overrules the file's own.",
         group=MEASURING,
     )
     time_step: str | None = setting(

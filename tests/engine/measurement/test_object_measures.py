@@ -140,7 +140,7 @@ def test_missing_pixels_count_for_shape_but_not_brightness():
         (np.full((4, 5), 0.5), None, "whole number"),
         (np.full((4, 5), np.nan), None, "whole number"),
         (np.full((4, 5), -1), None, "start at 1"),
-        (np.ones((3, 4, 5), int), None, "height, width"),
+        (np.ones((2, 3, 4, 5), int), None, "height, width"),
         ("labels.png", None, "read_labels"),
         (np.ones((4, 5), int), np.ones((5, 4)), "5 × 4 pixels, but the image is 4 × 5"),
     ],

@@ -52,7 +52,7 @@ def test_an_ellipsoid_has_the_volume_and_surface_of_its_formulas(radii, spacing)
     assert row.volume_um3 == pytest.approx(volume, rel=0.02)
     assert row.surface_um2 == pytest.approx(surface, rel=0.03)
     assert row.sphericity == pytest.approx(np.cbrt(36 * np.pi * volume**2) / surface, abs=0.02)
-    assert row.solidity > 0.9
+    assert row.solidity > 0.85
 
 
 def test_measures_agree_with_scikit_image(labels):

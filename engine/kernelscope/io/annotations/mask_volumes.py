@@ -95,7 +95,7 @@ def _is_a_few_planes(labels: NDArray[np.int32], anisotropy: float) -> bool:
     thickest = np.bincount(label(is_outlined))[1:].max()
     areas = [np.unique(plane[plane > 0], return_counts=True)[1] for plane in labels]
     radius = math.sqrt(np.median(np.concatenate(areas)) / math.pi)
-    return bool(thickest == 1 or thickest * anisotropy < radius)
+    return bool(thickest == 1 or thickest * anisotropy < radius / 2)
 
 
 def _known_where_outlined(name: str, mask: Mask) -> Mask:
