@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
 
 from kernelscope.core import progress
 from kernelscope.prediction.ranking import SearchSpace
@@ -40,8 +41,7 @@ def find_groups(space: SearchSpace, seed: int = 0) -> Groups:
 
 
 def _clustered(eigenvectors: NDArray, seed: int) -> NDArray[np.intp]:
-    lengths = np.linalg.norm(eigenvectors, axis=1, keepdims=True)
-    points = eigenvectors / np.where(lengths > 0, lengths, 1)
+    points = normalize(eigenvectors)
     sample = points[np.random.default_rng(seed).permutation(len(points))[:_FITTED_ROWS]]
     with warnings.catch_warnings(action="ignore"):  # of duplicate rows
         means = KMeans(points.shape[1], n_init=3, random_state=seed).fit(sample)
