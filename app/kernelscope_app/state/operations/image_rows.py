@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -20,6 +21,10 @@ from kernelscope_app.state.session import Session
 if TYPE_CHECKING:
     from kernelscope.data.tables.pictures import PlaneRows
     from kernelscope.data.tables.table import Table
+
+_TOO_LARGE = Notice(
+    "error", "too-large", "It is too large to hold. Export its objects, and open that folder."
+)
 
 
 def common_folder(images: Sequence[Item]) -> Path:
@@ -41,10 +46,18 @@ def _refuse(source: Source, name: str, problem: Notice) -> NoReturn:
     raise InputError(problem.code, problem.text)
 
 
-def _object_rows(work: ObjectsWork, name: str, describing: Describing) -> Node[PlaneRows]:
-    if work.problem:  # it has no mask or boxes, and must not get nuclei instead
-        return _refuse.node(source=Source(work.item.path), name=name, problem=work.problem)
-    return parts.object_rows(work.plan, name, describing)
+def _object_rows(work: ObjectsWork, name: str, describing: Describing) -> list[Node[PlaneRows]]:
+    """Those of each volume, frame or plane of the file."""
+    problem = _TOO_LARGE if work.is_too_large else work.problem
+    if problem:  # one that has no mask or boxes must not get nuclei instead
+        return [_refuse.node(source=Source(work.item.path), name=name, problem=problem)]
+    pages = work.of_every_page()
+    rows = [parts.object_rows(each.plan, name, describing) for each in pages]
+    if len(pages) == 1:
+        return rows
+    # The pages take turns in one place of the store, but the rows of each are held.
+    pairs = zip(rows, pages, strict=True)
+    return [replace(node, variant=f"page-{each.page}") for node, each in pairs]
 
 
 def _box_rows(
@@ -62,22 +75,25 @@ def cells_of(session: Session, table: Item, describing: Describing) -> Node[Tabl
     model = objects.model_in_use(session) if of_objects else None
     detector = locate.detector_in_use(session)
 
-    def rows_of(image: Item, name: str) -> Node[PlaneRows]:
+    def rows_of(image: Item, name: str) -> list[Node[PlaneRows]]:
         if of_objects:
             work = objects.work_on(session, image, model)
             return session.planned(image.id, "object rows", _object_rows, work, name, describing)
         # A lone class is no label: it would leave nothing to sort.
         labelled = len(locate.training(session).classes) > 1
         inputs = image.path, box_outlines.boxes_of(session, image), labelled, name, describing
-        return session.planned(image.id, "box rows", _box_rows, *inputs)
+        return [session.planned(image.id, "box rows", _box_rows, *inputs)]
 
     def build(*_all_that_it_follows: object) -> Node[Table]:
         images = document.items_of(Kind.IMAGE)
-        rows = [rows_of(*named) for named in zip(images, _names_of(images), strict=True)]
+        named = zip(images, _names_of(images), strict=True)
+        rows = [node for image, name in named for node in rows_of(image, name)]
         # The same node again if no row has changed, since it remembers its digest.
         inputs = rows, table.path, describing
         return session.planned(table.id, "all rows", parts.table_of_parts, *inputs)
 
+    images = document.items_of(Kind.IMAGE) if of_objects else ()
+    headers = [objects.header_of(session, image) for image in images]
     # Under the name of the masks' plans, so that it is forgotten with them.
     name = objects.MASK_LOOKUP
-    return session.planned(table.id, name, build, document.contents, model, detector)
+    return session.planned(table.id, name, build, document.contents, model, detector, headers)

@@ -15,12 +15,15 @@ from kernelscope.data.objects import Area
 from kernelscope_app.state.operations.objects import ShownObjects
 from kernelscope_app.state.operations.pictures import Picture
 from kernelscope_app.state.selection import Focus
+from kernelscope_app.state.session import Session
 from kernelscope_app.ui.viewer.image_viewer import ImageViewer
 from kernelscope_app.ui.viewer.layer import Layer
+from kernelscope_app.ui.viewer.stack_view import StackView
 from kernelscope_app.ui.widgets.basic import ElidedLabel, button, column, label, panel, row
 from kernelscope_app.ui.workspaces.focus import CLOSE_UP, frame_of, go_to, rect_of
 from kernelscope_app.ui.workspaces.objects.class_legend import ClassLegend
 from kernelscope_app.ui.workspaces.objects.measures_pane import MeasuresPane
+from kernelscope_app.ui.workspaces.objects.time_pane import TimePane
 from kernelscope_app.ui.workspaces.objects.tools import ToolBar
 
 if TYPE_CHECKING:
@@ -35,7 +38,7 @@ class Scene(NamedTuple):
     """What the viewer shows."""
 
     picture: Picture | None = None
-    labels: NDArray | None = None
+    labels: NDArray | None = None  # of the picture's plane
     measured: ShownObjects | None = None
     selection: NDArray = np.empty(0, np.int64)
     checked: Sequence[Area] = ()
@@ -43,6 +46,7 @@ class Scene(NamedTuple):
     members: Sequence[NDArray] = ()  # the ids of each class's objects
     class_colours: NDArray = np.empty((0, 3), np.uint8)
     focus: Focus | None = None
+    depth: int = 0  # of the picture, in a volume
 
 
 def _toggle(title: str, key: str, about: str, on: bool) -> QPushButton:
@@ -58,12 +62,15 @@ class Canvas(QWidget):
     view_changed = Signal()
     image_opened = Signal(object)  # the id of an item, from the overview
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._scene = Scene()
         self._hovered = 0
         self.viewer = ImageViewer()
         self.viewer.setMinimumWidth(240)
+        self.stack = StackView(self.viewer, session)
+        self.time = TimePane()
+        self.time.hide()
         self.tools = ToolBar()
         self.legend = ClassLegend()
         self.legend.toggled.connect(self.view_changed)
@@ -83,7 +90,11 @@ class Canvas(QWidget):
         for toggle in (self._table_toggle, self._overview_toggle):
             toggle.clicked.connect(self.view_changed)
         across = QSplitter(childrenCollapsible=False, handleWidth=1)
-        across.addWidget(self.viewer)
+        down = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
+        down.addWidget(self.stack)
+        down.addWidget(self.time)
+        down.setSizes([680, 320])
+        across.addWidget(down)
         across.addWidget(self.measures)
         across.setSizes([500, 300])
         self._pages = QStackedWidget()
@@ -151,15 +162,21 @@ class Canvas(QWidget):
         from kernelscope_app.ui.workspaces.objects.filtered_layers import WithoutObjects
         from kernelscope_app.ui.workspaces.objects.layers import layers_for
 
-        _, labels, measured, selection, checked, suggested, members, colours, _ = self._scene
+        _, labels, measured, selection, checked, suggested, members, colours, *_ = self._scene
+        grown, spots = (measured.grown, measured.spots) if measured else (None, None)
+        depth = self._scene.depth
+        if grown is not None and grown.ndim == 3:
+            grown = grown[depth]
+        if spots is not None and spots.shape[1] == 3:
+            spots = spots[spots[:, 2].astype(int) == depth, :2]
         classes = None
         if labels is not None and members and self.legend.drawn.isChecked():
             classes = ClassColours(labels, members, colours)
         outlines = self.tools.outlines.isChecked()
         layers = layers_for(
             labels,
-            grown=measured.grown if measured else None,
-            spots=measured.spots if measured else None,
+            grown=grown,
+            spots=spots,
             selected=selection,
             hovered=self._hovered,
             checked=checked,
@@ -182,6 +199,18 @@ class Canvas(QWidget):
     def go_to(self, area: Area, context: float) -> None:
         if picture := self._scene.picture:
             go_to(self.viewer, picture.image, area, context)
+
+    def depth_of(self, ids: NDArray | list[int]) -> int | None:
+        """The middle plane of the first object. None if one of several is in the shown plane."""
+        measured = self._scene.measured
+        if measured is None or "z" not in measured.table:
+            return None
+        rows = measured.table[measured.table["object"].isin(ids)]
+        depth = self._scene.depth
+        are_cut = (rows["z0"] <= depth) & (depth < rows["z1"])
+        if not len(rows) or (len(rows) > 1 and are_cut.any()):
+            return None
+        return int(rows["z"].iat[0])
 
     def reveal(self, ids: NDArray | list[int], close_up: bool = False) -> None:
         """Bring objects into view, moving it no more than that takes."""

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QLabel, QWidget
 
-from kernelscope_app.state.operations.object_classes import ObjectClasses
+from kernelscope_app.state.operations.objects.classes import ObjectClasses
 from kernelscope_app.state.selection import Place
 from kernelscope_app.ui.widgets.basic import STRETCH, label, panel, row, swatch, tip
 

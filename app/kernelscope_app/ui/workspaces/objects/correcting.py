@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelscope.core.notices import counted
 from kernelscope.data.objects import KEEP, Area, Correction, Patch
+from kernelscope.data.volume import Volume
 from kernelscope.segmentation.objects.settings import CorrectionSettings
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.jobs import Job
@@ -45,6 +46,7 @@ class Correcting:
         self._centres: dict[int, Point] = {}  # of clicked objects, which the table may still lack
         self.draft: Draft | None = None
         self.selection: NDArray[np.int64] = _NO_IDS
+        self.depth = 0  # of the plane on show, which lags behind the slider while it is read
         self.message = ""  # on the latest gesture
 
     # Following the document
@@ -77,7 +79,7 @@ class Correcting:
         found = detection.labels
         if self.draft and self.draft.found.shape != found.shape:
             self._take(None)
-        corrections = work.marks.shown.corrections
+        corrections = work.corrections.corrections
         if self._copying is not found and (self.draft is None or self.draft.found is not found):
             self._copy(found, corrections)
         if self.draft:
@@ -135,12 +137,18 @@ class Correcting:
     def delete_selected(self) -> None:
         self._attempt(self._delete_selected)
 
+    def join_selected(self) -> None:
+        self._attempt(self._join_selected)
+
+    def split_selected(self) -> None:
+        self._attempt(self._split_selected)
+
     def check_whole_image(self, checked: bool) -> None:
         def change(draft: Draft) -> None:
-            height, width = draft.labels.shape
+            height, width = draft.labels.shape[-2:]
             whole = Area(0, 0, width, height)
             if checked:
-                self._keep(draft, whole, "Check Image")
+                self._keep(draft, whole, "Check Plane" if draft.labels.ndim == 3 else "Check Image")
             else:
                 self._unmark([whole])
 
@@ -162,12 +170,17 @@ class Correcting:
     @property
     def _marks(self) -> CorrectionSettings:
         assert self._work
-        return self._work.marks.shown
+        return self._work.corrections
+
+    @property
+    def _checked(self) -> list[Area]:
+        assert self._work
+        return self._work.checked_at(self.depth)
 
     def _mark(self, marks: CorrectionSettings, label: str) -> None:
         assert self._work
         self.select(_NO_IDS)
-        objects.mark(self._session, self._work.item, marks, label)
+        objects.mark(self._session, self._work, marks, label)
 
     def _commit(self, corrections: Sequence[Correction], label: str) -> None:
         marks = self._marks
@@ -175,7 +188,7 @@ class Correcting:
 
     def _pick(self, draft: Draft, gesture: Gesture) -> None:
         point = gesture.points[0]
-        picked = draft.object_at(*point)
+        picked = draft.object_at(*point, self.depth)
         ids = np.array([picked]) if picked else _NO_IDS
         self.selection = np.setxor1d(self.selection, ids) if gesture.extends else ids
         self._centres[picked] = point
@@ -202,13 +215,13 @@ class Correcting:
                 "around most of one to replace it.",
             ),
         }[gesture.tool]
-        correction = make(draft.labels, gesture.points)
+        correction = make(draft.labels, gesture.points, self.depth)
         if correction is None:
             raise NothingDone(reason)
         noun = "Objects" if len(correction.removed) > 1 else "Object"
         self._commit([correction], f"{label} {noun}")
 
-    def _delete_selected(self, draft: Draft) -> None:
+    def _selected_patches(self, draft: Draft) -> list[Patch]:
         if len(self.selection) > _MOST_DELETED:
             raise NothingDone(
                 f"{counted(len(self.selection), 'object')} are selected. To leave out more than "
@@ -221,8 +234,30 @@ class Correcting:
             centres = {int(label): (x, y) for label, x, y in rows.to_numpy().tolist()}
         centres |= self._centres
         ids = [label for label in self.selection.tolist() if label in centres]
-        patches = filter(None, (draft.patch_of(label, *centres[label]) for label in ids))
+        return list(filter(None, (draft.patch_of(label, *centres[label]) for label in ids)))
+
+    def _join_selected(self, draft: Draft) -> None:
+        from kernelscope.segmentation.objects import corrections
+
+        joined = corrections.join_objects(draft.labels, self._selected_patches(draft))
+        if joined is None:
+            raise NothingDone("Select two or more objects to join, with Shift.")
+        self._commit([joined], "Join Objects")
+
+    def _split_selected(self, draft: Draft) -> None:
+        from kernelscope.segmentation.objects import corrections
+
+        tried = (
+            corrections.split_above(each, self.depth) for each in self._selected_patches(draft)
+        )
+        splits = list(filter(None, tried))
+        if not splits:
+            raise NothingDone("No selected object is both in this plane and in the one above.")
+        self._commit(splits, "Split Objects" if len(splits) > 1 else "Split Object")
+
+    def _delete_selected(self, draft: Draft) -> None:
         # One correction each, since they may lie far apart.
+        patches = self._selected_patches(draft)
         deletions = [Correction("delete", removed=(patch,)) for patch in patches]
         if not deletions:
             raise NothingDone("No object is selected. Click one with Select, or use Delete.")
@@ -232,23 +267,31 @@ class Correcting:
         x, y = gesture.points[0]
         work = self._work
         assert work
-        height, width = draft.labels.shape
+        height, width = draft.labels.shape[-2:]
         if not (0 <= x < width and 0 <= y < height):
             raise NothingDone("That is outside the image.")
-        if draft.object_at(x, y):
+        if draft.object_at(x, y, self.depth):
             raise NothingDone("There is an object there already. Use Split or Draw to change it.")
-        picture = self._store.latest(work.picture)
         detection = self._store.latest(work.plan.detection)
-        if picture is None or detection is None:
+        if detection is None:
             raise NothingDone("The image is still being read.")
-        finding = objects.section_of(self._session).spec.finding
+        finding = work.spec.finding
+        depth = self.depth
         get: Evaluator = self._store.evaluator()
 
         def outline(_job: Job) -> Patch | None:
             from kernelscope.segmentation.objects.finding import object_at
+            from kernelscope.segmentation.objects.volumes.finding import object_in_volume_at
 
             model = get(work.plan.model).model if work.plan.model else None
-            return object_at(picture.image, model, finding, detection.diameter, x, y)
+            image = get(work.plan.image)
+            if not isinstance(image, Volume):
+                return object_at(image, model, finding, detection.diameter, x, y)
+            found = object_in_volume_at(image, model, finding, detection.diameter, x, y, depth)
+            if found is None:
+                return None
+            mask, (top, y0, x0) = found
+            return Patch.of(mask, x=int(x0), y=int(y0), z=int(top))
 
         def on_end(job: Job, patch: Patch | None) -> None:
             self._clicks_waiting -= 1
@@ -277,14 +320,14 @@ class Correcting:
         ends = np.array([gesture.points[0], gesture.points[-1]])
         if len(gesture.points) == 1:
             x, y = gesture.points[0]
-            checked = self._marks.checked
+            checked = self._checked
             under = [area for area in checked if area.x0 <= x < area.x1 and area.y0 <= y < area.y1]
             if not under:
                 raise NothingDone("Drag a rectangle over an area in which every object is right.")
             self._unmark(under[-1:])
             return
         corners = np.rint([*ends.min(axis=0), *ends.max(axis=0)]).astype(int).tolist()
-        area = Area(*corners).grown(0, draft.labels.shape)
+        area = Area(*corners).grown(0, draft.labels.shape[-2:])
         if not all(area.shape):
             raise NothingDone("That rectangle holds nothing of the image.")
         self._keep(draft, area, "Check Area")
@@ -292,30 +335,32 @@ class Correcting:
     def _keep(self, draft: Draft, area: Area, label: str) -> None:
         from kernelscope.segmentation.objects import corrections
 
-        if area in self._marks.checked:
+        if area in self._checked:
             raise NothingDone("That area is checked already.")
         if area.shape[0] * area.shape[1] > _MOST_CHECKED_PIXELS:
             raise NothingDone(
                 f"An area of over {_MOST_CHECKED_PIXELS // 10**6} megapixels cannot be checked at "
                 "once. Drag over a smaller one with Check."
             )
+        kept = corrections.keep(draft.labels, area, self.depth)
         marks = CorrectionSettings(
-            corrections=(*self._marks.corrections, corrections.keep(draft.labels, area)),
-            checked=(*self._marks.checked, area),
+            corrections=(*self._marks.corrections, kept),
+            # In a volume, the correction alone says which area of which plane is checked.
+            checked=() if kept.has_depth else (*self._marks.checked, area),
         )
         self._mark(marks, label)
 
     def _unmark(self, areas: Sequence[Area]) -> None:
+        def is_unmarked(each: Correction) -> bool:
+            is_here = each.kind == KEEP and each.plane in (None, self.depth)
+            return is_here and each.removed[0].area in areas
+
         marks = CorrectionSettings(
-            corrections=tuple(
-                each
-                for each in self._marks.corrections
-                if not (each.kind == KEEP and each.removed[0].area in areas)
-            ),
+            corrections=tuple(each for each in self._marks.corrections if not is_unmarked(each)),
             checked=tuple(area for area in self._marks.checked if area not in areas),
         )
         self._mark(marks, "Uncheck Area")
 
 
-def _place(work: ObjectsWork | None) -> tuple[int, int] | None:
-    return (work.item.id, work.marks.reading.page) if work else None
+def _place(work: ObjectsWork | None) -> tuple[int, int, bool] | None:
+    return (work.item.id, work.page, work.is_volume) if work else None

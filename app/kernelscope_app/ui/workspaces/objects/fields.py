@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from kernelscope.core.notices import InputError
 from kernelscope.core.settings import Setting
-from kernelscope.data.image import PixelSize
 from kernelscope_app.ui.widgets.basic import tip
 
 Channel = str | int | None
@@ -47,15 +46,16 @@ class ChannelField(QComboBox):
             self.setCurrentIndex(values.index(chosen))
 
 
-class PixelSizeField(QLineEdit):
-    """A bare number is taken as micrometres, and shown so."""
+class QuantityField(QLineEdit):
+    """A length or a time. A bare number is taken in `unit`, and shown so."""
 
     edited = Signal(object, str)
     refused = Signal(object)  # a notice
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, unit: str) -> None:
         super().__init__()
         self.setting = setting
+        self._unit = unit
         self._shown: str | None = None
         self.setToolTip(tip(setting.help))
         self.editingFinished.connect(self._announce)
@@ -65,17 +65,17 @@ class PixelSizeField(QLineEdit):
             return
         typed = self.text().strip()
         if typed[-1:].isdigit():
-            typed += "um"
+            typed += self._unit
         self.setText(self._shown or "")
         try:
             value = self.setting.kind.checked(self.setting.title, typed) if typed else None
         except InputError as error:
             self.refused.emit(error.notice)
         else:
-            self.edited.emit({self.setting.name: value}, "Change Pixel Size")
+            self.edited.emit({self.setting.name: value}, f"Change {self.setting.title.title()}")
 
-    def show_size(self, typed: str | None, stated: PixelSize | None) -> None:
-        self.setPlaceholderText(f"{stated.x:.4g} {stated.unit}" if stated else "unknown")
+    def show_value(self, typed: str | None, stated: float | None, unit: str) -> None:
+        self.setPlaceholderText(f"{stated:.4g} {unit}" if stated else "unknown")
         if typed != self._shown:
             self._shown = typed
             self.setText(typed or "")

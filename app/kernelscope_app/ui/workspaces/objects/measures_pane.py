@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ID_COLUMN = "object"
-_FIRST_PLOTTED = "area"
-_UNITS = {"px": "px", "um": "µm", "um2": "µm²"}  # by the end of a column's name
+_SIZES = ("area", "volume")  # plotted first
+# By the end of a column's name.
+_UNITS = {"px": "px", "um": "µm", "um2": "µm²", "um3": "µm³", "px2": "px²"}
 _OF_A_CHANNEL = re.compile(r"(cell_|ring_)?(mean|std|min|max|sum)_(.*)", re.DOTALL)
 
 
@@ -35,13 +36,15 @@ def _title_and_unit(name: str) -> tuple[str, str]:
     if match := _OF_A_CHANNEL.fullmatch(name):
         part, statistic, channel = match.groups(default="")
         return f"{part.replace('_', ' ')}{statistic} {channel}", ""
+    if name == "volume_px":
+        return "volume", "voxels"
     stem, _, ending = name.rpartition("_")
     if ending in _UNITS:
         return stem.replace("_", " "), _UNITS[ending]
     return name.replace("_", " "), ""
 
 
-def _heading(name: str) -> str:
+def heading_of(name: str) -> str:
     title, unit = _title_and_unit(name)
     return f"{title} ({unit})" if unit else title
 
@@ -64,7 +67,7 @@ class MeasuresPane(QSplitter):
         self._columns: dict[str, NDArray] = {}
         self._ids = np.empty(0, np.int64)
         self._selection = np.empty(0, np.int64)
-        self._preferred = _FIRST_PLOTTED
+        self._preferred = _SIZES[0]
         self.table = NumberTable("Measurements")
         self.histogram = Histogram("Histogram", counted="Objects")
         self.histogram.setToolTip(tip("Drag over a range, or click a bar, to select its objects."))
@@ -95,7 +98,7 @@ class MeasuresPane(QSplitter):
         self._ids = self._columns.get(_ID_COLUMN, self._ids[:0])
         sorted_by = _nearest(self.table.sorted_by, list(self._columns))
         self.table.sorted_by = sorted_by or self.table.sorted_by
-        self.table.show_columns(self._columns, list(map(_heading, self._columns)))
+        self.table.show_columns(self._columns, list(map(heading_of, self._columns)))
         self._offer_columns()
         self._plot()
         self.table.select(self._selected_rows(), reveal=False)
@@ -119,8 +122,9 @@ class MeasuresPane(QSplitter):
         if names != [self._plotted.itemData(index) for index in range(self._plotted.count())]:
             self._plotted.clear()
             for name in names:
-                self._plotted.addItem(_heading(name), name)
-        if plotted := _nearest(self._preferred, names) or _nearest(_FIRST_PLOTTED, names):
+                self._plotted.addItem(heading_of(name), name)
+        nearest = (_nearest(wanted, names) for wanted in (self._preferred, *_SIZES))
+        if plotted := next(filter(None, nearest), None):
             self._plotted.setCurrentIndex(names.index(plotted))
         self._plotted.setEnabled(bool(names))
 

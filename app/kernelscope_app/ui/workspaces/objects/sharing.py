@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kernelscope_app.state.operations import object_classes
-from kernelscope_app.state.operations.object_classes import ObjectClasses
+from kernelscope_app.state.operations.objects.classes import ObjectClasses, classes_node
 from kernelscope_app.state.selection import Place, SelectedObjects
 from kernelscope_app.state.session import Session
 from kernelscope_app.ui.workspaces.objects.correcting import Correcting
@@ -46,7 +45,7 @@ class Sharing:
     def _follow_classes(self, is_found_anew: bool) -> None:
         """A correction keeps the other objects' numbers, so their classes stay on show."""
         store = self._session.store
-        node = object_classes.classes_node(self._session)
+        node = classes_node(self._session)
         if node is None or store.failure(node):
             self.classes = None
         elif store.is_current(node) or is_found_anew:

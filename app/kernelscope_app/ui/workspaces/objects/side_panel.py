@@ -1,16 +1,18 @@
 """The Objects workspace's settings."""
 
+from collections.abc import Sequence
 from typing import cast
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QBoxLayout, QCheckBox, QFormLayout, QLabel, QSpinBox, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QBoxLayout, QCheckBox, QFormLayout, QLabel, QWidget
 
 from kernelscope.core.settings import ADVANCED
-from kernelscope.data.image import Image
+from kernelscope.data.axes import DEPTH, TIME, Series
 from kernelscope.measurement.settings import FILTERS, GROWTH
-from kernelscope.measurement.units import pixel_size_of
+from kernelscope.measurement.units import spacing_of
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.workflows.objects import ObjectsSpec
+from kernelscope_app.state.operations.objects import ObjectsWork, takes_boxes
 from kernelscope_app.state.sections import ObjectsSection
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.widgets.basic import (
@@ -25,8 +27,8 @@ from kernelscope_app.ui.widgets.basic import (
     row,
     tip,
 )
-from kernelscope_app.ui.widgets.fields import SettingsForm, in_group, set_quietly
-from kernelscope_app.ui.workspaces.objects.fields import ChannelField, PixelSizeField
+from kernelscope_app.ui.widgets.fields import SettingsForm, in_group
+from kernelscope_app.ui.workspaces.objects.fields import ChannelField, QuantityField
 from kernelscope_app.ui.workspaces.objects.wording import ModelWords
 
 _DECLARED = ObjectsSpec.declared()
@@ -35,7 +37,12 @@ _CHANNELS = {
     "brightness_channel": "The channel that the limits on brightness apply to.",
     "spot_channel": "Count this channel's bright spots in each object, cell or ring.",
 }
-_OF_AREA = ("min_area", "max_area")
+_SPACING_UNITS = {"pixel_size": "um", "z_step": "um", "time_step": "s"}
+_FILTER_TITLES = {  # for flat objects and for whole ones
+    "min_area": ("Least area ({unit})", "Least volume ({unit})"),
+    "max_area": ("Greatest area ({unit})", "Greatest volume ({unit})"),
+    "min_circularity": ("Least circularity", "Least sphericity"),
+}
 _OF_SPOTS = ("spot_size", "spot_threshold")
 _FILTERS_TITLE = "Filters"
 
@@ -51,15 +58,15 @@ def _insert(settings: SettingsForm, place: int, title: str, field: QWidget) -> N
     _rows_of(settings).insertRow(place, title, field)
 
 
-def _show_unit(settings: SettingsForm, name: str, unit: str) -> None:
+def _show_title(settings: SettingsForm, name: str, text: str) -> None:
     title = _rows_of(settings).labelForField(settings.fields[name])
     assert isinstance(title, QLabel)
-    title.setText(f"{_DECLARED[name].title} ({unit})")
+    title.setText(text)
 
 
 class SidePanel(SideFrame):
     edited = Signal(object, str)  # changed values; a title for Undo
-    page_chosen = Signal(int)
+    refused = Signal(object)  # a notice
 
     def __init__(self, features: FeaturesField) -> None:
         super().__init__()
@@ -75,9 +82,13 @@ class SidePanel(SideFrame):
             for group in (FILTERS, GROWTH, ADVANCED)
         )
         self._forms = (self._finding, self._filters, self._growth, self._advanced)
-        self.pixel_size = PixelSizeField(_DECLARED["pixel_size"])
-        for each in (features, self.pixel_size, *self._forms):
+        self._spacing = {
+            name: QuantityField(_DECLARED[name], unit) for name, unit in _SPACING_UNITS.items()
+        }
+        for each in (features, *self._spacing.values(), *self._forms):
             each.edited.connect(self.edited)
+        for quantity in self._spacing.values():
+            quantity.refused.connect(self.refused)
         for field in self._channels.values():
             field.edited.connect(self.edited)
         self._place_channel(self._finding, "channel", before=None)
@@ -119,13 +130,14 @@ class SidePanel(SideFrame):
         _insert(settings, place, _DECLARED[name].title, self._channels[name])
 
     def _finding_section(self) -> QFormLayout:
-        _show_unit(self._finding, "diameter", "px")
-        self._page = QSpinBox(minimum=1)
-        self._page.setKeyboardTracking(False)
-        self._page.setToolTip(tip("Each page has its own corrections. The shown one is exported."))
-        self._page.valueChanged.connect(self.page_chosen)
-        _insert(self._finding, -1, self.pixel_size.setting.title, self.pixel_size)
-        _insert(self._finding, -1, "Page", self._page)
+        _show_title(self._finding, "diameter", "Diameter (px)")
+        for field in self._spacing.values():
+            _insert(self._finding, -1, field.setting.title, field)
+        flat = _DECLARED["flat"]
+        self._flat = QCheckBox(flat.title)
+        self._flat.setToolTip(tip(flat.help))
+        self._flat.clicked.connect(lambda on: self.edited.emit({"flat": on}, flat.title.title()))
+        _rows_of(self._finding).addRow(self._flat)
         self.model_button = menu_button(
             "Model",
             about="Save or open a model, go back to the built-in one, or take masks or boxes.",
@@ -162,7 +174,7 @@ class SidePanel(SideFrame):
         return section
 
     def show_settings(
-        self, section: ObjectsSection, image: Image | None, detection: Detection | None
+        self, section: ObjectsSection, work: ObjectsWork, detection: Detection | None
     ) -> None:
         spec = section.spec
         for each in (self._features.form, *self._forms):
@@ -173,12 +185,13 @@ class SidePanel(SideFrame):
         if diameter.specialValueText() != unset:
             diameter.setSpecialValueText(unset)
         diameter.setEnabled(not (section.masks or section.boxes))
-        self.pixel_size.show_size(spec.measuring.pixel_size, image.pixel_size if image else None)
-        if image:
-            area_unit = "µm²" if pixel_size_of(image, spec.measuring.pixel_size)[0] else "px"
-            for name in _OF_AREA:
-                _show_unit(self._filters, name, area_unit)
-        self._show_channels(spec, image, detection, of_boxes=section.boxes and not section.masks)
+        series = work.series
+        if series:
+            self._show_spacing(spec, series, work.is_volume)
+        self._flat.setChecked(work.spec.finding.flat)
+        self._flat.setEnabled(not takes_boxes(section))
+        names = series.channel_names if series else ()
+        self._show_channels(spec, names, detection, of_boxes=takes_boxes(section))
         self._growth.set_row_visible("grow_distance", spec.growth.grow != "none")
         for name in _OF_SPOTS:
             self._growth.set_row_visible(name, spec.growth.spot_channel is not None)
@@ -186,10 +199,28 @@ class SidePanel(SideFrame):
         title = f"{_FILTERS_TITLE} ({in_force} on)" if in_force else _FILTERS_TITLE
         self._filter_fold.toggle.setText(title)
 
+    def _show_spacing(self, spec: ObjectsSpec, series: Series, is_volume: bool) -> None:
+        measuring = spec.measuring
+        z, _, x, unit = series.spacing or (None, None, None, "")
+        self._spacing["pixel_size"].show_value(measuring.pixel_size, x, unit)
+        self._spacing["z_step"].show_value(measuring.z_step, z, unit)
+        self._spacing["time_step"].show_value(measuring.time_step, series.time_step, "s")
+        rows = _rows_of(self._finding)
+        rows.setRowVisible(self._spacing["z_step"], is_volume)
+        rows.setRowVisible(self._spacing["time_step"], series.size(TIME) > 1)
+        rows.setRowVisible(self._flat, series.size(DEPTH) > 1)
+        spacing, _ = spacing_of(series.spacing, measuring)
+        size_unit = "µm²" if spacing else "px"
+        if is_volume:
+            size_unit = "µm³" if spacing and spacing.z else "voxels"
+        for name, (flat_title, whole_title) in _FILTER_TITLES.items():
+            title = whole_title if is_volume else flat_title
+            _show_title(self._filters, name, title.format(unit=size_unit))
+        self.is_right.setText(f"This {'plane' if is_volume else 'image'} is right")
+
     def _show_channels(
-        self, spec: ObjectsSpec, image: Image | None, detection: Detection | None, of_boxes: bool
+        self, spec: ObjectsSpec, names: Sequence[str], detection: Detection | None, of_boxes: bool
     ) -> None:
-        names = image.channel_names if image else ()
         guessed = detection.channel if detection and spec.finding.channel is None else ""
         automatic = f"auto: {guessed}" if guessed else "auto"
         title = _rows_of(self._finding).labelForField(self._channels["channel"])
@@ -201,20 +232,9 @@ class SidePanel(SideFrame):
             ("spot_channel", spec.growth.spot_channel, "None"),
         ):
             self._channels[name].show_channels(names, chosen, unset)
-        if image:
+        if names:
             is_a_choice = len(names) > 1 or spec.finding.channel is not None
             _rows_of(self._finding).setRowVisible(self._channels["channel"], is_a_choice)
-
-    def show_page(self, page: int, image: Image | None) -> None:
-        """The field stays as it is while another page is read, so that paging can go on."""
-        if image:
-            _rows_of(self._finding).setRowVisible(self._page, image.pages > 1)
-        pages = image.pages if image else max(self._page.maximum(), page)
-        if self._page.maximum() != pages:
-            with QSignalBlocker(self._page):
-                self._page.setMaximum(pages)
-                self._page.setSuffix(f" of {pages}")
-        set_quietly(self._page, page)
 
     def show_teaching(self, words: ModelWords, suggestion: str, is_right: bool) -> None:
         self._source.setText(words.source)

@@ -2,9 +2,14 @@
 
 from numpy.typing import NDArray
 
+from kernelscope.data.axes import DEPTH
 from kernelscope.data.objects import Area
+from kernelscope.measurement.units import time_step_of
 from kernelscope_app.state.operations import objects
 from kernelscope_app.state.operations.objects import ObjectsWork, Tally
+from kernelscope_app.state.operations.objects.frames import Frames
+from kernelscope_app.state.operations.pictures import Picture
+from kernelscope_app.state.operations.reading import change_reading
 from kernelscope_app.state.store import Status
 from kernelscope_app.ui.shell.features_field import FeaturesField
 from kernelscope_app.ui.shell.services import Services
@@ -32,11 +37,13 @@ class Views:
         self._models = models
         self._sharing = Sharing(services.session, correcting)
         self._work: ObjectsWork | None = None
+        self._frames = Frames(services.session, on_change=services.refresh)
+        self._picture: Picture | None = None
         self._pointer: tuple[int, int] | None = None
         self._told = ""  # the latest of Correcting's messages that was shown
         self._suggestions: list[Area] = []
         self._suggested: Area | None = None
-        self.canvas = canvas = Canvas()
+        self.canvas = canvas = Canvas(services.session)
         self.side_panel = side = SidePanel(features)
         self._tool = GestureTool(correcting.perform, correcting.delete_selected, pan=canvas.pan)
         canvas.viewer.hovered.connect(self._on_hover)
@@ -44,9 +51,11 @@ class Views:
         canvas.image_opened.connect(self._open)
         canvas.tools.changed.connect(self._on_tool)
         canvas.measures.selected.connect(self._on_rows)
-        canvas.measures.activated.connect(lambda label: canvas.reveal([label], close_up=True))
-        side.page_chosen.connect(self._turn_to)
-        side.pixel_size.refused.connect(self._session.post)
+        canvas.measures.activated.connect(lambda label: self._reveal([label], close_up=True))
+        canvas.time.changed.connect(services.refresh)
+        canvas.time.pressed.connect(self._measure_or_stop)
+        canvas.time.plot.frame_chosen.connect(lambda time: self._turn_to(time=time))
+        side.refused.connect(self._session.post)
         side.is_right.clicked.connect(correcting.check_whole_image)
         side.suggest_button.clicked.connect(self._suggest_next)
 
@@ -54,12 +63,13 @@ class Views:
 
     def show(self, work: ObjectsWork, was_stopped: bool) -> None:
         before, self._work = self._work, work
-        if before is None or (before.item, before.marks.reading) != (work.item, work.marks.reading):
+        if before is None or (before.item, before.reading) != (work.item, work.reading):
             self.canvas.leave_overview()
             self._tool.cancel()
             self._suggested = None
         if self._session.pointing.wants_zoom(work.item.id):
             self.canvas.leave_overview()
+        self._take_picture(work, before)
         self._sharing.follow(work.place)
         self.canvas.legend.show_classes(self._sharing.classes, work.place)
         every = objects.all_work(self._session)
@@ -72,6 +82,14 @@ class Views:
         else:
             self._show_image(work)
 
+    def _take_picture(self, work: ObjectsWork, before: ObjectsWork | None) -> None:
+        """Within a volume, a plane and its sections stay on show until the next has been read."""
+        picture = None if work.is_too_large else self._store.latest(work.picture)
+        stays = before and work.is_volume and before.is_volume and before.place == work.place
+        if picture or not stays or self._store.failure(work.picture):
+            self._picture = picture
+            self._correcting.depth = work.depth
+
     def _show_heading(
         self, work: ObjectsWork, tallies: list[Tally | None], was_stopped: bool
     ) -> None:
@@ -82,12 +100,15 @@ class Views:
         state = "Stopped" if was_stopped else f"Finding {'nuclei' if are_nuclei else 'objects'}…"
         if objects.failure_of(self._store, work):
             state = "No result"
+        elif work.is_too_large:
+            state = "Too large to search here"
         remarks = []
         if counts and len(tallies) > 1:
             remarks.append(f"{own.count:,} in this one" if own else f"This one: {state.lower()}")
-        picture = self._store.latest(work.picture)
-        if picture and picture.image.pages > 1:
-            remarks.append(f"on page {picture.image.page} of {picture.image.pages}")
+        if work.is_volume and work.series:
+            remarks.append(f"whole, through {work.series.size(DEPTH):,} planes")
+        if part := wording.part_of_file(work):
+            remarks.append(f"on {part}" if not work.is_volume else part)
         if own and measured and len(measured.left_out):
             remarks.append(f"{len(measured.left_out):,} more left out by the filters")
         if self._models.training_status is Status.RUNNING:
@@ -104,24 +125,21 @@ class Views:
             work.item.id,
             work.item.path.name,
             count=tally.count if tally else None,
-            doubt=tally.doubt if tally and not self._is_right(work) else 0.0,
+            doubt=tally.doubt if tally and (work.is_volume or not self._is_right(work)) else 0.0,
             failure=failure.text if failure else "",
-            corrected=bool(work.marks.shown.corrections),
+            corrected=bool(work.corrections.corrections),
             thumbnail=tally.thumbnail if tally else None,
         )
 
     def _is_right(self, work: ObjectsWork) -> bool:
         tally: Tally | None = self._store.summary(work.shown)
-        return tally is not None and tally.whole in work.marks.shown.checked
+        return tally is not None and tally.whole in work.checked_at(work.depth)
 
     def _show_side_panel(self, work: ObjectsWork) -> None:
         side = self.side_panel
-        picture = self._store.latest(work.picture)
-        image = picture.image if picture else None
         detection = self._store.current(work.plan.detection)
-        side.show_settings(objects.section_of(self._session), image, detection)
-        side.show_page(work.marks.reading.page, image)
-        checked = work.marks.shown.checked
+        side.show_settings(objects.section_of(self._session), work, detection)
+        checked = work.checked_at(work.depth)
         self._suggestions = [
             area
             for area in (detection.suggestions if detection else ())
@@ -137,15 +155,17 @@ class Views:
 
     def _show_image(self, work: ObjectsWork) -> None:
         correcting = self._correcting
-        picture = self._store.latest(work.picture)
+        picture = self._picture
+        draft = correcting.draft
         self._tool.kind = self.canvas.tools.tool
         self.canvas.viewer.tool = self._tool if picture else None
         scene = Scene(
             picture,
-            labels=correcting.draft.labels if correcting.draft else None,
+            labels=draft.section(correcting.depth) if draft else None,
             measured=correcting.measured,
             selection=correcting.selection,
-            checked=work.marks.shown.checked,
+            checked=work.checked_at(correcting.depth),
+            depth=correcting.depth,
             suggested=[self._suggested] if self._suggested else [],
             focus=self._session.pointing.focus_in(work.item.id),
         )
@@ -153,12 +173,32 @@ class Views:
             members = classes.members.get(work.place, ())
             scene = scene._replace(members=members, class_colours=classes.colours)
         self.canvas.show_scene(scene)
+        self.canvas.stack.show_item(work.item)
+        is_outlined = draft and work.is_volume and self.canvas.tools.outlines.isChecked()
+        self.canvas.stack.show_labels(draft.labels if draft and is_outlined else None)
+        self._show_frames(work)
         if picture:
             zoom_to_focus(self.canvas.viewer, picture.image, self._session.pointing, work.item.id)
         if self._pointer or correcting.message != self._told:
             self._on_hover(self._pointer)
 
+    def _show_frames(self, work: ObjectsWork) -> None:
+        if work.header is None:
+            return
+        frames = self._frames.follow(work)
+        self.canvas.time.setVisible(bool(frames))
+        if frames and work.series and work.position:
+            step = time_step_of(work.series.time_step, work.spec.measuring.time_step)
+            now = work.position.time
+            self.canvas.time.show_frames(frames, now, step, is_running=self._frames.is_running)
+
     # What the user does
+
+    def _measure_or_stop(self) -> None:
+        if self._frames.is_running:
+            self._frames.stop()
+        else:
+            self._frames.measure()
 
     def _on_hover(self, position: tuple[int, int] | None) -> None:
         """Why a gesture did nothing stays in the status line until the next one."""
@@ -166,8 +206,8 @@ class Views:
         self._told = self._correcting.message
         parts = [self._told]
         draft = self._correcting.draft
-        object_id = draft.object_at(*position) if position and draft else 0
-        picture = self._store.latest(self._work.picture) if self._work else None
+        object_id = draft.object_at(*position, self._correcting.depth) if position and draft else 0
+        picture = self._picture
         tool = self._tool.kind.value
         if position and picture:
             measured = self._correcting.measured
@@ -188,16 +228,21 @@ class Views:
     def _on_rows(self, ids: NDArray) -> None:
         self._correcting.select(ids)
         self._services.refresh()
-        self.canvas.reveal(ids)
+        self._reveal(ids)
+
+    def _reveal(self, ids: NDArray | list[int], close_up: bool = False) -> None:
+        if (depth := self.canvas.depth_of(ids)) is not None:
+            self._turn_to(depth=depth)
+        self.canvas.reveal(ids, close_up)
 
     def _open(self, item_id: int) -> None:
         self.canvas.leave_overview()
         self._session.document.select(item_id)
         self.canvas.viewer.setFocus()
 
-    def _turn_to(self, page: int) -> None:
-        if self._work:
-            objects.turn_to(self._session, self._work.item, page)
+    def _turn_to(self, **along: int) -> None:
+        if work := self._work:
+            change_reading(self._session, work.item, {"page": work.page_at(**along)}, "Change Page")
 
     def _suggestion_title(self) -> str:
         if self._suggested is None:

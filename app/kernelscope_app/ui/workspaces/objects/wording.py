@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelscope.core.notices import counted
+from kernelscope.core.notices import Notice, counted
+from kernelscope.data.axes import DEPTH, TIME, UNNAMED
 from kernelscope.data.image import Image
+from kernelscope.data.objects import KEEP
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.workflows.objects import Trained
-from kernelscope_app.state.operations.objects import ShownObjects, Teaching, edits_of
+from kernelscope_app.state.operations.objects import ObjectsWork, ShownObjects, Teaching, edits_of
 
 _CHANNELS_IN_STATUS = 8
 SEPARATOR = "   ·   "
@@ -28,6 +30,45 @@ def total_of(counts: Sequence[int], images: int, are_nuclei: bool) -> str:
     if len(counts) < images:
         return f"{total} in {len(counts):,} of {images:,} images"
     return f"{total} in {images:,} images"
+
+
+def part_of_file(work: ObjectsWork) -> str:
+    """What of its file a count is for, such as 'frame 3 of 31'. Nothing if it is for all of it."""
+    if work.header is None or work.series is None or work.position is None:
+        return ""
+    series, position = work.series, work.position
+    if len(work.header.layout.series) > 1 or UNNAMED in series.page_axes:
+        pages = work.header.layout.pages
+        return f"{'from ' if work.is_volume else ''}page {work.page} of {pages}"
+    parts = []
+    if series.size(TIME) > 1:
+        parts.append(f"frame {position.time + 1} of {series.size(TIME)}")
+    if series.size(DEPTH) > 1 and not work.is_volume:
+        parts.append(f"plane {position.depth + 1} of {series.size(DEPTH)}")
+    return ", ".join(parts)
+
+
+def notices_on(work: ObjectsWork) -> list[Notice]:
+    """Why the image shows no objects, or not all of its corrections."""
+    if work.is_too_large:
+        text = (
+            f"{work.item.path.name} is too large to hold, so it is only shown here. Export finds "
+            "and measures all its objects tile by tile, with these settings and this model."
+        )
+        return [Notice("info", "shown-only", text)]
+    if work.header is None or work.header.layout.pages == 1:
+        return []
+    pages = work.header.layout.volume_pages(work.page) if work.position else ()
+    edits = [each for page in pages for each in edits_of(work.marks.marks_on(page))]
+    unused = sum(each.has_depth != work.is_volume for each in edits)
+    if not unused:
+        return []
+    kind, step = ("single planes", "tick") if work.is_volume else ("whole objects", "untick")
+    text = (
+        f"Not applied here: {counted(unused, 'correction')} of {kind}. "
+        f"To go back to those, {step} “Each plane on its own”."
+    )
+    return [Notice("info", "corrections-set-aside", text)]
 
 
 class ModelWords(NamedTuple):
@@ -58,6 +99,8 @@ def _examples(teaching: Teaching) -> str:
     if teaching.pages:
         edits = sum(len(edits_of(page.marks)) for page in teaching.pages)
         areas = sum(len(page.marks.checked) for page in teaching.pages)
+        in_volumes = (page.marks.corrections for page in teaching.pages if page.is_volume)
+        areas += sum(each.kind == KEEP for corrections in in_volumes for each in corrections)
         counts = ((edits, "correction"), (areas, "checked area"))
         marks = " and ".join(counted(count, noun) for count, noun in counts if count)
         images = len({page.item for page in teaching.pages})
@@ -100,6 +143,11 @@ def _describe_object(object_id: int, measured: ShownObjects | None) -> str:
     row = int(table["object"].searchsorted(object_id))
     if row == len(table) or table["object"].iat[row] != object_id:
         return name
+    if "volume_px" in table:
+        text = f"{name}: {counted(int(table['volume_px'].iat[row]), 'voxel')}"
+        if "volume_um3" in table:
+            text += f", {table['volume_um3'].iat[row]:.5g} µm³"
+        return f"{text}, planes {table['z0'].iat[row] + 1} to {table['z1'].iat[row]}"
     text = f"{name}: {counted(int(table['area_px'].to_numpy()[row]), 'pixel')}"
     return f"{text}, {table['area_um2'].iat[row]:.5g} µm²" if "area_um2" in table else text
 

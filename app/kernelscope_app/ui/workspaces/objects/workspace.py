@@ -14,8 +14,9 @@ from kernelscope.workflows.objects import COMMAND, BatchSpec, ObjectsSpec
 from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
-from kernelscope_app.state.operations import object_classes, objects, tables
+from kernelscope_app.state.operations import objects, pictures, tables
 from kernelscope_app.state.operations.objects import ObjectsWork
+from kernelscope_app.state.operations.objects.classes import classes_node
 from kernelscope_app.state.results import Request
 from kernelscope_app.state.sections import OBJECTS
 from kernelscope_app.state.store import Status
@@ -36,12 +37,14 @@ if TYPE_CHECKING:
     from kernelscope_app.ui.workspaces.objects.views import Views
 
 # The keys of its requests.
+_OPENING = "read the headers of images"
+_PICTURING = "read the shown plane"
 _FINDING = "find objects in shown image"
 _MEASURING = "measure shown image"
 _OTHERS = "find objects in other images"
 _CLASSES = "classes of objects"
 
-_OF_ONE_IMAGE = ("page", "channels", "corrections", "checked", "corrected_images")
+_OF_ONE_IMAGE = ("page", "axes", "channels", "corrections", "checked", "corrected_images")
 
 
 class ObjectsWorkspace(Workspace):
@@ -86,10 +89,22 @@ class ObjectsWorkspace(Workspace):
                 enabled=lambda: len(correcting.selection) > 0,
             ),
             Action(
+                "join",
+                "Join the Selected Objects",
+                correcting.join_selected,
+                enabled=lambda: len(correcting.selection) > 1,
+            ),
+            Action(
+                "split",
+                "Split the Selected Objects Above This Plane",
+                correcting.split_selected,
+                enabled=lambda: len(correcting.selection) > 0 and self._work.is_volume,
+            ),
+            Action(
                 "clear",
                 "Clear This Image's Corrections",
                 correcting.clear,
-                enabled=lambda: bool(self._work.marks.shown.corrections),
+                enabled=lambda: bool(self._work.corrections.corrections),
             ),
         ]
         self.offered.add_to_menu(views.canvas.tools.more.menu(), more)
@@ -115,10 +130,10 @@ class ObjectsWorkspace(Workspace):
         self.document.change(NO_ITEM, OBJECTS, values, label)
 
     def command(self) -> Command:
-        from kernelscope_app.state.operations import objects_output
+        from kernelscope_app.state.operations.objects import output as objects_output
 
-        reading = self._work.marks.reading
-        work = [each for each in objects.all_work(self.session) if each.marks.reading == reading]
+        shown = self._work
+        work = [each for each in objects.all_work(self.session) if each.is_read_like(shown)]
         output = objects_output.output_of(self.session, work)
         return functools.partial(objects_output.command, output)
 
@@ -152,16 +167,28 @@ class ObjectsWorkspace(Workspace):
     def requests(self, front: Workspace) -> Iterable[Request]:
         """The shown image's objects, then their measurements, and then the other images."""
         work = self._work if front is self and self.usable else None
-        self._correcting.follow(work)
+        is_held = work is not None and work.header is not None and not work.is_too_large
+        self._correcting.follow(work if is_held else None)
         if work is None:
             table = tables.of_all_images(self.session, Derivation.OBJECTS)
-            if table and Kind.TABLE in front.kinds and tables.is_read(self.session, table):
-                yield from self._request_others()  # for their counts in the list of files
+            if table and Kind.TABLE in front.kinds:
+                yield self._request_headers()
+                if tables.is_read(self.session, table):
+                    yield from self._request_others()  # for their counts in the list of files
             return
-        detection = None if work.problem else work.plan.detection
-        nodes = (work.picture, objects.model_node(self.session), detection)
+        if pictures.is_too_large(self.session, work.item) is None:  # the viewer opens it first
+            return
         title = self.item.path.name
-        yield Request(key=_FINDING, title=title, nodes=tuple(filter(None, nodes)), shown=True)
+        header = objects.header_node(self.session, work.item)
+        is_unreadable = self.store.failure(header) is not None
+        nodes = (header, work.picture) if is_held or is_unreadable else (header,)
+        yield Request(key=_PICTURING, title=title, nodes=nodes, shown=True, listed=False)
+        detection = work.plan.detection if is_held and not work.problem else None
+        nodes = tuple(filter(None, (objects.model_node(self.session), detection)))
+        # The search of a volume takes long, and lets each plane that is turned to go ahead.
+        gives_way = work.is_volume and not self.store.is_current(work.picture)
+        yield Request(key=_FINDING, title=title, nodes=nodes, shown=not gives_way)
+        yield self._request_headers()
         is_found = self._correcting.draft and self.store.is_current(work.plan.detection)
         if is_found and not self._correcting.is_busy:
             objects.free_stale_labels(self.store, work)
@@ -169,12 +196,20 @@ class ObjectsWorkspace(Workspace):
                 key=_MEASURING, title=title, nodes=(work.shown,), shown=True, listed=False
             )
         yield from self._request_others()
-        if classes := object_classes.classes_node(self.session):
+        if classes := classes_node(self.session):
             yield Request(key=_CLASSES, title="Classes", nodes=(classes,), shown=True, listed=False)
+
+    def _request_headers(self) -> Request:
+        images = self.document.items_of(Kind.IMAGE)
+        nodes = tuple(objects.header_node(self.session, image) for image in images)
+        return Request(key=_OPENING, title="Images", nodes=nodes, stage="Opening", listed=False)
 
     def _request_others(self) -> Iterable[Request]:
         shown = self.document.current
-        others = [each for each in objects.all_work(self.session) if each.item is not shown]
+        every = objects.all_work(self.session)
+        if not all(each.header or objects.failure_of(self.store, each) for each in every):
+            return
+        others = [each for each in every if each.item is not shown and not each.is_too_large]
         if others and self._models.training_status is not Status.RUNNING:
             yield Request(
                 key=_OTHERS,
@@ -202,6 +237,7 @@ class ObjectsWorkspace(Workspace):
         elif self._was_stopped():
             text = "Stopped before all objects were found. Ctrl+R goes on."
             notices.append(Notice("warning", "stopped", text))
+        notices += wording.notices_on(work)
         picture = self.store.latest(work.picture)
         detection = None if failure else self.store.latest(work.plan.detection)
         measured = self._correcting.measured
@@ -217,13 +253,17 @@ class ObjectsWorkspace(Workspace):
             lacking = "No mask" if objects.section_of(self.session).masks else "No boxes"
             text = lacking if work.problem else "Failed"
             return FileStatus("Cannot be read" if thumbnail is None else text, failed=True)
+        if work.is_too_large:
+            return FileStatus("Counted on export")
         tally = objects.tally_of(self.store, work)
         if tally is None:
             return FileStatus("Stopped" if self._was_stopped() else "Waiting…", thumbnail=thumbnail)
         text = wording.count_of(tally.count, self._models.finds_nuclei)
-        if work.marks.shown.corrections:
-            text += ", corrected" if objects.edits_of(work.marks.shown) else ", checked"
-        return FileStatus(text, thumbnail=thumbnail)
+        if work.corrections.corrections:
+            text += ", corrected" if objects.edits_of(work.corrections) else ", checked"
+        if part := wording.part_of_file(work):
+            text += f" ({part})"
+        return FileStatus(text, thumbnail=tally.thumbnail if thumbnail is None else thumbnail)
 
     def _run_again(self) -> None:
         if not self._was_stopped():
@@ -245,7 +285,7 @@ class ObjectsWorkspace(Workspace):
 
     def _export_images(self) -> None:
         from kernelscope.batch.object_finding import COUNT_TABLE, OBJECT_TABLE
-        from kernelscope_app.state.operations import objects_output
+        from kernelscope_app.state.operations.objects import output as objects_output
 
         shown = self.item
         images = self.document.items_of(Kind.IMAGE)
@@ -270,7 +310,7 @@ class ObjectsWorkspace(Workspace):
         ).open()
 
     def _apply_to_folder(self) -> None:
-        from kernelscope_app.state.operations import objects_output
+        from kernelscope_app.state.operations.objects import output as objects_output
 
         def start(choice: BatchChoice) -> None:
             output = objects_output.output_of(self.session, objects.all_work(self.session))
@@ -280,8 +320,9 @@ class ObjectsWorkspace(Workspace):
             self,
             self.services.dialogs,
             offered=self._possible_exports(),
-            about="Finds and measures the objects in every image of a folder, with these settings "
-            "and your corrections. It writes a table of all objects and one of the counts.",
+            about="Finds and measures the objects in every plane and frame of a folder's images, "
+            "with these settings and your corrections. It writes a table of all objects and one "
+            "of the counts.",
             near=self.item.path.parent,
             then=start,
         ).open()

@@ -80,8 +80,8 @@ class _AsShown(ObjectsTask):
 
     def prepare(self, item: Item, page: int, record: Record) -> tuple[ObjectsPlan, Evaluator]:
         work = self.work[item.path]
-        record.fields["page"] = work.marks.reading.page
-        record.fields["corrections"] = len(edits_of(work.marks.shown))
+        record.fields["page"] = work.page
+        record.fields["corrections"] = len(edits_of(work.corrections))
         if work.problem:
             raise InputError(work.problem.code, work.problem.text)
         get = self.store.evaluator()
@@ -106,11 +106,11 @@ class Output(NamedTuple):
             CorrectedImage(
                 path=work.item.path,
                 content=self.contents.get(work.item.path) or file_digest(work.item.path),
-                corrections=work.marks.shown,
-                page=work.marks.reading.page,
+                corrections=work.corrections,
+                page=work.page,
             )
             for work in self.work
-            if work.marks.shown.corrections
+            if work.corrections.corrections
         ]
         return objects.for_batch(self.section.spec, corrected)
 
@@ -166,7 +166,7 @@ def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> 
 def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> None:
     """Those of its images that are open get their page, their boxes and their corrections."""
     sources = session.document.contents.sources
-    pages = [(work.item.path, work.marks.reading.page) for work in output.work]
+    pages = [(work.item.path, work.page) for work in output.work]
     folder = choice.output
     of_boxes = takes_boxes(output.section)
     detector = detector_in_use(session) if of_boxes else None
@@ -227,5 +227,5 @@ def command(output: Output, get: Evaluator, folder: Folder) -> list[object]:
         words += ["--model", model]
     # The model holds its own features and seed.
     learning = objects.ObjectsSpec().learning.values()
-    spec = output.batch_spec().with_values({"page": output.work[0].marks.reading.page, **learning})
+    spec = output.batch_spec().with_values({"page": output.work[0].page, **learning})
     return [*words, *flags(objects.COMMAND, spec, folder)]
