@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import cv2
@@ -28,6 +26,8 @@ from kernelscope.segmentation.objects.clicks import outline_at
 from kernelscope.segmentation.objects.detection import Detection
 from kernelscope.segmentation.objects.fields import INSIDE
 from kernelscope.segmentation.objects.learning.descriptors import Channels
+from kernelscope.segmentation.objects.learning.lesson import Lesson
+from kernelscope.segmentation.objects.levels import Levels
 from kernelscope.segmentation.objects.mosaic import Mosaic
 from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
 from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
@@ -48,33 +48,57 @@ _LEAST_SUGGESTED_DOUBT = 0.002  # mean over the area; about one doubtful object 
 _MISJUDGED = 1.25  # objects this many times larger or smaller than expected are sought again
 
 
-@dataclass(frozen=True)
-class _Search:
-    view: View
+@dataclass(frozen=True, eq=False)
+class PlaneSearch:
+    """All that is decided before objects are sought. It holds no pixels, so tiles can share it."""
+
+    channel: int | None
+    levels: Levels
     diameter: float  # 0 if it is unknown
     is_estimate: bool
-    predict: Callable[[Area, float], NDArray[np.float32]]  # the fields of an area, at a zoom
     assembly: Assembly
     is_noise: bool
+    lesson: Lesson | None = None
+    beside: tuple[tuple[int | None, Levels], ...] = ()  # each channel that the lesson sees
 
     @property
     def zoom(self) -> float:
         return zoom_for(self.diameter)
 
+    @property
+    def margin(self) -> int:
+        return round(_TILE_MARGIN / self.zoom)
 
-def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) -> _Search:
+    def view(self, image: Image) -> View:
+        return View(image, self.channel, self.levels)
+
+    def fields(self, image: Image, area: Area) -> NDArray[np.float32]:
+        if self.lesson is None:
+            return network.careful_fields(self.view(image), area, self.zoom)
+        channels = Channels(tuple(View(image, *each) for each in self.beside))
+        return self.lesson.fields(self.view(image), channels, area, self.zoom)
+
+    def corrected(self, found_diameter: float) -> PlaneSearch:
+        """Itself, unless what it found shows that it misjudged the size."""
+        ratio = found_diameter * self.zoom / network.WORKING_DIAMETER
+        if self.is_estimate and found_diameter and not 1 / _MISJUDGED < ratio < _MISJUDGED:
+            return replace(self, diameter=found_diameter)
+        return self
+
+
+def plane_search(image: Image, model: ObjectModel | None, settings: FindingSettings) -> PlaneSearch:
+    """For an image with the model's channels."""
     if model is None:
         survey = best_survey(candidate_views(image, settings), settings.diameter)
-        return _Search(
-            view=survey.view,
+        return PlaneSearch(
+            channel=survey.view.channel,
+            levels=survey.view.levels,
             diameter=survey.diameter,
             is_estimate=settings.diameter is None,
-            predict=partial(network.careful_fields, survey.view),
             assembly=Assembly(threshold=settings.threshold),
             is_noise=survey.is_noise,
         )
 
-    image = model.fitted_to(image)
     lesson = model.lesson_
     if lesson.is_familiar:
         survey = best_survey(views_of_channel(image, lesson.channel, settings), settings.diameter)
@@ -86,50 +110,51 @@ def _search(image: Image, model: ObjectModel | None, settings: FindingSettings) 
         diameter = settings.diameter or lesson.diameter
         is_noise = view.levels.is_bell_shaped and view.levels.is_grain
     threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold
-    return _Search(
-        view=view,
+    return PlaneSearch(
+        channel=view.channel,
+        levels=view.levels,
         diameter=diameter,
         is_estimate=lesson.is_familiar and settings.diameter is None,
-        predict=partial(lesson.fields, view, Channels.beside(view)),
         assembly=lesson.assembly._replace(threshold=threshold),
         is_noise=is_noise,
+        lesson=lesson,
+        beside=tuple((each.channel, each.levels) for each in Channels.beside(view).views),
     )
 
 
 def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -> Detection:
     """With no model, the bundled network looks for nuclei."""
+    image = model.fitted_to(image) if model else image
     with progress.stage("Size") as sizing:
-        search = _search(image, model, settings)
+        search = plane_search(image, model, settings)
         sizing.detail = f"About {search.diameter:.0f} pixels across" if search.diameter else ""
     if search.is_noise:
         labels = np.zeros((image.height, image.width), np.int32)
         return Detection(labels, diameter=settings.diameter or 0.0, doubts=np.zeros(1, np.float32))
     with progress.stage("Objects") as finding:
-        detection, diameter = _detect(search)
-        ratio = diameter * search.zoom / network.WORKING_DIAMETER
-        if search.is_estimate and diameter and not 1 / _MISJUDGED < ratio < _MISJUDGED:
-            detection, diameter = _detect(replace(search, diameter=diameter))
+        detection = detect_with(search, image)
+        if (corrected := search.corrected(detection.diameter)) is not search:
+            detection = detect_with(corrected, image)
         finding.detail = counted(len(detection.doubts) - 1, "object")
     return replace(
         detection,
-        diameter=settings.diameter or diameter,
-        channel=search.view.channel_name if len(image.channel_names) > 1 else "",
+        diameter=settings.diameter or detection.diameter,
+        channel=search.view(image).channel_name if len(image.channel_names) > 1 else "",
     )
 
 
-def _detect(search: _Search) -> tuple[Detection, float]:
-    """Also gives the diameter of what was found."""
-    image = search.view.image
+def detect_with(search: PlaneSearch, image: Image) -> Detection:
+    """Its diameter is that of what was found."""
     shape = (image.height, image.width)
     zoom = search.zoom
     side = min(round(_TILE_SIDE / zoom), max(_MOST_TILE_SIDE, round(4 * _TILE_MARGIN / zoom)))
-    tiles = tiles_of(shape, side, margin=round(_TILE_MARGIN / zoom))
+    tiles = tiles_of(shape, side, margin=search.margin)
     mosaic = Mosaic(shape)
     suggestions: list[tuple[float, Area]] = []
     doubted = occupied = 0.0
     for done, tile in enumerate(tiles):
         progress.advance(done / len(tiles), "Tiles")
-        fields = search.predict(tile.area, zoom)
+        fields = search.fields(image, tile.area)
         seen = candidates(fields, search.assembly)
         kept = seen.without(~seen.passing(search.assembly))
         inside = fields[INSIDE]
@@ -149,7 +174,7 @@ def _detect(search: _Search) -> tuple[Detection, float]:
     for rows in row_bands(*shape):
         areas += np.bincount(labels[rows].ravel(), minlength=len(doubts))
     diameter = max(typical_diameter(areas[1:]), LEAST_DIAMETER) if areas[1:].any() else 0.0
-    detection = Detection(
+    return Detection(
         labels=labels,
         diameter=diameter,
         doubts=doubts,
@@ -158,7 +183,6 @@ def _detect(search: _Search) -> tuple[Detection, float]:
             area for _, area in sorted(suggestions, reverse=True)[:_MOST_SUGGESTIONS]
         ),
     )
-    return detection, diameter
 
 
 def _nearly_inside(inside: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -197,12 +221,13 @@ def object_at(
     """The outline of an object that the user points at, which the model may have passed over."""
     if not (0 <= x < image.width and 0 <= y < image.height):
         return None
-    search = _search(image, model, replace(settings, diameter=diameter or settings.diameter))
+    image = model.fitted_to(image) if model else image
+    search = plane_search(image, model, replace(settings, diameter=diameter or settings.diameter))
     clicked = Area(int(x), int(y), int(x) + 1, int(y) + 1)
     area = clicked.grown(round(_CLICK_REACH / search.zoom), image.pixels.shape)
     mask = outline_at(
-        fields=search.predict(area, search.zoom),
-        values=search.view.values(area, search.zoom),
+        fields=search.fields(image, area),
+        values=search.view(image).values(area, search.zoom),
         assembly=search.assembly,
         clicked=clicked.within(area),
         shape=area.shape,

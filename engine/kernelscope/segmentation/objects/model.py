@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,16 @@ from numpy.typing import ArrayLike
 from kernelscope.core.notices import InputError
 from kernelscope.data.image import Image, as_image, default_channel_names
 from kernelscope.data.objects import Example
+from kernelscope.data.volume import Volume
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.segmentation.objects.settings import LearningSettings
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.objects.learning.lesson import Lesson
     from kernelscope.segmentation.objects.learning.teaching import HeldOut
+    from kernelscope.segmentation.objects.volumes.lesson import VolumeLesson
+
+Picture = TypeVar("Picture", Image, Volume)
 
 
 class ObjectModel:
@@ -54,6 +58,7 @@ class ObjectModel:
     """
 
     lesson_: Lesson
+    volume_lesson_: VolumeLesson | None = None  # if any example was a volume
     held_out_: HeldOut | None
     channel_names_: tuple[str, ...]
     is_colour_: bool
@@ -68,7 +73,7 @@ class ObjectModel:
 
     @property
     def diameter_(self) -> float:
-        return self.lesson_.diameter
+        return (self.volume_lesson_ or self.lesson_).diameter
 
     def fit(self, images: Iterable[Image | ArrayLike], masks: Iterable[ArrayLike]) -> Self:
         """Learn from images in which every object is outlined.
@@ -130,13 +135,14 @@ class ObjectModel:
         )
         return self
 
-    def fitted_to(self, image: Image) -> Image:
-        """The image with the model's channels, in their order."""
+    def fitted_to(self, image: Picture) -> Picture:
+        """The image or volume with the model's channels, in their order."""
         if not hasattr(self, "lesson_"):
             raise InputError("not-fitted", "The model has learned nothing yet. Call its fit first.")
         return self._with_own_channels(image, like=f"the model {self.source}".strip())
 
-    def _with_own_channels(self, image: Image, like: str, name: str = "") -> Image:
+    def _with_own_channels(self, image: Picture, like: str, name: str = "") -> Picture:
+        values = image.voxels if isinstance(image, Volume) else image.pixels
         wanted = self.channel_names_
         names = image.channel_names
         if set(wanted) <= set(names):
@@ -147,7 +153,7 @@ class ObjectModel:
             and (default_channel_names(len(names), image.is_colour) in (names, wanted))
         ):
             order = list(range(len(names)))
-        elif len(wanted) == 1 and image.is_colour and not np.ptp(image.pixels, axis=2).any():
+        elif len(wanted) == 1 and image.is_colour and not np.ptp(values, axis=-1).any():
             order = [0]  # grey, saved as colour
         else:
             subject = image.path.name if image.path else name or "The image"
@@ -158,13 +164,12 @@ class ObjectModel:
             )
         if order == list(range(len(names))):
             return image
-        return replace(
-            image,
-            pixels=image.pixels[..., order],
-            channel_names=tuple(names[index] for index in order),
-            is_colour=self.is_colour_,
-            fixed_range=None,
+        picked = replace(
+            image, channel_names=tuple(names[index] for index in order), is_colour=self.is_colour_
         )
+        if isinstance(picked, Volume):
+            return replace(picked, voxels=values[..., order])
+        return replace(picked, pixels=values[..., order], fixed_range=None)
 
 
 def _example(image: Image, mask: np.ndarray, name: str) -> Example:
