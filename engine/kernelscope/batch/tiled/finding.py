@@ -17,8 +17,8 @@ from kernelscope.data.image import Image
 from kernelscope.data.tiles import Block
 from kernelscope.data.volume import Volume
 from kernelscope.io.models.objects import load_model
-from kernelscope.segmentation.objects.finding import Finder, settled
 from kernelscope.segmentation.objects.settings import FindingSettings
+from kernelscope.segmentation.objects.volumes.finder import Finder, settled
 
 
 class Found(NamedTuple):
