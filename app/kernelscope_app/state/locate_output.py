@@ -31,7 +31,7 @@ class _Searching(Settings):
 
 
 def apply_to_folder(session: Session, shown: Item, choice: BatchChoice) -> None:
-    """With the page and channels of the shown image."""
+    """On every plane, in the channels and axes of the shown image."""
     plan = LocatePlan(detector=detector_in_use(session))
     boxes = training(session)
 
@@ -40,8 +40,12 @@ def apply_to_folder(session: Session, shown: Item, choice: BatchChoice) -> None:
 
         saved = choice.output / "detector.npz"
         EXPORTS["detector"].run(saved, plan, get)
-        search = boxes.section.spec.search
-        return LocateTask(detector=saved, search=search, reading=boxes.readings[shown])
+        return LocateTask(
+            detector=saved,
+            search=boxes.section.spec.search,
+            reading=replace(boxes.readings[shown], page=1),
+            all_pages=True,
+        )
 
     def write_tables(batch: Batch, get: Evaluator) -> None:
         from kernelscope.batch.locating import write_found

@@ -236,7 +236,7 @@ class Detected(NamedTuple):
 @step("detections", shared=True)
 def _collect(
     findings: list[Finding | Notice],
-    paths: Sequence[Path],
+    planes: Sequence[tuple[Path, int]],
     detector: Trained,
     settings: SearchSettings,
 ) -> Detected:
@@ -245,22 +245,25 @@ def _collect(
     classes = detector.detector.classes
     images = []
     failed = []
-    for path, finding in zip(paths, findings, strict=True):
+    for (path, page), finding in zip(planes, findings, strict=True):
         if isinstance(finding, Notice):
             failed.append((path, finding))
         else:
             objects = finding.named(classes).objects_by(settings)
-            images.append(Detections(path, finding.size, objects))
+            images.append(Detections(path, finding.size, objects, page=page if page > 1 else None))
     problems = tuple(problem for _, problem in failed)
     return Detected(classes, images, problems=problems, failed=tuple(failed))
 
 
 def detections_of(
-    findings: Mapping[Path, Node[Finding]], detector: Input[Trained], settings: SearchSettings
+    findings: Mapping[tuple[Path, int], Node[Finding]],
+    detector: Input[Trained],
+    settings: SearchSettings,
 ) -> Node[Detected]:
+    """The findings are by file and page."""
     return _collect.node(
         findings=[Attempt(node) for node in findings.values()],
-        paths=tuple(findings),
+        planes=tuple(findings),
         detector=detector,
         settings=settings,
     )

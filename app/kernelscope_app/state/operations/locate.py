@@ -178,11 +178,14 @@ def tallies(session: Session) -> dict[Item, Tally]:
     return found
 
 
-def _findings(session: Session, detector: Input[Trained]) -> dict[Path, Node[Finding]]:
-    opened = session.document.items_of(Kind.IMAGE)
-    images = [item for item in opened if not is_too_large(session, item)]
-    searches = {item.path: search_in(session, item, detector).finding for item in images}
-    return {path: finding for path, finding in searches.items() if finding}
+def _findings(session: Session, detector: Input[Trained]) -> dict[tuple[Path, int], Node[Finding]]:
+    """Of each image's shown page, by file and page."""
+    findings = {}
+    for item in session.document.items_of(Kind.IMAGE):
+        finding = search_in(session, item, detector).finding
+        if finding and not is_too_large(session, item):
+            findings[item.path, reading_of(session, item).page] = finding
+    return findings
 
 
 def evaluation(session: Session) -> Node[Evaluation | None] | None:

@@ -81,6 +81,12 @@ def is_drawn_in_tiles(series: Series, format: str) -> bool:
     return pixels > MAX_PIXELS or pixels * len(series.channel_names) > MAX_VALUES
 
 
+def viewed_layout(session: Session, item: Item) -> Layout | None:
+    """None until its header has been read, or if it cannot be."""
+    header: _Header | None = session.store.summary(_opened(session, item))
+    return header.layout if header else None
+
+
 def is_too_large(session: Session, item: Item) -> bool | None:
     """Whether its shown plane is never to be held whole. None until its header has been read.
 

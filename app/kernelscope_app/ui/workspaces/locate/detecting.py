@@ -68,7 +68,7 @@ class Detecting:
             parent,
             self._dialogs,
             offered={kind: each for kind, each in EXPORTS.items() if each.needs == "detections"},
-            about=f"Finds {listed(detector.classes)} in every image of a folder.",
+            about=f"Finds {listed(detector.classes)} in every plane of a folder's images.",
             near=shown.path.parent,
             then=functools.partial(locate_output.apply_to_folder, self._session, shown),
         ).open()
