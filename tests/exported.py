@@ -65,7 +65,7 @@ class Exported:
         user, folder = self._user, self._new_folder()
         user.choose("File", "Export…")
         for box in user.visible(QCheckBox):
-            wanted = box.text().startswith(("Label image", "For all", *more_kinds))
+            wanted = box.text().startswith(("Label image (TIFF)", "For all", *more_kinds))
             if box.isChecked() != wanted:
                 click(box)
         user.set("Into the folder", folder)

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from kernelscope.core import digests, progress
+from kernelscope.core import progress
 from kernelscope.data.tables.looks import look_of
 from kernelscope_app.state.labels import PART_KEY, ROW_KEY, PlaneKey, RowKeys
 
@@ -125,6 +125,8 @@ def _find_plain_rows(keys: NDArray, own: NDArray, trust_ids: bool) -> NDArray[np
 
 
 def _part_keys(origins: Origins) -> RowKeys:
+    from kernelscope.io.images.opening import content_digest
+
     assert origins.boxes is not None
     keys = np.zeros(len(origins.boxes), PART_KEY)
     keys["plane"] = origins.plane_of_row
@@ -132,8 +134,9 @@ def _part_keys(origins: Origins) -> RowKeys:
     if origins.masks:
         points = origins.boxes[:, :2] + _innermost_pixels(origins)
         keys["box"] = np.hstack([points, points + 1])
+    contents = {path: content_digest(path) for path in {plane.source for plane in origins.planes}}
     planes = tuple(
-        PlaneKey(plane.source.as_posix(), digests.file_digest(plane.source) or "", plane.page)
+        PlaneKey(plane.source.as_posix(), contents[plane.source] or "", plane.page)
         for plane in origins.planes
     )
     return RowKeys(keys, planes)

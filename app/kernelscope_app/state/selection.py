@@ -32,8 +32,9 @@ class SelectedObjects:
         places = (origins.planes[plane][:2] for plane in planes.tolist())
         return cls(dict(zip(places, groups, strict=True)))
 
-    def at(self, place: Place) -> NDArray[np.int64]:
-        return self.numbers.get(place, _NONE)
+    def at(self, *places: Place) -> NDArray[np.int64]:
+        """Of one plane, or of the planes of one volume."""
+        return np.unique(np.concatenate([self.numbers.get(place, _NONE) for place in places]))
 
     def rows_in(self, origins: Origins) -> NDArray[np.intp]:
         found = [np.empty(0, np.intp)]

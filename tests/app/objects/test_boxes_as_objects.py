@@ -119,7 +119,7 @@ def test_rows_are_the_drawn_boxes_and_the_found_ones_besides(folder):
 
 def test_a_kept_project_outlines_its_boxes_on_the_page_that_all_tabs_share(user):
     user.open(KEPT / "project.kscope")
-    assert (user.tab, user.file_states) == ("Objects", ["3 objects"])
+    assert (user.tab, user.file_states) == ("Objects", ["3 objects (page 2 of 2)"])
     assert "on page 2 of 2" in user.texts() and not user.unsaved
     user.set("Page", 1)
     user.settle()

@@ -180,24 +180,24 @@ def test_scale_filters_and_rings_reach_the_export(user, exported, measured):
 def test_pages_and_channels_keep_their_own_corrections(user, exported, command, tmp_path):
     blank = np.full((120, 160), 25, np.uint8)
     pages = np.array([[blank, nuclei_grid(count)[0]] for count in (12, 7)])
-    metadata = {"axes": "ZCYX", "Channel": {"Name": ["GFP", "DAPI"]}}
+    metadata = {"axes": "TCYX", "Channel": {"Name": ["GFP", "DAPI"]}}
     tifffile.imwrite(tmp_path / "s.ome.tif", pages, metadata=metadata)
     open_in_objects(user, tmp_path / "s.ome.tif")
     assert user.field("Nuclei in").currentText() == "auto: DAPI"
     use(user, "Delete", (20, 20), (60, 20))
-    user.set("Page", 2)
+    user.set("Time", 2)
     user.settle()
-    assert user.file_states == ["7 nuclei"]
+    assert user.file_states == ["7 nuclei (frame 2 of 2)"]
     use(user, "Delete", (100, 20))
     counts = pd.read_csv(exported.object_folder() / "counts.csv")
-    assert counts[["page", "count"]].to_numpy().tolist() == [[2, 6]]
-    assert command(*user.copy_command())[1][0]["objects"] == 6
-    user.set("Page", 1)
+    assert counts[["page", "count"]].to_numpy().tolist() == [[1, 10], [2, 6]]
+    assert [record["objects"] for record in command(*user.copy_command())[1][:2]] == [10, 6]
+    user.set("Time", 1)
     user.settle()
-    assert user.file_states == ["10 nuclei, corrected"]
+    assert user.file_states == ["10 nuclei, corrected (frame 1 of 2)"]
     user.set("Nuclei in", "GFP")
     user.settle()
-    assert user.file_states == ["0 nuclei, corrected"]
+    assert user.file_states == ["0 nuclei, corrected (frame 1 of 2)"]
 
 
 def test_a_folder_is_counted_reviewed_and_exported(user, exported, command, tmp_path, monkeypatch):

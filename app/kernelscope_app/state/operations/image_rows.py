@@ -52,7 +52,11 @@ def _object_rows(work: ObjectsWork, name: str, describing: Describing) -> list[N
     if problem:  # one that has no mask or boxes must not get nuclei instead
         return [_refuse.node(source=Source(work.item.path), name=name, problem=problem)]
     pages = work.of_every_page()
-    rows = [parts.object_rows(each.plan, name, describing) for each in pages]
+    layout = work.header.layout if work.header else None
+    rows = [
+        parts.object_rows(each.plan, name, describing, layout=layout, axes=work.reading.axes)
+        for each in pages
+    ]
     if len(pages) == 1:
         return rows
     # The pages take turns in one place of the store, but the rows of each are held.

@@ -2,7 +2,7 @@
 
 from kernelscope.data.tables.origins import Origins
 from kernelscope_app.state.document import Derivation, Item, Kind
-from kernelscope_app.state.sections import CORRECTIONS, READING
+from kernelscope_app.state.operations.reading import change_reading
 from kernelscope_app.state.selection import Focus
 from kernelscope_app.state.session import Session
 
@@ -13,17 +13,14 @@ def show_row(session: Session, table: Item, origins: Origins, row: int) -> None:
     plane = origins.plane(row)
     with document.quiet():
         [image] = document.open([Item(plane.source, Kind.IMAGE)])
-        if table.derivation is None:  # any other table follows the page that its tab shows
-            _turn_to(session, image, plane.page)
+        # A table of regions or boxes follows the page that its tab shows.
+        if table.derivation in (None, Derivation.OBJECTS):
+            if plane.axes:
+                change_reading(session, image, {"axes": plane.axes}, "Change Axes")
+            change_reading(session, image, {"page": plane.page}, "Change Page")
         area = origins.area(row)
         framed = table.derivation is not Derivation.OBJECTS
         session.pointing.focus = Focus(image.id, area, framed) if area else None
-
-
-def _turn_to(session: Session, image: Item, page: int) -> None:
-    gesture = object()
-    for section in (READING, CORRECTIONS):
-        session.document.change(image.id, section, {"page": page}, "Change Page", gesture)
 
 
 def workspace_for(table: Item) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -24,6 +25,11 @@ class ObjectClasses(NamedTuple):
     counts: list[int]  # in all images
     members: dict[Place, list[NDArray]]  # the numbers of each class's objects
 
+    def members_in(self, places: Sequence[Place]) -> list[NDArray]:
+        """Of one plane, or of the planes of one volume."""
+        by_plane = (self.members[place] for place in places if place in self.members)
+        return [np.concatenate(numbers) for numbers in zip(*by_plane, strict=True)]
+
 
 @step("shown object classes")
 def _show_classes(labelled: Table, prediction: Prediction, saved: bool) -> ObjectClasses | None:
@@ -34,7 +40,8 @@ def _show_classes(labelled: Table, prediction: Prediction, saved: bool) -> Objec
     if classes.predicted is None or origins is None or origins.numbers is None:
         return None
     ends = np.bincount(origins.plane_of_row, minlength=len(origins.planes)).cumsum()[:-1]
-    by_plane = zip(np.split(origins.numbers, ends), np.split(classes.predicted, ends), strict=True)
+    order = np.argsort(origins.plane_of_row, kind="stable")
+    by_plane = ((origins.numbers[rows], classes.predicted[rows]) for rows in np.split(order, ends))
     members = {
         (plane.source, plane.page): [numbers[codes == code] for code in range(len(classes.names))]
         for plane, (numbers, codes) in zip(origins.planes, by_plane, strict=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernelscope.core import progress
-from kernelscope.data.axes import TIME
+from kernelscope.data.axes import DEPTH, TIME
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state.jobs import Job
 from kernelscope_app.state.operations.objects.work import ObjectsWork
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 COUNT = "count"
 _JOB = "measure all frames"
+_MOST_UNASKED_PIXELS = 32_000_000  # of a series; a larger one would hold up exports for long
 
 Figures = dict[str, float]  # COUNT, and the mean of each column
 _Key = tuple[str | None, str]  # the file's content, and the digest of the frame's analysis
@@ -39,6 +40,13 @@ def frame_count(work: ObjectsWork) -> int:
     return work.series.size(TIME)
 
 
+def _is_small(work: ObjectsWork) -> bool:
+    assert work.series
+    series = work.series
+    planes = series.size(TIME) * (series.size(DEPTH) if work.is_volume else 1)
+    return planes * series.height * series.width <= _MOST_UNASKED_PIXELS
+
+
 class Frames:
     """Only figures are kept, so a series of any length fits. A change outdates just its frames."""
 
@@ -47,28 +55,42 @@ class Frames:
         self._on_change = on_change
         self._figures: dict[_Key, Figures] = {}
         self._frames: list[ObjectsWork] = []
+        self._content: str | None = None  # of their file
         self._job: Job | None = None
+        self._was_begun = False  # so that a Stop or a failure is not tried again unasked
 
     @property
     def is_running(self) -> bool:
         return self._job is not None
 
     def _key(self, frame: ObjectsWork) -> _Key:
-        return self._session.store.contents.get(frame.item.path), frame.plan.analysis.digest
+        return self._content, frame.plan.analysis.digest
 
     def follow(self, work: ObjectsWork) -> list[Figures | None]:
         """Those of each frame, with None for one that is not measured as things are now."""
         count = frame_count(work)
         if count == 1:
-            self._frames = []
+            self._take([], content=None)
             return []
         first = work.at(work.page_at(time=0, depth=0) if work.is_volume else work.page_at(time=0))
-        if not self._frames or self._frames[0] != first:
-            self._frames = [first.at(first.page_at(time=time)) for time in range(count)]
-        if shown := self._session.store.current(work.shown):
-            if (key := self._key(work)) not in self._figures:
-                self._figures[key] = _figures_of(shown.table)
-        return [self._figures.get(self._key(frame)) for frame in self._frames]
+        content = self._session.store.contents.get(work.item.path)
+        if self._frames[:1] != [first] or content != self._content:
+            self._take([first.at(first.page_at(time=time)) for time in range(count)], content)
+        shown = self._session.store.current(work.shown)
+        if shown and self._key(work) not in self._figures:
+            self._figures[self._key(work)] = _figures_of(shown.table)
+        figures = [self._figures.get(self._key(frame)) for frame in self._frames]
+        if shown and not all(figures) and not self._was_begun and _is_small(work):
+            self.measure()
+        return figures
+
+    def _take(self, frames: list[ObjectsWork], content: str | None) -> None:
+        if self._job:
+            self._session.jobs.cancel(_JOB)
+        self._job = None
+        self._frames = frames
+        self._content = content
+        self._was_begun = False
 
     def measure(self) -> None:
         """Those that are lacking. What is done before a Stop is kept."""
@@ -90,7 +112,8 @@ class Frames:
             self._on_change()
 
         def on_end(job: Job, _result: None) -> None:
-            self._job = None
+            if job is self._job:
+                self._job = None
             if job.error:
                 self._session.post(job.error)
             self._on_change()
@@ -98,7 +121,7 @@ class Frames:
         title = f"Frames of {self._frames[0].item.path.name}"
         job = Job(_JOB, title, work_through, on_end=on_end, on_partial=take)
         self._job = self._session.jobs.submit(job)
-        self._on_change()
+        self._was_begun = True
 
     def stop(self) -> None:
         if self._job:

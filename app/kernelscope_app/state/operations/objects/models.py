@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.data.axes import DEPTH, parse_axes
+from kernelscope.measurement.settings import MeasureSettings
 from kernelscope.segmentation.objects.settings import CorrectionSettings
 from kernelscope.workflows import objects
 from kernelscope.workflows.images import ImageReading
@@ -72,7 +73,15 @@ class Teaching:
             for page, load in zip(self.pages, seen, strict=True)
         ]
         pairs = [(Path(image), Path(mask)) for image, mask in self.section.example_files]
-        return objects.model_from(lessons, [Pairing(pairs, [])], self.section.spec.learning)
+        spec = self.section.spec
+        return objects.model_from(
+            lessons,
+            [Pairing(pairs, [])],
+            spec.learning,
+            # A pixel size alone changes nothing that is learned, so it must not outdate the model.
+            measuring=spec.measuring if spec.measuring.z_step else MeasureSettings(),
+            flat=spec.finding.flat,
+        )
 
 
 def _never_loaded() -> NDArray[np.int32]:

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from kernelscope.batch.object_finding import ObjectsTask, write_tables
-from kernelscope.batch.object_items import items_for, micrographs_in
+from kernelscope.batch.object_items import Micrograph, items_for, micrographs_in
+from kernelscope.batch.pages import layout_of
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
 from kernelscope.batch.segmenting import inputs_at_risk
-from kernelscope.batch.task import Item, Watch, saved_model
-from kernelscope.core.digests import file_digest
+from kernelscope.batch.task import Item, saved_model
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.data.axes import UNNAMED
 from kernelscope.data.boxes import Box
 from kernelscope.io.exports.boxes import Boxed, write_coco
+from kernelscope.io.images.opening import content_digest
 from kernelscope.localisation.settings import SearchSettings
 from kernelscope.workflows import locate, objects
 from kernelscope.workflows.command_line import Folder, flags
-from kernelscope.workflows.images import ImageReading
-from kernelscope.workflows.objects import BatchSpec, ObjectsPlan, Trained
+from kernelscope.workflows.images import WHOLE_FIRST_PAGE, ImageReading
+from kernelscope.workflows.objects import BatchSpec, ObjectsPlan, ObjectsSpec, Trained
 from kernelscope.workflows.objects_boxes import ImageBoxes
 from kernelscope.workflows.objects_corrections import CorrectedImage
 from kernelscope.workflows.objects_exports import MODEL_NAME, write_model
@@ -49,8 +51,20 @@ class _Searching(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OnShownPages(ObjectsTask):
-    pages: tuple[tuple[Path, int], ...]  # of the images that are not at their first
+class _AsRead(ObjectsTask):
+    """Each file has its own axes, and its own page for boxes."""
+
+    readings: tuple[tuple[Path, ImageReading], ...]  # of those that are not read plainly
+    all_pages: bool = True
+
+    def spec_of(self, item: Item) -> ObjectsSpec:
+        spec = super().spec_of(item)
+        reading = dict(self.readings).get(item.path, WHOLE_FIRST_PAGE)
+        return replace(spec, reading=replace(reading, page=item.page or reading.page))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OnFolder(_AsRead):
     searching: _Searching | None = None  # for the images that bring no boxes
 
     @property
@@ -66,21 +80,19 @@ class _OnShownPages(ObjectsTask):
         assert not isinstance(found, Notice)
         return found
 
-    def __call__(self, item: Item, watch: Watch) -> list[Record]:
-        spec = self.spec.with_values({"page": dict(self.pages).get(item.path, 1)})
-        return ObjectsTask.__call__(replace(self, spec=spec), item, watch)
-
 
 @dataclass(frozen=True, kw_only=True)
-class _AsShown(ObjectsTask):
+class _AsShown(_AsRead):
     """Takes the store's results, so it runs only in the window's process."""
 
     work: Mapping[Path, ObjectsWork] = field(compare=False)
     store: ResultStore = field(compare=False)
 
+    def boxes_of(self, item: Item) -> Input[ImageBoxes] | None:
+        return self.work[item.path].plan.boxes
+
     def prepare(self, item: Item, page: int, record: Record) -> tuple[ObjectsPlan, Evaluator]:
-        work = self.work[item.path]
-        record.fields["page"] = work.page
+        work = self.work[item.path].at(page)
         record.fields["corrections"] = len(edits_of(work.corrections))
         if work.problem:
             raise InputError(work.problem.code, work.problem.text)
@@ -101,16 +113,28 @@ class Output(NamedTuple):
     def masks(self) -> Path | None:
         return Path(self.section.masks) if self.section.masks else None
 
+    def with_headers(self, get: Evaluator) -> "Output":
+        """A file that cannot be opened fails later, under its own name."""
+        read = list(self.work)
+        for index, work in enumerate(read):
+            with suppress(InputError):
+                read[index] = work.with_header(get)
+        return self._replace(work=read)
+
+    def readings(self) -> tuple[tuple[Path, ImageReading], ...]:
+        pairs = ((work.item.path, work.batch_reading) for work in self.work)
+        return tuple((path, reading) for path, reading in pairs if reading != WHOLE_FIRST_PAGE)
+
     def batch_spec(self) -> BatchSpec:
         corrected = [
             CorrectedImage(
                 path=work.item.path,
-                content=self.contents.get(work.item.path) or file_digest(work.item.path),
+                content=self.contents.get(work.item.path) or content_digest(work.item.path),
                 corrections=work.corrections,
                 page=work.page,
             )
-            for work in self.work
-            if work.corrections.corrections
+            for shown in self.work
+            for work in shown.of_corrected_pages()
         ]
         return objects.for_batch(self.section.spec, corrected)
 
@@ -142,19 +166,23 @@ def _write_tables_in(folder: Path) -> Callable[[Batch, Evaluator], None]:
 
 
 def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> None:
-    """Open images as they are shown. What is out of date or unloaded is worked out first."""
+    """Every plane and frame of open images. What is not held is worked out first."""
     sources = session.document.contents.sources
 
     def make(get: Evaluator) -> Batch:
-        images = [image for work in output.work for image in micrographs_in(work.item.path)]
-        items, _ = items_for(images, BatchSpec(), masks=output.masks)
+        read = output.with_headers(get)
+        paths = [work.item.path for work in read.work]
+        images = [Micrograph(path, PurePosixPath(path.name)) for path in paths]
+        items, _ = items_for(images, read.batch_spec(), masks=output.masks)
         task = _AsShown(
             spec=output.section.spec,
             folder=folder,
             kinds=tuple(kinds),
             model=output.saved_model(lambda: folder, get),
             protected=inputs_at_risk(sources, folder),
-            work={work.item.path: work for work in output.work},
+            readings=read.readings(),
+            may_tile=any(work.is_too_large for work in read.work),
+            work=dict(zip(paths, read.work, strict=True)),
             store=session.store,
         )
         return Batch(task, items, output=None)
@@ -163,17 +191,25 @@ def export(session: Session, output: Output, folder: Path, kinds: list[str]) -> 
     run_batch(session, title, folder, make, _write_tables_in(folder), is_export=True)
 
 
+def _with_unnamed_pages(items: Sequence[Item]) -> list[Path]:
+    layouts = ((item.path, layout_of(item, axes=None)) for item in items)
+    return [path for path, layout in layouts if layout and UNNAMED in layout.series[0].page_axes]
+
+
 def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> None:
-    """Those of its images that are open get their page, their boxes and their corrections."""
+    """Those of its images that are open get their axes, their boxes and their corrections.
+
+    The unnamed pages of the others are taken for what the user says of the shown image's.
+    """
     sources = session.document.contents.sources
-    pages = [(work.item.path, work.page) for work in output.work]
     folder = choice.output
     of_boxes = takes_boxes(output.section)
     detector = detector_in_use(session) if of_boxes else None
     shown = session.document.current
+    reading = reading_of(session, shown) if shown else WHOLE_FIRST_PAGE
     searching = _Searching(
         detector=folder / "detector.npz",
-        reading=ImageReading(channels=reading_of(session, shown).channels if shown else None),
+        reading=ImageReading(channels=reading.channels),
         search=session.document.get(NO_ITEM, LOCATE).spec.search,
     )
 
@@ -187,14 +223,20 @@ def apply_to_folder(session: Session, output: Output, choice: BatchChoice) -> No
         elif of_boxes:
             boxes = {image.path: NO_BOXES for image in images}
         boxes |= {image.path: tuple(image.boxes) for image in output.boxes(get)}
-        items, _ = items_for(images, output.batch_spec(), masks=output.masks, boxes=boxes)
-        task = _OnShownPages(
+        read = output.with_headers(get)
+        items, _ = items_for(images, read.batch_spec(), masks=output.masks, boxes=boxes)
+        readings = list(read.readings())
+        if reading.axes:
+            opened = {work.item.path for work in output.work}
+            unnamed = _with_unnamed_pages([item for item in items if item.path not in opened])
+            readings += [(path, ImageReading(axes=reading.axes)) for path in unnamed]
+        task = _OnFolder(
             spec=output.section.spec,
             folder=folder,
             kinds=tuple(choice.kinds),
             model=output.saved_model(lambda: folder, get),
             protected=inputs_at_risk([*sources, *(image.path for image in images)], folder),
-            pages=tuple((path, page) for path, page in pages if page > 1),
+            readings=tuple(readings),
             searching=searching if detector else None,
         )
         return Batch(task, items, output=folder, skip_done=choice.skip_done)
@@ -210,7 +252,8 @@ def _is_all_of(folder: Path, paths: list[Path]) -> bool:
 
 
 def command(output: Output, get: Evaluator, folder: Folder) -> list[object]:
-    """A command takes one page number, which all of these images must be at."""
+    """A command takes one reading, which all of these images must share."""
+    output = output.with_headers(get)
     paths = [work.item.path for work in output.work]
     home = paths[0].parent
     inputs = [home] if len(paths) > 1 and _is_all_of(home, paths) else paths
@@ -227,5 +270,5 @@ def command(output: Output, get: Evaluator, folder: Folder) -> list[object]:
         words += ["--model", model]
     # The model holds its own features and seed.
     learning = objects.ObjectsSpec().learning.values()
-    spec = output.batch_spec().with_values({"page": output.work[0].page, **learning})
+    spec = output.batch_spec().with_values({**output.work[0].batch_reading.values(), **learning})
     return [*words, *flags(objects.COMMAND, spec, folder)]

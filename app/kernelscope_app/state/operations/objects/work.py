@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from kernelscope.batch.tiled.choice import can_be_held
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import Position, Series
 from kernelscope.data.image import Image
@@ -94,10 +95,13 @@ class ObjectsWork:
         return replace(self, header=get(self.header_node))
 
     def is_read_like(self, other: ObjectsWork) -> bool:
-        """Whether one command can take both. Only boxes tie it to a page."""
-        if self.plan.boxes or other.plan.boxes:
-            return self.reading == other.reading
-        return replace(self.reading, page=1) == replace(other.reading, page=1)
+        """Whether one command can take both."""
+        return self.batch_reading == other.batch_reading
+
+    @property
+    def batch_reading(self) -> ImageReading:
+        """A batch takes every page. Only boxes tie it to one."""
+        return self.reading if isinstance(self.given, Node) else replace(self.reading, page=1)
 
     @cached_property
     def position(self) -> Position | None:
@@ -113,7 +117,11 @@ class ObjectsWork:
 
     @property
     def is_too_large(self) -> bool:
-        return bool(self.header and self.position and self.header.too_large[self.position.series])
+        """Whether its plane, or its volume, is never held whole."""
+        if self.header is None or self.position is None or self.series is None:
+            return False
+        is_plane_too_large = self.header.too_large[self.position.series]
+        return is_plane_too_large or not can_be_held(self.series, flat=not self.is_volume)
 
     @cached_property
     def is_volume(self) -> bool:
@@ -138,6 +146,13 @@ class ObjectsWork:
     @property
     def place(self) -> Place:
         return self.item.path, self.page
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Those that its objects may have in a table, where each is shown by one section."""
+        if self.header is None or not self.is_volume:
+            return [self.place]
+        return [(self.item.path, page) for page in self.header.layout.volume_pages(self.page)]
 
     @property
     def problem(self) -> Notice | None:
@@ -178,6 +193,13 @@ class ObjectsWork:
             analysis=self.plan.analysis,
             gain=_gain(self.corrections),
         )
+
+    def of_corrected_pages(self) -> list[ObjectsWork]:
+        """One for each volume, frame or plane that has corrections, and that a batch would take."""
+        if isinstance(self.given, Node):
+            return [self]
+        marked = (self.at(page) for page, _ in self.marks.pages)
+        return [each for each in marked if each.page == each.reading.page]
 
     def of_every_page(self) -> list[ObjectsWork]:
         """One for each of the file's volumes, frames or planes. Boxes are on the shown one only."""

@@ -91,7 +91,8 @@ class ImagePane(QWidget):
         for button in self._steps:
             button.setVisible(len(origins.planes) > 1)
         rows = origins.rows_in(self._plane)
-        caption = origins.planes[self._plane].name
+        plane = origins.planes[self._plane]
+        caption = plane.name if plane.page == 1 else f"{plane.name}, page {plane.page}"
         if origins.boxes is not None:
             caption += f": {counted(len(rows), 'row')}"
         shown = self._shown

@@ -31,13 +31,13 @@ class ClassLegend(QWidget):
         self.setMinimumWidth(1)  # long names must not widen the window
         self.hide()
 
-    def show_classes(self, classes: ObjectClasses | None, place: Place) -> None:
+    def show_classes(self, classes: ObjectClasses | None, places: list[Place]) -> None:
         from kernelscope.render.colouring import hex_colour
 
         self.setVisible(classes is not None)
         if classes is None:
             return
-        here = classes.members.get(place) if len(classes.members) > 1 else None
+        here = classes.members_in(places) if classes.members.keys() - places else None
         counts = [
             f"{count:,} ({len(here[code]):,} here)" if here else f"{count:,}"
             for code, count in enumerate(classes.counts)

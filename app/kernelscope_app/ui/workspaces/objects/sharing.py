@@ -23,24 +23,25 @@ class Sharing:
         self._draft: Draft | None = None
         self.classes: ObjectClasses | None = None
 
-    def follow(self, place: Place) -> None:
-        """Called at each refresh."""
+    def follow(self, places: list[Place]) -> None:
+        """Called at each refresh, with the shown plane or with all those of the shown volume."""
+        place = places[0]
         draft = self._correcting.draft
         has_arrived = place != self._place or self._draft is None
         is_found_anew = not has_arrived and draft is not None and draft is not self._draft
         self._place = place
         self._draft = draft
         if draft:
-            self._share_selection(place, has_arrived)
+            self._share_selection(places, has_arrived)
         self._follow_classes(is_found_anew)
 
-    def _share_selection(self, place: Place, has_arrived: bool) -> None:
+    def _share_selection(self, places: list[Place], has_arrived: bool) -> None:
         pointing = self._session.pointing
-        shared = pointing.selected.at(place)
+        shared = pointing.selected.at(*places)
         if has_arrived:
             self._correcting.select(shared)
-        elif not np.array_equal(self._correcting.selection, shared):
-            pointing.selected = SelectedObjects({place: self._correcting.selection})
+        elif not np.array_equal(np.sort(self._correcting.selection), shared):
+            pointing.selected = SelectedObjects(dict.fromkeys(places, self._correcting.selection))
 
     def _follow_classes(self, is_found_anew: bool) -> None:
         """A correction keeps the other objects' numbers, so their classes stay on show."""

@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 
 from kernelscope.data.axes import DEPTH
 from kernelscope.data.objects import Area
-from kernelscope.measurement.units import time_step_of
+from kernelscope.measurement.units import time_step_of, typed_length
 from kernelscope_app.state.operations import objects
 from kernelscope_app.state.operations.objects import ObjectsWork, Tally
 from kernelscope_app.state.operations.objects.frames import Frames
@@ -70,8 +70,8 @@ class Views:
         if self._session.pointing.wants_zoom(work.item.id):
             self.canvas.leave_overview()
         self._take_picture(work, before)
-        self._sharing.follow(work.place)
-        self.canvas.legend.show_classes(self._sharing.classes, work.place)
+        self._sharing.follow(work.places)
+        self.canvas.legend.show_classes(self._sharing.classes, work.places)
         every = objects.all_work(self._session)
         tallies = [objects.tally_of(self._store, each) for each in every]
         self._show_heading(work, tallies, was_stopped)
@@ -170,12 +170,17 @@ class Views:
             focus=self._session.pointing.focus_in(work.item.id),
         )
         if classes := self._sharing.classes:
-            members = classes.members.get(work.place, ())
+            members = classes.members_in(work.places)
             scene = scene._replace(members=members, class_colours=classes.colours)
         self.canvas.show_scene(scene)
         self.canvas.stack.show_item(work.item)
         is_outlined = draft and work.is_volume and self.canvas.tools.outlines.isChecked()
-        self.canvas.stack.show_labels(draft.labels if draft and is_outlined else None)
+        measuring = work.spec.measuring
+        self.canvas.stack.show_labels(
+            draft.labels if draft and is_outlined else None,
+            z_step=typed_length("z_step", measuring.z_step) if measuring.z_step else None,
+            time_step=time_step_of(None, measuring.time_step),
+        )
         self._show_frames(work)
         if picture:
             zoom_to_focus(self.canvas.viewer, picture.image, self._session.pointing, work.item.id)
@@ -199,6 +204,7 @@ class Views:
             self._frames.stop()
         else:
             self._frames.measure()
+        self._services.refresh()
 
     def _on_hover(self, position: tuple[int, int] | None) -> None:
         """Why a gesture did nothing stays in the status line until the next one."""

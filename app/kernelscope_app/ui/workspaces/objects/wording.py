@@ -53,7 +53,8 @@ def notices_on(work: ObjectsWork) -> list[Notice]:
     if work.is_too_large:
         text = (
             f"{work.item.path.name} is too large to hold, so it is only shown here. Export finds "
-            "and measures all its objects tile by tile, with these settings and this model."
+            "and measures all its objects tile by tile, with these settings and this model. "
+            "To try settings or to teach, open a crop of it."
         )
         return [Notice("info", "shown-only", text)]
     if work.header is None or work.header.layout.pages == 1:
