@@ -56,3 +56,19 @@ def _repeat_first_chunk(level: Path, rows: int, columns: int) -> None:
         if row or column:
             (level / str(row)).mkdir(exist_ok=True)
             (level / str(row) / str(column)).hardlink_to(level / "0" / "0")
+
+
+def nuclei_patchwork(data: Path, side: int) -> NDArray:
+    """Squares of the crowded examples, cut and turned at random, so that no two tiles are alike."""
+    random = np.random.default_rng(0)
+    masks = sorted((data / "nuclei" / "crowded" / "examples").glob("*.masks.png"))
+    images = [ks.read_image(mask.with_name(mask.name.replace(".masks", ""))) for mask in masks]
+    patch = min(min(image.height, image.width) for image in images) * 9 // 10
+
+    def square() -> NDArray:
+        image = images[random.integers(len(images))]
+        y, x = random.integers([image.height - patch, image.width - patch])
+        return np.rot90(image.pixels[y : y + patch, x : x + patch, 0], random.integers(4))
+
+    count = math.ceil(side / patch)
+    return np.block([[square() for _ in range(count)] for _ in range(count)])[:side, :side]
