@@ -97,7 +97,9 @@ def _with_pooled_strokes(task: SegmentTask, items: list[Item], reporter: Reporte
         if classes.notices:  # on strokes that could not be used
             raise InputError(classes.notices[0].code, classes.notices[0].text)
         save_classes(classes, path)
-    reporter.say(f"Learned from the strokes on {counted(len(task.own_strokes), 'image')} -> {path}")
+    has_pages = not task.own_strokes.keys() <= {item.stem for item in items}
+    painted = counted(len(task.own_strokes), "plane" if has_pages else "image")
+    reporter.say(f"Learned from the strokes on {painted} -> {path}")
     return replace(task, classes=path)
 
 

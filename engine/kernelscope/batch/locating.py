@@ -31,7 +31,9 @@ class LocateTask:
         return [self.detector]
 
     def parts(self, item: Item) -> list[Item]:
-        return pages.each_page(item, self.reading.axes) if self.all_pages else [item]
+        if not self.all_pages:
+            return [item]
+        return pages.each_page(item, pages.layout_of(item, self.reading.axes))
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         with recorded("image", item.path, watch(pages.title_of(item))) as record:
@@ -44,7 +46,9 @@ class LocateTask:
             objects = finding.objects_by(self.search)
             counts = counts_of(objects, finding.class_names)
             width, height = finding.size
-            record.notices += pages.telling_of_others(finding.notices, image, self.all_pages)
+            record.notices += pages.telling_of_others(
+                finding.notices, page, image.pages, self.all_pages
+            )
             record.fields |= {
                 "pages": image.pages,
                 "width": width,
@@ -55,7 +59,7 @@ class LocateTask:
             }
             if self.keep_findings:
                 record.result = finding
-            record.text = _described(pages.place_of(image, self.all_pages), objects, counts)
+            record.text = _described(pages.place_of(record, self.all_pages), objects, counts)
         return [record]
 
 

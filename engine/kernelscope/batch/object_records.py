@@ -15,9 +15,9 @@ from kernelscope.data.axes import TIME, UNNAMED, Layout
 from kernelscope.data.image import PixelSize
 from kernelscope.data.volume import Volume
 from kernelscope.io.writing import write_csv
-from kernelscope.measurement import units
 from kernelscope.workflows import objects
 from kernelscope.workflows.objects import ObjectsPlan, ObjectsSpec
+from kernelscope.workflows.objects.frames import place_of
 from kernelscope.workflows.objects_exports import columns_of
 from kernelscope.workflows.steps import Evaluator
 
@@ -32,21 +32,14 @@ _OF_EACH_ROW = ("series", "frame", "time")  # also in the table of objects
 
 def add_position(record: Record, layout: Layout, page: int, spec: ObjectsSpec) -> None:
     """Before the work, so that a frame that fails is known too."""
-    position = layout.position(page)
-    series = layout.series[position.series]
+    series = layout.series_of(page)
     record.fields |= {"page": page, "pages": layout.pages}
     if spec.reading.axes:
         record.fields["axes"] = spec.reading.axes
-    if len(layout.series) > 1:
-        record.fields["series"] = position.series + 1
+    record.fields |= place_of(layout, page, spec.measuring.time_step)
     if series.size(TIME) > 1:
-        step = units.time_step_of(series.time_step, spec.measuring.time_step)
-        record.fields |= {
-            "frame": position.time + 1,
-            "time": None if step is None else _rounded(position.time * step),
-            "frames": series.size(TIME),
-        }
-        if step is None:
+        record.fields["frames"] = series.size(TIME)
+        if record.fields["time"] is None:
             text = "The file gives no time between frames, so `time` is blank. Use --time-step 30s."
             record.notices.append(Notice("warning", "no-time-step", text))
     if series.size(UNNAMED) > 1 and not spec.reading.axes:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from kernelscope.batch.records import Record
 from kernelscope.batch.task import Item
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import Layout
-from kernelscope.data.image import Image
 
 NOT_FINISHED = Notice("error", "stopped", "The batch was stopped before the end of this image.")
 
@@ -20,8 +20,7 @@ def layout_of(item: Item, axes: str | None) -> Layout | None:
         return None
 
 
-def each_page(item: Item, axes: str | None) -> list[Item]:
-    layout = layout_of(item, axes)
+def each_page(item: Item, layout: Layout | None) -> list[Item]:
     if layout is None or layout.pages == 1:
         return [item]
     return [item._replace(page=page) for page in range(1, layout.pages + 1)]
@@ -32,18 +31,21 @@ def title_of(item: Item) -> str:
     return item.path.name if item.page is None else f"{item.path.name}, page {item.page}"
 
 
-def place_of(image: Image, all_pages: bool) -> str:
+def place_of(record: Record, all_pages: bool) -> str:
     """For the line that reports a result."""
-    return f"{image.path}, page {image.page}" if all_pages and image.pages > 1 else str(image.path)
+    image, page, pages = (record.fields[key] for key in ("image", "page", "pages"))
+    return f"{image}, page {page}" if all_pages and pages > 1 else image
 
 
-def telling_of_others(notices: Iterable[Notice], image: Image, all_pages: bool) -> list[Notice]:
+def telling_of_others(
+    notices: Iterable[Notice], page: int, pages: int, all_pages: bool
+) -> list[Notice]:
     """The notice of which page was read also says how to get the others, unless they follow."""
     others = [notice for notice in notices if notice.code != "pages"]
-    if all_pages or image.pages == 1:
+    if all_pages or pages == 1:
         return others
     text = (
-        f"Page {image.page} of {image.pages}. The other pages were not done; "
+        f"Page {page} of {pages}. The other pages were not done; "
         "for them, use --page N or --page all."
     )
     return [Notice("info", "pages", text), *others]

@@ -7,13 +7,15 @@ from pathlib import Path
 from kernelscope.batch import pages
 from kernelscope.batch.records import Record, recorded
 from kernelscope.batch.running import Batch
-from kernelscope.batch.task import Item, Watch, saved_model
+from kernelscope.batch.task import Item, Watch, Workers, saved_model
+from kernelscope.batch.tiled.choice import TiledResult, goes_in_tiles, is_tiled
 from kernelscope.core.notices import InputError, Notice, counted
+from kernelscope.data.axes import Layout
 from kernelscope.io.paths import output_stems
 from kernelscope.io.writing import write_csv
 from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.workflows import segment
-from kernelscope.workflows.images import image_of
+from kernelscope.workflows.images import image_of, layout_of
 from kernelscope.workflows.segment import (
     Applied,
     OverlaySettings,
@@ -36,7 +38,8 @@ class SegmentTask:
     overlay: OverlaySettings = field(default_factory=OverlaySettings)
     all_pages: bool = False
     strokes: Path | None = None
-    own_strokes: Mapping[str, Path] = field(default_factory=dict)  # by the stem of their image
+    # By the stem of their image, which means the spec's page, or by that of their page.
+    own_strokes: Mapping[str, Path] = field(default_factory=dict)
     classes: Path | None = None
     tabulate: bool = False  # whether each record holds its rows of the combined table
     # Painted classes need none, so they are solved for only if someone will read them.
@@ -56,6 +59,7 @@ class SegmentTask:
         file = self.strokes
         if page == self.spec.reading.page:
             file = self.own_strokes.get(item.stem, file)
+        file = self.own_strokes.get(page_stem(item.stem, page), file)
         strokes = segment.read_strokes.node(image=image, source=Source(file)) if file else None
         return PaintedImage(item.path.name, image, spec=self.spec, strokes=strokes)
 
@@ -72,9 +76,8 @@ class SegmentTask:
 
     def pooled_classes(self, items: Sequence[Item]) -> PaintedClasses:
         """Those that all of `own_strokes` teach, on top of any saved ones."""
-        page = self.spec.reading.page
         painted = [
-            self._painted_image(item, page) for item in items if item.stem in self.own_strokes
+            self._painted_image(item, page) for item in items for page in self._pages_painted(item)
         ]
         first = self._applied()
         if first is None:
@@ -82,6 +85,12 @@ class SegmentTask:
             painted.remove(leader)
             first = segment.first_classes(leader)
         return Evaluator()(segment.pooled(first, painted).classes)
+
+    def _pages_painted(self, item: Item) -> list[int]:
+        numbers = {_page_named(stem, item) for stem in self.own_strokes}
+        if item.stem in self.own_strokes:
+            numbers.add(self.spec.reading.page)
+        return sorted(filter(None, numbers))
 
     def write_tables(self, batch: Batch, path: Path) -> None:
         """The table of all regions or objects, and with objects the count of every image."""
@@ -91,7 +100,87 @@ class SegmentTask:
             write_csv(counts, _COUNT_COLUMNS, _count_rows(batch))
 
     def parts(self, item: Item) -> list[Item]:
-        return pages.each_page(item, self.spec.reading.axes) if self.all_pages else [item]
+        layout = pages.layout_of(item, self.spec.reading.axes)
+        if layout is None or self.spec.reading.page > layout.pages:
+            return [item]
+        parts = pages.each_page(item, layout) if self.all_pages else [item]
+        try:
+            return [part._replace(tiled=self._is_tiled(part, layout)) for part in parts]
+        except InputError:  # `in_tiles` says why
+            return [item._replace(tiled=True)]
+
+    def _is_tiled(self, item: Item, layout: Layout) -> bool:
+        page = item.page or self.spec.reading.page
+        series = layout.series_of(page)
+        if not is_tiled(series, flat=True):
+            return False
+        from kernelscope.batch.tiled.classes import kinds_for, needing_whole
+
+        plan = self.plan(item, page)
+        kinds = [kind for kind in self.kinds if EXPORTS[kind].is_possible(plan)]
+        saved = None
+        if self.classes:
+            saved = Evaluator()(saved_model(segment.load_classes, self.classes))
+        needs = needing_whole(kinds_for(series, kinds), saved, strokes=plan.strokes is not None)
+        return goes_in_tiles(item.path.name, series, flat=True, needs_whole=needs)
+
+    def in_tiles(self, item: Item, watch: Watch, workers: Workers) -> list[Record]:
+        from kernelscope.batch.tiled.classes import classify_in_tiles, kinds_for
+
+        with recorded("image", item.path, watch(pages.title_of(item))) as record:
+            stem = self._start(item, record)
+            page = item.page or self.spec.reading.page
+            layout = Evaluator()(layout_of(Source(item.path), self.spec.reading.axes))
+            is_whole_file = self.all_pages and item.page is None
+            for part in pages.each_page(item, layout) if is_whole_file else [item]:
+                self._is_tiled(part, layout)  # refuses what can be neither held nor tiled
+            assert self.classes
+            plan = self.plan(item, page)
+            series = layout.series_of(page)
+            result = classify_in_tiles(
+                item.path,
+                self.spec.with_values({"page": page}),
+                classes=self.classes,
+                folder=self.folder,
+                stem=stem,
+                kinds=kinds_for(series, [k for k in self.kinds if EXPORTS[k].is_possible(plan)]),
+                protected=[*self.protected, *self.files],
+                processes=workers.processes,
+                scheduler=workers.scheduler,
+            )
+            self._add_tiled_result(record, result, layout, page)
+        return [record]
+
+    def _add_tiled_result(
+        self, record: Record, result: TiledResult, layout: Layout, page: int
+    ) -> None:
+        assert self.classes
+        names = Evaluator()(saved_model(segment.load_classes, self.classes)).names
+        series = layout.series_of(page)
+        record.notices += pages.telling_of_others(
+            result.notices, page, layout.pages, self.all_pages
+        )
+        record.fields |= {
+            "page": page,
+            "pages": layout.pages,
+            "width": series.width,
+            "height": series.height,
+            "regions": len(names),
+            "features": self.spec.solve.features,
+            "method": None,
+            "eigenvalues": [],
+            "outputs": {kind: str(path) for kind, path in result.outputs.items()},
+            "classes": {str(number): name for number, name in names.items()},
+        }
+        found = counted(len(names), "class")
+        if self.spec.counting.objects is not None:
+            record.fields["objects"] = result.count
+            found = counted(result.count, "object")
+        output = next(iter(result.outputs.values()))
+        record.text = f"{pages.place_of(record, self.all_pages)}: {found} -> {output}"
+        if self.tabulate:
+            record.table = {"image": [record.fields["image"]], "page": [page]}
+            record.table_file = str(result.rows)
 
     def __call__(self, item: Item, watch: Watch) -> list[Record]:
         with recorded("image", item.path, watch(pages.title_of(item))) as record:
@@ -122,7 +211,9 @@ class SegmentTask:
         result = get(plan.result)
         regions = result.regions if result.painted else int(result.lookup(result.regions).max())
         is_solved = self.reports_eigenvalues or not result.painted
-        record.notices += pages.telling_of_others(result.notices, image, self.all_pages)
+        record.notices += pages.telling_of_others(
+            result.notices, image.page, image.pages, self.all_pages
+        )
         record.fields |= {
             "page": image.page,
             "pages": image.pages,
@@ -141,7 +232,7 @@ class SegmentTask:
             record.fields["objects"] = int(get(plan.objects).max())
             found = counted(record.fields["objects"], "object")
         output = next(iter(written.values()), self.folder)
-        record.text = f"{pages.place_of(image, self.all_pages)}: {found} -> {output}"
+        record.text = f"{pages.place_of(record, self.all_pages)}: {found} -> {output}"
         if self.tabulate:
             table = get(plan.object_table or plan.region_table)
             rows = len(table["area_px"])
@@ -165,11 +256,22 @@ def _count_rows(batch: Batch) -> Iterator[list[object]]:
             yield [str(item.path), None, None, pages.NOT_FINISHED.text]
 
 
+def _page_named(stem: str, item: Item) -> int | None:
+    """The number, if this is the stem of one of the item's pages."""
+    number = stem.rpartition("-")[2]
+    is_its_page = number.isdecimal() and stem == page_stem(item.stem, int(number))
+    return int(number) if is_its_page else None
+
+
 def strokes_in(folder: Path, items: Sequence[Item]) -> dict[str, Path]:
-    """The file of strokes for each image that has one there, by the image's stem."""
+    """The file of strokes for each image or page that has one there, by its stem."""
     suffix = EXPORTS["strokes"].suffix
     files = {item.stem: folder / (item.stem + suffix) for item in items}
     found = {stem: file for stem, file in files.items() if file.is_file()}
+    for file in folder.glob(f"*.page-*{suffix}"):
+        stem = file.name.removesuffix(suffix)
+        if any(_page_named(stem, item) for item in items):
+            found[stem] = file
     if items and not found:
         example = items[0].stem + suffix
         text = f"{folder} holds no strokes for these images. Name each like {example}."

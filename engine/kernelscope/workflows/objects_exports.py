@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
-from kernelscope.data.axes import Spacing
 from kernelscope.data.image import Image
 from kernelscope.data.volume import Volume
 from kernelscope.io.writing import refuse_inputs, replacing, write_csv
@@ -49,14 +48,10 @@ def _write_calibrated(field: str, path: Path, plan: ObjectsPlan, get: Evaluator)
     image = get(plan.image)
     analysis = get(plan.analysis)
     labels = getattr(analysis, field)
-    size = analysis.pixel_size
     if isinstance(image, Volume):
         write_label_stack(path, labels, axes="ZYX", spacing=image.spacing)
-    elif path.suffix == ".zarr":
-        spacing = Spacing(None, size.y, size.x, size.unit) if size else None
-        write_label_stack(path, labels, axes="YX", spacing=spacing)
     else:
-        write_label_tiff(path, replace(image, pixel_size=size), labels)
+        write_label_tiff(path, replace(image, pixel_size=analysis.pixel_size), labels)
 
 
 def _brightened(image: Image) -> Image:

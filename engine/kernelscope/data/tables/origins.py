@@ -17,6 +17,7 @@ class Plane(NamedTuple):
     source: Path
     page: int
     name: str  # its path below the folder that was given, with forward slashes
+    axes: str | None = None  # as the user named them, since that may change how pages count
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,19 @@ class Origins:
     boxes: NDArray[np.int32] | None = None  # x0, y0, x1, y1
     masks: Masks | None = None
     numbers: NDArray[np.integer] | None = None  # by which the plane knows each of its parts
+
+    @classmethod
+    def empty(cls, plane: Plane) -> Self:
+        return cls.of_labels(plane, np.zeros((1, 1), np.int32), numbers=np.empty(0, np.int64))
+
+    @classmethod
+    def of_boxes(cls, plane: Plane, boxes: NDArray, numbers: NDArray) -> Self:
+        return cls(
+            planes=(plane,),
+            plane_of_row=np.zeros(len(boxes), np.intp),
+            boxes=boxes.astype(np.int32),
+            numbers=numbers,
+        )
 
     @classmethod
     def of_labels(cls, plane: Plane, labels: NDArray[np.integer], numbers: NDArray) -> Self:

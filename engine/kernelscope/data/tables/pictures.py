@@ -22,24 +22,30 @@ IMAGE = "image"
 FOLDER = "folder"
 PATH = "path"
 PAGE = "page"
+TOP_PAGE = "top_page"  # of the volume that an object lies in
+AXES = "axes"
 OBJECT = "object"
 BOX = ("x0", "y0", "x1", "y1")
 # These say where a part is, and not what it is like.
-OF_THE_PLACE = (PAGE, OBJECT, *BOX, "x", "y", "centre_x", "centre_y", "touches_border")
+OF_THE_PLACE = (
+    *(PAGE, TOP_PAGE, OBJECT, *BOX, "z0", "z1"),
+    *("x", "y", "z", "centre_x", "centre_y", "touches_border"),
+)
 
 _OF_A_CHANNEL = re.compile(r"(cell_|ring_)?(mean|std|min|max|sum)_.+")
 _OF_THE_SHAPE = re.compile(
-    r".+_(px|um|um2)|circularity|eccentricity|solidity|neighbours|(cell_|ring_)?spots"
+    r".+_(px|px2|um|um2|um3)|circularity|sphericity|eccentricity|solidity|neighbours"
+    r"|(cell_|ring_)?spots"
 )
 _MOST_REASONS = 3  # given in full, of the images that were left out
 
 
 @dataclass(frozen=True, eq=False)
 class PlaneRows:
-    """The objects, boxes or regions of one plane. There may be none."""
+    """The objects, boxes or regions of one plane or volume. There may be none."""
 
     origins: Origins
-    pages: int  # of the plane's file
+    mark: int | None  # the frame or page that its ids name; None if the file has no other
     measured: pd.DataFrame
     look: str | None  # the kind of description
     looks: NDArray[np.float32] | None
@@ -64,6 +70,9 @@ def origin_columns(origins: Origins) -> list[Column]:
     paths = np.array([str(plane.source.absolute()) for plane in origins.planes], object)
     pages = np.array([plane.page for plane in origins.planes])
     columns = [Column(PATH, paths[origins.plane_of_row]), Column(PAGE, pages[origins.plane_of_row])]
+    if any(plane.axes for plane in origins.planes):
+        axes = (origins.planes[plane].axes or "" for plane in origins.plane_of_row.tolist())
+        columns.append(text_column(AXES, axes))
     if origins.numbers is not None:
         columns.append(Column(OBJECT, origins.numbers.astype(np.int64)))
     if origins.boxes is not None:
@@ -133,8 +142,8 @@ def table_of_planes(
     folders = np.array([folder_of(name) for name in names], object)
     if folders.any():
         ignored.append(Column(FOLDER, folders[origins.plane_of_row]))
-    for name in filled[0].notes:
-        ignored.append(Column(name, np.concatenate([plane.notes[name] for plane in filled])))
+    notes = pd.concat([pd.DataFrame(each.notes, index=range(len(each))) for each in filled])
+    ignored += [Column(str(name), cells.to_numpy()) for name, cells in notes.items()]
     frame = pd.concat([plane.measured for plane in filled], ignore_index=True)
     features, others, remarks = sort_measurements(frame, origins.plane_of_row)
     ignored += [column for column in others if column.name not in (PAGE, OBJECT, *BOX)]
@@ -181,7 +190,7 @@ def _ids(planes: Sequence[PlaneRows]) -> list[str]:
     ids = []
     for rows in planes:
         plane = rows.origins.planes[0]
-        stem = f"{plane.name}#{plane.page}" if rows.pages > 1 else plane.name
+        stem = plane.name if rows.mark is None else f"{plane.name}#{rows.mark}"
         assert rows.origins.numbers is not None
         ids += [f"{stem}#{number}" for number in rows.origins.numbers.tolist()]
     return ids
@@ -195,9 +204,20 @@ def sort_measurements(
     unused = set(OF_THE_PLACE)
     notices = []
     in_micrometres = [
-        name for name in columns if name.endswith(("_um", "_um2")) and not _is_of_channel(name)
+        name
+        for name in columns
+        if name.endswith(("_um", "_um2", "_um3")) and not _is_of_channel(name)
     ]
-    if "area_um2" in columns and np.isnan(columns["area_um2"]).any():
+    if any(np.isnan(columns.get(name, 0)).any() for name in ("volume_px", "volume_um3")):
+        shapes = filter(_OF_THE_SHAPE.fullmatch, columns)
+        lacking = [name for name in shapes if np.isnan(columns[name]).any()]
+        unused.update(lacking)
+        text = (
+            "Only some images are volumes, or only some volumes state their spacing, so these are "
+            f"no features: {listed(lacking)}."
+        )
+        notices.append(Notice("warning", "mixed-units", text))
+    elif "area_um2" in columns and np.isnan(columns["area_um2"]).any():
         _fill_in_pixels(columns, in_micrometres)
         unused.update(in_micrometres)
         text = (
@@ -205,7 +225,7 @@ def sort_measurements(
             "If their magnifications differ, measure each with its pixel size."
         )
         notices.append(Notice("warning", "mixed-units", text))
-    else:  # an area is given in both units, and must not count twice
+    else:  # an area or a volume is given in both units, and must not count twice
         unused.update(map(_name_in_pixels, in_micrometres))
 
     plane_count = len(np.unique(plane_of_row))

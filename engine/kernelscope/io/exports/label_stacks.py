@@ -94,8 +94,8 @@ def write_label_stack(
 ) -> None:
     highest = int(labels.max())
     if path.suffix != ".zarr" and _fits_imagej(labels.shape, highest):
-        scale = _Scale(axes, spacing_in_micrometres(spacing), time_step)
-        _write_imagej(path, labels, scale, highest)
+        # In the image's own unit, which ImageJ takes whatever it is.
+        _write_imagej(path, labels, _Scale(axes, spacing, time_step), highest)
         return
     with open_label_stack(
         path, axes=axes, shape=labels.shape, spacing=spacing, time_step=time_step
@@ -182,7 +182,7 @@ def _write_imagej(path: Path, labels: Any, scale: _Scale, highest: int) -> None:
     resolution = None
     if spacing := scale.spacing:
         resolution = (1 / spacing.x, 1 / spacing.y)
-        metadata["unit"] = "um"
+        metadata["unit"] = spacing.unit.replace("µ", "u").encode("ascii", "replace").decode()
         if spacing.z and DEPTH in scale.axes:
             metadata["spacing"] = spacing.z
     if scale.time_step and TIME in scale.axes:

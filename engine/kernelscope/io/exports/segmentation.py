@@ -8,6 +8,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from kernelscope.core import progress
+from kernelscope.data.axes import Spacing
 from kernelscope.data.image import Image
 from kernelscope.features.levels import to_rgb
 from kernelscope.io.writing import replacing
@@ -68,16 +69,12 @@ def write_masks(folder: Path, labels: NDArray) -> None:
 
 
 def write_label_tiff(path: Path, image: Image, labels: NDArray) -> None:
-    import tifffile
+    """Calibrated as the image is. A name that ends in .zarr gives an OME-Zarr instead."""
+    from kernelscope.io.exports.label_stacks import write_label_stack
 
-    calibration: dict = {}
-    if size := image.pixel_size:
-        unit = size.unit.replace("µ", "u").encode("ascii", "replace").decode()
-        calibration = {"resolution": (1 / size.x, 1 / size.y), "metadata": {"unit": unit}}
-    imagej_type = np.uint16 if labels.max() < 2**16 else np.float32  # ImageJ has no int32
-    with replacing(path) as file:
-        ids = labels.astype(imagej_type)
-        tifffile.imwrite(file, ids, imagej=True, compression="zlib", **calibration)
+    size = image.pixel_size
+    spacing = Spacing(None, size.y, size.x, size.unit) if size else None
+    write_label_stack(path, labels, axes="YX", spacing=spacing)
 
 
 def measured_columns(image: Image, labels: NDArray, id_column: str) -> dict[str, list]:

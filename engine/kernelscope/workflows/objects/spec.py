@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +18,6 @@ from kernelscope.segmentation.objects.settings import (
 )
 from kernelscope.workflows.images import ImageReading
 from kernelscope.workflows.objects_corrections import CorrectedImage
-
-if TYPE_CHECKING:
-    pass
 
 COMMAND = "objects"
 Labels = NDArray[np.int32]

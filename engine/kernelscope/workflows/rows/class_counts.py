@@ -12,13 +12,21 @@ from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column, text_column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.origins import Origins, Plane
-from kernelscope.data.tables.pictures import IMAGE, LABEL, PAGE, PATH, is_measurement
+from kernelscope.data.tables.pictures import (
+    AXES,
+    IMAGE,
+    LABEL,
+    PAGE,
+    PATH,
+    TOP_PAGE,
+    is_measurement,
+)
 from kernelscope.data.tables.table import Table
 from kernelscope.io.tables.reading import read_table
 from kernelscope.workflows.rows.classify import Prediction
 from kernelscope.workflows.rows.metadata import joined
 
-_NO_METADATA = (IMAGE, LABEL, PATH, "predicted", "confidence", "score")
+_NO_METADATA = (IMAGE, LABEL, PATH, AXES, "predicted", "confidence", "score")
 
 
 class _Units(NamedTuple):
@@ -51,7 +59,7 @@ def class_counts(table: Table, prediction: Prediction) -> dict[str, list]:
     if origins is None or (groups and origins.boxes is None):
         units = _groups(groups[0])
     else:
-        units = _images(origins, {plane: why.text for plane, why in table.left_out})
+        units = _images(table, origins)
     counts = np.zeros((units.size - len(units.errors), len(prediction.class_names)), int)
     np.add.at(counts, (units.of_row, prediction.predicted), 1)
 
@@ -80,12 +88,24 @@ def _groups(column: Column) -> _Units:
     return _Units({column.name: names}, of_row=codes, errors=[])
 
 
-def _images(origins: Origins, failed: dict[Plane, str]) -> _Units:
-    planes = (*origins.planes, *failed)
+def _images(table: Table, origins: Origins) -> _Units:
+    """The planes of a volume count as one, under its top page."""
+    tops = list(origins.planes)
+    for column in table.columns:
+        if column.name == TOP_PAGE:
+            for index, row in zip(*np.unique(origins.plane_of_row, return_index=True), strict=True):
+                if column.numbers[row] >= 1:
+                    tops[index] = tops[index]._replace(page=int(column.numbers[row]))
+    unit_of: dict[Plane, int] = {}
+    of_plane = np.array([unit_of.setdefault(top, len(unit_of)) for top in tops], np.intp)
+    failed = {plane: why.text for plane, why in table.left_out}
+    planes = (*unit_of, *failed)
     naming: dict[str, list] = {IMAGE: [plane.name for plane in planes]}
     if any(plane.page > 1 for plane in planes):
         naming[PAGE] = [plane.page for plane in planes]
-    return _Units(naming, origins.plane_of_row, errors=list(failed.values()), planes=planes)
+    return _Units(
+        naming, of_plane[origins.plane_of_row], errors=list(failed.values()), planes=planes
+    )
 
 
 def _of_the_sheet(table: Table, units: _Units, sheet: Path) -> dict[str, list]:

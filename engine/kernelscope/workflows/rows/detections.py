@@ -15,6 +15,7 @@ from kernelscope.data.tables.pictures import (
     BOX,
     IMAGE,
     OF_THE_PLACE,
+    PAGE,
     PlaneRows,
     free_name,
     table_of_planes,
@@ -34,17 +35,19 @@ def are_detections(cells: Table) -> bool:
 
 
 def table_of_detections(cells: Table, describe: str | None) -> Table:
-    """A box's number is its place among those of its image. Columns added by hand are kept."""
+    """A box's number is its place among those of its page. Columns added by hand are kept."""
     columns = {column.name: column for column in cells.columns}
     corners = np.column_stack([columns[name].numbers for name in BOX])
     is_box = (corners[:, 2:] > corners[:, :2]).all(axis=1)
     if not is_box.all():
         text = f"{cells.path.name} has no box in data row {is_box.argmin() + 1:,}. Correct it."
         raise InputError("bad-box", text)
-    rows_by_image: dict[str, list[int]] = {}
+    pages = np.nan_to_num(columns[PAGE].numbers, nan=1) if PAGE in columns else np.ones(len(cells))
+    rows_by_image: dict[tuple[str, int], list[int]] = {}
     for row, image in enumerate(unescaped(columns[IMAGE]).texts()):
-        rows_by_image.setdefault(image.strip().replace("\\", "/"), []).append(row)
-    shared_depth = _shared_depth(rows_by_image)
+        key = image.strip().replace("\\", "/"), int(pages[row])
+        rows_by_image.setdefault(key, []).append(row)
+    shared_depth = _shared_depth(written for written, _ in rows_by_image)
     notes = {
         free_name(name): column.cells
         for name, column in columns.items()
@@ -56,7 +59,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
     elsewhere = []
     failures: list[tuple[Plane, Notice]] = []
     with progress.stage("Describe", "boxes"):
-        for done, (written, rows) in enumerate(rows_by_image.items()):
+        for done, ((written, page), rows) in enumerate(rows_by_image.items()):
             progress.advance(
                 done / len(rows_by_image), f"{done:,} of {len(rows_by_image):,} images"
             )
@@ -64,9 +67,9 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
             try:
                 with progress.unlisted():
                     path = find_again(Path(written), near=cells.path.parent)
-                    plane = _described(path, name, corners[rows], describe)
+                    plane = _described(path, page, name, corners[rows], describe)
             except InputError as error:
-                failures.append((Plane(Path(written), page=1, name=name), error.notice))
+                failures.append((Plane(Path(written), page, name), error.notice))
                 continue
             if not path.as_posix().endswith(Path(written).as_posix()):
                 elsewhere.append(str(path))
@@ -87,8 +90,10 @@ def _shared_depth(paths: Iterable[str]) -> int:
     return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
-def _described(path: Path, name: str, corners: NDArray, describe: str | None) -> PlaneRows:
-    image = read_image(path)
+def _described(
+    path: Path, page: int, name: str, corners: NDArray, describe: str | None
+) -> PlaneRows:
+    image = read_image(path, page)
     if (corners[:, :2] >= (image.width, image.height)).any() or (corners[:, 2:] <= 0).any():
         text = f"{path.name} has boxes outside it, so it has changed. Run locate on it again."
         raise InputError("image-changed", text)

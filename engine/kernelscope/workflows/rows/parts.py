@@ -14,10 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
+from kernelscope.data.axes import Layout
 from kernelscope.data.image import Image
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.settings import Describing
+from kernelscope.data.volume import Volume
+from kernelscope.workflows.objects.frames import place_of
 from kernelscope.workflows.objects_boxes import CLASS, ImageBoxes
+from kernelscope.workflows.rows import volumes
 from kernelscope.workflows.rows.metadata import with_metadata
 from kernelscope.workflows.segment import SegmentPlan, cut_regions
 from kernelscope.workflows.steps import Attempt, Deferred, Node, step
@@ -43,7 +47,7 @@ def described(
     kind, notices = chosen_kind(describe)
     return PlaneRows(
         origins=origins,
-        pages=image.pages,
+        mark=image.page if image.pages > 1 else None,
         measured=measured,
         look=kind,
         looks=describe_parts(image, origins, kind) if len(measured) else None,
@@ -64,18 +68,54 @@ def _outlined(
 
 
 @step("rows of objects")
-def _object_rows(image: Image, analysis: Analysis, name: str, describe: str | None) -> PlaneRows:
+def _object_rows(
+    image: Image | Volume,
+    analysis: Analysis,
+    *,
+    name: str,
+    layout: Layout | None,
+    axes: str | None,
+    time_step: str | None,
+    describe: str | None,
+) -> PlaneRows:
+    assert image.path
     table = analysis.table
-    if CLASS not in table:
-        return _outlined(image, name, analysis.labels, table, describe)
-    rows = _outlined(image, name, analysis.labels, table.drop(columns=CLASS), describe)
-    return replace(rows, notes={CLASS: table[CLASS].to_numpy(object)})
+    plane = Plane(image.path, image.page, name, axes)
+    if isinstance(image, Volume):
+        mark = volumes.mark_of(layout, image.page) if layout else None
+        rows = volumes.described_sections(
+            image, plane, table, analysis.labels, mark=mark, describe=describe
+        )
+    else:
+        origins = Origins.of_labels(plane, analysis.labels, table["object"].to_numpy())
+        rows = described(image, origins, table.drop(columns=CLASS, errors="ignore"), describe)
+    notes = {CLASS: table[CLASS].to_numpy(object)} if CLASS in table else {}
+    if layout:
+        place = place_of(layout, image.page, time_step)
+        notes |= {column: np.full(len(rows), value, float) for column, value in place.items()}
+    return replace(rows, notes=notes | rows.notes)
 
 
-def object_rows(plan: ObjectsPlan, name: str, describing: Describing) -> Node[PlaneRows]:
-    """`name` is the image's path below its folder, with which its rows' ids start."""
+def object_rows(
+    plan: ObjectsPlan,
+    name: str,
+    describing: Describing,
+    *,
+    layout: Layout | None = None,
+    axes: str | None = None,
+) -> Node[PlaneRows]:
+    """`name` is the image's path below its folder, with which its rows' ids start.
+
+    A stack needs its `layout`, and the `axes` that this was read with.
+    """
     return _object_rows.node(
-        image=plan.image, analysis=plan.analysis, name=name, describe=describing.describe
+        image=plan.image,
+        analysis=plan.analysis,
+        name=name,
+        layout=layout if layout and layout.pages > 1 else None,
+        axes=axes,
+        time_step=plan.analysis.inputs["measuring"].time_step,
+        describe=describing.describe,
     )
 
 
@@ -86,12 +126,8 @@ def boxed(image: Image, name: str, corners: NDArray, describe: str | None) -> Pl
     size = np.array([image.width, image.height])
     starts = np.clip(np.rint(corners[:, :2]), 0, size - 1)
     stops = np.clip(np.rint(corners[:, 2:]), starts + 1, size)
-    origins = Origins(
-        planes=(_plane(image, name),),
-        plane_of_row=np.zeros(len(corners), np.intp),
-        boxes=np.hstack([starts, stops]).astype(np.int32),
-        numbers=np.arange(1, len(corners) + 1),
-    )
+    numbers = np.arange(1, len(corners) + 1)
+    origins = Origins.of_boxes(_plane(image, name), np.hstack([starts, stops]), numbers)
     measured = pd.DataFrame(stops - starts, columns=["width_px", "height_px"])
     return described(image, origins, measured, describe)
 

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 def read_plane(plane: Plane) -> "Pyramid":
-    from kernelscope.io.images.reading import read_image
+    from kernelscope.io.images.opening import open_image
     from kernelscope.render.pyramid import Pyramid
 
-    return Pyramid(read_image(plane.source, page=plane.page))
+    return Pyramid(open_image(plane.source, plane.axes).read(plane.page))
 
 
 def thumbnails_in(
