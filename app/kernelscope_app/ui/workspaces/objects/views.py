@@ -3,7 +3,6 @@
 from numpy.typing import NDArray
 
 from kernelscope.data.axes import DEPTH
-from kernelscope.data.objects import Area
 from kernelscope.measurement.units import time_step_of, typed_length
 from kernelscope_app.state.operations import objects
 from kernelscope_app.state.operations.objects import ObjectsWork, Tally
@@ -21,6 +20,7 @@ from kernelscope_app.ui.workspaces.objects.models import Models
 from kernelscope_app.ui.workspaces.objects.overview import Tile
 from kernelscope_app.ui.workspaces.objects.sharing import Sharing
 from kernelscope_app.ui.workspaces.objects.side_panel import SidePanel
+from kernelscope_app.ui.workspaces.objects.suggestions import Suggestions
 from kernelscope_app.ui.workspaces.objects.tools import GestureTool, ToolKind
 
 _SUGGESTION_CONTEXT = 1.6  # times its size is in view
@@ -41,8 +41,7 @@ class Views:
         self._picture: Picture | None = None
         self._pointer: tuple[int, int] | None = None
         self._told = ""  # the latest of Correcting's messages that was shown
-        self._suggestions: list[Area] = []
-        self._suggested: Area | None = None
+        self._suggestions = Suggestions()
         self.canvas = canvas = Canvas(services.session)
         self.side_panel = side = SidePanel(features)
         self._tool = GestureTool(correcting.perform, correcting.delete_selected, pan=canvas.pan)
@@ -66,7 +65,8 @@ class Views:
         if before is None or (before.item, before.reading) != (work.item, work.reading):
             self.canvas.leave_overview()
             self._tool.cancel()
-            self._suggested = None
+        if before is None or before.place != work.place:
+            self._suggestions.current = None
         if self._session.pointing.wants_zoom(work.item.id):
             self.canvas.leave_overview()
         self._take_picture(work, before)
@@ -139,18 +139,11 @@ class Views:
         side = self.side_panel
         detection = self._store.current(work.plan.detection)
         side.show_settings(objects.section_of(self._session), work, detection)
-        checked = work.checked_at(work.depth)
-        self._suggestions = [
-            area
-            for area in (detection.suggestions if detection else ())
-            if not any(Area.around([area, each]) == each for each in checked)
-        ]
-        if self._suggested not in self._suggestions:
-            self._suggested = None
+        self._suggestions.follow(work, detection, self._correcting.measured)
         models = self._models
         words = wording.model_words(objects.teaching(self._session), models.in_use, models.is_stale)
-        side.show_teaching(words, self._suggestion_title(), is_right=self._is_right(work))
-        side.suggest_button.setEnabled(bool(self._suggestions))
+        side.show_teaching(words, self._suggestions.title, is_right=self._is_right(work))
+        side.suggest_button.setEnabled(bool(self._suggestions.places))
         side.is_right.setEnabled(self._correcting.draft is not None)
 
     def _show_image(self, work: ObjectsWork) -> None:
@@ -166,7 +159,7 @@ class Views:
             selection=correcting.selection,
             checked=work.checked_at(correcting.depth),
             depth=correcting.depth,
-            suggested=[self._suggested] if self._suggested else [],
+            suggested=self._suggestions.areas_at(correcting.depth),
             focus=self._session.pointing.focus_in(work.item.id),
         )
         if classes := self._sharing.classes:
@@ -250,20 +243,14 @@ class Views:
         if work := self._work:
             change_reading(self._session, work.item, {"page": work.page_at(**along)}, "Change Page")
 
-    def _suggestion_title(self) -> str:
-        if self._suggested is None:
-            return "Show Where to Correct"
-        place = f"{self._suggestions.index(self._suggested) + 1} of {len(self._suggestions)}"
-        is_last = self._suggested == self._suggestions[-1]
-        return f"Place {place}: {'Finish' if is_last else 'Next'}"
-
     def _suggest_next(self) -> None:
         """Through the places, and then back to the whole image."""
-        following = self._suggestions.index(self._suggested) + 1 if self._suggested else 0
-        self._suggested = next(iter(self._suggestions[following:]), None)
+        place = self._suggestions.step()
         self.canvas.leave_overview()
         self._services.refresh()
-        if self._suggested:
-            self.canvas.go_to(self._suggested, _SUGGESTION_CONTEXT)
-        else:
+        if place is None:
             self.canvas.viewer.fit()
+            return
+        if self._work and self._work.is_volume:
+            self._turn_to(depth=place.depth)
+        self.canvas.go_to(place.area, _SUGGESTION_CONTEXT)

@@ -13,6 +13,7 @@ from kernelscope.workflows.objects import Trained
 from kernelscope_app.state.operations.objects import ObjectsWork, ShownObjects, Teaching, edits_of
 
 _CHANNELS_IN_STATUS = 8
+NO_SPACING = "no-spacing"  # the code of that notice
 SEPARATOR = "   ·   "
 
 
@@ -70,6 +71,14 @@ def notices_on(work: ObjectsWork) -> list[Notice]:
         f"To go back to those, {step} “Each plane on its own”."
     )
     return [Notice("info", "corrections-set-aside", text)]
+
+
+def on_missing_spacing(measured: ShownObjects) -> Notice:
+    """In place of the engine's notice, which names a command's flags."""
+    fields = {"Pixel size": measured.pixel_size, "Step in depth": measured.z_step}
+    missing = " and ".join(f"“{title}”" for title, value in fields.items() if value is None)
+    text = f"Spacing is missing, so voxels count as cubes. For µm³, type {missing}."
+    return Notice("warning", NO_SPACING, text)
 
 
 class ModelWords(NamedTuple):

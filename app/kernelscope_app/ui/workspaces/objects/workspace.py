@@ -244,6 +244,9 @@ class ObjectsWorkspace(Workspace):
         results = (picture and picture.image, detection, measured)
         for result in (self._models.in_use, *results):
             notices += result.notices if result else ()
+        if measured and any(notice.code == wording.NO_SPACING for notice in notices):
+            notices = [notice for notice in notices if notice.code != wording.NO_SPACING]
+            notices.append(wording.on_missing_spacing(measured))
         return [notice for notice in notices if notice.code != "pages"]  # the heading says it
 
     def file_status(self, item: Item) -> FileStatus:
