@@ -1,10 +1,8 @@
 """The outlined objects of a volume, from a stack of label images."""
 
-import math
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from skimage.measure import label
 
 from kernelscope.core import progress
@@ -17,6 +15,7 @@ from kernelscope.io.annotations.label_images import as_mask, values_of
 from kernelscope.io.annotations.mask import Mask
 from kernelscope.io.images.opening import open_image
 from kernelscope.io.paths import first_bytes
+from kernelscope.segmentation.objects.volumes.examples import is_a_few_planes
 
 _OUTLINE_SUFFIXES = (".zip", ".roi", ".geojson", ".json")
 
@@ -42,7 +41,7 @@ def read_mask_volume(path: Path, volume: Volume, as_example: bool = False) -> Ma
     if not mask.labels.any():
         text = f"{path.name} holds no objects. Check that it is the right mask for {image_name}."
         mask.notices.append(Notice("warning", "empty-mask", text))
-    elif as_example and mask.known is None and _is_a_few_planes(mask.labels, volume.anisotropy):
+    elif as_example and mask.known is None and is_a_few_planes(mask.labels, volume.anisotropy):
         return _known_where_outlined(path.name, mask)
     return mask
 
@@ -85,17 +84,6 @@ def _pages_for(source: ImageSource, volume: Volume) -> tuple[int, ...]:
         if layout.series[0].page_axes == series.page_axes[::-1]:  # counted the other way round
             return source.layout.volume_pages(source.layout.page_at(layout.position(volume.page)))
     return volume.plane_pages
-
-
-def _is_a_few_planes(labels: NDArray[np.int32], anisotropy: float) -> bool:
-    """Whether the outlined planes lie in slabs too thin to hold whole objects."""
-    is_outlined = labels.any(axis=(1, 2))
-    if is_outlined.all():
-        return False
-    thickest = np.bincount(label(is_outlined))[1:].max()
-    areas = [np.unique(plane[plane > 0], return_counts=True)[1] for plane in labels]
-    radius = math.sqrt(np.median(np.concatenate(areas)) / math.pi)
-    return bool(thickest == 1 or thickest * anisotropy < radius / 2)
 
 
 def _known_where_outlined(name: str, mask: Mask) -> Mask:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from kernelscope.core.notices import InputError
 from kernelscope.data.image import Image, as_image, default_channel_names
 from kernelscope.data.objects import Example
-from kernelscope.data.volume import Volume
+from kernelscope.data.source import ImageSource
+from kernelscope.data.volume import Volume, VolumeExample, as_volume
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.segmentation.objects.settings import LearningSettings
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 Picture = TypeVar("Picture", Image, Volume)
 
+_CLEAR_LEAD = 0.2  # in held-out F1
+_COLOUR_PLANES = ((1,), (3,), (4,))  # the axes after height and width
+
 
 class ObjectModel:
     """Learns objects from outlined examples, on top of the bundled nucleus network.
@@ -31,6 +35,7 @@ class ObjectModel:
     ----------
     features : {"colour", "deep"}, default "colour"
         "colour" uses filters of the image. "deep" adds DINOv2, which must have been downloaded.
+        It sees planes, so in volumes it serves only where outlines are linked from plane to plane.
     random_state : int, default 0
         Seeds the choice of training pixels.
 
@@ -58,7 +63,7 @@ class ObjectModel:
     """
 
     lesson_: Lesson
-    volume_lesson_: VolumeLesson | None = None  # if any example was a volume
+    volume_lesson_: VolumeLesson | None = None  # without it, `lesson_` serves for volumes too
     held_out_: HeldOut | None
     channel_names_: tuple[str, ...]
     is_colour_: bool
@@ -75,16 +80,19 @@ class ObjectModel:
     def diameter_(self) -> float:
         return (self.volume_lesson_ or self.lesson_).diameter
 
-    def fit(self, images: Iterable[Image | ArrayLike], masks: Iterable[ArrayLike]) -> Self:
-        """Learn from images in which every object is outlined.
+    def fit(
+        self, images: Iterable[Image | Volume | ImageSource | ArrayLike], masks: Iterable[ArrayLike]
+    ) -> Self:
+        """Learn from images or volumes in which every object is outlined.
 
         Parameters
         ----------
-        images : sequence of Image or array_like
-            All with the same channels.
-        masks : sequence of array_like of shape (height, width)
+        images : sequence of Image, ImageSource or array_like
+            All with the same channels. One whose mask has three axes is a volume.
+        masks : sequence of array_like of shape (height, width) or (depth, height, width)
             For each image, 0 for the background and a number for each object. A mask with one
-            value is split into its connected pieces.
+            value is split into its connected pieces. A volume may be outlined on a few separate
+            planes only; its empty planes are then not learned from.
 
         Returns
         -------
@@ -104,14 +112,15 @@ class ObjectModel:
             text = f"There are {len(images)} images and {len(masks)} masks. Give one for each."
             raise InputError("bad-examples", text)
         examples = [
-            _example(as_image(image), np.asarray(mask), name=f"image {number}")
+            _example(image, np.asarray(mask), name=f"image {number}")
             for number, (image, mask) in enumerate(zip(images, masks, strict=True), start=1)
         ]
         return self.fit_examples(examples)
 
-    def fit_examples(self, examples: Iterable[Example]) -> Self:
+    def fit_examples(self, examples: Iterable[Example | VolumeExample]) -> Self:
         """As `fit`, for examples that may be outlined only in part."""
         from kernelscope.segmentation.objects.learning.teaching import teach
+        from kernelscope.segmentation.objects.volumes.examples import planes_of
 
         settings = LearningSettings().with_values(
             {"features": self.features, "seed": self.random_state}
@@ -122,18 +131,44 @@ class ObjectModel:
         if not any(each.known is not None or each.labels.any() for each in examples):
             text = "No example has an outlined object. Correct some objects, or give their masks."
             raise InputError("no-examples", text)
-        first = min(examples, key=lambda each: len(each.image.channel_names))
-        self.channel_names_ = first.image.channel_names
-        self.is_colour_ = first.image.is_colour
+        first = min(examples, key=lambda each: len(_picture(each).channel_names))
+        self.channel_names_ = _picture(first).channel_names
+        self.is_colour_ = _picture(first).is_colour
         like = first.name or "the first example"
-        examples = [
+        planes = [
             replace(each, image=self._with_own_channels(each.image, like, name=each.name))
             for each in examples
+            if isinstance(each, Example)
         ]
+        volumes = [
+            each._replace(volume=self._with_own_channels(each.volume, like, name=each.name))
+            for each in examples
+            if isinstance(each, VolumeExample)
+        ]
+        planes += [plane for each in volumes for plane in planes_of(each)]
         self.lesson_, self.held_out_ = teach(
-            examples, is_deep=extractor.is_learned, seed=settings.seed
+            planes, is_deep=extractor.is_learned, seed=settings.seed
         )
+        self.volume_lesson_ = None
+        if volumes:
+            self._fit_volumes(volumes, settings.seed)
         return self
+
+    def _fit_volumes(self, examples: list[VolumeExample], seed: int) -> None:
+        from kernelscope.segmentation.objects.volumes.teaching import teach_volumes
+
+        lesson, held_out = teach_volumes(examples, seed=seed)
+        # Planes are seen in finer detail, so a look that is all texture may be learned only there.
+        is_better_in_planes = (
+            not lesson.is_familiar
+            and self.lesson_.processes
+            and self.held_out_
+            and held_out
+            and self.held_out_.f1 > held_out.f1 + _CLEAR_LEAD
+        )
+        if not is_better_in_planes:
+            self.volume_lesson_ = lesson
+            self.held_out_ = held_out
 
     def fitted_to(self, image: Picture) -> Picture:
         """The image or volume with the model's channels, in their order."""
@@ -172,12 +207,32 @@ class ObjectModel:
         return replace(picked, pixels=values[..., order], fixed_range=None)
 
 
-def _example(image: Image, mask: np.ndarray, name: str) -> Example:
+def _picture(example: Example | VolumeExample) -> Image | Volume:
+    return example.image if isinstance(example, Example) else example.volume
+
+
+def _held(source: Image | Volume | ImageSource | ArrayLike, has_depth: bool) -> Image | Volume:
+    if isinstance(source, Image | Volume):
+        return source
+    if isinstance(source, ImageSource):
+        return source.read_volume() if has_depth else source.read()
+    shape = np.shape(source)
+    is_plane = len(shape) < 3 or shape[2:] in _COLOUR_PLANES  # its mask may be in colours, too
+    return as_volume(source) if has_depth and not is_plane else as_image(source)
+
+
+def _example(
+    source: Image | Volume | ImageSource | ArrayLike, mask: np.ndarray, name: str
+) -> Example | VolumeExample:
     from scipy import ndimage
 
-    if mask.shape != (image.height, image.width):
+    from kernelscope.segmentation.objects.volumes.examples import volume_example
+
+    image = _held(source, has_depth=mask.ndim == 3)
+    shape = image.shape if isinstance(image, Volume) else (image.height, image.width)
+    if mask.shape != shape:
         text = (
-            f"The mask of {name} has the shape {mask.shape}, not {(image.height, image.width)}. "
+            f"The mask of {name} has the shape {mask.shape}, not {shape}. "
             "Give a mask of its image's size."
         )
         raise InputError("mask-size", text)
@@ -188,4 +243,6 @@ def _example(image: Image, mask: np.ndarray, name: str) -> Example:
     labels = numbers + (ids[0] != 0)
     if labels.max() == 1:
         labels, _ = ndimage.label(labels)
+    if isinstance(image, Volume):
+        return volume_example(image, labels.astype(np.int32), name)
     return Example(image, labels.astype(np.int32), name=name)

@@ -11,9 +11,8 @@ from kernelscope.data.objects import Area, Example, Patch
 from kernelscope.data.tiles import Tile, tiles_of
 from kernelscope.segmentation.objects.fields import fields_of
 from kernelscope.segmentation.objects.learning.descriptors import Channels, Plane
+from kernelscope.segmentation.objects.learning.regression import FOLDS, Outlined, deal_in_strips
 from kernelscope.segmentation.objects.views import View, resized_labels, zoomed_shape
-
-FOLDS = 3
 
 # In zoomed pixels.
 _SIDE = 360
@@ -23,17 +22,11 @@ _MOST_PIXELS = 1_500_000  # of all pieces
 
 
 @dataclass(eq=False)
-class Piece:
-    example: int
+class Piece(Outlined):
     view: View
     channels: Channels
     area: Area
     zoom: float
-    labels: NDArray[np.int32]  # zoomed, and numbered from 1
-    in_core: NDArray[np.bool_]  # false in the margin, which belongs to another piece
-    given: NDArray[np.bool_]  # where the user says that the labels are right
-    known: NDArray[np.bool_]  # that, and where they are taken to be
-    folds: NDArray[np.intp]  # for each column
 
     @cached_property
     def truth(self) -> Plane:
@@ -42,13 +35,6 @@ class Piece:
     @cached_property
     def filters(self) -> Plane:
         return self.channels.filters(self.area, self.zoom)
-
-    @property
-    def strips(self) -> list[tuple[int, slice]]:
-        """Each fold's columns, from left to right."""
-        folds, starts = np.unique(self.folds, return_index=True)
-        spans = itertools.pairwise([*starts.tolist(), len(self.folds)])
-        return [(fold, slice(*span)) for fold, span in zip(folds.tolist(), spans, strict=True)]
 
 
 def cut(
@@ -85,8 +71,7 @@ def cut(
             )
             pieces.append(piece)
             pixels += known.size
-    if pieces and len({piece.example for piece in pieces}) < FOLDS:
-        _deal_in_strips(pieces)
+    deal_in_strips(pieces)
     return pieces
 
 
@@ -110,14 +95,3 @@ def _tiles(example: Example, zoom: float) -> list[Tile]:
             object_pixels = np.count_nonzero(example.labels[square.window][known])
             scored.append((object_pixels, Tile(core, core.grown(round(_MARGIN / zoom), shape))))
     return [tile for _, tile in sorted(scored, reverse=True)]
-
-
-def _deal_in_strips(pieces: list[Piece]) -> None:
-    """With too few images to hold out whole ones, each fold is an equal share of the objects."""
-    # A known pixel of background counts a little, so that deletions are dealt too.
-    columns = [((piece.labels > 0) * piece.given + 0.02 * piece.given).sum(0) for piece in pieces]
-    before = np.concatenate(columns).cumsum()
-    folds = np.minimum(FOLDS * before / before[-1], FOLDS - 1).astype(np.intp)
-    ends = np.cumsum([len(each) for each in columns])
-    for piece, own in zip(pieces, np.split(folds, ends[:-1]), strict=True):
-        piece.folds = own

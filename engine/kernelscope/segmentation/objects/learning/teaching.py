@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.core.native import in_parallel
 from kernelscope.data.objects import Example
-from kernelscope.numerics.sparse_gp import SparseRegressor, fit_with_folds
+from kernelscope.numerics.sparse_gp import SparseRegressor
 from kernelscope.segmentation.objects import network
 from kernelscope.segmentation.objects.assembly import Assembly, candidates, typical_diameter
 from kernelscope.segmentation.objects.fields import DEPTH, INSIDE
@@ -21,9 +21,9 @@ from kernelscope.segmentation.objects.learning.lesson import (
     LEARNED,
     Lesson,
     deep_columns,
-    predicted,
 )
 from kernelscope.segmentation.objects.learning.pieces import Piece, cut
+from kernelscope.segmentation.objects.learning.regression import count_folds, fit_process
 from kernelscope.segmentation.objects.learning.scoring import matches
 from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
@@ -31,13 +31,8 @@ from kernelscope.segmentation.objects.views import View, candidate_views, resize
 
 # Tuned on held-out thirds of the examples of the five looks in docs/benchmarks.md.
 _FAMILIAR_F1 = 0.35  # of the network on the examples, above which it is the prior mean
-_INDUCING_POINTS = 600
-_TRAINING_PIXELS = 30_000
-_NOISE = 0.1
-_KERNEL_WIDTH = 0.9  # of all columns together, in their standard deviations
 _DEEP_WEIGHT = 2.0  # of a deep column, against a filter
 _DEEP_RIDGE = 0.3
-_FAR_SHARE = 0.1  # how often a pixel far from objects is drawn, against one near them
 _SURE_DOUBT = 0.15  # an object with less, which the user left alone, is taken to be right
 _CAUTION_WITH_NETWORK = 1.25
 _CAUTION_WITHOUT = 0.5
@@ -114,7 +109,7 @@ def teach(examples: list[Example], *, is_deep: bool, seed: int) -> tuple[Lesson,
         trust=choice.trust,
         assembly=choice.assembly,
     )
-    folds = len({fold for piece in pieces for fold in piece.folds[piece.given.any(0)].tolist()})
+    folds = count_folds(pieces)
     if folds < 2 or tally.true < folds:
         return lesson, None
     return lesson, HeldOut(tally.f1, untrained.given.f1, objects=tally.true, folds=folds)
@@ -181,40 +176,13 @@ def _fit(
     guesses: list[Plane] | None = None,
 ) -> tuple[SparseRegressor, list[Plane]]:
     """The process, and for each piece what the other folds predict."""
-    chances = []
+    nearness = []
     for index, piece in enumerate(pieces):
         occupied = piece.truth[INSIDE]
         if guesses:  # false objects are as instructive as true ones
             occupied = np.maximum(occupied, guesses[index][INSIDE])
-        near = np.minimum(1, 4 * cv2.GaussianBlur(occupied, (0, 0), 4))
-        chances.append((_FAR_SHARE + near) * piece.known)
-    scale = _TRAINING_PIXELS / sum(each.sum() for each in chances)
-    rows, values, folds = [], [], []
-    for piece, planes, target, chance in zip(pieces, columns, targets, chances, strict=True):
-        y, x = np.nonzero(random.random(chance.shape) < scale * chance)
-        rows.append(np.concatenate([plane[:, y, x] for plane in planes]).T)
-        values.append(target[:, y, x].T)
-        folds.append(piece.folds[x])
-    whole, without = fit_with_folds(
-        np.ascontiguousarray(np.vstack(rows)),
-        np.vstack(values),
-        np.concatenate(folds),
-        column_weights=(weights / np.linalg.norm(weights) / _KERNEL_WIDTH).astype(np.float32),
-        inducing=_INDUCING_POINTS,
-        noise=_NOISE,
-        random=random,
-    )
-    held_out = [
-        np.concatenate(
-            [
-                predicted(without.get(fold, whole), [plane[..., strip] for plane in planes])
-                for fold, strip in piece.strips
-            ],
-            axis=2,
-        )
-        for piece, planes in zip(pieces, columns, strict=True)
-    ]
-    return whole, held_out
+        nearness.append(np.minimum(1, 4 * cv2.GaussianBlur(occupied, (0, 0), 4)))
+    return fit_process(pieces, columns, targets, weights=weights, nearness=nearness, random=random)
 
 
 def _fit_deep(pieces: list[Piece]) -> tuple[NDArray[np.float32], list[Plane]]:

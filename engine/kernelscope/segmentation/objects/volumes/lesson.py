@@ -17,9 +17,10 @@ _CONTEXT_WIDTHS = (1.0, 2.5)
 _SURROUNDINGS = 7.0
 _FILTERS_PER_WIDTH = 5
 
-FILTER_COLUMNS = _FILTERS_PER_WIDTH * len(_WIDTHS) + 1
-CHANNEL_COLUMNS = len(_CONTEXT_WIDTHS)  # for each channel, if there are several
-CONTEXT_COLUMNS = 2 + 2 * len(_CONTEXT_WIDTHS)
+_FILTER_COLUMNS = _FILTERS_PER_WIDTH * len(_WIDTHS) + 1
+_CHANNEL_COLUMNS = len(_CONTEXT_WIDTHS)  # for each channel, if there are several
+_CONTEXT_COLUMNS = 2 + 2 * len(_CONTEXT_WIDTHS)
+
 LOOKS = 4  # of the network
 
 
@@ -48,13 +49,19 @@ class VolumeLesson:
         return combined(prior, guess, self.trust)
 
 
+def column_counts(channels: int) -> list[int]:
+    """Of the first guess, and of the process that follows a guess."""
+    count = _FILTER_COLUMNS + (_CHANNEL_COLUMNS * channels if channels > 1 else 0)
+    return [count, count + _CONTEXT_COLUMNS]
+
+
 def filters(values: Grid, channels: list[Grid]) -> Grid:
     """Columns that no mirror or quarter turn of the planes changes, so one example serves for 16.
 
     Depth is kept apart, since a microscope blurs it more.
     """
     columns = np.empty(
-        (FILTER_COLUMNS + CHANNEL_COLUMNS * len(channels), *values.shape), np.float32
+        (_FILTER_COLUMNS + _CHANNEL_COLUMNS * len(channels), *values.shape), np.float32
     )
     surroundings = ndimage.gaussian_filter(values, _SURROUNDINGS, truncate=2)
 
@@ -72,7 +79,7 @@ def filters(values: Grid, channels: list[Grid]) -> Grid:
         )
 
     in_parallel(add_width, range(len(_WIDTHS)))
-    columns[FILTER_COLUMNS - 1 :] = [
+    columns[_FILTER_COLUMNS - 1 :] = [
         surroundings,
         *(ndimage.gaussian_filter(each, width) for each in channels for width in _CONTEXT_WIDTHS),
     ]

@@ -27,6 +27,8 @@ from kernelscope.segmentation.objects.volumes.sizing import Sight
 _SIDE = 128
 _TAUGHT_SIDE = 96
 
+_CLEARLY_BETTER = 2.0  # the fit at another diameter, against that at the examples'
+
 
 @dataclass(frozen=True, eq=False)
 class VolumeSearch:
@@ -78,10 +80,14 @@ def taught_search(
     volumes: Sequence[Volume], lesson: VolumeLesson, settings: FindingSettings
 ) -> VolumeSearch:
     background = "light" if lesson.is_inverted else "dark"
-    diameter = settings.diameter or lesson.diameter
     anisotropy = volumes[0].anisotropy if sizing.has_depth_step(volumes[0]) else lesson.anisotropy
-    scale = Scale(diameter, anisotropy)
+    scale = Scale(settings.diameter or lesson.diameter, anisotropy)
     (exposure,) = sizing.exposures(volumes, lesson.channel, scale, background)
+    if lesson.is_familiar and not settings.diameter:
+        survey = sizing.best_survey(volumes, [lesson.channel], background, diameter=None)
+        if survey.fit > _CLEARLY_BETTER * sizing.look(exposure).fit:  # another magnification
+            exposure = survey.exposure
+            scale = exposure.sight.scale
     threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold
     return VolumeSearch(
         sight=exposure.sight,
