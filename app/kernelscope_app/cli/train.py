@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
         record.notices += training_notices
         EXPORTS["detector"].run(options.output, locate.LocatePlan(detector=training), get)
         record.fields |= detector.summary() | {"output": str(options.output)}
-        used = [each.example(path, spec.train.reading) for path, each in annotations.items()]
+        used = [each.example(path, spec.train.reading) for path, each in annotations]
         if len(used) > detector.facts["images"]:
             used = readable(used).examples
         if spec.train.all_classes:
