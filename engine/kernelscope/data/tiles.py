@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from kernelscope.data.objects import Area
 
+LEAST_TILED = 32_000_000  # pixels or voxels from which a batch reads an image in tiles
+
 
 class Tile(NamedTuple):
     core: Area  # the cores cover the image once

@@ -8,8 +8,8 @@ from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.axes import DEPTH, Series
 from kernelscope.data.image import MAX_PIXELS, MAX_VALUES, PixelSize
 from kernelscope.data.source import MAX_VOXELS
+from kernelscope.data.tiles import LEAST_TILED
 
-LEAST_TILED = 32_000_000  # pixels or voxels
 STREAMED_ENDINGS = (".tif", ".ome.zarr", ".csv")  # of the exports that are written tile by tile
 
 
