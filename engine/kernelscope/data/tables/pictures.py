@@ -72,7 +72,7 @@ def origin_columns(origins: Origins) -> list[Column]:
     columns = [Column(PATH, paths[origins.plane_of_row]), Column(PAGE, pages[origins.plane_of_row])]
     if any(plane.axes for plane in origins.planes):
         axes = (origins.planes[plane].axes or "" for plane in origins.plane_of_row.tolist())
-        columns.append(text_column(AXES, axes))
+        columns.insert(0, text_column(AXES, axes))  # what follows the path is read as features
     if origins.numbers is not None:
         columns.append(Column(OBJECT, origins.numbers.astype(np.int64)))
     if origins.boxes is not None:
