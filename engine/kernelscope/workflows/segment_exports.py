@@ -117,6 +117,13 @@ EXPORTS = by_id(
         help="Plain integers, for readers that expand palettes.",
     ),
     Export(
+        "ome-zarr",
+        _label_tiff,
+        suffix=".labels.ome.zarr",
+        title="Label image (OME-Zarr)",
+        help="A folder of chunks, for napari and very large images.",
+    ),
+    Export(
         "cutout",
         _cutout,
         suffix=".cutout.png",

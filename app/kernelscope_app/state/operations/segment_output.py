@@ -19,6 +19,7 @@ from kernelscope_app.state.jobs import Job, State
 from kernelscope_app.state.operations.segment import SegmentState, SegmentWork, build_work
 from kernelscope_app.state.operations.segment_pools import (
     Member,
+    Pool,
     painted_image,
     painted_planes,
     pool_members,
@@ -128,11 +129,12 @@ def start_export(
 
 
 def _write_own_strokes(
-    painted: Sequence[Member], paths: list[Path], get: Evaluator, folder: Path
+    painted: Sequence[Member], pool: Pool | None, paths: list[Path], get: Evaluator, folder: Path
 ) -> dict[str, Path]:
     """A file for each painted plane of the batch's images, by the stem of that plane."""
     stems = dict(zip(paths, output_stems(paths), strict=True))
     export = EXPORTS["strokes"]
+    applied = pool.applied if pool else None  # a plane of its own may have only one class
     files = {}
     for item, section in painted:
         if item.path in stems:
@@ -141,7 +143,7 @@ def _write_own_strokes(
             if get(plane.image).pages > 1:
                 stem = page_stem(stem, section.spec.reading.page)
             files[stem] = folder / (stem + export.suffix)
-            plan = segment.plan(plane.image, plane.spec, strokes=plane.strokes)
+            plan = segment.plan(plane.image, plane.spec, strokes=plane.strokes, applied=applied)
             export.run(files[stem], plan, get)
     return files
 
@@ -166,7 +168,8 @@ def apply_to_folder(
         if possible.plan.classes:
             classes = choice.output / "classes.npz"
             _save_classes(possible, get, classes)
-            own_strokes = _write_own_strokes(painted, paths, get, choice.output / "strokes")
+            folder = choice.output / "strokes"
+            own_strokes = _write_own_strokes(painted, possible.pool, paths, get, folder)
         task = SegmentTask(
             spec=possible.section.spec.with_values({"joins": (), "page": 1}),
             all_pages=True,
