@@ -7,6 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import tifffile
+
 import kernelscope
 from kernelscope_resources import ICON, SAMPLES
 
@@ -18,8 +21,18 @@ def block_caches(package: Path) -> None:
         (folder / "__pycache__").touch()
 
 
+def write_volume(path: Path) -> Path:
+    """Two balls. Finding them takes the bundled network for volumes."""
+    z, y, x = np.mgrid[:16, :40, :80]
+    balls = np.hypot(2 * (z - 8), np.hypot(x % 40 - 20, y - 20)) < 10
+    voxels = np.random.default_rng(0).normal(20 + 100 * balls, 5).astype(np.float32)
+    metadata = {"axes": "ZYX", "unit": "um", "spacing": 1}
+    tifffile.imwrite(path, voxels, imagej=True, resolution=(2, 2), metadata=metadata)
+    return path
+
+
 def run_commands(work: Path) -> int:
-    """Run each command once, and return how many there were."""
+    """Run each command, and return how many calls there were."""
     from scenes import streets
 
     from kernelscope_app.cli.main import COMMANDS
@@ -30,6 +43,8 @@ def run_commands(work: Path) -> int:
     calls: list[list] = [
         ["segment", photo, "-o", "out"],
         ["objects", SAMPLES["Nuclei"], "-o", "out", "--export", "all"],
+        ["objects", write_volume(work / "stack.tif"), "-o", "3d", "--export", "all"],
+        ["inspect", "3d/stack.objects.ome.zarr"],
         ["train", folder, "-o", "detector.npz", "--all-classes"],
         ["locate", "detector.npz", folder, "--counts", "n.csv", "--yolo", "yolo", "--voc", "voc"],
         ["learn", table, "-o", "metric.npz", "--method", "igml"],

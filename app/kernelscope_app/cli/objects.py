@@ -3,6 +3,7 @@
 import argparse
 import functools
 import os
+from enum import Enum, auto
 from pathlib import Path
 
 from kernelscope.batch import object_finding
@@ -20,7 +21,7 @@ from kernelscope.batch.running import Batch
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.io.annotations.masks import Pairing, pair_masks
-from kernelscope.io.paths import first_bytes
+from kernelscope.io.paths import first_bytes, is_image_folder
 from kernelscope.io.writing import refuse_inputs
 from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.workflows import objects
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", type=Path, metavar="IMAGE_OR_FOLDER")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where to write")
     add("--recursive", action="store_true", help="also search the subfolders")
-    batches.add_page_argument(parser, default="all")
+    batches.add_page_argument(parser, default="all, with the labels as one stack")
     add(
         "--export",
         type=functools.partial(batches.export_list, EXPORTS),
@@ -67,12 +68,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_settings(parser, BatchSpec, without=["page"])
 
 
-def _spec(options: argparse.Namespace) -> tuple[BatchSpec, bool]:
-    """Also whether every page is wanted."""
+class _Pages(Enum):
+    ONE = auto()
+    EACH_IN_ITS_FILES = auto()
+    ALL_AS_A_STACK = auto()
+
+
+def _spec(options: argparse.Namespace) -> tuple[BatchSpec, _Pages]:
     is_all = batches.take_all_pages(options)
-    spec = BatchSpec().with_values(flags.given_values(options, BatchSpec, objects.COMMAND))
-    is_picked = "page" in options or spec.shared.reading.page > 1
-    return spec, is_all or not is_picked
+    values = flags.given_values(options, BatchSpec, objects.COMMAND)
+    spec = BatchSpec().with_values(values)
+    if is_all:
+        return spec, _Pages.EACH_IN_ITS_FILES
+    if "page" in options or spec.shared.reading.page > 1:
+        # A page is one plane, unless --no-flat asks for the volume that it lies in.
+        return spec.with_values({"flat": values.get("flat", True)}), _Pages.ONE
+    return spec, _Pages.ALL_AS_A_STACK
 
 
 def _refuse_wrong_call(options: argparse.Namespace, spec: ObjectsSpec) -> None:
@@ -215,7 +226,7 @@ def _check_model(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> int:
     batches.make_paths_absolute_for_cluster(options)
-    spec, all_pages = _spec(options)
+    spec, pages = _spec(options)
     _refuse_wrong_call(options, spec.shared)
     _check_folders(options)
     reporter = Reporter(options.json, inputs=0)
@@ -232,7 +243,9 @@ def run(options: argparse.Namespace) -> int:
         _tell(reporter, on_files)
     reporter.expect(len(images))
     items, notices = items_for(images, spec, masks=options.masks, boxes=boxes)
-    if options.masks and all(path.is_dir() for path in options.inputs):
+    if options.masks and all(
+        path.is_dir() and not is_image_folder(path) for path in options.inputs
+    ):
         notices += masks_without_image(items, options.masks)
     _tell(reporter, notices + _on_idle_flags(options))
 
@@ -254,7 +267,8 @@ def run(options: argparse.Namespace) -> int:
         folder=options.output,
         kinds=batches.export_kinds(EXPORTS, options.export),
         model=model,
-        all_pages=all_pages,
+        all_pages=pages is not _Pages.ONE,
+        files_by_page=pages is _Pages.EACH_IN_ITS_FILES,
         protected=frozenset(filter(_is_export, read)),
     )
     batch = Batch(task, items, output=options.output, skip_done=options.skip_done)

@@ -39,6 +39,7 @@ class ObjectsTask:
     kinds: tuple[str, ...]
     model: Path | None = None
     all_pages: bool = False  # or else only the plane or volume of the spec's page
+    files_by_page: bool = False  # or else the labels of all frames are joined into a stack
     may_tile: bool = True  # false where `prepare` gives results that are held already
     protected: frozenset[Path] = field(default=frozenset(), compare=False)  # never overwritten
 
@@ -142,13 +143,16 @@ class ObjectsTask:
         object_records.add_position(record, layout, done[0], spec)
         if item.page is None and len(done) < layout.pages:
             has_boxes = self.boxes_of(item) is not None
-            record.notices.append(_on_the_rest(done, layout.pages, has_boxes=has_boxes))
+            record.notices.append(_on_the_rest(done, layout, has_boxes=has_boxes))
         return spec, layout
 
     def _stack_of(self, item: Item, layout: Layout, spec: ObjectsSpec) -> Stack | None:
         """None if the item is all that is done of its file."""
         if item.page is None:
             return None
+        if self.files_by_page:
+            stem = page_stem(item.stem, item.page)
+            return Stack(stem, layout.series_of(item.page), is_joined=False)
         return object_stacks.stack_of(item.stem, layout, item.page, spec.finding.flat)
 
     def _protected(self, item: Item) -> list[Path]:
@@ -246,12 +250,14 @@ def _take_notices(item: Item, record: Record) -> None:
         record.notices.append(notice)
 
 
-def _on_the_rest(done: Sequence[int], pages: int, *, has_boxes: bool) -> Notice:
+def _on_the_rest(done: Sequence[int], layout: Layout, *, has_boxes: bool) -> Notice:
     what = f"page {done[0]}" if len(done) == 1 else f"the volume at page {done[0]}"
     advice = "Without --page, all are."
+    if len(done) < layout.series_of(done[0]).size(DEPTH):
+        advice += " With --no-flat, the volume that it lies in is."
     if has_boxes:
         advice = "Boxes belong to one page; choose another with --page N."
-    return Notice("warning", "one-page", f"Only {what} of {pages} was done. {advice}")
+    return Notice("warning", "one-page", f"Only {what} of {layout.pages} was done. {advice}")
 
 
 def write_tables(batch: Batch, folder: Path) -> None:

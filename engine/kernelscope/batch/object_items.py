@@ -63,7 +63,7 @@ def micrographs_in(
             return True
         return False
 
-    if not path.is_dir():
+    if not path.is_dir() or paths.is_image_folder(path):
         return [Micrograph(path, PurePosixPath(path.name))]
     if recursive:
         files = paths.images_below(path, OUTPUT_ENDINGS, is_left_out=holds_masks)

@@ -76,6 +76,16 @@ def test_volumes_over_time_give_one_calibrated_stack_and_one_table(command, movi
     np.testing.assert_array_equal(zarr.open(out / "m.objects.ome.zarr", mode="r")["0"], FRAMES)
 
 
+def test_a_page_is_one_plane_and_all_pages_get_their_own_files(command, movie, out):
+    words = ("objects", movie, "-o", out, "--masks", movie.parent, "--page")
+    _, (plane,), _ = command(*words, 22)
+    _, (volume,), _ = command(*words, 22, "--no-flat")
+    assert (plane["page"], plane["objects"], plane["frame"]) == (22, 1, 3)
+    assert (volume["page"], volume["objects"], volume["planes"]) == (21, 2, 10)
+    command(*words, "all")
+    np.testing.assert_array_equal(tifffile.imread(out / "m.page-21.objects.tif"), FRAMES[2])
+
+
 def test_a_stopped_run_resumes_in_mid_stack(command, movie, out, monkeypatch):
     prepare = object_finding.ObjectsTask.prepare
 
@@ -104,8 +114,11 @@ def test_objects_of_volumes_are_rows_pictured_by_their_largest_section(command, 
     table = ks.read_table(rows)
     pages = [table.origins.plane(row).page for row in range(len(table))]
     assert dict(zip(table.columns[0].texts(), pages, strict=True)) == {
-        "m.tif#1#1": 7, "m.tif#1#2": 4, "m.tif#1#3": 6,
-        "m.tif#3#1": 27, "m.tif#3#2": 24,
+        "m.tif#1#1": 7,
+        "m.tif#1#2": 4,
+        "m.tif#1#3": 6,
+        "m.tif#3#1": 27,
+        "m.tif#3#2": 24,
     }
     assert {"volume_um3", "surface_um2", "sphericity"} <= set(table.feature_names)
     assert not {"z", "z0", "frame", "time", "top_page", "volume_px"} & set(table.feature_names)

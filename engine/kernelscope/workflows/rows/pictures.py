@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kernelscope.core import progress
-from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.image import Image
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.io.annotations.mask_layouts import MASK_FOLDERS
 from kernelscope.io.annotations.mask_names import is_mask_file
+from kernelscope.io.images.opening import content_digest
 from kernelscope.io.paths import images_below
 from kernelscope.workflows.segment_exports import OUTPUT_ENDINGS
 
@@ -89,7 +89,9 @@ def table_of_pictures(folder: Path, describe: str | None) -> Table:
         files, notices = pictures_in(folder)
         listing.detail = counted(len(files), "picture")
         # A file that cannot be hashed is in no cache, so its reader gets to say what is wrong.
-        sources = [(file_digest(file) or f"unread {file}", partial(_read, file)) for file in files]
+        sources = [
+            (content_digest(file) or f"unread {file}", partial(_read, file)) for file in files
+        ]
     kind, on_kind = chosen_kind(describe)
     planes = []
     looks = []
