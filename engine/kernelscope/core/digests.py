@@ -13,6 +13,7 @@ import xxhash
 from kernelscope.core import progress
 
 _CHUNK_BYTES = 1 << 22
+_FILE_MANAGERS_NOTES = (".DS_Store", "Thumbs.db")
 # A file written this recently could be written again without its timestamps moving.
 _TIMESTAMP_RESOLUTION_NS = 2_000_000_000
 
@@ -44,7 +45,19 @@ def file_digest(path: Path) -> str | None:
         return None
 
 
-@functools.lru_cache(maxsize=20_000)
+def folder_digest(folder: Path) -> str:
+    """Of the names and contents of the files in and below it."""
+    files = sorted(Path(place, name) for place, _, names in os.walk(folder) for name in names)
+    return digest(
+        [
+            (file.relative_to(folder).as_posix(), file_digest(file))
+            for file in files
+            if file.name not in _FILE_MANAGERS_NOTES
+        ]
+    )
+
+
+@functools.lru_cache(maxsize=200_000)
 def _hash_settled_file(path: Path, _stamp: tuple[int, ...]) -> str:
     return _hash_file(path)
 

@@ -38,8 +38,6 @@ class Decoded:
     is_colour: bool = False
     alpha: NDArray | None = None
     indices: NDArray | None = None  # the stored values, if a palette or an inversion shows them
-    channel_names: tuple[str, ...] | None = None
-    pixel_size: PixelSize | None = None
     notices: list[Notice] = field(default_factory=list)
 
 
@@ -288,7 +286,7 @@ class ImageSource:
             pages=self.pages,
             format=self.format,
             path=self.path,
-            notices=(*self.notices, *decoded.notices, *notices),
+            notices=(*notices, *self.notices, *decoded.notices),
             available_channels=names,
             layout=self.layout,
         )

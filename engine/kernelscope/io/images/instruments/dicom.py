@@ -1,6 +1,5 @@
 """DICOM, through pydicom: a file, or a folder of them. Values are rescaled, as to Hounsfield."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +27,8 @@ class DicomReader(PlaneAdapter):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        # pydicom warns of every value that breaks the standard.
-        with warnings.catch_warnings(action="ignore"):
-            stacks = list(
-                stacks_of(self._frames_in(dicom_files(path) if path.is_dir() else [path]))
-            )
-            self.layout = Layout(tuple(map(_series, stacks)))
+        stacks = list(stacks_of(self._frames_in(dicom_files(path) if path.is_dir() else [path])))
+        self.layout = Layout(tuple(map(_series, stacks)))
         self._frames = [frame for stack in stacks for frame in stack.frames]
         self.notices += [notice for stack in stacks for notice in stack.notices]
         if len(stacks) > 1:
@@ -70,7 +65,7 @@ class DicomReader(PlaneAdapter):
 
     def _read_plane(self, position: Position) -> NDArray:
         frame = self._frames[self.layout.page_at(position) - 1]
-        with failures_explained(frame.file), warnings.catch_warnings(action="ignore"):
+        with failures_explained(frame.file):
             values = _stored_values(frame)
             if frame.get("PhotometricInterpretation") == _PALETTE:
                 return pixels.apply_color_lut(values, frame.header)[..., :3]

@@ -1,6 +1,5 @@
 """MRC and CCP4 maps, through mrcfile. Planes are the file's sections, with rows as stored."""
 
-import warnings
 import weakref
 from pathlib import Path
 
@@ -22,17 +21,15 @@ class MrcReader(Adapter):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        # Many microscopes write headers that break the standard in harmless ways.
-        with warnings.catch_warnings(action="ignore"):
-            if is_gzipped(path):  # it is held whole
-                with GzipMrcFile(path, permissive=True, header_only=True) as file:
-                    sides = (file.header.ny, file.header.nx, file.header.nz)
-                check_size(path.name, *map(int, sides))
-                file = GzipMrcFile(path, permissive=True)
-            else:
-                file = mrcfile.mmap(path, permissive=True)
-            weakref.finalize(self, file.close)
-            sizes = file.voxel_size
+        if is_gzipped(path):  # it is held whole
+            with GzipMrcFile(path, permissive=True, header_only=True) as file:
+                sides = (file.header.ny, file.header.nx, file.header.nz)
+            check_size(path.name, *map(int, sides))
+            file = GzipMrcFile(path, permissive=True)
+        else:
+            file = mrcfile.mmap(path, permissive=True)
+        weakref.finalize(self, file.close)
+        sizes = file.voxel_size
         if file.data is None:
             raise damaged(path, "its header does not fit its data")
         self._voxels = file.data[(np.newaxis,) * (4 - file.data.ndim)]
