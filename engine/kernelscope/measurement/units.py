@@ -43,7 +43,8 @@ _MICROMETRES = {
 _PRINT_UNITS = (_INCH, _MICROMETRES["cm"])
 _SMALLEST, _LARGEST = 1e-9, 1e12  # in µm; their squares and sums stay far from overflow
 _SECONDS = {
-    **dict.fromkeys(("ms", "msec"), 1e-3),
+    **dict.fromkeys(("ms", "msec", "millisecond"), 1e-3),
+    **dict.fromkeys(("us", "μs", "microsecond"), 1e-6),
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
     **dict.fromkeys(("min", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
@@ -53,11 +54,15 @@ _DURATION = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*([a-z]+)", re.I)
 _LENGTH = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*([^\W\d]*)(?:\s*/\s*(?:px|pixel))?", re.I)
 
 
-def _micrometres_in(unit: str) -> float | None:
+def micrometres_in(unit: str) -> float | None:
     unit = unit.strip().casefold()
     if len(unit) > 3 and unit not in _MICROMETRES:
         unit = unit.removesuffix("s")
     return _MICROMETRES.get(unit)
+
+
+def seconds_in(unit: str) -> float | None:
+    return _SECONDS.get(unit.strip().casefold())
 
 
 def typed_length(name: str, text: Any) -> float:
@@ -66,7 +71,7 @@ def typed_length(name: str, text: Any) -> float:
     if match and not match[2]:
         number = match[1]
         raise InputError("bad-setting", f"{name} needs a unit: write {number}um or {number}nm.")
-    factor = _micrometres_in(match[2]) if match else None
+    factor = micrometres_in(match[2]) if match else None
     if not match or factor is None:
         raise bad_setting(name, "a length in nm, um, mm or cm, such as 0.5um", text)
     length = _number_in(name, match) * factor
@@ -183,7 +188,7 @@ def _stated_size(size: PixelSize | None) -> tuple[PixelSize | None, list[Notice]
     if size is None:
         return None, []
     x, y, unit = size
-    factor = _micrometres_in(unit)
+    factor = micrometres_in(unit)
     if factor is None:
         problem = f"is in '{unit}', which is no known length"
     elif factor in _PRINT_UNITS and is_print_resolution(dpi=_INCH / (x * factor)):

@@ -11,6 +11,7 @@ MOST_CATEGORIES = 30
 _LONGEST_ID = 40  # characters; longer cells are taken for free text
 _LABEL_NAMES = ("label", "labels", "class", "target", "species", "diagnosis", "outcome")
 _WEAK_LABEL_NAMES = ("category", "type", "y", "group", "condition")
+_ANNOTATION_NAMES = ("cell ?types?$", "label|annotation", "cluster|leiden|louvain")  # best first
 _ID = re.compile(
     r"|id|index|idx|row|no|nr|#|unnamed \d+|(row|sample|case) (no|nr|number)|.* id|id .*"
 )
@@ -56,14 +57,39 @@ def named_label(columns: Sequence[Column]) -> Column | None:
 
 def guess_roles(columns: Sequence[Column]) -> list[str]:
     names = [_words(column.name) for column in columns]
-    most_categories = max(2, min(MOST_CATEGORIES, len(columns[0].cells) / 2))
-    label = _guess_label(columns, names, most_categories)
+    label = _guess_label(columns, names, _most_categories(columns))
+    return roles_beside_label(columns, None if label is None else columns[label])
+
+
+def _most_categories(columns: Sequence[Column]) -> float:
+    return max(2, min(MOST_CATEGORIES, len(columns[0].cells) / 2))
+
+
+def annotation_roles(columns: Sequence[Column]) -> list[str]:
+    """For columns that only tell about the rows: the likeliest is the label, and none a feature."""
+    with_classes = [
+        column
+        for column in columns
+        if column.cells.dtype == object and 1 < column.distinct_count < len(column.cells)
+    ]
+    by_name = (
+        column
+        for pattern in _ANNOTATION_NAMES
+        for column in with_classes
+        if re.search(pattern, _words(column.name))
+    )
+    label = named_label(columns) or next(by_name, None) or next(iter(with_classes), None)
+    return ["label" if column is label else "ignored" for column in columns]
+
+
+def roles_beside_label(columns: Sequence[Column], label: Column | None) -> list[str]:
+    most_categories = _most_categories(columns)
     roles: list[str] = []
-    for index, (column, name) in enumerate(zip(columns, names, strict=True)):
-        if index == label:
+    for column in columns:
+        if column is label:
             roles.append("label")
         else:
-            role = _role_by_name(column, name, earlier_roles=roles)
+            role = _role_by_name(column, _words(column.name), earlier_roles=roles)
             roles.append(role or _role_by_content(column, most_categories, earlier_roles=roles))
     return roles
 

@@ -49,15 +49,9 @@ def read(path: Path) -> Contents:
 def _read(name: str, file: pq.ParquetFile) -> Contents:
     schema = file.schema_arrow
     usable = [field.name for field in schema if _holds_single_values(field.type)]
+    others = [field.name for field in schema if not _holds_single_values(field.type)]
     check_cells(name, file.metadata.num_rows * len(usable))
-    notices = []
-    if others := [field.name for field in schema if not _holds_single_values(field.type)]:
-        text = f"Columns of lists, records or bytes cannot be used: {listed(others)}."
-        text += " Give each of their values a column of its own."
-        if not usable:
-            raise InputError("not-a-table", f"{name} has no plain column. {text}")
-        notices.append(Notice("warning", "nested-columns", text))
-    if not file.metadata.num_rows or not usable:
+    if not file.metadata.num_rows or not schema.names:
         raise no_rows(name)
     kept = _kept(name, schema.metadata or {})
     columns = []
@@ -65,9 +59,20 @@ def _read(name: str, file: pq.ParquetFile) -> Contents:
     for start in range(0, len(distinct), _BAND_COLUMNS):
         band = file.read(distinct[start : start + _BAND_COLUMNS])
         for column_name, values in zip(band.column_names, band.columns, strict=True):
-            if _holds_single_values(values.type):
+            if not _holds_single_values(values.type):
+                continue
+            try:
                 columns.append((column_name, _cells(values)))
+            except pa.ArrowInvalid:  # bytes that are no text, such as a picture's
+                others.append(column_name)
         progress.checkpoint()
+    notices = []
+    if others:
+        text = f"Columns of lists, records or bytes cannot be used: {listed(others)}."
+        text += " Give each of their values a column of its own."
+        if not columns:
+            raise InputError("not-a-table", f"{name} has no plain column. {text}")
+        notices.append(Notice("warning", "nested-columns", text))
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return Contents(columns, [each for each in index if isinstance(each, str)], kept, notices)
 
@@ -77,14 +82,15 @@ def _holds_single_values(kind: pa.DataType) -> bool:
         return _holds_single_values(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
         return _holds_single_values(kind.storage_type)
-    is_bytes = "binary" in str(kind)
-    return not (pa.types.is_nested(kind) or is_bytes)
+    return not pa.types.is_nested(kind)
 
 
 def _cells(values: pa.ChunkedArray) -> NDArray:
     """Numbers, with NaN for a gap; or text, with "" for a gap, as a CSV would give them."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
+    if "binary" in str(values.type):  # Impala and Hive store text as plain bytes
+        values = values.cast(pa.large_string())
     kind = values.type
     if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
         values = values.cast(pa.float64())

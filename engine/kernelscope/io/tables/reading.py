@@ -21,7 +21,7 @@ from kernelscope.data.tables.roles import guess_roles
 from kernelscope.data.tables.settings import DECIMALS, HEADERS
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import first_bytes
-from kernelscope.io.tables import described, sources
+from kernelscope.io.tables import described, sources, typed
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 5
@@ -29,7 +29,6 @@ _NUMPY_START = b"\x93NUMPY"
 _ZIP_START = b"PK\x03\x04"
 _OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
 _PARQUET_START = b"PAR1"
-_GZIP_START = b"\x1f\x8b"
 
 
 def read_table(
@@ -46,8 +45,8 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        CSV, TSV or other delimited text, which may be gzipped; xlsx; npy; or Parquet. Its content
-        decides the format, not its name.
+        CSV, TSV or other delimited text, which may be gzipped; xlsx; npy; Parquet; h5ad; FCS; or
+        ARFF. Its content decides the format, not its name.
     label : str, optional
         The name of the column that holds each row's class. By default it is guessed.
     roles : mapping of str to str, optional
@@ -88,6 +87,8 @@ def read_table(
     with progress.stage("Read") as reading:
         if _is_parquet(path):
             table = _read_parquet(path)
+        elif contents := typed.read(path):
+            table = _typed_table(path, contents)
         else:
             cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
             table = _table(path, _columns(cells), cells.format, cells.notices)
@@ -109,6 +110,20 @@ def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Not
     else:
         roles = guess_roles(columns)
     return Table(tuple(columns), tuple(roles), path, format, tuple(notices), origins)
+
+
+def _typed_table(path: Path, contents: typed.Contents) -> Table:
+    columns: dict[str, Column] = {}
+    for number, column in enumerate(contents.columns, 1):
+        name = _unused_name(column.name.strip() or f"unnamed {number}", taken=columns)
+        columns[name] = replace(column, name=name)
+    return Table(
+        columns=tuple(columns.values()),
+        column_roles=tuple(contents.roles),
+        path=path,
+        format=contents.format,
+        reading_notices=tuple(contents.notices),
+    )
 
 
 def _is_parquet(path: Path) -> bool:
@@ -150,7 +165,7 @@ def _read_cells(path: Path, *, header: str, decimal: str, sheet: str | None) -> 
         if start.startswith(_OLD_OFFICE_START):
             text = f"{path.name} is an old or encrypted Excel file. Save it as plain xlsx or CSV."
             raise InputError("not-a-table", text)
-        gzipped = start.startswith(_GZIP_START)
+        gzipped = start.startswith(typed.GZIP_START)
         return sources.read_delimited(path, gzipped=gzipped, header=header, decimal=decimal)
     except (
         OSError,

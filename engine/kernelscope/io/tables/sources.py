@@ -38,6 +38,8 @@ _GZIP_SAMPLE_BYTES = 30_000_000
 _LONGEST_LINE = 50_000_000
 _SIZE_ESTIMATE_MARGIN = 0.9  # an estimate from the sample must not refuse a file near the limit
 _UNPACKED_BYTES = 40 * MAX_CELLS
+_CONTROL_CODE = re.compile(rb"[\x01-\x08\x0e-\x1f]")
+_MOST_CONTROL_SHARE = 0.02  # of the bytes of text; a tenth of random bytes are such codes
 _VERBATIM = re.compile(r"\s*(0\d+|\d{16,})\s*")  # codes that a number would not give back
 
 
@@ -76,7 +78,8 @@ def _encoding(name: str, start: bytes) -> str:
     for mark, encoding in marks.items():
         if start.startswith(mark):
             return encoding
-    if b"\0" not in start.rstrip(b"\0"):
+    is_binary = len(_CONTROL_CODE.findall(start)) > _MOST_CONTROL_SHARE * len(start) + 1
+    if b"\0" not in start.rstrip(b"\0") and not is_binary:
         return "utf-8-sig"
     # Without a mark, UTF-16 shows in the zero high bytes of Latin letters and digits.
     for encoding, high_bytes, low_bytes in (
@@ -85,9 +88,8 @@ def _encoding(name: str, start: bytes) -> str:
     ):
         if high_bytes.count(0) > len(high_bytes) / 2 and 0 not in low_bytes:
             return encoding
-    raise InputError(
-        "not-a-table", f"{name} is not a table. Use CSV, TSV, text, gzip, xlsx, npy or Parquet."
-    )
+    formats = "CSV, TSV, text, gzip, xlsx, npy, Parquet, h5ad, FCS or ARFF"
+    raise InputError("not-a-table", f"{name} is not a table. Use {formats}.")
 
 
 def read_delimited(path: Path, *, gzipped: bool, header: str, decimal: str) -> Cells:
