@@ -17,7 +17,15 @@ from kernelscope.io.annotations.box_formats import (
 from kernelscope.io.annotations.manifest import read_manifest
 from kernelscope.io.annotations.mask_names import is_mask_file
 from kernelscope.io.archive import stored_kind
-from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, first_bytes, images_in
+from kernelscope.io.images.instruments.signatures import format_of
+from kernelscope.io.images.parts import is_companion, is_image_folder, zarr_folder
+from kernelscope.io.paths import (
+    IMAGE_SUFFIXES,
+    PROJECT_SUFFIX,
+    first_bytes,
+    has_image_name,
+    images_in,
+)
 
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
@@ -36,8 +44,10 @@ def kind_of(path: Path) -> str:
     By the content where that is clear, else by the name.
     """
     suffix = path.suffix.lower()
+    if is_image_folder(zarr_folder(path)) or is_companion(path):
+        return "image"
     with suppress(InputError):  # the reader will say what is wrong
-        if _IMAGE_START.match(first_bytes(path)):
+        if _IMAGE_START.match(first_bytes(path)) or format_of(path):
             return "image"
     if suffix == PROJECT_SUFFIX:
         return "project"
@@ -52,7 +62,7 @@ def kind_of(path: Path) -> str:
         return "boxes" if _BOXES_KEY.search(_read_start(path, 1 << 20) or b"") else "settings"
     if suffix == ".xml" or (suffix == ".txt" and _is_yolo(path)):
         return "boxes"
-    return "image" if suffix in IMAGE_SUFFIXES else "table"
+    return "image" if has_image_name(path) else "table"
 
 
 def are_detections(path: Path) -> bool:

@@ -7,16 +7,24 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
+from kernelscope.io.images.addresses import refuse_remote
+from kernelscope.io.images.instruments.signatures import format_of
+from kernelscope.io.images.parts import is_image_folder as is_image_folder
+from kernelscope.io.images.parts import once_each, zarr_folder
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
-    *(".avif", ".jp2", ".pgm", ".ppm"),
+    *(".avif", ".jp2", ".pgm", ".ppm", ".heic", ".heif"),
+    *(".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".bif", ".lsm", ".stk"),
+    *(".czi", ".nd2", ".lif"),
+    *(".dcm", ".dicom", ".ima", ".nii", ".nii.gz", ".mrc", ".mrcs", ".map", ".map.gz"),
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"),
 )
 IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets keep them
 PROJECT_SUFFIX = ".kscope"
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz"),
-    *(".xlsx", ".npy", ".parquet"),
+    *(".xlsx", ".npy", ".parquet", ".h5ad", ".fcs", ".arff"),
 )
 # What `objects` leaves in its folder.
 OBJECT_TABLE = "all-objects.csv"
@@ -36,6 +44,7 @@ def first_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             start = file.read(16)
     except FileNotFoundError as error:
+        refuse_remote(str(path))
         raise InputError("missing", f"{path} does not exist. Check its name.") from error
     except OSError as error:
         raise unreadable(path, error) from error
@@ -44,18 +53,25 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def _is_image(file: Path, ignored_endings: tuple[str, ...]) -> bool:
-    if file.name.startswith(".") or file.name.endswith(ignored_endings):
+def has_image_name(path: Path) -> bool:
+    return path.name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _is_image(entry: Path, ignored_endings: tuple[str, ...]) -> bool:
+    if entry.name.startswith(".") or entry.name.endswith(ignored_endings):
         return False
-    # HEIC is listed so that the reader refuses it by name.
-    return file.suffix.lower() in (*IMAGE_SUFFIXES, ".heic") and not file.is_dir()
+    if entry.is_dir():
+        return is_image_folder(entry)
+    # Scanners name their files by a number, or by an id that is full of dots.
+    is_bare = not entry.suffix.strip(".0123456789") and entry.name.upper() != "DICOMDIR"
+    return has_image_name(entry) or (is_bare and entry.is_file() and format_of(entry) == "Dicom")
 
 
 def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
-    """A file as it is, or a folder's images in natural order, without hidden files."""
+    """One image as it is, or a folder's images in natural order, without hidden files."""
     try:
-        if not path.is_dir():
-            return [path]
+        if not path.is_dir() or is_image_folder(path):
+            return [zarr_folder(path)]
         image_folders = [path / name for name in IMAGE_FOLDERS if (path / name).is_dir()]
         found = [file for file in path.iterdir() if _is_image(file, ignored_endings)]
     except OSError as error:
@@ -65,7 +81,7 @@ def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
     if not found:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)
-    return sorted(found, key=natural_order)
+    return once_each(sorted(found, key=natural_order))
 
 
 def images_below(
@@ -78,31 +94,39 @@ def images_below(
         seen.add(place.resolve())
         try:
             entries = sorted(place.iterdir(), key=natural_order)
-            subfolders = [entry for entry in entries if entry.is_dir()]
+            images = [entry for entry in entries if _is_image(entry, ignored_endings)]
+            subfolders = [each for each in entries if each.is_dir() and not is_image_folder(each)]
         except OSError as error:
             raise unreadable(place, error) from error
-        yield from (entry for entry in entries if _is_image(entry, ignored_endings))
+        yield from once_each(images)
         for subfolder in subfolders:
             is_hidden = subfolder.name.startswith(".")
             if not (is_hidden or subfolder.resolve() in seen or is_left_out(subfolder)):
                 yield from walk(subfolder)
 
-    return list(walk(folder))
+    return [folder] if is_image_folder(folder) else list(walk(folder))
 
 
 def natural_order(file: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), file.name)
 
 
+def _stem(path: Path) -> str:
+    if os.path.isdir(path) and path.suffix.lower() != ".zarr":
+        return Path(os.path.abspath(path)).name  # a series may be named by an id with dots, or "."
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
 def output_stems(paths: Sequence[Path]) -> list[str]:
     """A different stem for each path, even where the file system ignores case."""
-    reserved = {path.stem.casefold() for path in paths}
+    own_stems = list(map(_stem, paths))
+    reserved = {stem.casefold() for stem in own_stems}
     used = set()
     stems = []
-    for path in paths:
-        stem = path.stem
+    for own in own_stems:
+        stem = own
         if stem.casefold() in used:
-            numbered = (f"{path.stem}-{n}" for n in itertools.count(2))
+            numbered = (f"{own}-{n}" for n in itertools.count(2))
             stem = next(name for name in numbered if name.casefold() not in reserved)
             reserved.add(stem.casefold())
         used.add(stem.casefold())
@@ -116,11 +140,7 @@ def find_again(image: Path, near: Path) -> Path:
     endings = [Path(*image.parts[start:]) for start in range(bool(image.anchor), len(image.parts))]
     nearby = (place / ending for ending in endings for place in (folder, *folder.parents[:2]))
     for candidate in itertools.chain([image], nearby):
-        if os.path.isfile(candidate):
+        if os.path.isfile(candidate) or is_image_folder(candidate):
             return candidate
     text = f"{image} is no longer there. Move it back, or make the results again where it is now."
     raise InputError("image-moved", text)
-
-
-def is_image_folder(path: Path) -> bool:
-    return False

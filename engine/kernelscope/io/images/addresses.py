@@ -14,7 +14,7 @@ def is_remote(name: str) -> bool:
 
 def refuse_remote(name: str) -> None:
     if is_remote(name):
-        text = f"{name} is a remote address, and those are never opened. Download the image first."
+        text = f"{name} is a remote address, and those are never opened. Download it first."
         raise InputError("remote", text)
 
 

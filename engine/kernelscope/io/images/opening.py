@@ -9,6 +9,7 @@ from kernelscope.data.source import ImageSource, Reader
 from kernelscope.io.images import instruments
 from kernelscope.io.images.addresses import refuse_remote
 from kernelscope.io.images.dimensions import Renamed
+from kernelscope.io.images.instruments.signatures import format_of
 from kernelscope.io.images.parts import TIFF_STARTS, is_companion, is_zarr, zarr_folder
 from kernelscope.io.images.parts import content_digest as content_digest
 from kernelscope.io.libraries import failures_explained
@@ -83,7 +84,7 @@ def reader_of(path: Path, axes: str | None = None) -> Reader:
         if start.startswith(TIFF_STARTS) or is_companion(path):
             from kernelscope.io.images.tiff.reader import TiffReader
 
-            if instruments.format_of(path) is None:
+            if format_of(path) is None:
                 return TiffReader(_first_member(path) if is_companion(path) else path, axes)
         reader = instruments.reader_for(path, start)
         if reader is None and is_folder:

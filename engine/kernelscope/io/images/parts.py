@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kernelscope.core.digests import digest, file_digest, folder_digest
-from kernelscope.io.images.instruments import is_dicom_folder
+from kernelscope.io.images.instruments.signatures import dicom_files, is_dicom_series
 
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray", ".zattrs")
@@ -23,7 +23,7 @@ def zarr_folder(path: Path) -> Path:
 
 def is_image_folder(path: Path) -> bool:
     """Whether it is one image, and not a collection of them."""
-    return os.path.isdir(path) and (is_zarr(path) or is_dicom_folder(path))
+    return os.path.isdir(path) and (is_zarr(path) or is_dicom_series(path))
 
 
 def is_companion(path: Path) -> bool:
@@ -57,8 +57,14 @@ def once_each(images: Iterable[Path]) -> list[Path]:
 
 def content_digest(path: Path) -> str | None:
     """Of all the files of an image, or None if it cannot be read. Any other file has its own."""
-    if os.path.isdir(path):
+    path = zarr_folder(path)
+    if is_zarr(path):
         return folder_digest(path)
+    if os.path.isdir(path):  # a project or a table that is saved among the slices is no part
+        try:
+            return digest([(file.name, file_digest(file)) for file in dicom_files(path)])
+        except OSError:
+            return None
     own = file_digest(path)
     partners = partners_of(path) if own else ()
     return digest([own, *map(file_digest, partners)]) if partners else own

@@ -7,25 +7,16 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelscope.io.images.instruments.signatures import format_of, is_dicom_folder
+from kernelscope.io.images.instruments.signatures import format_of, holds_only_dicom
 from kernelscope.io.libraries import failures_explained
 
 if TYPE_CHECKING:
     from kernelscope.data.source import Reader
 
-__all__ = ["SUFFIXES", "format_of", "is_dicom_folder", "reader_for"]
-
-SUFFIXES = (
-    *(".czi", ".nd2", ".lif"),
-    *(".dcm", ".dicom", ".ima", ".nii", ".nii.gz", ".mrc", ".mrcs", ".map", ".map.gz"),
-    *(".heic", ".heif"),
-    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"),
-)
-
 
 def reader_for(path: Path, start: bytes) -> "Reader | None":
     """None if the file or folder is of none of these formats. A folder's `start` is empty."""
-    kind = format_of(path) if start else "Dicom" if is_dicom_folder(path) else None
+    kind = format_of(path) if start else "Dicom" if holds_only_dicom(path) else None
     if kind is None:
         return None
     with failures_explained(path):

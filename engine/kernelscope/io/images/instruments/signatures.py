@@ -3,7 +3,11 @@
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+
+from kernelscope.core.notices import InputError
+from kernelscope.io.libraries import failures_explained
 
 GZIP_START = b"\x1f\x8b"
 _HEADER_BYTES = 352
@@ -66,9 +70,9 @@ def format_of(path: Path) -> str | None:
     return None
 
 
-def _visible_files(folder: Path) -> list[Path]:
+def _visible_files(folder: Path) -> Iterator[Path]:
     files = (file for file in folder.iterdir() if not file.name.startswith("."))
-    return sorted(file for file in files if file.name.upper() != "DICOMDIR" and file.is_file())
+    return (file for file in files if file.name.upper() != "DICOMDIR" and file.is_file())
 
 
 def _is_dicom(file: Path) -> bool:
@@ -76,14 +80,34 @@ def _is_dicom(file: Path) -> bool:
 
 
 def dicom_files(folder: Path) -> list[Path]:
-    return [file for file in _visible_files(folder) if _is_dicom(file)]
+    return sorted(filter(_is_dicom, _visible_files(folder)))
 
 
-def is_dicom_folder(folder: Path) -> bool:
+def holds_only_dicom(folder: Path) -> bool:
     """Whether it holds DICOM files, and no other file that could be an image."""
     try:
         files = _visible_files(folder)
+        others = (file for file in files if file.suffix.lower() not in _COMPANION_SUFFIXES)
+        return all(map(_is_dicom, others)) and any(map(_is_dicom, _visible_files(folder)))
     except OSError:
         return False
-    others = (file for file in files if file.suffix.lower() not in _COMPANION_SUFFIXES)
-    return all(map(_is_dicom, others)) and any(map(_is_dicom, files))
+
+
+def is_dicom_series(folder: Path) -> bool:
+    """Not so a folder of unrelated pictures, such as X-rays, in which no two share a series."""
+    if not holds_only_dicom(folder):
+        return False
+    seen = set()
+    for file in filter(_is_dicom, _visible_files(folder)):
+        try:
+            with failures_explained(file):
+                import pydicom
+
+                header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+                series = header.get("SeriesInstanceUID")
+        except InputError:
+            return True  # opening it will say what is wrong
+        if series in seen:
+            return True
+        seen.add(series)
+    return False
