@@ -67,7 +67,7 @@ def test_nuclei_on_the_seams_are_found_once_and_whole(objects, tmp_path):
     assert table["area_px"].tolist() == np.bincount(tiled.ravel())[1:].tolist()
     store = ks.open_image(record["outputs"]["ome-zarr"])
     assert (store.read().pixels[..., 0] == tiled).all() and store.spacing.x == 0.5
-    assert len(pd.read_csv(tmp_path / "tiled" / "objects.csv")) == 12
+    assert len(pd.read_csv(tmp_path / "tiled" / "all-objects.csv")) == 12
 
 
 def test_balls_on_the_seams_of_a_volume_are_found_once(objects, tmp_path):

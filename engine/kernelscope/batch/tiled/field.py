@@ -1,16 +1,13 @@
 """The plane or volume that is worked in tiles: how it is cut, read and sampled."""
 
 import functools
-import itertools
 import math
 import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
 from kernelscope.data.axes import DEPTH, Spacing
@@ -21,20 +18,14 @@ from kernelscope.data.volume import Volume
 from kernelscope.io.images.opening import open_image
 from kernelscope.measurement.settings import MeasureSettings
 from kernelscope.measurement.units import spacing_of
+from kernelscope.segmentation.objects.sampling import CELL_SIDE, Cell, busiest_cell
 from kernelscope.workflows.images import ImageReading
 
 # Of a tile's core. Larger ones waste less on margins, and take more memory.
 MOST_SIDE = 3072  # a multiple of the chunks in which labels are written
 MOST_DEPTH = 128
 _MOST_VOXELS = 36_000_000
-_SIDE_STEP = 256
 _LEAST_SIDE_IN_MARGINS = 4
-
-_SAMPLE_SIDE = 512
-_SAMPLES_ACROSS = 4
-_VOLUME_SAMPLE = (48, 256, 256)
-_VOLUME_SAMPLES_ACROSS = 2
-_SURVEY_STRIDE = 4
 
 
 @functools.lru_cache(maxsize=2)  # an image and its mask
@@ -112,30 +103,15 @@ class Field:
         depth = self.whole.z1
         most_depth = max(MOST_DEPTH, _LEAST_SIDE_IN_MARGINS * self.margins(margin)[0])
         planes = math.ceil(depth / math.ceil(depth / most_depth))
-        side = min(MOST_SIDE, math.isqrt(_MOST_VOXELS // planes) // _SIDE_STEP * _SIDE_STEP)
+        side = min(MOST_SIDE, math.isqrt(_MOST_VOXELS // planes) // CELL_SIDE * CELL_SIDE)
         side = max(side, _LEAST_SIDE_IN_MARGINS * margin)
         return blocks_of(self.whole.shape, (planes, side, side))
-
-    def sample_blocks(self, busiest: Sequence[int]) -> list[Block]:
-        """Evenly spread, and first one around the `busiest` voxel, in case the others are empty."""
-        shape = self.whole.shape
-        wanted = _VOLUME_SAMPLE if self.is_volume else (1, _SAMPLE_SIDE, _SAMPLE_SIDE)
-        across = _VOLUME_SAMPLES_ACROSS if self.is_volume else _SAMPLES_ACROSS
-        sides = np.minimum(wanted, shape)
-        counts = np.minimum(across, shape // sides)
-        middles = ((np.arange(n) + 0.5) * side / n for n, side in zip(counts, shape, strict=True))
-        places = list(itertools.product(*middles))
-        if (counts * sides < shape).any():
-            places.insert(0, tuple(busiest))
-        starts = np.clip(np.subtract(places, sides / 2).astype(int), 0, shape - sides)
-        return [Block.between(start, start + sides) for start in starts]
 
 
 class Survey(NamedTuple):
     """A first look at one tile."""
 
-    contrast: float  # of its busiest place
-    busiest: tuple[int, ...]  # z, y and x
+    busiest: Cell
     invalid: int  # how many of its pixels are transparent, NaN or infinite
     notices: tuple[Notice, ...]
     overview: Image | None  # its pixels whose coordinates are multiples of a stride
@@ -143,33 +119,14 @@ class Survey(NamedTuple):
 
 def survey(field: Field, core: Block, overview_stride: int | None = None) -> Survey:
     part = field.read(core)
-    values = part.voxels if isinstance(part, Volume) else part.pixels[None]
-    thinned = np.s_[..., ::_SURVEY_STRIDE, ::_SURVEY_STRIDE]
-    grey = values[:, ::_SURVEY_STRIDE, ::_SURVEY_STRIDE].mean(3, dtype=np.float32)
-    if part.valid is not None:
-        grey[~part.valid[thinned].reshape(grey.shape)] = np.nan
-    cell = _VOLUME_SAMPLE[1] // _SURVEY_STRIDE
-    cells = blocks_of(grey.shape, (_VOLUME_SAMPLE[0], cell, cell))
-    origin = Block.between((0, 0, 0), grey.shape)
-    contrasts = [_contrast(grey[each.window_in(origin)]) for each in cells]
-    best = cells[int(np.argmax(contrasts))]
-    middle = np.add(best.start, best.stop) * (1, _SURVEY_STRIDE, _SURVEY_STRIDE) // 2
-
     overview = None
     if overview_stride and isinstance(part, Image):
         rows, columns = (slice(-at % overview_stride, None, overview_stride) for at in core[1:3])
         valid = None if part.valid is None else part.valid[rows, columns].copy()
         overview = replace(part, pixels=part.pixels[rows, columns].copy(), valid=valid)
     return Survey(
-        contrast=max(contrasts),
-        busiest=tuple((middle + core.start).tolist()),
+        busiest=busiest_cell(part, corner=core.start),
         invalid=0 if part.valid is None else int(np.count_nonzero(~part.valid)),
         notices=part.notices,
         overview=overview,
     )
-
-
-def _contrast(values: NDArray[np.float32]) -> float:
-    """-1 if none is valid."""
-    known = values[np.isfinite(values)]
-    return float(known.std(dtype=np.float64)) if len(known) else -1.0

@@ -18,6 +18,7 @@ from kernelscope.core.digests import digest, program_digest
 from kernelscope.core.notices import InputError, Notice, counted, duration
 from kernelscope.data.tiles import Block
 from kernelscope.io.images.opening import content_digest
+from kernelscope.segmentation.objects.sampling import has_valid_pixels, sample_blocks
 
 T = TypeVar("T")
 
@@ -73,9 +74,8 @@ class Run:
 
     def samples(self, surveys: Sequence[Survey]) -> list[Any]:
         """Images or volumes that stand for the field. Each has some valid pixels."""
-        busiest = max(surveys, key=lambda each: each.contrast).busiest
-        parts = map(self.field.read, self.field.sample_blocks(busiest))
-        return [part for part in parts if part.valid is None or part.valid.any()]
+        blocks = sample_blocks(self.field.whole.shape, max(each.busiest for each in surveys))
+        return list(filter(has_valid_pixels, map(self.field.read, blocks)))
 
 
 def notices_of_reading(surveys: Sequence[Survey]) -> list[Notice]:
