@@ -29,6 +29,7 @@ from kernelscope.segmentation.objects.learning.descriptors import Channels
 from kernelscope.segmentation.objects.learning.lesson import Lesson
 from kernelscope.segmentation.objects.levels import Levels
 from kernelscope.segmentation.objects.mosaic import Mosaic
+from kernelscope.segmentation.objects.sampling import is_large, one_below_another, samples_of
 from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
 from kernelscope.segmentation.objects.sizing import best_survey, zoom_for
 from kernelscope.segmentation.objects.views import View, candidate_views, views_of_channel
@@ -122,11 +123,26 @@ def plane_search(image: Image, model: ObjectModel | None, settings: FindingSetti
     )
 
 
+def settled_in_planes(
+    samples: list[Image], model: ObjectModel | None, settings: FindingSettings
+) -> PlaneSearch:
+    """One search for all tiles or planes that the samples stand for."""
+    image = one_below_another(samples)
+    search = plane_search(image, model, settings)
+    if search.is_estimate and not search.is_noise:
+        with progress.unlisted():
+            search = search.corrected(detect_with(search, image).diameter)
+    return replace(search, is_estimate=False)
+
+
 def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -> Detection:
     """With no model, the bundled network looks for nuclei."""
     image = model.fitted_to(image) if model else image
     with progress.stage("Size") as sizing:
-        search = plane_search(image, model, settings)
+        if is_large(image):
+            search = settled_in_planes(samples_of(image), model, settings)
+        else:
+            search = plane_search(image, model, settings)
         sizing.detail = f"About {search.diameter:.0f} pixels across" if search.diameter else ""
     if search.is_noise:
         labels = np.zeros((image.height, image.width), np.int32)

@@ -14,7 +14,7 @@ from kernelscope.core import progress
 from kernelscope.data.image import Image
 from kernelscope.data.volume import Volume
 from kernelscope.segmentation.objects.detection import Detection
-from kernelscope.segmentation.objects.finding import PlaneSearch, detect_with, plane_search
+from kernelscope.segmentation.objects.finding import PlaneSearch, detect_with, settled_in_planes
 from kernelscope.segmentation.objects.settings import LEAST_DIAMETER, FindingSettings
 from kernelscope.segmentation.objects.volumes.assembly import Labels, diameter_of
 from kernelscope.segmentation.objects.volumes.blocks import MARGIN
@@ -112,7 +112,7 @@ def settled(
         volumes = [model.fitted_to(each) for each in volumes]
     search: PlaneSearch | VolumeSearch
     if images:
-        search = _settled_in_planes(images, model, settings)
+        search = settled_in_planes(images, model, settings)
     elif model is None:
         channels = channels_to_try(volumes[0], settings, every=False)
         search = untaught_search(volumes, channels, settings)
@@ -127,27 +127,5 @@ def settled(
             for volume in volumes
             for index in range(count)
         ]
-        search = _settled_in_planes(planes, model, settings)
+        search = settled_in_planes(planes, model, settings)
     return Finder(search, model, given_diameter=settings.diameter)
-
-
-def _settled_in_planes(
-    images: list[Image], model: ObjectModel | None, settings: FindingSettings
-) -> PlaneSearch:
-    image = _one_below_another(images)
-    search = plane_search(image, model, settings)
-    if search.is_estimate and not search.is_noise:
-        with progress.unlisted():
-            return search.corrected(detect_with(search, image).diameter)
-    return search
-
-
-def _one_below_another(images: list[Image]) -> Image:
-    width = min(each.width for each in images)
-    pixels = np.concatenate([each.pixels[:, :width] for each in images])
-    masks = [
-        np.ones((each.height, width), bool) if each.valid is None else each.valid[:, :width]
-        for each in images
-    ]
-    valid = np.concatenate(masks)
-    return replace(images[0], pixels=pixels, valid=None if valid.all() else valid)

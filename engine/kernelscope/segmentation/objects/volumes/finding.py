@@ -13,17 +13,16 @@ from kernelscope.core import progress
 from kernelscope.core.notices import counted
 from kernelscope.data.volume import Volume
 from kernelscope.segmentation.objects.detection import Detection
+from kernelscope.segmentation.objects.sampling import samples_of
 from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.segmentation.objects.volumes.assembly import candidates
 from kernelscope.segmentation.objects.volumes.blocks import WORKING_DIAMETER, Scale, grown, shape_of
 from kernelscope.segmentation.objects.volumes.fields import INSIDE
-from kernelscope.segmentation.objects.volumes.finder import Finder, settled
+from kernelscope.segmentation.objects.volumes.finder import settled
 from kernelscope.segmentation.objects.volumes.search import VolumeSearch, at_size
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.objects.model import ObjectModel
-
-__all__ = ["Finder", "detect_volume", "object_in_volume_at", "settled"]
 
 _CLICK_REACH = 2 * WORKING_DIAMETER
 _LEAST_CLICK_THRESHOLD = 0.02
@@ -34,7 +33,7 @@ def detect_volume(
 ) -> Detection:
     """With no model, the bundled network looks for nuclei. Labels are (depth, height, width)."""
     with progress.stage("Size") as sizing:
-        finder = settled([volume], model, settings)
+        finder = settled(samples_of(volume), model, settings)
         sizing.detail = f"About {finder.diameter:.0f} pixels across" if finder.diameter else ""
     with progress.stage("Objects") as finding:
         detection = finder(volume)
@@ -57,7 +56,8 @@ def object_in_volume_at(
     """
     if not all(0 <= at < side for at, side in zip((depth, y, x), volume.shape, strict=True)):
         return None
-    finder = settled([volume], model, replace(settings, diameter=diameter or settings.diameter))
+    settings = replace(settings, diameter=diameter or settings.diameter)
+    finder = settled(samples_of(volume), model, settings)
     search = finder.search
     scale = Scale(finder.diameter or WORKING_DIAMETER, volume.anisotropy)
     if isinstance(search, VolumeSearch):
