@@ -128,13 +128,19 @@ def _robust_range(values: NDArray[Any]) -> tuple[float, float]:
     return low, high
 
 
+def fits_whole(height: int, width: int, channels: int) -> bool:
+    return height * width <= MAX_PIXELS and height * width * channels <= MAX_VALUES
+
+
 def check_size(name: str, height: int, width: int, channels: int = 1) -> None:
     """Refuse an image past the limits; call it before decoding."""
     if height * width > MAX_PIXELS:
         raise InputError(
             "too-large",
             f"{name} is {width:,} × {height:,} pixels ({height * width / 1e6:,.0f} megapixels); "
-            f"the limit is {MAX_PIXELS // 10**6} megapixels. Crop it or scale it down.",
+            f"the limit is {MAX_PIXELS // 10**6} megapixels for what must be held whole. Crop it "
+            "or scale it down. Batches of objects and of pixel classes take a larger TIFF or "
+            "OME-Zarr in tiles.",
         )
     if height * width * channels > MAX_VALUES:
         raise InputError(

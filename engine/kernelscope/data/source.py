@@ -219,6 +219,11 @@ class ImageSource:
             notices=tuple(notice for code, notice in notices.items() if code != "pages"),
         )
 
+    def series_at(self, page: int) -> Series:
+        """The size, axes and spacing of the series that a page, from 1, lies in."""
+        check_page(self.path.name, page, self.pages)
+        return self.layout.series_of(page)
+
     def _page_at(self, page: int | None, time: int | None = None, depth: int | None = None) -> int:
         page = self._first_page if page is None else page
         check_page(self.path.name, page, self.pages)
