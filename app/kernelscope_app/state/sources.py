@@ -6,6 +6,7 @@ Version 1 projects have only quick marks.
 
 A folder's content is the names and contents of the images below it, and of the tables that
 `objects` writes. So a project or an export can be saved in it, and it is still the same.
+An image in parts, such as a Zarr store, a DICOM series or a set of OME-TIFFs, is known by them all.
 """
 
 import hashlib
@@ -17,11 +18,20 @@ from pathlib import Path
 from kernelscope.core import progress
 from kernelscope.core.digests import digest, file_digest
 from kernelscope.core.notices import InputError
+from kernelscope.io.images.instruments.signatures import dicom_files
+from kernelscope.io.images.parts import (
+    ZARR_MARKS,
+    content_digest,
+    is_image_folder,
+    is_zarr,
+    partners_of,
+)
 from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE, images_below
 from kernelscope.workflows.rows.sources import holds_objects
 
 _END_BYTES = 1 << 20
 _FOLDER = "folder"  # in its mark, where a file's has its size
+_PARTS = "-parts:"  # in the mark of an image in parts, between its size and its `content_digest`
 
 
 def _members(folder: Path) -> dict[str, Path]:
@@ -37,20 +47,38 @@ def _members(folder: Path) -> dict[str, Path]:
 
 def content_of(path: Path) -> str | None:
     """The digest of a file or a folder, or None if it cannot be read."""
+    if is_image_folder(path) or partners_of(path):
+        content = content_digest(path)
+        return content and f"{_size_of(path)}{_PARTS}{content}"
     if not os.path.isdir(path):
         return file_digest(path)
     contents = {}
     for name, file in _members(path).items():
         progress.checkpoint()
-        contents[name] = file_digest(file)
+        contents[name] = content_digest(file)
     return f"{_FOLDER}-xxh3:{digest(contents)}"
+
+
+def as_content_digest(mark: str) -> str:
+    """What a batch knows an image by, given its `content_of`."""
+    return mark.rpartition(_PARTS)[2]
+
+
+def _quick_folder_mark(folder: Path) -> str:
+    if is_zarr(folder):  # its metadata, since it may have millions of chunks
+        facts: object = [file_digest(folder / name) for name in ZARR_MARKS]
+    elif is_image_folder(folder):
+        facts = [(file.name, file.stat().st_size) for file in dicom_files(folder)]
+    else:
+        facts = sorted(_members(folder))
+    return f"{_FOLDER}-{digest(facts)}"
 
 
 def quick_mark(path: Path) -> str:
     """Empty if the file cannot be read."""
-    if os.path.isdir(path):
-        return f"{_FOLDER}-{digest(sorted(_members(path)))}"
     try:
+        if os.path.isdir(path):
+            return _quick_folder_mark(path)
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             start = file.read(_END_BYTES)
@@ -84,9 +112,16 @@ def matches(path: Path, mark: str) -> bool:
 
 
 def _paths_below(folder: Path, folder_names: set[str]) -> Iterable[Path]:
-    """The folder itself, its files, and the subfolders with these names: all would be too slow."""
-    for root, _, names in os.walk(folder):
+    """The folder itself, its files and stores, and the subfolders with these names.
+
+    All subfolders would be too slow.
+    """
+    for root, subfolders, names in os.walk(folder):
         progress.checkpoint()
+        if is_zarr(Path(root)):
+            subfolders.clear()
+            yield Path(root)
+            continue
         if Path(root) == folder or Path(root).name in folder_names:
             yield Path(root)
         yield from (Path(root, name) for name in names)

@@ -16,6 +16,7 @@ from kernelscope_app.ui.shell.figure_dialog import FigureDialog
 from kernelscope_resources import SAMPLES
 
 _RECENT_KEPT = 10
+_LONGEST_FILTER = 120  # characters; the suffixes of a longer one are not spelled out
 
 
 class Dialogs:
@@ -58,6 +59,7 @@ class Dialogs:
         self, title: str, patterns: str, then: Callable[[list[Path]], object], *, many: bool = True
     ) -> None:
         dialog = QFileDialog(self._window, title, str(self.folder("open")), patterns)
+        dialog.setOption(QFileDialog.Option.HideNameFilterDetails, len(patterns) > _LONGEST_FILTER)
         modes = QFileDialog.FileMode
         dialog.setFileMode(modes.ExistingFiles if many else modes.ExistingFile)
         self._show(dialog, "open", then)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.tables.settings import Describing
-from kernelscope.io.paths import IMAGE_SUFFIXES, images_in
+from kernelscope.io.paths import has_image_name, images_in
 from kernelscope.workflows.objects_exports import EXPORTS
 from kernelscope.workflows.rows.sources import holds_objects
 from kernelscope_app.state.document import Item, Sections
@@ -27,7 +27,7 @@ def is_only_a_table(folder: Path) -> bool:
             return False
     # Not to any depth, since this runs on the window's thread.
     below = itertools.chain(folder.glob("[!.]*/*"), folder.glob("[!.]*/[!.]*/*"))
-    return has_objects or any(file.suffix.lower() in IMAGE_SUFFIXES for file in below)
+    return has_objects or any(map(has_image_name, below))
 
 
 def described_as_last_time(dialogs: Dialogs) -> Callable[[Item], Sections]:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QGuiApplication
 
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.io.annotations.mask_names import is_mask_file
+from kernelscope.io.images.parts import ZARR_MARKS, is_image_folder, once_each
 from kernelscope.io.kinds import are_detections, kind_of
 from kernelscope.io.paths import IMAGE_SUFFIXES, PROJECT_SUFFIX, TABLE_SUFFIXES
 from kernelscope.workflows.segment_exports import images_in
@@ -19,6 +20,13 @@ from kernelscope_app.ui.shell.folder_tables import described_as_last_time, is_on
 from kernelscope_app.ui.shell.projects import Projects
 from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.workspace import Workspace
+
+# In a dialog for files, these stand for a Zarr store and for a set of OME-TIFFs.
+_METADATA_PATTERNS = (*ZARR_MARKS, "*.companion.ome")
+
+
+def _is_collection(path: Path) -> bool:
+    return os.path.isdir(path) and not is_image_folder(path)
 
 
 class Opener:
@@ -50,7 +58,7 @@ class Opener:
         folders = [
             path
             for path in paths
-            if os.path.isdir(path) and (wants_tables or is_only_a_table(path))
+            if _is_collection(path) and (wants_tables or is_only_a_table(path))
         ]
         if folders:
             self._open_as_tables(folders)
@@ -86,14 +94,14 @@ class Opener:
                 group = [file for file in group if file not in masks]
             files += group
         items = []
-        for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):
+        for file in once_each(dict.fromkeys(Path(os.path.abspath(file)) for file in files)):
             kind = kind_of(file)
             if kind in list(Kind):
                 items.append(Item(file, Kind(kind)))
             else:
                 others.setdefault(kind, []).append(file)
         if items:
-            self._open_items(items, whole_folders=all(path.is_dir() for path in paths))
+            self._open_items(items, whole_folders=all(map(_is_collection, paths)))
         for kind, of_kind in others.items():
             self._use(kind, of_kind)
 
@@ -134,7 +142,8 @@ class Opener:
 
     def browse(self) -> None:
         suffixes = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".npz", PROJECT_SUFFIX)
-        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
+        by_suffix = (f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
+        patterns = " ".join([*by_suffix, *_METADATA_PATTERNS])
         filters = f"Images, tables, models and projects ({patterns});;All files (*)"
         self._dialogs.open_files("Open", filters, self.open_paths)
 

@@ -41,6 +41,7 @@ from kernelscope_app.state.operations.objects import (
 from kernelscope_app.state.operations.reading import reading_of
 from kernelscope_app.state.sections import LOCATE, MARKS, ObjectsSection
 from kernelscope_app.state.session import Session, with_unchanged_sources
+from kernelscope_app.state.sources import as_content_digest
 from kernelscope_app.state.store import ResultStore
 
 
@@ -125,11 +126,15 @@ class Output(NamedTuple):
         pairs = ((work.item.path, work.batch_reading) for work in self.work)
         return tuple((path, reading) for path, reading in pairs if reading != WHOLE_FIRST_PAGE)
 
+    def _content_of(self, path: Path) -> str | None:
+        as_read = self.contents.get(path)
+        return as_content_digest(as_read) if as_read else content_digest(path)
+
     def batch_spec(self) -> BatchSpec:
         corrected = [
             CorrectedImage(
                 path=work.item.path,
-                content=self.contents.get(work.item.path) or content_digest(work.item.path),
+                content=self._content_of(work.item.path),
                 corrections=work.corrections,
                 page=work.page,
             )
