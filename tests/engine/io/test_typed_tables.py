@@ -18,14 +18,15 @@ COUNTS = np.random.default_rng(0).poisson(1.0, (12, 5)).astype(np.float32)
 CELL_TYPES = ["B", "T", "NK"] * 4
 
 
-@pd.option_context("future.infer_string", False)  # older anndata cannot write Arrow's strings
 def write_h5ad(path, matrix):
-    annotations = pd.DataFrame(
-        {"depth": np.arange(12.0), "phase": ["G1", "S"] * 6, "cell_type": CELL_TYPES},
-        index=[f"cell{number}" for number in range(12)],
+    # Older anndata cannot write pandas' own type of strings.
+    cells = pd.Index([f"cell{number}" for number in range(12)], dtype=object)
+    texts = {"phase": ["G1", "S"] * 6, "cell_type": CELL_TYPES}
+    annotations = pd.DataFrame(texts, index=cells, dtype=object).assign(depth=np.arange(12.0))
+    genes = pd.DataFrame(index=pd.Index(list("abcde"), dtype=object))
+    anndata.AnnData(matrix, obs=annotations, var=genes).write_h5ad(
+        path, convert_strings_to_categoricals=False
     )
-    genes = pd.DataFrame(index=list("abcde"))
-    anndata.AnnData(matrix, obs=annotations, var=genes).write_h5ad(path)
     return path
 
 

@@ -47,7 +47,7 @@ def read(path: Path) -> Contents:
 
 
 def _as_accepted(line: str) -> str:
-    """liac-arff knows no dates, wants spaces where Weka takes tabs, and cuts integers' fractions."""
+    """liac-arff knows no dates, takes no tabs as Weka does, and cuts integers' fractions."""
     if declared := _DECLARATION.match(line):
         kind = declared["type"]
         if kind.lower().startswith("date"):

@@ -8,7 +8,6 @@ import h5py
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, listed
@@ -66,22 +65,23 @@ def _variables(name: str, data: Any, notices: list[Notice]) -> list[Column]:
         text = f"All {data.n_vars:,} variables are too many to hold, so the {len(kept):,} "
         notices.append(Notice("warning", "variables-left-out", text + "highly variable are used."))
     check_cells(name, data.n_obs * len(kept))
-    values = _dense(data.X, kept)
+    values = _dense(name, data.X, kept)
     names = data.var_names[kept]
     return [Column(str(each), cells) for each, cells in zip(names, values.T, strict=True)]
 
 
-def _dense(matrix: Any, kept: NDArray) -> NDArray:
+def _dense(name: str, matrix: Any, kept: NDArray) -> NDArray:
     """Some columns of a matrix that is still in its file."""
     rows, width = matrix.shape
     values = np.empty((rows, len(kept)), np.result_type(matrix.dtype, np.float32), order="F")
-    if getattr(matrix, "format", "") == "csc":  # each band of rows would read all of it
-        return matrix[:, kept].astype(values.dtype).toarray(out=values)
+    if not isinstance(matrix, h5py.Dataset):
+        # A sparse one is read whole: anndata 0.12.6 cannot slice it beside SciPy 1.17.
+        check_cells(name, matrix.group["data"].size)
+        return matrix.to_memory()[:, kept].astype(values.dtype).toarray(out=values)
     band_rows = max(1, _BAND_CELLS // width)
     for start in range(0, rows, band_rows):
         progress.checkpoint()
-        band = matrix[start : start + band_rows][:, kept]
-        values[start : start + band_rows] = band.toarray() if sparse.issparse(band) else band
+        values[start : start + band_rows] = matrix[start : start + band_rows][:, kept]
     return values
 
 
