@@ -16,6 +16,7 @@ from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.origins import Origins, Plane
 from kernelscope.data.tables.pictures import (
+    AXES,
     BOX,
     FOLDER,
     ID,
@@ -151,13 +152,15 @@ def origins_of(columns: Sequence[Column], folder: Path) -> Origins | None:
         return None
     if are_parts and (boxes is None or (boxes[:, 2:] <= boxes[:, :2]).any()):
         return None
-    planes: dict[tuple[str, int, str], int] = {}
-    keys = zip(by_name[PATH].texts(), pages[:, 0].tolist(), naming.texts(), strict=True)
+    planes: dict[tuple[str, int, str, str], int] = {}
+    axes = by_name[AXES].texts() if AXES in by_name else [""] * len(pages)
+    keys = zip(by_name[PATH].texts(), pages[:, 0].tolist(), naming.texts(), axes, strict=True)
     plane_of_row = np.array([planes.setdefault(key, len(planes)) for key in keys], np.intp)
-    paths = _where_now([Path(path) for path, _, _ in planes], folder)
+    paths = _where_now([Path(path) for path, *_ in planes], folder)
     return Origins(
         planes=tuple(
-            Plane(path, page, name) for path, (_, page, name) in zip(paths, planes, strict=True)
+            Plane(path, page, name, axes=its_axes or None)
+            for path, (_, page, name, its_axes) in zip(paths, planes, strict=True)
         ),
         plane_of_row=plane_of_row,
         boxes=boxes,

@@ -160,7 +160,9 @@ def _to_keep(roles: dict[str, str], origins: Origins | None) -> dict[str, Any]:
     if origins is None or origins.boxes is None:
         return kept
     kept["rows"] = _rows_digest(origins)
-    kept["planes"] = [[str(path.absolute()), page, name] for path, page, name in origins.planes]
+    kept["planes"] = [
+        [str(plane.source.absolute()), plane.page, plane.name] for plane in origins.planes
+    ]
     if origins.masks:
         packed = zlib.compress(origins.masks.bits.tobytes())
         if len(packed) <= _LARGEST_OUTLINES:
