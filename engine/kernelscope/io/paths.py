@@ -24,7 +24,7 @@ IMAGE_FOLDERS = ("images", "JPEGImages")  # where YOLO and PASCAL VOC data sets 
 PROJECT_SUFFIX = ".kscope"
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".tab", ".dat", ".data", ".gz"),
-    *(".xlsx", ".npy", ".parquet", ".h5ad", ".fcs", ".arff"),
+    *(".xlsx", ".npy", ".parquet", ".h5ad", ".fcs", ".lmd", ".arff"),
 )
 # What `objects` leaves in its folder.
 OBJECT_TABLE = "all-objects.csv"
