@@ -21,6 +21,7 @@ from kernelscope.batch.running import Batch
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.io.annotations.masks import Pairing, pair_masks
+from kernelscope.io.images.parts import once_each
 from kernelscope.io.paths import first_bytes, is_image_folder
 from kernelscope.io.writing import refuse_inputs
 from kernelscope.segmentation.objects.settings import FindingSettings
@@ -141,6 +142,8 @@ def _images(options: argparse.Namespace, reporter: Reporter) -> list[Micrograph]
                 found.setdefault(os.path.abspath(image.path), image)
         except InputError as error:
             reporter.refuse("image", given, error)
+    distinct = set(once_each(image.path for image in found.values()))
+    found = {key: image for key, image in found.items() if image.path in distinct}
     # A pattern such as *.png also names the masks. One that is named alone is meant.
     images = [image for image in found.values() if not is_result(image.path)]
     if images and len(images) < len(found):

@@ -11,6 +11,7 @@ from typing import Any
 from kernelscope.batch.records import Record, recorded
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.progress import Watcher
+from kernelscope.io.images.parts import once_each
 from kernelscope.workflows.segment_exports import images_in
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -82,8 +83,9 @@ class Reporter:
                     found.setdefault(os.path.abspath(path), path)
             except InputError as error:
                 self.refuse("image", given, error)
-        self.expect(len(found))
-        return list(found.values())
+        images = once_each(found.values())
+        self.expect(len(images))
+        return images
 
     def refuse(self, key: str, path: Path, error: InputError) -> None:
         self.expect(1)

@@ -29,6 +29,8 @@ from kernelscope.workflows.objects_exports import EXPORTS, LABEL_FIELDS, write_e
 from kernelscope.workflows.segment_exports import page_stem
 from kernelscope.workflows.steps import Evaluator, Input, Source, given
 
+_MOST_DRIFT = 1.5  # of the diameters in one time series, as the largest over the smallest
+
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectsTask:
@@ -270,3 +272,22 @@ def write_tables(batch: Batch, folder: Path) -> None:
             f"those of the others are in pixels. {COUNT_TABLE} tells which is which."
         )
         progress.announce(Notice("warning", "mixed-units", text))
+    _warn_of_drifting_sizes(batch)
+
+
+def _warn_of_drifting_sizes(batch: Batch) -> None:
+    """Counts over time would show the estimate's changes as the sample's."""
+    diameters = defaultdict(list)
+    for record in batch.successes():
+        fields = record.fields
+        is_searched = fields["doubt"] is not None
+        if "frame" in fields and is_searched and fields["objects"] and fields["diameter"]:
+            diameters[record.name, fields.get("series")].append(fields["diameter"])
+    for (name, _), sizes in diameters.items():
+        if max(sizes) > _MOST_DRIFT * min(sizes):
+            text = (
+                f"{name}: the objects' size was estimated in each frame, at {min(sizes):.0f} to "
+                f"{max(sizes):.0f} px. Unless they grow or shrink, give a diameter, so that the "
+                "frames' counts can be compared."
+            )
+            progress.announce(Notice("warning", "drifting-size", text))

@@ -183,3 +183,11 @@ def test_segment_pools_strokes_of_pages_and_applies_classes_in_tiles(
     assert [record["objects"] for record in tiled] == [3, 2]
     assert "tiff" in tiled[0]["outputs"] and "overlay" not in tiled[0]["outputs"]
     assert [row["page"] for row in rows_of(table)] == ["1", "1", "1", "2", "2"]
+
+
+def test_a_size_that_is_estimated_differently_in_the_frames_is_told(command, tmp_path, out):
+    y, x = np.mgrid[:96, :96]
+    frames = np.array([np.hypot(x % 48 - 24, y % 48 - 24) < radius for radius in (7, 15)])
+    stack = write_stack(tmp_path / "in" / "s.tif", frames.astype(np.uint8), "TYX")
+    assert "estimated in each frame" in command("objects", stack, "-o", out)[2]
+    assert "estimated" not in command("objects", stack, "-o", out, "--diameter", 20)[2]

@@ -42,7 +42,7 @@ def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: i
         raise InputError("not-labels", text)
     notices = list(decoded.notices)
     if decoded.pages > 1:
-        text = f"{name} has {decoded.pages:,} pages, of which page {page} is used."
+        text = f"{name} has {decoded.pages:,} pages. Each goes with the same page of the image."
         notices.append(Notice("info", "mask-pages", text))
 
     values, is_coloured = values_of(name, decoded)
