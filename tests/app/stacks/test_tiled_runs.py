@@ -100,6 +100,18 @@ def test_every_measure_is_that_of_the_whole_image(objects, tmp_path, shape, flag
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, rtol=1e-6)
 
 
+def test_tiles_on_a_local_dask_cluster(objects, tmp_path):
+    from distributed import LocalCluster
+
+    image = saved(tmp_path / "a.tif", nuclei_grid()[0])
+    _, whole, _ = objects(image)
+    threads = {"processes": False, "threads_per_worker": 2, "protocol": "tcp"}
+    with LocalCluster(1, host="127.0.0.1", dashboard_address=None, **threads) as cluster:
+        _, tiled, _ = objects(image, "--scheduler", cluster.scheduler_address, side=100)
+        assert cluster.scheduler.n_tasks >= 16  # four tiles, in four stages
+    assert are_alike(tiled, whole)
+
+
 def test_a_binary_mask_is_split_across_tiles(objects, tmp_path):
     pixels, labels = blobs((70, 90))
     masks = saved(tmp_path / "masks" / "a.tif", (labels > 0).astype(np.uint8)).parent

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.batch.tiled.field import Field, Survey
+from kernelscope.batch.tiled.field import Field, Survey, samples
 from kernelscope.batch.tiled.pieces import Piece, load_arrays, save_tile
 from kernelscope.batch.tiled.run import Run, notices_of_reading
 from kernelscope.core.native import serial_blas
@@ -171,7 +171,7 @@ def classify(run: Run, saved: PaintedClasses, spec: SegmentSpec) -> Classified:
     cores = field.cores()
     stride = max(1, max(field.whole.shape) // _OVERVIEW_SIDE)
     surveys = run.surveys(overview_stride=stride)
-    montage = matched(_montage(run.samples(surveys)))
+    montage = matched(_montage(samples(run.field, surveys)))
     levels = reference.with_same_brightness(montage, spec.painting.match_brightness).intensity_range
     overview = replace(matched(_overview(cores, surveys)), fixed_range=levels)
     classifier = Classifier(

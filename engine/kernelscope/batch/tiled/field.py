@@ -3,9 +3,10 @@
 import functools
 import math
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,17 @@ from kernelscope.data.volume import Volume
 from kernelscope.io.images.opening import open_image
 from kernelscope.measurement.settings import MeasureSettings
 from kernelscope.measurement.units import spacing_of
-from kernelscope.segmentation.objects.sampling import CELL_SIDE, Cell, busiest_cell
+from kernelscope.segmentation.objects.sampling import (
+    CELL_SIDE,
+    Cell,
+    busiest_cell,
+    has_valid_pixels,
+    sample_blocks,
+)
 from kernelscope.workflows.images import ImageReading
 
 # Of a tile's core. Larger ones waste less on margins, and take more memory.
-MOST_SIDE = 3072  # a multiple of the chunks in which labels are written
+MOST_SIDE = 2048  # a multiple of the chunks in which labels are written
 MOST_DEPTH = 128
 _MOST_VOXELS = 36_000_000
 _LEAST_SIDE_IN_MARGINS = 4
@@ -130,3 +137,9 @@ def survey(field: Field, core: Block, overview_stride: int | None = None) -> Sur
         notices=part.notices,
         overview=overview,
     )
+
+
+def samples(field: Field, surveys: Sequence[Survey]) -> list[Any]:
+    """Images or volumes that stand for the field. Each has some valid pixels."""
+    blocks = sample_blocks(field.whole.shape, max(each.busiest for each in surveys))
+    return list(filter(has_valid_pixels, map(field.read, blocks)))

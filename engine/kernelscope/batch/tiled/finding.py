@@ -8,14 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelscope.batch.tiled import stitching
-from kernelscope.batch.tiled.field import Field
+from kernelscope.batch.tiled.field import Field, Survey, samples
 from kernelscope.batch.tiled.pieces import Piece, load_arrays, save_tile, tile_file
 from kernelscope.batch.tiled.run import Run
 from kernelscope.core import progress
 from kernelscope.core.notices import Notice
-from kernelscope.data.image import Image
 from kernelscope.data.tiles import Block
-from kernelscope.data.volume import Volume
 from kernelscope.io.models.objects import load_model
 from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.segmentation.objects.volumes.finder import Finder, settled
@@ -47,12 +45,19 @@ def _save_objects(field: Field, finder: Finder, file: Path, core: Block) -> None
     )
 
 
+def _settle(
+    field: Field, surveys: Sequence[Survey], model: Path | None, settings: FindingSettings
+) -> Finder:
+    return settled(samples(field, surveys), load_model(model) if model else None, settings)
+
+
 def find(
-    run: Run, samples: Sequence[Image | Volume], model: Path | None, settings: FindingSettings
+    run: Run, surveys: Sequence[Survey], model: Path | None, settings: FindingSettings
 ) -> Found:
     field = run.field
-    with progress.stage("Size"), progress.unlisted():
-        finder = settled(samples, load_model(model) if model else None, settings)
+    with progress.stage("Size"):
+        # On a worker, which holds the network's buffers anyway.
+        (finder,) = run.crew.results([partial(_settle, field, surveys, model, settings)])
     cores = field.cores(finder.margin)
     run.fill("Objects", partial(_save_objects, field, finder), cores)
     blocks = [_with_margin(field, finder, core) for core in cores]

@@ -85,7 +85,7 @@ def find_in_tiles(
             catalogue, notices = masks.catalogue_of(run, mask, cores)
             found = finding.Found(catalogue, cores, notices=tuple(notices))
         else:
-            found = finding.find(run, run.samples(surveys), model, spec.finding)
+            found = finding.find(run, surveys, model, spec.finding)
         result = Measuring(run, spec, found.catalogue, found.cores, units).write(outputs)
     notices = [*notices_of_reading(surveys), *found.notices, *result.notices]
     return replace(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from kernelscope.batch import workers
 from kernelscope.batch.tiled.field import Field, Survey, forget_sources, survey
@@ -18,7 +18,6 @@ from kernelscope.core.digests import digest, program_digest
 from kernelscope.core.notices import InputError, Notice, counted, duration
 from kernelscope.data.tiles import Block
 from kernelscope.io.images.opening import content_digest
-from kernelscope.segmentation.objects.sampling import has_valid_pixels, sample_blocks
 
 T = TypeVar("T")
 
@@ -71,11 +70,6 @@ class Run:
             text = f"Every pixel of {name} is transparent, NaN or infinite. Choose another image."
             raise InputError("empty-image", text)
         return surveys
-
-    def samples(self, surveys: Sequence[Survey]) -> list[Any]:
-        """Images or volumes that stand for the field. Each has some valid pixels."""
-        blocks = sample_blocks(self.field.whole.shape, max(each.busiest for each in surveys))
-        return list(filter(has_valid_pixels, map(self.field.read, blocks)))
 
 
 def notices_of_reading(surveys: Sequence[Survey]) -> list[Notice]:
