@@ -201,6 +201,8 @@ class TiledPlane:
         except InputError as error:
             self.problem = error.notice
             return np.zeros((len(self.image.channel_names), TILE, TILE), self._dtype)
+        missing = (notice for notice in image.notices if notice.code == "missing-chunk")
+        self.problem = next(missing, self.problem)
         pixels = image.pixels
         if image.valid is not None:
             pixels = np.where(image.valid[..., None], pixels, self.image.intensity_range[:, 0])

@@ -127,7 +127,7 @@ def test_a_kept_project_outlines_its_boxes_on_the_page_that_all_tabs_share(user)
     user.undo()
     for tab in ("Locate", "Segment"):
         user.show("stack.tif", tab)
-        assert user.named("Page").value() == 2
+        assert user.field("Page").value() == 2
 
 
 def test_older_projects_keep_their_page_and_channels():

@@ -31,6 +31,14 @@ def grey_at(user, x, y):
     return int(colour_at(user.image, x + 0.5, y + 0.5)[0])
 
 
+def write_store(path, pixels):
+    group = zarr.open_group(path, mode="w", zarr_format=2)
+    group.create_array("0", data=pixels, chunks=(512, 512))
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [{"path": "0"}]}]
+    return path
+
+
 def test_a_stack_is_seen_from_all_sides(user, tmp_path):
     seen(user)
     assert not user.all_named("Depth") and not user.buttons("Side views")
@@ -80,6 +88,8 @@ def test_unnamed_pages_are_asked_about(user, tmp_path):
     tifffile.imwrite(tmp_path / "q.tif", np.zeros((6, 20, 30), np.uint8))
     user.open(tmp_path / "q.tif")
     assert user.texts_with("Are these pages depth or time?") and not user.buttons("Side views")
+    (notice,) = (notice for notice in user.notices if notice.code == "unnamed-axes")
+    assert "--axes" not in notice.text
     user.set("Page", 3)
     user.press("Depth")
     seen(user)
@@ -97,12 +107,18 @@ def test_a_large_store_is_drawn_unhashed(user, tmp_path, monkeypatch):
     monkeypatch.setattr(pictures, "_TILED_FROM_PIXELS", 10_000)
     pixels = np.zeros((900, 1500), np.uint8)
     pixels[:, 1200:] = 200
-    group = zarr.open_group(tmp_path / "big.zarr", mode="w", zarr_format=2)
-    group.create_array("0", data=pixels, chunks=(512, 512))
-    axes = [{"name": name, "type": "space"} for name in "yx"]
-    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [{"path": "0"}]}]
-    user.open(tmp_path / "big.zarr")
+    user.open(write_store(tmp_path / "big.zarr", pixels))
     user.wait_until(lambda: seen(user) and user.image.picture.width == 1500)
     user.wait_until(lambda: seen(user) and grey_at(user, 1400, 500) == 200)
     assert grey_at(user, 1100, 500) == 0
     assert tmp_path / "big.zarr" not in hashed
+
+
+@pytest.mark.parametrize("in_tiles", [False, True])
+def test_a_missing_chunk_is_named(user, tmp_path, monkeypatch, in_tiles):
+    if in_tiles:
+        monkeypatch.setattr(pictures, "_TILED_FROM_PIXELS", 10_000)
+    store = write_store(tmp_path / "lost.zarr", np.full((600, 600), 9, np.uint8))
+    (store / "0" / "1.1").unlink()
+    user.open(store)
+    user.wait_until(lambda: seen(user) and user.texts_with("lost.zarr lacks the chunk 0/1.1"))

@@ -50,7 +50,8 @@ def _rows_in_words(table: Table) -> str:
     rows = counted(len(table), "picture")
     if origins.boxes is not None:
         noun = "box" if origins.masks is None else "object"
-        rows = f"{counted(len(table), noun)} in {counted(len(origins.planes), 'image')}"
+        images = len({plane.source for plane in origins.planes})
+        rows = f"{counted(len(table), noun)} in {counted(images, 'image')}"
     return f"{rows}, by their {_LOOKS_IN_WORDS[table.look]}."
 
 

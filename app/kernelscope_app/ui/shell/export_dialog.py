@@ -98,17 +98,19 @@ class ExportDialog(_WritingDialog):
         stems: Sequence[str],
         then: Callable[[Path, list[str], int], None],
         tables: Sequence[str] = (),
+        about: str = "",
     ) -> None:
         super().__init__(parent, dialogs, "Export", offered)
         self._stems = stems
         self._tables = tables
         self.every = QCheckBox(f"For all {len(stems):,} open images")
         self.every.setChecked(bool(tables))
-        about = f"Writes {', '.join(tables)}, and these files for each image."
+        if tables:
+            about = f"Writes {', '.join(tables)}, and these files for each image. {about}".strip()
         folder = dialogs.folder("export")
         if tables and not dialogs.has_remembered("export"):  # not among the images themselves
             folder /= "results"
-        self._lay_out([label(about, wrap=True)] if tables else [], self.every, folder)
+        self._lay_out([label(about, wrap=True)] if about else [], self.every, folder)
         self.every.setVisible(len(stems) > 1)
         self.accepted.connect(lambda: then(_path(self.folder), self._chosen, self._count))
 

@@ -58,13 +58,13 @@ class _Model(QAbstractListModel):
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         item = self.items[index.row()]
-        if role == Role.ToolTipRole:
-            return tip(item.path.name if item.derivation else str(item.path))
-        if role not in (Role.DisplayRole, Role.DecorationRole):
+        if role not in (Role.DisplayRole, Role.DecorationRole, Role.ToolTipRole):
             return None
         if item.id not in self._statuses:
             self._statuses[item.id] = self._status_of(item)
         status = self._statuses[item.id]
+        if role == Role.ToolTipRole:  # both lines may be cut short in the list
+            return tip(f"{item.path.name if item.derivation else item.path}: {status.text}")
         if role == Role.DisplayRole:
             return f"{item.path.name}\n{status.text}"
         return self._icon(item, status)

@@ -29,6 +29,13 @@ from kernelscope_app.ui.widgets.basic import STRETCH, ElidedLabel, column, label
 from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_resources import ICON
 
+# In place of the engine's notice, which names a command's flags.
+_UNNAMED_AXES = Notice(
+    "info",
+    "unnamed-axes",
+    "The file does not say what its pages are, so they are kept apart. Choose under the image.",
+)
+
 _POLL_MS = 25
 _WARM_UP_DELAY_MS = 100
 
@@ -302,6 +309,7 @@ class MainWindow(QMainWindow):
     def _notices_of(self, workspace: Workspace) -> list[Notice]:
         # The sliders say which page is shown.
         notices = [each for each in workspace.standing_notices() if each.code != "pages"]
+        notices = [_UNNAMED_AXES if each.code == _UNNAMED_AXES.code else each for each in notices]
         if Kind.TABLE not in workspace.kinds:
             return notices
         on_pictures = tables.warnings_on_pictures(self.session, workspace.item)

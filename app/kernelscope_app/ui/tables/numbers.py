@@ -38,7 +38,7 @@ def number_format(values: NDArray) -> str:
         return ".0f" if np.abs(finite).max(initial=0) < 1e15 else ".4g"
     typical = np.median(np.abs(finite[finite != 0]))
     decimals = _SIGNIFICANT_DIGITS - 1 - int(np.floor(np.log10(typical)))
-    return ".3e" if decimals > _MOST_DECIMALS else f".{max(decimals, 0)}f"
+    return ".3e" if abs(decimals) > _MOST_DECIMALS else f".{max(decimals, 0)}f"
 
 
 def _copied(values: NDArray) -> Iterable[object]:

@@ -102,6 +102,7 @@ class ImageViewer(pg.GraphicsView):
         self._item = _ImageItem()
         self.box.addItem(self._item)
         self._fitted = True
+        self.fits_to_right = False  # against a side view, and not in the middle
         self._leading = False
         self._partner: ImageViewer | None = None
         self.tool: Tool | None = None
@@ -252,6 +253,10 @@ class ImageViewer(pg.GraphicsView):
         if not (bounds := self._item.boundingRect()).isEmpty():
             longest = 50 * max(bounds.width(), bounds.height())
             self.box.setLimits(minXRange=1, maxXRange=longest)
+            room = self.box.size()
+            if self.fits_to_right and room.height() > 0:
+                width = bounds.height() * room.width() / room.height()
+                bounds.setLeft(min(0, bounds.right() - width))
             self.box.setRange(bounds, padding=0.015)
 
     def zoom(self, factor: float) -> None:

@@ -22,7 +22,7 @@ from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row, ti
 _POLL_MS = 10
 _POLLS_BETWEEN_REDRAWS = 5  # while tiles keep coming
 _THINNEST_SIDE_VIEW = 48  # pixels
-_THICKEST_SIDE_VIEW = 0.4  # of the room
+_THICKEST_SIDE_VIEW = 0.45  # of the room
 _STEPS = {
     Qt.Key.Key_PageUp: (-1, None),
     Qt.Key.Key_PageDown: (1, None),
@@ -221,6 +221,7 @@ class StackView(QWidget):
         place = self._place
         point = self._crosshair
         self.viewer.overlay = None
+        self.viewer.fits_to_right = point is not None
         self.viewer.viewport().update()
         if place is None or point is None:
             self._below.show_cut(None)
@@ -259,13 +260,17 @@ class StackView(QWidget):
         self._size_side_views(series, thickness=depths * in_widths)
 
     def _size_side_views(self, series: Series, thickness: float) -> None:
-        """So that the whole depth just fits when the image does."""
+        """So that the whole depth just fits when the image does, with the three in the middle."""
         width = self.width()
         height = self.height() - self._controls.sizeHint().height()
         scale = min(width / (series.width + thickness), height / (series.height + thickness))
         wanted = max(scale * thickness, _THINNEST_SIDE_VIEW)
-        self._below.setFixedHeight(max(0, int(min(wanted, _THICKEST_SIDE_VIEW * height))))
-        self._beside.setFixedWidth(int(min(wanted, _THICKEST_SIDE_VIEW * width)))
+        below = max(0, min(wanted, _THICKEST_SIDE_VIEW * height))
+        self._below.setFixedHeight(int(below))
+        scale = min(width / (series.width + thickness), (height - below) / series.height)
+        wanted = max(scale * thickness, _THINNEST_SIDE_VIEW)
+        spare = max(0, width - wanted - scale * series.width)
+        self._beside.setFixedWidth(int(min(wanted + spare / 2, _THICKEST_SIDE_VIEW * width)))
 
     def _move_crosshair(self, point: tuple[int, int]) -> None:
         if self._place:

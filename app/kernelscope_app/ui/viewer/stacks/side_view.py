@@ -81,7 +81,7 @@ class SideView(QWidget):
         step = main.m11() * self._cut.anisotropy
         room = self.height() if self._is_below else self.width()
         slack = room - step * self._cut.shape[0]
-        top = slack / 2
+        top = 0.0
         if slack < 0:
             top = min(max(room / 2 - step * (self._cut.depth + 0.5), slack), 0)
         if self._is_below:

@@ -87,6 +87,8 @@ class Searching:
         status = self._store.status(training.in_use)
         failure = self.failure(shown)
         notices = [failure] if failure else []
+        if picture := self._store.latest(self.of(shown).picture):
+            notices += picture.image.notices
         marked = [marks.page for marks in training.files[shown].pages]
         if others := other_pages(self._session, shown, marked):
             text = f"Boxes or verdicts are on other planes: {others}."
@@ -104,4 +106,4 @@ class Searching:
         finding = self._store.current(self.of(shown).finding)
         for result in (self._store.latest(training.in_use), finding):
             notices += result.notices if result else ()
-        return notices
+        return list(dict.fromkeys(notices))

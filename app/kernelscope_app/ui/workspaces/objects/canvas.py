@@ -47,6 +47,7 @@ class Scene(NamedTuple):
     class_colours: NDArray = np.empty((0, 3), np.uint8)
     focus: Focus | None = None
     depth: int = 0  # of the picture, in a volume
+    is_only_shown: bool = False  # too large to search, so it will have no measurements
 
 
 def _toggle(title: str, key: str, about: str, on: bool) -> QPushButton:
@@ -135,7 +136,9 @@ class Canvas(QWidget):
         self._scene = scene
         self._hovered = 0
         self._pages.setCurrentIndex(0)
-        self.measures.setVisible(self._table_toggle.isChecked())
+        self.tools.setEnabled(not scene.is_only_shown)
+        self._table_toggle.setEnabled(not scene.is_only_shown)
+        self.measures.setVisible(self._table_toggle.isChecked() and not scene.is_only_shown)
         if self._table_toggle.isChecked():
             self.measures.show_table(scene.measured.table if scene.measured else None)
             self.measures.select(scene.selection)

@@ -159,6 +159,7 @@ class Views:
             selection=correcting.selection,
             checked=work.checked_at(correcting.depth),
             depth=correcting.depth,
+            is_only_shown=work.is_too_large,
             suggested=self._suggestions.areas_at(correcting.depth),
             focus=self._session.pointing.focus_in(work.item.id),
         )

@@ -157,7 +157,8 @@ def _describe_object(object_id: int, measured: ShownObjects | None) -> str:
         text = f"{name}: {counted(int(table['volume_px'].iat[row]), 'voxel')}"
         if "volume_um3" in table:
             text += f", {table['volume_um3'].iat[row]:.5g} µm³"
-        return f"{text}, planes {table['z0'].iat[row] + 1} to {table['z1'].iat[row]}"
+        first, last = table["z0"].iat[row] + 1, table["z1"].iat[row]
+        return f"{text}, plane {first}" if first == last else f"{text}, planes {first} to {last}"
     text = f"{name}: {counted(int(table['area_px'].to_numpy()[row]), 'pixel')}"
     return f"{text}, {table['area_um2'].iat[row]:.5g} µm²" if "area_um2" in table else text
 

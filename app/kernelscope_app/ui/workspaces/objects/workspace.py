@@ -247,7 +247,7 @@ class ObjectsWorkspace(Workspace):
         if measured and any(notice.code == wording.NO_SPACING for notice in notices):
             notices = [notice for notice in notices if notice.code != wording.NO_SPACING]
             notices.append(wording.on_missing_spacing(measured))
-        return [notice for notice in notices if notice.code != "pages"]  # the heading says it
+        return notices
 
     def file_status(self, item: Item) -> FileStatus:
         work = self._work_on(item)
@@ -255,7 +255,8 @@ class ObjectsWorkspace(Workspace):
         if objects.failure_of(self.store, work):
             lacking = "No mask" if objects.section_of(self.session).masks else "No boxes"
             text = lacking if work.problem else "Failed"
-            return FileStatus("Cannot be read" if thumbnail is None else text, failed=True)
+            is_unread = self.store.failure(work.header_node) or self.store.failure(work.picture)
+            return FileStatus("Cannot be read" if is_unread else text, failed=True)
         if work.is_too_large:
             return FileStatus("Counted on export")
         tally = objects.tally_of(self.store, work)

@@ -13,7 +13,7 @@ from kernelscope.workflows.segment_exports import page_stem
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import segment, segment_output, segment_pools, tables
-from kernelscope_app.state.operations.pictures import is_too_large
+from kernelscope_app.state.operations.pictures import is_too_large, viewed_layout
 from kernelscope_app.state.operations.reading import other_pages
 from kernelscope_app.state.operations.segment import SegmentState, SegmentWork
 from kernelscope_app.state.results import Request
@@ -308,12 +308,15 @@ class SegmentWorkspace(Workspace):
                 self.session, named[:count], folder=folder, kinds=kinds, overlay=overlay
             )
 
+        layout = viewed_layout(self.session, self.item)
+        of_stack = "Of a stack, this writes the shown plane. Run > Apply to a Folder takes all."
         ExportDialog(
             self,
             self.services.dialogs,
             offered=segment_output.possible_exports(self._state()),
             stems=[stem for _, stem in named],
             then=write,
+            about=of_stack if layout and layout.pages > 1 else "",
         ).open()
 
     def _apply_to_folder(self) -> None:
