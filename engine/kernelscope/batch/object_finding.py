@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
-from kernelscope.batch import object_records, object_stacks, pages
+from kernelscope.batch import object_records, pages, stacks
 from kernelscope.batch.object_items import Own
-from kernelscope.batch.object_stacks import Stack
 from kernelscope.batch.records import Record, recorded
 from kernelscope.batch.running import Batch
+from kernelscope.batch.stacks import Stack
 from kernelscope.batch.task import Item, Watch, Workers, saved_model
 from kernelscope.batch.tiled.choice import goes_in_tiles, is_tiled
 from kernelscope.core import progress
@@ -155,7 +156,7 @@ class ObjectsTask:
         if self.files_by_page:
             stem = page_stem(item.stem, item.page)
             return Stack(stem, layout.series_of(item.page), is_joined=False)
-        return object_stacks.stack_of(item.stem, layout, item.page, spec.finding.flat)
+        return stacks.stack_of(item.stem, layout, item.page, spec.finding.flat)
 
     def _protected(self, item: Item) -> list[Path]:
         return [*self.protected, *self.files, *item.files]
@@ -184,7 +185,7 @@ class ObjectsTask:
         record.kept = list(map(str, written.values()))
         analysis = get(plan.analysis)
         if labels := {LABEL_FIELDS[kind]: getattr(analysis, LABEL_FIELDS[kind]) for kind in joined}:
-            record.kept.append(str(object_stacks.keep(self.folder, stack, item.page, labels)))
+            record.kept.append(str(stacks.keep(self.folder, stack, item.page, labels)))
         return joined | written
 
     def join(self, item: Item, parts: Sequence[Record]) -> None:
@@ -195,16 +196,15 @@ class ObjectsTask:
         for part in parts:
             if part.ok and part.kept is not None:
                 page = part.fields["page"]
-                stack = object_stacks.stack_of(item.stem, layout, page, spec.finding.flat)
+                stack = stacks.stack_of(item.stem, layout, page, spec.finding.flat)
                 by_stack[stack].append(part)
         for stack, its_parts in by_stack.items():
             outputs = its_parts[0].fields["outputs"]
             for kind in outputs.keys() & LABEL_FIELDS.keys():
                 with progress.stage("Export", kind):
-                    object_stacks.write_joined(
+                    stacks.write_joined(
                         Path(outputs[kind]),
-                        LABEL_FIELDS[kind],
-                        folder=self.folder,
+                        partial(stacks.kept_labels, self.folder, stack, LABEL_FIELDS[kind]),
                         stack=stack,
                         layout=layout,
                         pages=[part.fields["page"] for part in its_parts],
@@ -212,7 +212,7 @@ class ObjectsTask:
                     )
         if all(part.ok for part in parts):
             for stack in by_stack:
-                object_stacks.discard_kept(self.folder, stack)
+                stacks.discard_kept(self.folder, stack)
 
     def prepare(self, item: Item, page: int, record: Record) -> tuple[ObjectsPlan, Evaluator]:
         """The window overrides this, to export the results that it holds."""

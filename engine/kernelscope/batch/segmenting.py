@@ -1,18 +1,26 @@
 """Segment as a batch's task."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 
-from kernelscope.batch import pages
+from numpy.typing import NDArray
+
+from kernelscope.batch import pages, stacks
 from kernelscope.batch.records import Record, recorded
 from kernelscope.batch.running import Batch
+from kernelscope.batch.stacks import Stack
 from kernelscope.batch.task import Item, Watch, Workers, saved_model
-from kernelscope.batch.tiled.choice import TiledResult, goes_in_tiles, is_tiled
+from kernelscope.batch.tiled.choice import TiledResult, can_be_held, goes_in_tiles, is_tiled
+from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted
-from kernelscope.data.axes import Layout
+from kernelscope.data.axes import UNNAMED, Layout
 from kernelscope.io.paths import output_stems
-from kernelscope.io.writing import write_csv
+from kernelscope.io.writing import refuse_inputs, write_csv
+from kernelscope.measurement.settings import MeasureSettings
 from kernelscope.segmentation.classes.model import PaintedClasses
 from kernelscope.workflows import segment
 from kernelscope.workflows.images import image_of, layout_of
@@ -26,6 +34,7 @@ from kernelscope.workflows.segment import (
 from kernelscope.workflows.segment_exports import EXPORTS, page_stem, write_exports
 from kernelscope.workflows.steps import Evaluator, Source
 
+_STACKED = ("tiff", "ome-zarr")  # the exports that can hold axes and spacing
 _COUNT_TABLE = "counts.csv"
 _COUNT_COLUMNS = ("image", "count", "page", "error")
 
@@ -189,6 +198,34 @@ class SegmentTask:
             self._segment(plan, Evaluator(), stem, record)
         return [record]
 
+    def join(self, item: Item, parts: Sequence[Record]) -> None:
+        """Labels that were exported page by page also become one stack."""
+        if not all(part.ok for part in parts) or not set(self.kinds) & set(_STACKED):
+            return
+        layout = Evaluator()(layout_of(Source(item.path), self.spec.reading.axes))
+        by_stack: dict[Stack, dict[int, Record]] = defaultdict(dict)
+        for part in parts:
+            page = part.fields["page"]
+            stack = stacks.stack_of(item.stem, layout, page, flat=True)
+            is_named = stack.series.size(UNNAMED) == 1
+            if stack.is_joined and is_named and can_be_held(stack.series, flat=True):
+                by_stack[stack][page] = part
+        for (stack, by_page), kind in product(by_stack.items(), _STACKED):
+            if kind not in self.kinds:
+                continue
+            path = self.folder / (stack.stem + EXPORTS[kind].suffix)
+            refuse_inputs([path], [item.path, *self.protected, *self.files])
+            with progress.stage("Export", kind):
+                stacks.write_joined(
+                    path,
+                    partial(_exported_labels, by_page, kind),
+                    stack=stack,
+                    layout=layout,
+                    pages=list(by_page),
+                    measuring=MeasureSettings(),
+                )
+            parts[-1].fields["outputs"][f"{kind}-stack"] = str(path)
+
     def _start(self, item: Item, record: Record) -> str:
         """Gives the stem of its outputs."""
         if item.stem != output_stems([item.path])[0]:
@@ -237,6 +274,12 @@ class SegmentTask:
             table = get(plan.object_table or plan.region_table)
             rows = len(table["area_px"])
             record.table = {"image": [str(image.path)] * rows, "page": [image.page] * rows, **table}
+
+
+def _exported_labels(by_page: Mapping[int, Record], kind: str, page: int) -> NDArray:
+    from kernelscope.io.images.opening import open_image
+
+    return open_image(by_page[page].fields["outputs"][kind]).read().pixels[..., 0]
 
 
 def _has_two_classes(painted: PaintedImage) -> bool:

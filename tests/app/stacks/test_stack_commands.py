@@ -168,8 +168,14 @@ def test_segment_pools_strokes_of_pages_and_applies_classes_in_tiles(
         strokes[-2:] = 1
         save(stack.with_name(f"s.page-{page}.strokes.png"), strokes)
     counting = ("--page", "all", "--objects", 2, "--classify", "pixels")
-    _, whole, _ = command("segment", stack, "-o", out, "--strokes", stack.parent, *counting)
+    teaching = ("--strokes", stack.parent, "--export", "tiff,ome-zarr")
+    _, whole, _ = command("segment", stack, "-o", out, *teaching, *counting)
     assert [record["objects"] for record in whole] == [3, 2]
+    planes = [tifffile.imread(record["outputs"]["tiff"]) for record in whole]
+    np.testing.assert_array_equal(tifffile.imread(out / "s.labels.tif"), planes)
+    joined = ks.open_image(whole[-1]["outputs"]["ome-zarr-stack"])
+    assert (joined.axes, joined.spacing.x) == ("TYX", 0.5)
+    np.testing.assert_array_equal(joined.read(time=1).pixels[..., 0], planes[1])
 
     _, (record,), _ = command("segment", stack, "-o", out, "--regions", 2)
     assert "--page all" in record["notices"][0]["text"]

@@ -5,7 +5,7 @@ stop finds them there.
 """
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,17 +56,21 @@ def keep(folder: Path, stack: Stack, page: int, labels: Mapping[str, NDArray]) -
     return path
 
 
+def kept_labels(folder: Path, stack: Stack, field: str, page: int) -> NDArray:
+    with np.load(_file_of(folder, stack, page)) as kept:
+        return kept[field]
+
+
 def write_joined(
     path: Path,
-    field: str,
+    labels_of: Callable[[int], NDArray],
     *,
-    folder: Path,
     stack: Stack,
     layout: Layout,
     pages: Sequence[int],
     measuring: MeasureSettings,
 ) -> None:
-    """From what was kept for those pages. The stack's other planes are left empty."""
+    """From the labels of those pages. The stack's other planes are left empty."""
     from kernelscope.io.exports.label_stacks import open_label_stack
 
     series = stack.series
@@ -82,8 +86,7 @@ def write_joined(
         for done, page in enumerate(pages):
             progress.advance(done / len(pages), "Planes")
             position = layout.position(page)
-            with np.load(_file_of(folder, stack, page)) as kept:
-                writer.write(kept[field], time=position.time, corner=(position.depth, 0, 0))
+            writer.write(labels_of(page), time=position.time, corner=(position.depth, 0, 0))
 
 
 def discard_kept(folder: Path, stack: Stack) -> None:
