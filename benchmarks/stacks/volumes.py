@@ -15,6 +15,7 @@ import tifffile
 from common import parser, score_row, timed
 from numpy.typing import NDArray
 from scores import object_matches
+from skimage.segmentation import clear_border
 
 import kernelscope as ks
 from kernelscope.data.axes import Spacing
@@ -82,8 +83,9 @@ def on_a_few_planes(example: Outlined) -> Outlined:
 
 
 def diameter_of(truth: NDArray) -> float:
-    """The median over the objects, each in the plane where it is widest."""
-    areas = np.max([np.bincount(each.ravel(), minlength=truth.max() + 1) for each in truth], 0)[1:]
+    """The median over the objects that no face cuts, each in the plane where it is widest."""
+    whole = clear_border(truth)
+    areas = np.max([np.bincount(each.ravel(), minlength=whole.max() + 1) for each in whole], 0)[1:]
     return float(2 * np.sqrt(np.median(areas[areas > 0]) / np.pi))
 
 

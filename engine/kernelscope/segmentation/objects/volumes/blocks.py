@@ -26,7 +26,9 @@ class Scale(NamedTuple):
 
     @property
     def zooms(self) -> NDArray[np.float64]:
-        return WORKING_DIAMETER / self.diameter * np.array([self.anisotropy, 1, 1])
+        # No plane counts as thicker than an object, or a mistyped step would fill the memory.
+        z_step = min(self.anisotropy, self.diameter)
+        return WORKING_DIAMETER / self.diameter * np.array([z_step, 1, 1])
 
     def zoomed(self, shape: Shape) -> Shape:
         """Stretched a little to even sides, which the network needs."""

@@ -13,6 +13,7 @@ from kernelscope.segmentation.objects.assembly import typical_diameter
 from kernelscope.segmentation.objects.volumes.assembly import Labels, widest_areas
 
 _WIDEST_SECTION = 1.25  # a ball's largest area, against that of a typical section
+_LEAST_UNCUT = 3  # objects, to take their size from
 _FLAT_PLANES = 4  # of each volume, that teach for flat images
 
 
@@ -39,13 +40,20 @@ def volume_example(volume: Volume, labels: Labels, name: str) -> VolumeExample:
 def outlined_diameter(examples: Sequence[VolumeExample]) -> float:
     """Of a typical object where it is widest, in pixels; 0 if none is outlined."""
     areas = []
+    uncut_areas = []
     for example in examples:
         is_partial = example.known is not None
         labels = example.labels * example.known if example.known is not None else example.labels
+        _, height, width = labels.shape
         for box, area in zip(ndimage.find_objects(labels), widest_areas(labels), strict=True):
             if box is not None:
-                is_section = is_partial and box[0].stop - box[0].start == 1
+                z, y, x = box
+                is_section = is_partial and z.stop - z.start == 1
                 areas.append(area * _WIDEST_SECTION if is_section else area)
+                if y.start > 0 and x.start > 0 and y.stop < height and x.stop < width:
+                    uncut_areas.append(areas[-1])
+    if len(uncut_areas) >= _LEAST_UNCUT:  # in a small crop, most objects show only in part
+        areas = uncut_areas
     return typical_diameter(np.array(areas)) if areas else 0.0
 
 

@@ -85,7 +85,9 @@ def taught_search(
     (exposure,) = sizing.exposures(volumes, lesson.channel, scale, background)
     if lesson.is_familiar and not settings.diameter:
         survey = sizing.best_survey(volumes, [lesson.channel], background, diameter=None)
-        if survey.fit > _CLEARLY_BETTER * sizing.look(exposure).fit:  # another magnification
+        # A process knows the objects at its examples' size, which may not be the commonest one.
+        lead = _CLEARLY_BETTER if lesson.processes else 1.0
+        if survey.fit > lead * sizing.look(exposure).fit:
             exposure = survey.exposure
             scale = exposure.sight.scale
     threshold = lesson.assembly.threshold * settings.threshold / FindingSettings().threshold

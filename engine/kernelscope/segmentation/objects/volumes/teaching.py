@@ -45,6 +45,7 @@ _WATERSHED = UNTAUGHT._replace(splitter="depth", most_doubt=1.0, least_dip=0.12)
 # The first of each is the default, which another must beat by more than chance.
 _FOR_FAMILIAR = (
     _NETWORK_ALONE,
+    Choice(trust=0.0, assembly=UNTAUGHT._replace(threshold=0.35)),
     Choice(trust=0.5, assembly=UNTAUGHT),
     Choice(trust=1.0, assembly=UNTAUGHT),
     Choice(trust=1.0, assembly=_WATERSHED),
