@@ -1,5 +1,6 @@
 """Calling the optional libraries that read instruments' files."""
 
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from kernelscope.core.notices import InputError
 
 _PACKAGE_OF_MODULE = {"arff": "liac-arff", "pi_heif": "pi-heif"}
 _IGNORE_ALL = ("ignore", None, Warning, None, 0)
+_LONGEST_CAUSE = 100  # characters; some libraries quote the bytes that they met
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -43,7 +45,8 @@ def failures_explained(path: Path) -> Iterator[None]:
     except ImportError as error:
         raise _no_reader(path, error) from error
     except Exception as error:
-        raise damaged(path, str(error).partition("\n")[0] or type(error).__name__) from error
+        cause = str(error).partition("\n")[0].rstrip(":") or type(error).__name__
+        raise damaged(path, textwrap.shorten(cause, _LONGEST_CAUSE, placeholder=" …")) from error
 
 
 def _no_reader(path: Path, error: ImportError) -> InputError:

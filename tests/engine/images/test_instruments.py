@@ -132,9 +132,12 @@ def test_two_dicom_series_in_a_folder_are_kept_apart(tmp_path):
     assert "mixed-series" in codes(source.notices)
 
 
-def test_heic():
+def test_heic(tmp_path):
     """The file is 96 × 64 pixels, red on the left and blue on the right."""
-    image = ks.read_image(Path(__file__).with_name("red-blue.heic"))
+    path = Path(__file__).with_name("red-blue.heic")
+    (tmp_path / "cut.heic").write_bytes(path.read_bytes()[:-20])
+    assert "ends before its pixels" in refusal(tmp_path / "cut.heic").text
+    image = ks.read_image(path)
     assert image.pixels.shape == (64, 96, 3)
     assert np.allclose(image.pixels[32, [10, 80]], [(200, 30, 30), (30, 30, 200)], atol=5)
 

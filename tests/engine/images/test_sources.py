@@ -78,6 +78,8 @@ def test_a_missing_or_broken_part_of_a_zarr_is_named(tmp_path):
     assert "0/c/0/1" in refusal(path).text
     shutil.rmtree(path / "1")
     assert "lacks its part 1" in refusal(path).text
+    (path / "zarr.json").write_text("{")
+    assert "not valid JSON" in refusal(path).text
 
 
 @pytest.mark.parametrize("layout", [{"tile": (16, 16)}, {"rowsperstrip": 7}])
@@ -108,6 +110,42 @@ def test_an_ome_tiff_in_several_files_is_one_image(tmp_path):
     assert content_digest(first) != before
     notice = refusal(first, page=2)
     assert (notice.code, second.name in notice.text) == ("missing-partner", True)
+
+
+def test_a_cut_imagej_stack_says_what_is_left(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, TCZYX[0, 0], imagej=True, metadata={"axes": "ZYX"})
+    path.write_bytes(path.read_bytes()[:6000])
+    (notice,) = ks.read_image(path).notices
+    assert "should have 3 planes" in notice.text
+
+
+def test_a_companion_file_describes_the_set(tmp_path):
+    first, second = write_ome_set(tmp_path)
+    companion = tmp_path / "z.companion.ome"
+    companion.write_text(tifffile.tiffcomment(first).replace('UUID="urn:uuid:0"', 'UUID="all"'))
+    for z, path in enumerate((first, second)):
+        pointer = f'<BinaryOnly MetadataFile="{companion.name}" UUID="all"/>'
+        namespace = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+        xml = f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}" xmlns="{namespace}">{pointer}</OME>'
+        tifffile.tiffcomment(path, xml)
+    for path in (second, companion):
+        assert np.array_equal(ks.open_image(path).read_volume().voxels[..., 0], TCZYX[0, 0, :2])
+    assert images_in(tmp_path) == [first]
+    companion.unlink()
+    assert companion.name in ks.read_image(second).notices[0].text
+
+
+def test_a_slide_has_levels_and_its_pixel_size(tmp_path):
+    rgb = np.random.default_rng(0).integers(255, size=(128, 192, 3), dtype=np.uint8)
+    aperio = "Aperio Image Library v10\n192x128|AppMag = 20|MPP = 0.499"
+    with tifffile.TiffWriter(tmp_path / "a.svs") as tiff:
+        tiff.write(rgb, tile=(32, 32), description=aperio, metadata=None)
+        tiff.write(rgb[::8, ::8], description=aperio, metadata=None)  # the thumbnail
+        tiff.write(rgb[::4, ::4], tile=(32, 32), description=aperio, metadata=None)
+    source = ks.open_image(tmp_path / "a.svs")
+    assert (source.pages, source.spacing) == (1, (None, 0.499, 0.499, "µm"))
+    assert np.array_equal(source.read(level=1).pixels, rgb[::4, ::4])
 
 
 def test_unnamed_pages_stay_apart_until_the_user_says(tmp_path):

@@ -1,6 +1,7 @@
 """OME-Zarr 0.4 and 0.5: images, plates and wells, and collections from bioformats2raw."""
 
 import itertools
+import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from kernelscope.data.source import Decoded
 from kernelscope.io.images.addresses import check_reference
 from kernelscope.io.images.calibration import Calibration, Step
 from kernelscope.io.images.dimensions import Dimensions, known_letters
-from kernelscope.io.libraries import failures_explained
+from kernelscope.io.libraries import damaged, failures_explained
 
 _AXES_BEFORE_0_4 = "tczyx"
 _LETTER_OF_TYPE = {"time": TIME, "channel": CHANNEL}
@@ -46,7 +47,11 @@ class ZarrReader:
         self.notices: list[Notice] = []
         self._said = axes
         self._block: tuple[Any, NDArray] | None = None
-        self._images = list(self._images_in(zarr.open(LocalStore(path, read_only=True), mode="r")))
+        try:
+            root = zarr.open(LocalStore(path, read_only=True), mode="r")
+            self._images = list(self._images_in(root))
+        except json.JSONDecodeError as error:
+            raise damaged(path, f"its metadata is not valid JSON at line {error.lineno}") from error
         if not self._images:
             text = f"{path.name} is a Zarr store without OME images. Choose an image within it."
             raise InputError("not-an-image", text)
@@ -109,7 +114,7 @@ class ZarrReader:
             for transform in owner.get("coordinateTransformations", ()):
                 if "path" in transform:
                     check_reference(self.path.name, transform["path"])
-                scale *= transform.get("scale", 1)
+                scale *= np.array(transform.get("scale", 1), float)  # a null is not known
         units = [_SHORT_UNITS.get(unit := axis.get("unit") or "", unit) for axis in axes]
         steps = dict(zip(letters, map(Step, scale.tolist(), units), strict=True))
         channels = facts.get("omero", {}).get("channels", [])

@@ -77,19 +77,20 @@ class DicomReader(PlaneAdapter):
 
 def _stored_values(frame: Frame) -> NDArray:
     """Colours come as red, green and blue."""
-    syntax = frame.header.file_meta.get("TransferSyntaxUID")
-    if syntax is None or syntax == uid.DeflatedExplicitVRLittleEndian or not frame.header.preamble:
-        # pydicom cannot pick one frame out of such a file.
-        whole = pydicom.dcmread(frame.file, force=True)
-        whole.file_meta.TransferSyntaxUID = syntax or uid.ImplicitVRLittleEndian
-        return pixels.pixel_array(whole, index=frame.index)
+    syntax = frame.header.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
     if not _is_decodable(syntax):
         text = (
             f"{frame.file.name} is compressed as {syntax.name}, which cannot be decoded. "
             "Export it without compression."
         )
         raise InputError("unknown-compression", text)
-    return pixels.pixel_array(frame.file, index=frame.index)
+    is_seekable = frame.header.preamble and syntax != uid.DeflatedExplicitVRLittleEndian
+    if frame_count(frame.header) > 1 and is_seekable:
+        return pixels.pixel_array(frame.file, index=frame.index)
+    # Read whole, pydicom also copes with a file that states one encoding and uses another.
+    whole = pydicom.dcmread(frame.file, force=True)
+    whole.file_meta.TransferSyntaxUID = syntax
+    return pixels.pixel_array(whole, index=frame.index)
 
 
 def _is_decodable(syntax: uid.UID) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from kernelscope.core.notices import InputError, Notice
+from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.axes import CHANNEL, DEPTH, TIME, Layout, Position, Series
 from kernelscope.data.image import check_size
 from kernelscope.data.objects import Area
@@ -86,6 +86,12 @@ class TiffReader:
                 self.layout = Layout(tuple(map(self._series_of, range(len(self._stacks)))))
         if self.files.missing:
             self.notices.append(Notice("warning", "missing-partner", self._missing_partners()))
+        elif errors and self._lacks_planes():
+            text = (
+                f"{path.name} should have {self._imagej['images']:,} planes, but is damaged or "
+                f"truncated: only {counted(self.layout.pages, 'page')} can be read. Copy it again."
+            )
+            self.notices.append(Notice("warning", "damaged-metadata", text))
         elif errors:
             text = f"{path.name} is partly damaged, so pages or metadata may be missing."
             self.notices.append(Notice("warning", "damaged-metadata", text))
@@ -105,6 +111,10 @@ class TiffReader:
             is_own_page = source.kind == "generic" and len(source) > index
             keyframe = source[index].keyframe if is_own_page else source.keyframe
             return self._interpreted(upright(values, orientation), stack, keyframe)
+
+    def _lacks_planes(self) -> bool:
+        found = sum(each.pages * len(each.channel_names) for each in self.layout.series)
+        return found < self._imagej.get("images", 1)
 
     def _stack_of(self, levels: Pyramid, said: str | None) -> _Stack:
         full = levels[0]
