@@ -11,6 +11,8 @@ from scenes import save
 import kernelscope as ks
 from kernelscope.batch import object_finding
 from kernelscope.batch.tiled import choice
+from kernelscope.io.annotations.masks import pair_masks
+from kernelscope.io.exports.label_stacks import write_label_stack
 
 SHAPE = (10, 24, 72)
 CENTRE_DEPTHS = (6, 3, 5)
@@ -189,6 +191,19 @@ def test_segment_pools_strokes_of_pages_and_applies_classes_in_tiles(
     assert [record["objects"] for record in tiled] == [3, 2]
     assert "tiff" in tiled[0]["outputs"] and "overlay" not in tiled[0]["outputs"]
     assert [row["page"] for row in rows_of(table)] == ["1", "1", "1", "2", "2"]
+
+
+@pytest.mark.parametrize("axes", ["YX", "ZYX"])
+def test_zarr_stores_pair_as_images_and_masks(command, tmp_path, out, axes):
+    folder = tmp_path / "in"
+    labels = balls(3) if axes == "ZYX" else balls(3)[5]
+    for name, values in (("a.ome.zarr", 100 + 50 * labels), ("a.masks.ome.zarr", labels)):
+        write_label_stack(folder / name, values, axes=axes, spacing=None)
+    assert pair_masks(folder, recursive=True).pairs == [
+        (folder / "a.ome.zarr", folder / "a.masks.ome.zarr")
+    ]
+    _, (record,), _ = command("objects", folder, "-o", out, "--masks", folder)
+    np.testing.assert_array_equal(tifffile.imread(record["outputs"]["labels"]), labels)
 
 
 def test_a_size_that_is_estimated_differently_in_the_frames_is_told(command, tmp_path, out):

@@ -26,7 +26,7 @@ _SAMPLE_SIDE = 2000  # pixels; enough to tell what kind of picture it is
 
 def read_label_image(path: Path, size: tuple[int, int], image_name: str, page: int) -> Mask:
     name = path.name
-    if first_bytes(path).startswith(cellpose.NPY_START):
+    if not path.is_dir() and first_bytes(path).startswith(cellpose.NPY_START):
         decoded = cellpose.decode_npy(path, page)
     else:
         decoded = decode(path, page)

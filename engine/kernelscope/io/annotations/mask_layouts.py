@@ -18,7 +18,10 @@ MASK_FOLDERS = ("masks", "mask", "labels", "truth", "ground_truth", "gt", "rois"
 _TRAINING_FOLDERS = ("train", "training")
 # What one run of a tool saves, in several forms. The first is the most exact.
 _CELLPOSE_FORMS = ("_masks.tif", "_masks.tiff", "_masks.png", "_seg.npy", "_rois.zip")
-_OWN_FORMS = (".objects.tif", ".rois.zip", ".objects.geojson", ".labels.tif", ".labels.png")
+_OWN_FORMS = (
+    *(".objects.tif", ".objects.ome.zarr", ".rois.zip", ".objects.geojson"),
+    *(".labels.tif", ".labels.ome.zarr", ".labels.png"),
+)
 _PROBLEMS = (
     Notice("warning", "mask-without-image", "Masks with no image of their name are not used: {}."),
     Notice("warning", "several-masks", "Not used, having several masks: {}. Keep one for each."),
@@ -286,7 +289,7 @@ def _tree(folder: Path) -> Iterator[Path]:
     """A folder and those below it, but for hidden ones."""
     for parent, subfolders, _ in os.walk(folder):
         visible = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        subfolders[:] = sorted(visible)
+        subfolders[:] = sorted(name for name in visible if not mask_names.is_store(Path(name)))
         yield Path(parent)
 
 
@@ -300,7 +303,8 @@ def _sorted_out(folder: Path, names: tuple[str, ...]) -> _Listing:
     marked = {}
     pictures = []
     for file in sorted(files, key=natural_order):
-        if os.path.isdir(file) or mask_names.is_by_product(file):
+        is_folder = os.path.isdir(file) and not mask_names.is_store(file)
+        if is_folder or mask_names.is_by_product(file):
             continue
         stem = mask_names.marked_stem(file)
         if stem is not None:

@@ -22,7 +22,10 @@ _BY_PRODUCT = re.compile(
     r"|.+\.(overlay|cutout|strokes|grown\.labels)",  # ours
     re.I,
 )
-_IMAGE_ENDING = re.compile(r"(_img|\.ome)$", re.I)
+_IMAGE_ENDING = re.compile(r"_img$", re.I)
+_FIRST_OF_TWO_SUFFIXES = re.compile(r"\.(ome|nii)$", re.I)
+_STORE_SUFFIX = ".zarr"
+_PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, _STORE_SUFFIX)
 _OUTLINE_SUFFIXES = (".zip", ".roi", ".geojson")
 
 
@@ -40,7 +43,17 @@ def is_mask_file(path: Path) -> bool:
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return path.name.lower().endswith(_PICTURE_SUFFIXES)
+
+
+def is_store(path: Path) -> bool:
+    """A folder that is one picture."""
+    return path.suffix.lower() == _STORE_SUFFIX
+
+
+def _bare_stem(path: Path) -> str:
+    """Without a suffix of two parts, such as .ome.zarr or .nii.gz."""
+    return _FIRST_OF_TWO_SUFFIXES.sub("", path.stem)
 
 
 def is_by_product(path: Path) -> bool:
@@ -64,9 +77,9 @@ def marked_stem(path: Path) -> str | None:
         return None if is_other_archive else outlines[1]
     if not is_picture(path):
         return None
-    if label_image := _LABEL_IMAGE.fullmatch(path.stem):
+    if label_image := _LABEL_IMAGE.fullmatch(_bare_stem(path)):
         return label_image[1]
-    possible = _POSSIBLE_MASK.fullmatch(path.stem)
+    possible = _POSSIBLE_MASK.fullmatch(_bare_stem(path))
     if possible and _has_image(path.parent, possible[1]):
         return possible[1]
     return None
@@ -74,18 +87,18 @@ def marked_stem(path: Path) -> str | None:
 
 def unmarked_stems(path: Path) -> set[str]:
     """The stems of the images that a picture in a folder of masks may be named after."""
-    possible = _POSSIBLE_MASK.fullmatch(path.stem)
-    stems = {path.stem, path.stem.removesuffix(".ome")}
+    possible = _POSSIBLE_MASK.fullmatch(_bare_stem(path))
+    stems = {path.stem, _bare_stem(path)}
     return stems | {possible[1]} if possible else stems
 
 
 def image_stems(path: Path) -> set[str]:
     """What a mask may call this image. QuPath keeps the suffix, and Cellpose drops `_img`."""
-    return {path.name, path.stem, _IMAGE_ENDING.sub("", path.stem)}
+    return {path.name, path.stem, _bare_stem(path), _IMAGE_ENDING.sub("", _bare_stem(path))}
 
 
 def _has_image(folder: Path, stem: str) -> bool:
-    suffixes = [*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)]
+    suffixes = [*_PICTURE_SUFFIXES, *map(str.upper, _PICTURE_SUFFIXES)]
     names = (stem + ending + suffix for ending in ("", "_img", ".ome") for suffix in suffixes)
     return any(os.path.exists(folder / name) for name in names)
 

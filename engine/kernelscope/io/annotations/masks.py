@@ -19,7 +19,7 @@ def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: in
     # These load SciPy and numba, which pairing files does not need.
     from kernelscope.io.annotations import geojson, imagej_rois, label_images, polygons
 
-    start = first_bytes(path)
+    start = b"" if path.is_dir() else first_bytes(path)
     size = shape[0], shape[1]
     image_name = image_name or "its image"
     suffix = path.suffix.lower()
