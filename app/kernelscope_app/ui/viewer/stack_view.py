@@ -56,7 +56,7 @@ class StackView(QWidget):
         self._sides.toggled.connect(self._refresh)
         self._projection.toggled.connect(self._refresh)
         viewer.given_changed.connect(self._follow_workspace)
-        viewer.clicked.connect(self._move_crosshair)
+        viewer.clicked.connect(self.move_crosshair)
         self._below.picked.connect(lambda x, depth: self._pick(depth, x=x))
         self._beside.picked.connect(lambda y, depth: self._pick(depth, y=y))
         self._refresh()
@@ -272,14 +272,14 @@ class StackView(QWidget):
         spare = max(0, width - wanted - scale * series.width)
         self._beside.setFixedWidth(int(min(wanted + spare / 2, _THICKEST_SIDE_VIEW * width)))
 
-    def _move_crosshair(self, point: tuple[int, int]) -> None:
+    def move_crosshair(self, point: tuple[int, int]) -> None:
         if self._place:
             self._point = point
             self._refresh()
 
     def _pick(self, depth: int, x: int | None = None, y: int | None = None) -> None:
         if before := self._crosshair:
-            self._move_crosshair((before[0] if x is None else x, before[1] if y is None else y))
+            self.move_crosshair((before[0] if x is None else x, before[1] if y is None else y))
             self._sliders.move_to("depth", depth)
 
     def _turn_to(self, page: int) -> None:

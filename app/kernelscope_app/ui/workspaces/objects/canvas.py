@@ -202,6 +202,10 @@ class Canvas(QWidget):
     def go_to(self, area: Area, context: float) -> None:
         if picture := self._scene.picture:
             go_to(self.viewer, picture.image, area, context)
+            self._cut_through(area)
+
+    def _cut_through(self, area: Area) -> None:
+        self.stack.move_crosshair(((area.x0 + area.x1) // 2, (area.y0 + area.y1) // 2))
 
     def depth_of(self, ids: NDArray | list[int]) -> int | None:
         """The middle plane of the first object. None if one of several is in the shown plane."""
@@ -224,6 +228,7 @@ class Canvas(QWidget):
         if not len(boxes):
             return
         area = Area(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
+        self._cut_through(area)
         wanted = rect_of(area)
         view = self.viewer.box.viewRect()
         if close_up or max(area.shape) < _LEAST_SEEN * self.viewer.box.viewPixelSize()[0]:
