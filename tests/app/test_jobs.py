@@ -57,6 +57,18 @@ def test_an_interactive_run_goes_between_the_steps_of_a_long_one(runner):
     assert (order, long.state) == ([State.RUNNING, "later"], State.DONE)
 
 
+def test_an_interactive_run_leaves_the_long_ones_progress_alone(runner):
+    def long(_job):
+        with progress.stage("Searching"):
+            quick = Job("now", "", lambda job: progress.advance(0.0, "Images"), interactive=True)
+            runner.submit(quick)
+            progress.advance(0.5, "Planes")
+
+    job = runner.submit(Job("long", "", long))
+    drain(runner)
+    assert (job.stages[0].done, job.stages[0].steps) == (0.5, "Planes")
+
+
 def test_stop_ends_running_and_queued_jobs(runner):
     jobs = [start_endless(runner, "a"), runner.submit(Job("b", "", lambda job: None))]
     runner.stop_all()

@@ -8,6 +8,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Hashable
+from contextvars import Context
 from typing import Any, NamedTuple
 
 from kernelscope.core.failures import explain
@@ -194,7 +195,7 @@ class JobRunner:
     def _let_interactive_ahead(self, paused: Job) -> None:
         while self._depth == 1 and (job := self._take(only_interactive=True)):
             started = time.perf_counter()
-            self._run(job)
+            Context().run(self._run, job)  # or it would report to the paused job's stage
             for stage in paused.stages:
                 if stage.ended is None:
                     stage.started += time.perf_counter() - started

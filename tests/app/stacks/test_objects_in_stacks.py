@@ -65,9 +65,11 @@ def test_whole_objects_are_corrected_measured_and_exported(user, exported, comma
     turn(user, "Depth", 2)
     use(user, "Draw", *LOOP)  # it continues the outline above
     assert user.file_states == ["3 objects, corrected"]
+    user.tick("Side views")
     click_cell(user.named("Measurements", QAbstractItemView), 0)
     user.settle()
     assert user.named("Depth", QSlider).value() == 7
+    assert user.image.overlay.point == (15, 15)
     use(user, "Delete", (15, 15))
 
     folder = exported.object_folder()
