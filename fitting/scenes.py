@@ -40,7 +40,7 @@ def _clouds(shape: tuple[int, ...], width: float, random: np.random.Generator) -
 
 def _nuclei(shape: Shape, is_tissue: bool, random: np.random.Generator) -> tuple[NDArray, ...]:
     """Labels; the distance from the centre, which is 1 at the outline; and the share covered."""
-    radius = DIAMETER / 2 * _spread(0.72, 1.4, random)
+    radius = DIAMETER / 2 * _spread(0.72, 1.55, random)
     squash = np.ones(3)
     if random.random() < 0.25:  # flat nuclei, or a step in depth that is not known
         squash[0] = _spread(0.35, 1.5, random)
@@ -100,7 +100,7 @@ def _stained(
         light *= (1 - fall * np.minimum(radii, 1) ** 2) / max(1, 1 - fall)
     if is_tissue or random.random() < 0.3:
         texture = _clouds(labels.shape, random.uniform(0.5, 2), random)
-        light *= np.exp(random.uniform(0, 0.25) * texture)
+        light *= np.exp(random.uniform(0, 0.3) * texture)
     if is_tissue and random.random() < 0.4:  # nucleoli
         spots = np.clip(_clouds(labels.shape, 1.3, random) - 1, 0, 1) * (radii < 0.75)
         light *= 1 + random.uniform(-0.9, 0.6) * spots
@@ -114,7 +114,7 @@ def _in_tissue(light: NDArray, cover: NDArray, random: np.random.Generator) -> N
     shape = light.shape
     large = _clouds(shape, random.uniform(3, 6), random)
     mottle = _clouds(shape, random.uniform(0.8, 2), random)
-    cytoplasm = np.exp(random.uniform(0, 0.3) * large + random.uniform(0, 0.25) * mottle)
+    cytoplasm = np.exp(random.uniform(0, 0.35) * large + random.uniform(0, 0.3) * mottle)
     cytoplasm *= random.uniform(0, 0.4)
     if random.random() < 0.3:  # the tissue ends
         cytoplasm *= np.clip(2 * (large + 1), 0, 1)
@@ -133,7 +133,9 @@ def _recorded(light: NDArray, random: np.random.Generator) -> NDArray:
     """Blurred, unevenly lit, taken in planes with noise, and brought back to cubic voxels."""
     depth = len(light)
     blur = _spread(0.25, 1.0, random)
-    light = ndimage.gaussian_filter(light, (blur * random.uniform(1, 2.2), blur, blur))
+    is_widefield = random.random() < 0.12
+    depth_blur = random.uniform(2, 3.5) if is_widefield else blur * random.uniform(1, 2.2)
+    light = ndimage.gaussian_filter(light, (depth_blur, blur, blur))
     ramps = [np.linspace(-1, 1, side, dtype=np.float32) for side in light.shape]
     light *= np.exp(sum(random.normal(0, 0.12) * ramp for ramp in np.ix_(*ramps)))
     light += random.random() * sum(random.normal(0, 0.06) * ramp for ramp in np.ix_(*ramps))
@@ -144,9 +146,9 @@ def _recorded(light: NDArray, random: np.random.Generator) -> NDArray:
     if random.random() < 0.5:
         width = random.uniform(0.3, 0.8)
         noise = ndimage.gaussian_filter(noise, (width / step, width, width))
-        noise /= noise.std()
+        noise /= noise.std() * (1 + width)  # so that its slow part is no stronger
     shot = random.random()
-    deviation = _spread(0.01, 0.25, random) * np.sqrt(1 - shot + shot * np.maximum(light, 0))
+    deviation = _spread(0.015, 0.55, random) * np.sqrt(1 - shot + shot * np.maximum(light, 0))
     return _along_depth(light + deviation * noise, depth)
 
 

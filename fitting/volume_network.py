@@ -24,6 +24,7 @@ BATCH = 3
 RATE = 0.02  # of Muon
 ADAM_RATE = 0.006
 WARM_STEPS = 20
+REPORT_STEPS = 100
 
 
 class Network(nn.Module):
@@ -59,8 +60,9 @@ def loss_of(network: Network, random: np.random.Generator) -> torch.Tensor:
     values, labels = zip(*(scene(shape, random) for _ in range(BATCH)), strict=True)
     inputs = torch.from_numpy(np.stack(values)[:, None])
     truth = torch.from_numpy(np.stack([fields_of(each) for each in labels]))
-    blocks = network(inputs.contiguous(memory_format=torch.channels_last_3d))
-    blocks = blocks.reshape(BATCH, FIELDS, 2, 2, 2, *blocks.shape[2:])
+    with torch.autocast("cpu", torch.bfloat16):
+        blocks = network(inputs.contiguous(memory_format=torch.channels_last_3d))
+    blocks = blocks.float().reshape(BATCH, FIELDS, 2, 2, 2, *blocks.shape[2:])
     fields = blocks.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(truth.shape)
     inside = functional.binary_cross_entropy_with_logits(fields[:, INSIDE], truth[:, INSIDE])
     depth = functional.mse_loss(fields[:, DEPTH], truth[:, DEPTH])
@@ -102,8 +104,9 @@ def fit(state: Path, steps: int, seconds: float) -> Network:
         adam.step()
         losses.append(loss.item())
         step += 1
+        if step % REPORT_STEPS == 0:
+            print(f"step {step}: loss {np.mean(losses[-REPORT_STEPS:]):.3f}", flush=True)
     torch.save({"step": step} | {name: part.state_dict() for name, part in parts.items()}, state)
-    print(f"step {step}: loss {np.mean(losses):.3f}", flush=True)
     return network
 
 
@@ -111,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("state", type=Path, help="a checkpoint, which is made or continued")
     parser.add_argument("output", type=Path, help="the ONNX file")
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=1350)
     parser.add_argument("--seconds", type=float, default=np.inf, help="pause after this long")
     arguments = parser.parse_args()
     torch.set_num_threads(1)

@@ -16,7 +16,7 @@ from kernelscope.segmentation.objects.volumes.fields import DEPTH, INSIDE, VECTO
 Labels = NDArray[np.int32]
 
 # The least area is in zoomed voxels here, of which a typical object has 900.
-UNTAUGHT = Assembly(most_doubt=0.4, least_area=40)
+UNTAUGHT = Assembly(most_doubt=0.3, least_area=100)
 
 _STEP = 2.0  # voxels, along a vector of length 1
 _DOUBLINGS = 5  # of the number of steps

@@ -38,7 +38,7 @@ _FAMILIAR_F1 = 0.35  # of the network on the examples, above which it is the pri
 _SURE_DOUBT = 0.1  # an object with less, which the user left alone, is taken to be right
 _CAUTION = 0.5
 _NEAR = 2.0  # zoomed voxels
-_LEAST_AREAS = (UNTAUGHT.least_area, 120, 250)
+_LEAST_AREAS = (UNTAUGHT.least_area, 40, 250)
 
 _NETWORK_ALONE = Choice(trust=0.0, assembly=UNTAUGHT)
 _WATERSHED = UNTAUGHT._replace(splitter="depth", most_doubt=1.0, least_dip=0.12)
@@ -47,8 +47,10 @@ _FOR_FAMILIAR = (
     _NETWORK_ALONE,
     Choice(trust=0.0, assembly=UNTAUGHT._replace(threshold=0.35)),
     Choice(trust=0.5, assembly=UNTAUGHT),
-    Choice(trust=1.0, assembly=UNTAUGHT),
+    # A network that must be overruled has poor vectors too. A few planes cannot show the cuts
+    # that those make between them, so the watershed wins a tie.
     Choice(trust=1.0, assembly=_WATERSHED),
+    Choice(trust=1.0, assembly=UNTAUGHT),
 )
 _FOR_UNFAMILIAR = (
     Choice(trust=1.0, assembly=_WATERSHED),
