@@ -68,6 +68,13 @@ def test_a_page_and_a_channel_are_picked(command, detector, tmp_path):
     assert command(*words, 2)[1][0]["counts"] == {"figure": 1, "board": 1}
     assert command(*words, 1)[1][0]["counts"] == {"figure": 0, "board": 0}
 
+    words = ["locate", detector, tmp_path / "s.tif", "--channels", 2]
+    assert "--page all" in command(*words)[1][0]["notices"][0]["text"]
+    command(*words, "--page", "all", "-o", tmp_path / "f.csv", "--counts", tmp_path / "n.csv")
+    assert [row["page"] for row in rows(tmp_path / "f.csv")] == ["2", "2"]
+    counts = [(row["page"], row["figure"]) for row in rows(tmp_path / "n.csv")]
+    assert counts == [("1", "0"), ("2", "1")]
+
 
 @pytest.mark.parametrize(
     ("flag", "name"),
