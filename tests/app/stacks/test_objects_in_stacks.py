@@ -5,10 +5,10 @@ import tifffile
 from gestures import cells_of, click_cell, drag
 from PySide6.QtWidgets import QAbstractItemView, QSlider
 
+from kernelscope.batch.tiled import choice
 from kernelscope.data.objects import Area, Correction
 from kernelscope.segmentation.objects import corrections
 from kernelscope_app.state.draft import Draft
-from kernelscope_app.state.operations.objects import headers
 
 LOOP = [(70, 10), (82, 10), (82, 22), (70, 22)]
 
@@ -100,12 +100,18 @@ def test_every_frame_is_plotted_and_exported(user, exported, tmp_path):
     assert np.array_equal(tifffile.imread(folder / "t.objects.tif"), frames * (frames > 1))
 
 
-def test_an_image_too_large_to_hold_says_what_to_do(user, photo, monkeypatch):
-    monkeypatch.setattr(headers, "is_drawn_in_tiles", lambda *_: True)
+def test_an_image_too_large_to_hold_is_counted_on_export(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(choice, "MAX_PIXELS", 1000)
     user.switch_to("Objects")
-    user.open(photo)
+    y, x = np.mgrid[:64, :96]
+    user.open(write(tmp_path / "in" / "wide.tif", np.hypot(x % 32 - 16, y % 32 - 16) < 8))
     assert "shown-only" in user.codes and user.file_states == ["Counted on export"]
     assert "Objects" not in user.new_stage_names()
+    user.press("Export…")
+    assert not user.buttons("Overlay")
+    user.press("Export")
+    user.settle()
+    assert pd.read_csv(tmp_path / "in" / "results" / "counts.csv")["count"].tolist() == [6]
 
 
 def test_a_split_goes_through_every_plane_and_loses_no_voxel():

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kernelscope.batch.tiled.choice import STREAMED_ENDINGS
 from kernelscope.core.notices import Notice, counted
 from kernelscope.core.settings import Settings
 from kernelscope.io.paths import output_stems
@@ -284,8 +285,13 @@ class ObjectsWorkspace(Workspace):
         self.services.switch_to("Embed")
 
     def _possible_exports(self) -> dict[str, Export]:
-        plan = self._work.plan
-        return {kind: export for kind, export in EXPORTS.items() if export.is_possible(plan)}
+        work = self._work
+        return {
+            kind: export
+            for kind, export in EXPORTS.items()
+            if export.is_possible(work.plan)
+            and (not work.is_too_large or export.suffix.endswith(STREAMED_ENDINGS))
+        }
 
     def _export_images(self) -> None:
         from kernelscope.batch.object_finding import COUNT_TABLE, OBJECT_TABLE
