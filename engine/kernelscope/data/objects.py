@@ -66,7 +66,7 @@ class Patch:
     @classmethod
     def of(cls, mask: NDArray[np.bool_], x: int = 0, y: int = 0, z: int = 0) -> Self:
         """From a flat or deep mask that is not empty, whose first pixel is at (x, y, z)."""
-        shadow = mask.any(0) if mask.ndim == 3 else mask
+        shadow = np.asarray(mask.any(0)) if mask.ndim == 3 else mask
         rows = np.flatnonzero(shadow.any(1)).tolist()
         columns = np.flatnonzero(shadow.any(0)).tolist()
         mask = mask[..., rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

@@ -34,7 +34,7 @@ def _joint_range(images: Sequence[Image]) -> NDArray[np.float64]:
     ranges = [image.intensity_range for image in images if _is_varied(image)]
     if not ranges:
         return np.tile([0.0, 255.0], (len(images[0].channel_names), 1))
-    blacks, whites = np.moveaxis(ranges, 2, 0)
+    blacks, whites = np.moveaxis(np.stack(ranges), 2, 0)
     return np.column_stack([blacks.min(axis=0), whites.max(axis=0)])
 
 

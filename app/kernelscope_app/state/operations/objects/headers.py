@@ -24,7 +24,7 @@ def _pack(header: Header) -> bytes:
 
 
 def _series_from_json(data: dict[str, Any]) -> Series:
-    not_plain = {
+    not_plain: dict[str, Any] = {
         "channel_names": tuple(data["channel_names"]),
         "page_shape": tuple(data["page_shape"]),
         "spacing": data["spacing"] and Spacing(*data["spacing"]),

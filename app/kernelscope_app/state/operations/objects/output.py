@@ -16,6 +16,7 @@ from kernelscope.batch.task import Item, saved_model
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.axes import UNNAMED
 from kernelscope.data.boxes import Box
+from kernelscope.data.image import Image
 from kernelscope.io.exports.boxes import Boxed, write_coco
 from kernelscope.io.images.opening import content_digest
 from kernelscope.localisation.settings import SearchSettings
@@ -151,6 +152,7 @@ class Output(NamedTuple):
                 with suppress(InputError):
                     boxes = get(work.plan.boxes).boxes
                     image = get(work.plan.image)
+                    assert isinstance(image, Image)  # boxes are flat
                     images.append(Boxed(work.item.path, (image.width, image.height), boxes))
         return images
 

@@ -1,7 +1,7 @@
 """What a `StackView` reads for itself: planes, tiles, levels and sections. No Qt."""
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelscope.core.notices import Notice
 from kernelscope.data.axes import Series
@@ -90,7 +90,7 @@ class Feed:
     @property
     def problem(self) -> Notice | None:
         """Not that of a plain plane, which its workspace reports."""
-        fetchers = [self._tiled, self._tiles, self._sections]
+        fetchers: list[Fetcher[Any]] = [self._tiled, self._tiles, self._sections]
         if self._projects:
             fetchers.append(self._whole)
         problems = [self.tiled.problem if self.tiled else None]

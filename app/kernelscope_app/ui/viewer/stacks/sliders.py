@@ -42,7 +42,8 @@ class _Axis:
     def __init__(self, title: str) -> None:
         self.slider = slider(title, _KEYS, maximum=1, page=1)
         self.slider.setMinimum(1)
-        self.number = QSpinBox(minimum=1, keyboardTracking=False)
+        self.number = QSpinBox(minimum=1)
+        self.number.setKeyboardTracking(False)
         self.number.setAccessibleName(title)
         self.number.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.value = ElidedLabel(role="muted")
@@ -71,7 +72,8 @@ class Sliders(QWidget):
         self._layout = Layout(())
         self._position = Position()
         self._axes = {name: _Axis(title) for name, title in _TITLES.items()}
-        grid = QGridLayout(self, verticalSpacing=2)
+        grid = QGridLayout(self)
+        grid.setVerticalSpacing(2)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setColumnStretch(1, 1)
         for line, (name, axis) in enumerate(self._axes.items()):

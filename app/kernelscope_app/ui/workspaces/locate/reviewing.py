@@ -56,9 +56,9 @@ class Reviewing:
         training = locate.training(self._session)
         doubts = {}
         for item, tally in locate.tallies(self._session).items():
-            marks = training.marks[item]
+            marks = training.shown_marks(item)
             is_finished = fully_boxed(marks, tally.class_names).issuperset(tally.class_names)
-            if not marks.test and not is_finished:
+            if not training.files[item].test and not is_finished:
                 doubts[item] = tally.doubt
         return doubts
 

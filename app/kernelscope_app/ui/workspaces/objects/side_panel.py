@@ -85,9 +85,11 @@ class SidePanel(SideFrame):
         self._spacing = {
             name: QuantityField(_DECLARED[name], unit) for name, unit in _SPACING_UNITS.items()
         }
-        for each in (features, *self._spacing.values(), *self._forms):
+        features.edited.connect(self.edited)
+        for each in self._forms:
             each.edited.connect(self.edited)
         for quantity in self._spacing.values():
+            quantity.edited.connect(self.edited)
             quantity.refused.connect(self.refused)
         for field in self._channels.values():
             field.edited.connect(self.edited)

@@ -13,6 +13,7 @@ from kernelscope.io.paths import output_stems
 from kernelscope.workflows.exports import Export
 from kernelscope.workflows.objects import COMMAND, BatchSpec, ObjectsSpec
 from kernelscope.workflows.objects_exports import EXPORTS, MODEL_NAME
+from kernelscope.workflows.steps import Node
 from kernelscope_app.state.batch_job import BatchChoice
 from kernelscope_app.state.document import NO_ITEM, Derivation, Item, Kind, Sections
 from kernelscope_app.state.operations import objects, pictures, tables
@@ -185,10 +186,12 @@ class ObjectsWorkspace(Workspace):
         nodes = (header, work.picture) if is_held or is_unreadable else (header,)
         yield Request(key=_PICTURING, title=title, nodes=nodes, shown=True, listed=False)
         detection = work.plan.detection if is_held and not work.problem else None
-        nodes = tuple(filter(None, (objects.model_node(self.session), detection)))
+        wanted: list[Node | None] = [objects.model_node(self.session), detection]
         # The search of a volume takes long, and lets each plane that is turned to go ahead.
         gives_way = work.is_volume and not self.store.is_current(work.picture)
-        yield Request(key=_FINDING, title=title, nodes=nodes, shown=not gives_way)
+        yield Request(
+            key=_FINDING, title=title, nodes=tuple(filter(None, wanted)), shown=not gives_way
+        )
         yield self._request_headers()
         is_found = self._correcting.draft and self.store.is_current(work.plan.detection)
         if is_found and not self._correcting.is_busy:
