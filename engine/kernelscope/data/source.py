@@ -163,6 +163,7 @@ class ImageSource:
         self,
         page: int | None = None,
         *,
+        time: int | None = None,
         area: Area | tuple[int, int, int, int] | None = None,
         depths: slice | None = None,
         channels: Sequence[int | str] | None = None,
@@ -173,7 +174,7 @@ class ImageSource:
         ----------
         page : int, optional
             Any page of the frame. By default the chosen series' first.
-        area, channels
+        time, area, channels
             As for `read`.
         depths : slice, optional
             The planes to keep, from 0.
@@ -183,7 +184,7 @@ class ImageSource:
         Volume
             Its `voxels` have the shape (depth, height, width, channels).
         """
-        page = self._page_at(page)
+        page = self._page_at(page, time=time)
         series = self.layout.series_of(page)
         pages = self.layout.volume_pages(page)[depths or slice(None)]
         if not pages:

@@ -61,7 +61,7 @@ def test_ome_zarr(tmp_path, zarr_format):
     assert (source.axes, source.shape) == ("TZCYX", (2, 3, 2, 40, 48))
     assert (source.spacing, source.channel_names) == ((2, 0.5, 0.25, "µm"), ("DAPI", "GFP"))
     assert source.layout.series[0].time_step == 30
-    assert np.array_equal(source.read_volume(4).voxels, np.moveaxis(TCZYX[1], 0, -1))
+    assert np.array_equal(source.read_volume(time=1).voxels, np.moveaxis(TCZYX[1], 0, -1))
     part = source.read(time=1, depth=2, area=(5, 3, 20, 18), level=1, channels=["GFP"])
     assert np.array_equal(part.pixels[..., 0], TCZYX[1, 1, 2, ::2, ::2][3:18, 5:20])
     assert part.pixel_size == (0.5, 1, "µm")

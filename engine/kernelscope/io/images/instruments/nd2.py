@@ -71,10 +71,10 @@ class Nd2Reader(PlaneAdapter):
             if loop.type == "TimeLoop" and loop.parameters.periodMs > 0:
                 return loop.parameters.periodMs / 1000
         last = self._loops[TIME] - 1
-        ends = [self._file.frame_metadata(self._frame(Position(time=time))) for time in (0, last)]
-        if isinstance(ends[0], dict) or isinstance(ends[1], dict):  # a legacy file
+        start, end = (self._file.frame_metadata(self._frame(Position(time=t))) for t in (0, last))
+        if isinstance(start, dict) or isinstance(end, dict):  # a legacy file
             return None
-        first_ms, last_ms = (end.channels[0].time.relativeTimeMs for end in ends)
+        first_ms, last_ms = (each.channels[0].time.relativeTimeMs for each in (start, end))
         return (last_ms - first_ms) / last / 1000
 
     def _position_names(self) -> list[str]:

@@ -41,7 +41,8 @@ def read_plane(name: str, stack: Any, index: int, area: Area) -> NDArray:
     is_whole = (area.y1 - area.y0, area.x1 - area.x0) == keyframe.shaped[2:4]
     if not is_whole and keyframe.imagedepth == 1:
         return _read_segments(name, plane, area)
-    check_size(name, *keyframe.shaped[2:4], keyframe.samplesperpixel * keyframe.imagedepth)
+    height, width = keyframe.shaped[2:4]
+    check_size(name, height, width, keyframe.samplesperpixel * keyframe.imagedepth)
     if max(map(sum, zip(plane.dataoffsets, plane.databytecounts, strict=True))) > size:
         raise OSError(_CUT_SHORT)
     with reopened(plane.parent):
