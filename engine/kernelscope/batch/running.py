@@ -104,8 +104,8 @@ class Batch:
             return _Work(item, [_Part(item, line) for line in lines], was_done=True)
         with progress.unlisted():
             parts = self._task.parts(item) if isinstance(self._task, SplitTask) else [item]
-        lines_of_parts = (self._lines_if_done(part) or [None] for part in parts)
-        return _Work(item, list(map(_Part, parts, chain.from_iterable(lines_of_parts))))
+        lines_of_parts = (next(iter(self._lines_if_done(part)), None) for part in parts)
+        return _Work(item, list(map(_Part, parts, lines_of_parts)))
 
     def _lines_if_done(self, item: Item) -> list[int]:
         return self._journal.lines_if_done(item) if self._skip_done else []

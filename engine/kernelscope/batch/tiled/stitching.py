@@ -19,7 +19,7 @@ from kernelscope.segmentation.objects.mosaic import mostly_shared
 
 def meeting(boxes: NDArray, block: Block) -> NDArray[np.bool_]:
     """Which of (n, 6) boxes share a voxel with a block."""
-    return (boxes[:, :3] < block.stop).all(1) & (boxes[:, 3:] > block.start).all(1)
+    return np.asarray((boxes[:, :3] < block.stop).all(1) & (boxes[:, 3:] > block.start).all(1))
 
 
 class Saved(NamedTuple):
@@ -95,7 +95,7 @@ def _links(run: Run, blocks: list[Block], firsts: NDArray, is_exact: bool) -> It
         for own, others in zip(saved, earlier, strict=True)
     )
     for tile, found in enumerate(run.each("Seams", works, len(blocks))):
-        for other, pairs in zip(earlier[tile], found, strict=True):
+        for other, pairs in zip(earlier[tile].tolist(), found, strict=True):
             yield pairs + firsts[[other, tile], None]
 
 

@@ -87,7 +87,7 @@ def _pages_for(source: ImageSource, volume: Volume) -> tuple[int, ...]:
 
 
 def _known_where_outlined(name: str, mask: Mask) -> Mask:
-    is_outlined = mask.labels.any(axis=(1, 2))
+    is_outlined = np.array([plane.any() for plane in mask.labels])
     text = (
         f"{name} is outlined on {np.count_nonzero(is_outlined)} of its {len(is_outlined)} planes. "
         "Only those are learned from."

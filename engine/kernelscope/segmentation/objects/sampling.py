@@ -6,7 +6,7 @@ They are the same whether it is held whole or read in tiles, so both give the sa
 import itertools
 import math
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from kernelscope.data.image import Image
 from kernelscope.data.tiles import LEAST_TILED, Block, blocks_of
 from kernelscope.data.volume import Volume
 
-Picture = TypeVar("Picture", Image, Volume)
+Picture = TypeVar("Picture", bound=Image | Volume)
 
 CELL_SIDE = 256  # of the squares whose contrast is compared; tiles must not cut them
 
@@ -77,10 +77,10 @@ def samples_of(picture: Picture) -> list[Picture]:
         return [picture]
     blocks = sample_blocks(_planes(picture).shape[:3], busiest_cell(picture))
     parts = [_cut(picture, block) for block in blocks]
-    return [part for part in parts if has_valid_pixels(part)]
+    return [cast(Picture, part) for part in parts if has_valid_pixels(part)]
 
 
-def _cut(picture: Picture, block: Block) -> Picture:
+def _cut(picture: Image | Volume, block: Block) -> Image | Volume:
     if isinstance(picture, Volume):
         box = (slice(block.z0, block.z1), *block.area.window)
         valid = None if picture.valid is None else picture.valid[box]
