@@ -76,5 +76,6 @@ def test_matching_agrees_with_comparing_all_pairs():
 def test_an_older_projects_detector_keeps_its_one_class():
     boxes = [list(guess.box) for guess in reversed(GUESSES)]
     sections = [{"item": 1, "section": "Boxes", "values": {"boxes": boxes}}]
-    migrations.migrate({"version": 2, "sections": sections}, {"Locate/0/detector": b""})
+    metadata = {"version": 2, "items": [], "sections": sections}
+    migrations.migrate(metadata, {"Locate/0/detector": b""})
     assert sections[1] == {"item": 0, "section": "Locate", "values": {"label": "red"}}

@@ -110,12 +110,14 @@ def test_boxes_keep_their_page_and_the_command_has_it(user, tmp_path):
     user.settle()
     user.press("Train")
     user.settle()
-    assert user.codes == ["no-boxes"]
+    assert user.codes == ["unnamed-axes", "no-boxes"]
     user.set("Page", 2)
     user.settle()
     drag(user.image, (10, 10), (50, 50))
     user.set("Page", 1)
     user.settle()
-    drag(user.image, (60, 10), (90, 50))
-    assert "boxes-on-other-page" in user.codes and user.file_states == ["1 box"]
+    assert "boxes-on-other-page" in user.codes
     assert {"--page=2", "--all-classes"} <= set(user.copy_command())
+    drag(user.image, (60, 10), (90, 50))
+    user.copy_command()
+    assert "readings-differ" in user.codes  # one command trains on one page
