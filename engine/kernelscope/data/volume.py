@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,7 @@ from kernelscope.data.axes import Spacing
 from kernelscope.data.image import Image, PixelSize, default_channel_names, find_valid
 
 
+@final
 @dataclass(frozen=True, eq=False)
 class Volume:
     voxels: NDArray[Any]  # (depth, height, width, channels), raw values

@@ -78,10 +78,10 @@ def fit_process(
     scale = _TRAINING_PIXELS / sum(each.sum() for each in chances)
     rows, values, folds = [], [], []
     for piece, own, target, chance in zip(pieces, columns, targets, chances, strict=True):
-        places = np.nonzero(random.random(chance.shape) < scale * chance)
-        rows.append(np.concatenate([each[:, *places] for each in own]).T)
-        values.append(target[:, *places].T)
-        folds.append(piece.folds[places[-1]])
+        is_drawn = random.random(chance.shape) < scale * chance
+        rows.append(np.concatenate([each[:, is_drawn] for each in own]).T)
+        values.append(target[:, is_drawn].T)
+        folds.append(piece.folds[np.nonzero(is_drawn)[-1]])
     whole, without = fit_with_folds(
         np.ascontiguousarray(np.vstack(rows)),
         np.vstack(values),

@@ -50,7 +50,7 @@ def candidates(fields: Grid, assembly: Assembly) -> Objects:
 def _by_vectors(vectors: Grid, inside: NDArray[np.bool_]) -> Labels:
     """Voxels that the vectors lead to one place are one object."""
     places = np.nonzero(inside)
-    steps = np.rint(_STEP * vectors[:, *places]).astype(np.intp)
+    steps = np.rint(_STEP * vectors[:, inside]).astype(np.intp)
     starts = np.flatnonzero(inside)
     targets = np.ravel_multi_index(tuple(places + steps), inside.shape, mode="clip")
     ends = np.arange(inside.size)

@@ -84,14 +84,14 @@ def depth_weights(planes: int, new_planes: int) -> Grid:
 
 def resampled(volume: Volume, channel: int | None, box: Box, shape: Shape, offset: float) -> Grid:
     """Raw values less `offset`, which stands in for invalid ones. No channel means their mean."""
-    depths, *window = box
+    depths, rows, columns = box
     planes = np.empty((depths.stop - depths.start, *shape[1:]), np.float32)
     for index, depth in enumerate(range(depths.start, depths.stop)):
-        pixels = volume.voxels[depth, *window]
+        pixels = volume.voxels[depth, rows, columns]
         grey = pixels.mean(2) if channel is None else pixels[..., channel]
         values = np.subtract(grey, offset, dtype=np.result_type(grey, np.float32))
         if volume.valid is not None:
-            values[~volume.valid[depth, *window]] = 0
+            values[~volume.valid[depth, rows, columns]] = 0
         values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
         planes[index] = resized(values, shape[1:])
     return np.tensordot(depth_weights(len(planes), shape[0]), planes, axes=1)

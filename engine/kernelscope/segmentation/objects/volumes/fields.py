@@ -44,5 +44,5 @@ def vectors_of(labels: NDArray[np.int32]) -> Grid:
     sizes = np.maximum(np.bincount(owners), 1)
     offsets = np.array([(np.bincount(owners, each) / sizes)[owners] - each for each in places])
     vectors = np.zeros((3, *labels.shape), np.float32)
-    vectors[:, *places] = offsets / np.sqrt(np.square(offsets).sum(0) + _CORE**2)
+    vectors[:, labels != 0] = offsets / np.sqrt(np.square(offsets).sum(0) + _CORE**2)
     return vectors

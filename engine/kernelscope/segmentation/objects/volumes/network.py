@@ -33,7 +33,7 @@ def fields(values: Grid, looks: int = 2) -> Grid:
         seen = _forward(np.ascontiguousarray(np.flip(values, axes)))
         for axis in axes:
             seen[VECTORS][axis] *= -1
-        total += np.flip(seen, [axis + 1 for axis in axes])
+        total += np.flip(seen, tuple(axis + 1 for axis in axes))
     total /= looks
     total[INSIDE] = special.expit(total[INSIDE])
     return total
