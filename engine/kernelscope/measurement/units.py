@@ -1,15 +1,12 @@
 """Pixel sizes in micrometres and time steps in seconds, from a file or typed."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from kernelscope.core.checks import bad_setting
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import Spacing
 from kernelscope.data.image import Image, PixelSize, is_print_resolution
-
-if TYPE_CHECKING:
-    from kernelscope.measurement.settings import MeasureSettings
 
 MICROMETRE = "µm"
 
@@ -133,8 +130,16 @@ def _sides(spacing: Any, count: int, wanted: str) -> list[float]:
     return sides
 
 
+class TypedSpacing(Protocol):
+    @property
+    def pixel_size(self) -> str | None: ...
+
+    @property
+    def z_step(self) -> str | None: ...
+
+
 def spacing_of(
-    stated: Spacing | None, measuring: "MeasureSettings"
+    stated: Spacing | None, measuring: TypedSpacing
 ) -> tuple[Spacing | None, list[Notice]]:
     """A volume's spacing to measure with, in µm. What was typed overrules the file's."""
     stated, notices = _stated_spacing(stated)
