@@ -3,6 +3,7 @@
 import itertools
 import math
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ def tiled_zarr(path: Path, height: int, width: int, data: Path, *, pyramid: bool
     group = zarr.open_group(path, mode="w-", zarr_format=2)
     chunk = nuclei_chunk(data)
     halvings = max(0, math.ceil(math.log2(max(height, width) / CHUNK))) if pyramid else 0
-    datasets = []
+    datasets: list[dict[str, Any]] = []
     for level in range(halvings + 1):
         shape = [math.ceil(side / 2**level) for side in (height, width)]
         array = group.create_array(
@@ -68,7 +69,7 @@ def nuclei_patchwork(data: Path, side: int) -> NDArray:
     def square() -> NDArray:
         image = images[random.integers(len(images))]
         y, x = random.integers([image.height - patch, image.width - patch])
-        return np.rot90(image.pixels[y : y + patch, x : x + patch, 0], random.integers(4))
+        return np.rot90(image.pixels[y : y + patch, x : x + patch, 0], int(random.integers(4)))
 
     count = math.ceil(side / patch)
     return np.block([[square() for _ in range(count)] for _ in range(count)])[:side, :side]
