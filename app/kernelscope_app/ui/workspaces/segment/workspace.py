@@ -178,7 +178,10 @@ class SegmentWorkspace(Workspace):
         if front is not self and (Kind.IMAGE in front.kinds or are_rows):
             return
         for item in self.document.items_of(Kind.IMAGE):
-            if is_too_large(self.session, item) is not False:
+            # A file does not wait for its header, or Stop would miss it. If it turns out too
+            # large, the next refresh cancels it. A store does wait: merely listing it is slow.
+            too_large = is_too_large(self.session, item)
+            if too_large or (too_large is None and item.path.is_dir()):
                 continue
             yield self._request(segment.work_on(self.session, item), self.id)
             if comparison := segment.comparison_on(self.session, item):
