@@ -8,8 +8,10 @@ from scipy import ndimage
 
 import kernelscope as ks
 from kernelscope.data.volume import as_volume
+from kernelscope.segmentation.objects.learning.choosing import Choice, Score
+from kernelscope.segmentation.objects.learning.scoring import Tally
 from kernelscope.segmentation.objects.settings import FindingSettings
-from kernelscope.segmentation.objects.volumes import search
+from kernelscope.segmentation.objects.volumes import search, teaching
 from kernelscope.segmentation.objects.volumes.assembly import UNTAUGHT, candidates
 from kernelscope.segmentation.objects.volumes.blocks import Scale, blocks_of, shape_of
 from kernelscope.segmentation.objects.volumes.examples import outlined_diameter, volume_example
@@ -158,6 +160,13 @@ def test_a_few_outlined_planes_teach_another_kind_of_object(tmp_path):
     voxels, truth = shells_among_balls(seed=1)
     found = ks.find_objects(voxels, ks.load_model(tmp_path / "shells.npz"))
     assert_same_objects(found.labels, truth, least_iou=0.5)
+
+
+@pytest.mark.parametrize(("matched", "trusts"), [(43, [0]), (46, [0, 1])])
+def test_a_small_gain_does_not_overrule_the_network(matched, trusts):
+    tallies = {0: Tally(40, found=50, true=50), 1: Tally(matched, found=50, true=50)}
+    scored = {Choice(trust, UNTAUGHT): Score(each, each) for trust, each in tallies.items()}
+    assert [each.trust for each in teaching._without_rash_choices(scored)] == trusts
 
 
 def test_a_model_of_version_2_opens():

@@ -97,7 +97,7 @@ def teach_volumes(
 
     with progress.stage("Held-out examples") as checking:
         scored = _scores(pieces, priors, learned, _FOR_FAMILIAR if priors else _FOR_UNFAMILIAR)
-        choice = choosing.best(scored, _CAUTION)
+        choice = choosing.best(_without_rash_choices(scored) if priors else scored, _CAUTION)
         tally = scored[choice].given
         checking.detail = f"F1 {tally.f1:.2f}, against {untrained.given.f1:.2f} untrained"
     lesson = VolumeLesson(
@@ -114,6 +114,20 @@ def teach_volumes(
     if folds < 2 or tally.true < folds:
         return lesson, None
     return lesson, HeldOut(tally.f1, untrained.given.f1, objects=tally.true, folds=folds)
+
+
+def _without_rash_choices(scored: dict[Choice, Score]) -> dict[Choice, Score]:
+    """Full trust in the process must halve the errors that remain without it.
+
+    The folds of one volume share its exposure, so they hide how much more a process suffers from
+    another exposure than the network does.
+    """
+    fewest = min(score.known.errors for choice, score in scored.items() if choice.trust < 1)
+    return {
+        choice: score
+        for choice, score in scored.items()
+        if choice.trust < 1 or score.known.errors <= fewest / 2
+    }
 
 
 def _scale(example: VolumeExample, diameter: float) -> Scale:
