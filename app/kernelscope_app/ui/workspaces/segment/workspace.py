@@ -34,6 +34,7 @@ from kernelscope_app.ui.workspaces.segment.painting import Painting, styles_of
 from kernelscope_app.ui.workspaces.segment.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind
 
+_PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 _COMPARISON = "comparison"  # in the keys of its requests
 _WORKSPACE_FOR = {Derivation.EXAMPLES: "Learn", Derivation.PARTS: "Embed"}
 
@@ -178,10 +179,10 @@ class SegmentWorkspace(Workspace):
         if front is not self and (Kind.IMAGE in front.kinds or are_rows):
             return
         for item in self.document.items_of(Kind.IMAGE):
-            # A file does not wait for its header, or Stop would miss it. If it turns out too
-            # large, the next refresh cancels it. A store does wait: merely listing it is slow.
+            # A photo does not wait for its header, or Stop would miss it. It has no pyramid, so
+            # one that is too large is refused before it is decoded.
             too_large = is_too_large(self.session, item)
-            if too_large or (too_large is None and item.path.is_dir()):
+            if too_large or (too_large is None and item.path.suffix.lower() not in _PHOTOS):
                 continue
             yield self._request(segment.work_on(self.session, item), self.id)
             if comparison := segment.comparison_on(self.session, item):
