@@ -90,7 +90,7 @@ def download() -> Path:
                 super().__init__(initial=options.get("initial", 0), file=io.StringIO())
 
             def update(self, n: float | None = 1) -> None:
-                super().update(n)
+                super().update(n or 0)
                 fetching.done = min(1.0, self.n / _BYTES)
                 fetching.detail = f"{REPOSITORY}, {self.n / 1e6:.0f} of {MEGABYTES} MB"
                 progress.checkpoint()
