@@ -29,7 +29,7 @@ from kernelscope.segmentation.objects.sampling import (
 from kernelscope.workflows.images import ImageReading
 
 # Of a tile's core. Larger ones waste less on margins, and take more memory.
-MOST_SIDE = 2048  # a multiple of the chunks in which labels are written
+MOST_SIDE = 1536  # a multiple of CELL_SIDE
 MOST_DEPTH = 128
 _MOST_VOXELS = 36_000_000
 _LEAST_SIDE_IN_MARGINS = 4
