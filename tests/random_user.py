@@ -42,7 +42,16 @@ LOCATE_BUTTONS = (
     *("Found", "Points", "Positive", "Centroid", "Heat map", "Uncertainty"),
 )
 # The names in an exported settings file that `ks.segment` does not take.
-NOT_FOR_SEGMENT = ("page", "channels", "joins", "styles", "objects", "min_size", "split_touching")
+NOT_FOR_SEGMENT = (
+    "page",
+    "axes",
+    "channels",
+    "joins",
+    "styles",
+    "objects",
+    "min_size",
+    "split_touching",
+)
 
 
 def _file_after(flag, words):
