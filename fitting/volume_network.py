@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scenes import scene
 from torch import nn
 from torch.nn import functional
+from volume_scenes import scene
 
 from kernelscope.segmentation.objects.volumes.fields import (
     DEPTH,
