@@ -11,6 +11,7 @@ from skimage.metrics import contingency_table
 import kernelscope as ks
 from kernelscope.batch.tiled import choice, field, finding
 from kernelscope.batch.tiled.classes import classify_in_tiles
+from kernelscope.segmentation.objects.volumes import search
 from kernelscope.workflows.segment import SegmentSpec
 
 
@@ -70,14 +71,19 @@ def test_nuclei_on_the_seams_are_found_once_and_whole(objects, tmp_path):
     assert len(pd.read_csv(tmp_path / "tiled" / "all-objects.csv")) == 12
 
 
-def test_balls_on_the_seams_of_a_volume_are_found_once(objects, tmp_path):
+@pytest.mark.parametrize("blocks_fit", [True, False])
+def test_balls_on_the_seams_of_a_volume_are_found_once(objects, tmp_path, monkeypatch, blocks_fit):
+    if blocks_fit:
+        monkeypatch.setattr(search, "_SIDE", 14)
+    else:
+        monkeypatch.setattr(finding, "MOST_VOXELS", 0)
     z, y, x = np.mgrid[:12, :48, :48]
     inside = (3 * (z - 5.5)) ** 2 + (y % 24 - 12) ** 2 + (x % 24 - 12) ** 2 < 9**2
     voxels = np.random.default_rng(0).normal(100 + 100 * inside, 8).astype(np.uint16)
     image = saved(tmp_path / "a.tif", voxels, "ZYX")
     _, whole, _ = objects(image, "--diameter", 18)
     record, tiled, _ = objects(image, "--diameter", 18, side=36, depth=6)
-    assert record["objects"] == 4 and are_alike(tiled, whole)
+    assert record["objects"] == 4 and are_alike(tiled, whole, least_iou=1 if blocks_fit else 0.9)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ from kernelscope.workflows.images import ImageReading
 # Of a tile's core. Larger ones waste less on margins, and take more memory.
 MOST_SIDE = 1536  # a multiple of CELL_SIDE
 MOST_DEPTH = 128
-_MOST_VOXELS = 36_000_000
+MOST_VOXELS = 36_000_000
 _LEAST_SIDE_IN_MARGINS = 4
 
 
@@ -110,7 +110,7 @@ class Field:
         depth = self.whole.z1
         most_depth = max(MOST_DEPTH, _LEAST_SIDE_IN_MARGINS * self.margins(margin)[0])
         planes = math.ceil(depth / math.ceil(depth / most_depth))
-        side = min(MOST_SIDE, math.isqrt(_MOST_VOXELS // planes) // CELL_SIDE * CELL_SIDE)
+        side = min(MOST_SIDE, math.isqrt(MOST_VOXELS // planes) // CELL_SIDE * CELL_SIDE)
         side = max(side, _LEAST_SIDE_IN_MARGINS * margin)
         return blocks_of(self.whole.shape, (planes, side, side))
 

@@ -1,6 +1,8 @@
 """Finding objects in every tile alike."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelscope.batch.tiled import stitching
-from kernelscope.batch.tiled.field import Field, Survey, samples
+from kernelscope.batch.tiled.field import MOST_VOXELS, Field, Survey, samples
 from kernelscope.batch.tiled.pieces import Piece, load_arrays, save_tile, tile_file
 from kernelscope.batch.tiled.run import Run
 from kernelscope.core import progress
@@ -16,7 +18,9 @@ from kernelscope.core.notices import Notice
 from kernelscope.data.tiles import Block
 from kernelscope.io.models.objects import load_model
 from kernelscope.segmentation.objects.settings import FindingSettings
+from kernelscope.segmentation.objects.volumes.blocks import Box
 from kernelscope.segmentation.objects.volumes.finder import Finder, settled
+from kernelscope.segmentation.objects.volumes.search import VolumeSearch
 
 
 class Found(NamedTuple):
@@ -28,12 +32,30 @@ class Found(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def _with_margin(field: Field, finder: Finder, core: Block) -> Block:
-    return core.grown(field.margins(finder.margin)).cut_to(field.whole)
+def _block_of(box: Box) -> Block:
+    return Block.between([side.start for side in box], [side.stop for side in box])
 
 
-def _save_objects(field: Field, finder: Finder, file: Path, core: Block) -> None:
-    block = _with_margin(field, finder, core)
+def _tiling(field: Field, finder: Finder) -> tuple[Finder, dict[Block, Block]]:
+    """Each core with its margin, and the finder to call on those.
+
+    A volume's tiles are the blocks in which it would be searched if it were held, unless they are
+    too large. Other blocks are resampled on another grid, which tips faint objects either way.
+    """
+    if isinstance(finder.search, VolumeSearch):
+        own = finder.search.blocks(field.whole.shape)
+        tiles = {_block_of(each.core): _block_of(each.box) for each in own}
+        if max(math.prod(core.shape) for core in tiles) <= MOST_VOXELS:
+            return replace(finder, search=replace(finder.search, is_given_blocks=True)), tiles
+    margins = field.margins(finder.margin)
+    cores = field.cores(finder.margin)
+    return finder, {core: core.grown(margins).cut_to(field.whole) for core in cores}
+
+
+def _save_objects(
+    field: Field, finder: Finder, tiles: Mapping[Block, Block], file: Path, core: Block
+) -> None:
+    block = tiles[core]
     detection = finder(field.read(block))
     piece = Piece.of(detection.labels, block, reaching=core)
     save_tile(
@@ -58,9 +80,10 @@ def find(
     with progress.stage("Size"):
         # On a worker, which holds the network's buffers anyway.
         (finder,) = run.crew.results([partial(_settle, field, surveys, model, settings)])
-    cores = field.cores(finder.margin)
-    run.fill("Objects", partial(_save_objects, field, finder), cores)
-    blocks = [_with_margin(field, finder, core) for core in cores]
+    finder, tiles = _tiling(field, finder)
+    cores = list(tiles)
+    blocks = list(tiles.values())
+    run.fill("Objects", partial(_save_objects, field, finder, tiles), cores)
     files = (tile_file(run.scratch, tile) for tile in range(len(cores)))
     facts = [load_arrays(file, "doubt", "channel", "notices") for file in files]
     doubts, counts = np.array([doubt for doubt, _, _ in facts]).T

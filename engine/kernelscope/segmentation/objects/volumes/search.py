@@ -17,7 +17,14 @@ from kernelscope.segmentation.objects.volumes.assembly import (
     candidates,
     planes_at_size,
 )
-from kernelscope.segmentation.objects.volumes.blocks import Box, Scale, blocks_of, shape_of
+from kernelscope.segmentation.objects.volumes.blocks import (
+    Block,
+    Box,
+    Scale,
+    Shape,
+    blocks_of,
+    shape_of,
+)
 from kernelscope.segmentation.objects.volumes.fields import INSIDE, Grid
 from kernelscope.segmentation.objects.volumes.lesson import VolumeLesson
 from kernelscope.segmentation.objects.volumes.linking import Joined
@@ -37,6 +44,13 @@ class VolumeSearch:
     is_noise: bool
     lesson: VolumeLesson | None = None
     channels: tuple[Sight, ...] = ()  # for the lesson, if there are several
+    is_given_blocks: bool = False  # if so, each volume that it gets is one of `blocks` already
+
+    def blocks(self, shape: Shape) -> list[Block]:
+        side = _TAUGHT_SIDE if self.lesson and self.lesson.processes else _SIDE
+        if self.is_given_blocks:
+            side = max(self.sight.scale.zoomed(shape)) + 2
+        return blocks_of(shape, self.sight.scale, side)
 
     def fields(self, volume: Volume, box: Box) -> Grid:
         values = self.sight.values(volume, box)
@@ -47,8 +61,7 @@ class VolumeSearch:
     def objects(self, volume: Volume) -> tuple[Labels, NDArray[np.float32]]:
         """The labels, and each id's doubt."""
         joined = Joined(volume.shape)
-        side = _TAUGHT_SIDE if self.lesson and self.lesson.processes else _SIDE
-        blocks = [] if self.is_noise else blocks_of(volume.shape, self.sight.scale, side)
+        blocks = [] if self.is_noise else self.blocks(volume.shape)
         for done, block in enumerate(blocks):
             progress.advance(done / len(blocks), "Blocks")
             fields = self.fields(volume, block.box)
