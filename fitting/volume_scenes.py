@@ -156,5 +156,5 @@ def _along_depth(values: NDArray, planes: int) -> NDArray:
     places = np.clip((np.arange(planes) + 0.5) * len(values) / planes - 0.5, 0, len(values) - 1)
     above = places.astype(int)
     below = np.minimum(above + 1, len(values) - 1)
-    share = np.float32(places - above)[:, None, None]
+    share = (places - above).astype(np.float32)[:, None, None]
     return (1 - share) * values[above] + share * values[below]

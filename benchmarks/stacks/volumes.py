@@ -50,6 +50,8 @@ Peer = Callable[[NDArray, float, float], NDArray]
 
 def read(image: Path, mask: Path) -> Outlined:
     volume = ks.open_image(image).read_volume()
+    if volume.spacing is None or volume.spacing.z is None:
+        raise SystemExit(f"{image} states no spacing.")
     spacing = (volume.spacing.z, volume.spacing.y, volume.spacing.x)
     return Outlined(volume.voxels[..., 0], tifffile.imread(mask).astype(np.int32), spacing)
 
