@@ -53,15 +53,20 @@ def _by_vectors(vectors: Grid, inside: NDArray[np.bool_]) -> Labels:
     steps = np.rint(_STEP * vectors[:, inside]).astype(np.intp)
     starts = np.flatnonzero(inside)
     targets = np.ravel_multi_index(tuple(places + steps), inside.shape, mode="clip")
-    ends = np.arange(inside.size)
-    ends[starts] = targets
+    following = np.arange(inside.size)
+    following[starts] = targets
+    reached = following.copy()
     for _ in range(_DOUBLINGS):
-        ends[starts] = ends[ends[starts]]
+        reached[starts] = reached[reached[starts]]
+    # A step can leap over the centre, and the next one back.
+    last = np.unravel_index(reached[starts], inside.shape)
+    after = np.unravel_index(following[reached[starts]], inside.shape)
+    ends = np.ravel_multi_index(tuple(np.add(last, after) // 2), inside.shape)
     is_end = np.zeros(inside.size, bool)
-    is_end[ends[starts]] = True
+    is_end[ends] = True
     centres, _ = ndimage.label(is_end.reshape(inside.shape), np.ones((3, 3, 3)))
     labels = np.zeros(inside.shape, np.int32)
-    labels[places] = centres.ravel()[ends[starts]]
+    labels[places] = centres.ravel()[ends]
     return labels
 
 
