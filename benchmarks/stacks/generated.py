@@ -16,20 +16,23 @@ CHUNK = 1024
 PIXEL_SIZE = 0.5  # µm
 
 
-def nuclei_chunk(data: Path) -> NDArray:
+def nuclei_chunk(data: Path, zoom: int) -> NDArray:
     """The most crowded example, mirrored so that copies of the chunk join without a seam."""
     masks = (data / "nuclei" / "crowded" / "examples").glob("*.masks.png")
     fullest = max(sorted(masks), key=lambda mask: len(np.unique(ks.read_labels(mask))))
     crop = ks.read_image(fullest.with_name(fullest.name.replace(".masks", ""))).pixels[..., 0]
+    crop = cv2.resize(crop, None, fx=zoom, fy=zoom)
     half = CHUNK // 2
     quarter = np.pad(crop, (0, half), mode="symmetric")[:half, :half]
     return np.pad(quarter, (0, half), mode="symmetric")
 
 
-def tiled_zarr(path: Path, height: int, width: int, data: Path, *, pyramid: bool = True) -> Path:
+def tiled_zarr(
+    path: Path, height: int, width: int, data: Path, *, pyramid: bool = True, zoom: int = 1
+) -> Path:
     """An OME-Zarr 0.4 of nuclei. Each level's chunks are hard links to one compressed file."""
     group = zarr.open_group(path, mode="w-", zarr_format=2)
-    chunk = nuclei_chunk(data)
+    chunk = nuclei_chunk(data, zoom)
     halvings = max(0, math.ceil(math.log2(max(height, width) / CHUNK))) if pyramid else 0
     datasets: list[dict[str, Any]] = []
     for level in range(halvings + 1):

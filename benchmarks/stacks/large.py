@@ -62,13 +62,13 @@ def matching_share(labels: NDArray, others: NDArray) -> float:
 
 
 def agreement(what: str, image: Path, *flags: str) -> None:
-    tiled = run_objects(image, image.parent / "tiled", *flags).record
+    tiled, _, gigabytes = run_objects(image, image.parent / "tiled", *flags)
     # An overlay needs the whole image.
     whole = run_objects(image, image.parent / "whole", "--export", "overlay", *flags).record
     assert "Seams" in tiled["timings"] and "Seams" not in whole["timings"]
     labels, others = (tifffile.imread(each["outputs"]["labels"]) for each in (tiled, whole))
     share = matching_share(labels.astype(np.int32), others.astype(np.int32))
-    measured = f"{share:.2%} of {whole['objects']:,} objects match"
+    measured = f"{share:.2%} of {whole['objects']:,} objects match; {gigabytes:.2f} GB in tiles"
     row(f"{what}, tiled against whole", measured, "≥ 99%", met=share >= 0.99)
 
 
@@ -88,11 +88,11 @@ def volume_agreement(folder: Path) -> None:
     agreement(what, path, "--diameter", str(VOLUME_DIAMETER))
 
 
-def scale(folder: Path, data: Path, megapixels: int) -> None:
+def scale(folder: Path, data: Path, megapixels: int, zoom: int) -> None:
     runs = []
     for size in (megapixels / 10, megapixels):
         side = round(1000 * size**0.5)
-        store = tiled_zarr(folder / f"{side}.ome.zarr", side, side, data, pyramid=False)
+        store = tiled_zarr(folder / f"{side}.ome.zarr", side, side, data, pyramid=False, zoom=zoom)
         with tempfile.TemporaryDirectory(dir=folder) as out:
             ran = run_objects(store, Path(out))
         found = f"{ran.record['objects']:,} objects"
@@ -110,6 +110,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=PARTS, help="run one part")
     arguments.add_argument("--megapixels", type=int, default=1000, help="of the largest image")
+    arguments.add_argument("--zoom", type=int, default=2, help="of the nuclei in it")
     options = arguments.parse_args()
     parts = [options.only] if options.only else PARTS
     with tempfile.TemporaryDirectory() as name:
@@ -119,7 +120,7 @@ def main() -> None:
         if "volume" in parts:
             volume_agreement(folder)
         if "scale" in parts:
-            scale(folder, options.data, options.megapixels)
+            scale(folder, options.data, options.megapixels, options.zoom)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice
+from kernelscope.features.dinov2_weights import find_weights
 from kernelscope.numerics.label_sums import sums_by_label
 from kernelscope.segmentation.classes.model import ClassStyle, PaintedClasses
 from kernelscope.workflows import segment
@@ -255,8 +257,13 @@ class SegmentState:
 
 
 def warm_up() -> None:
-    """Import and compile what a first photo needs."""
+    """Import and compile what a first photo, or a first OME-Zarr, needs."""
     import kernelscope.io.images.reading
-    import kernelscope.render.pyramid  # noqa: F401
+    import kernelscope.render.pyramid
 
     segment.segment(np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8))
+    # Last, so that a photo that is dropped meanwhile does not wait for their imports.
+    progress.checkpoint()
+    find_weights()
+    progress.checkpoint()
+    import kernelscope.io.images.ome_zarr  # noqa: F401
