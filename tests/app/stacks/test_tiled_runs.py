@@ -25,6 +25,7 @@ def objects(command, tmp_path, monkeypatch):
             if side:
                 patch.setattr(choice, "LEAST_TILED", 1)
                 patch.setattr(field, "MOST_SIDE", side)
+                patch.setattr("kernelscope.segmentation.objects.finding._TILE_SIDE", side)
                 patch.setattr(field, "MOST_DEPTH", depth)
                 patch.setattr(field, "_LEAST_SIDE_IN_MARGINS", 0)
             status, (record,), said = command(

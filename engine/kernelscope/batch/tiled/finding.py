@@ -1,7 +1,7 @@
 """Finding objects in every tile alike."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,10 @@ from kernelscope.batch.tiled.pieces import Piece, load_arrays, save_tile, tile_f
 from kernelscope.batch.tiled.run import Run
 from kernelscope.core import progress
 from kernelscope.core.notices import Notice
+from kernelscope.data.objects import Area
 from kernelscope.data.tiles import Block
 from kernelscope.io.models.objects import load_model
+from kernelscope.segmentation.objects.finding import PlaneSearch
 from kernelscope.segmentation.objects.settings import FindingSettings
 from kernelscope.segmentation.objects.volumes.blocks import Box
 from kernelscope.segmentation.objects.volumes.finder import Finder, settled
@@ -36,12 +38,20 @@ def _block_of(box: Box) -> Block:
     return Block.between([side.start for side in box], [side.stop for side in box])
 
 
+def _flat_block(area: Area) -> Block:
+    return Block(0, area.y0, area.x0, 1, area.y1, area.x1)
+
+
 def _tiling(field: Field, finder: Finder) -> tuple[Finder, dict[Block, Block]]:
     """Each core with its margin, and the finder to call on those.
 
-    A volume's tiles are the blocks in which it would be searched if it were held, unless they are
-    too large. Other blocks are resampled on another grid, which tips faint objects either way.
+    They are the parts in which the field would be searched if it were held, unless those are too
+    large. Other parts are resampled on another grid, which tips faint objects either way.
     """
+    if isinstance(finder.search, PlaneSearch) and not field.is_volume:
+        flat = finder.search.tiles(field.whole.shape[1:])
+        tiles = {_flat_block(each.core): _flat_block(each.area) for each in flat}
+        return replace(finder, search=replace(finder.search, is_given_tiles=True)), tiles
     if isinstance(finder.search, VolumeSearch):
         own = finder.search.blocks(field.whole.shape)
         tiles = {_block_of(each.core): _block_of(each.box) for each in own}
@@ -52,10 +62,8 @@ def _tiling(field: Field, finder: Finder) -> tuple[Finder, dict[Block, Block]]:
     return finder, {core: core.grown(margins).cut_to(field.whole) for core in cores}
 
 
-def _save_objects(
-    field: Field, finder: Finder, tiles: Mapping[Block, Block], file: Path, core: Block
-) -> None:
-    block = tiles[core]
+def _save_objects(field: Field, finder: Finder, file: Path, tile: tuple[Block, Block]) -> None:
+    core, block = tile
     detection = finder(field.read(block))
     piece = Piece.of(detection.labels, block, reaching=core)
     save_tile(
@@ -83,7 +91,7 @@ def find(
     finder, tiles = _tiling(field, finder)
     cores = list(tiles)
     blocks = list(tiles.values())
-    run.fill("Objects", partial(_save_objects, field, finder, tiles), cores)
+    run.fill("Objects", partial(_save_objects, field, finder), list(tiles.items()))
     files = (tile_file(run.scratch, tile) for tile in range(len(cores)))
     facts = [load_arrays(file, "doubt", "channel", "notices") for file in files]
     doubts, counts = np.array([doubt for doubt, _, _ in facts]).T

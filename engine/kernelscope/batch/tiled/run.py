@@ -16,7 +16,6 @@ from kernelscope.batch.tiled.pieces import tile_file
 from kernelscope.core import progress
 from kernelscope.core.digests import digest, program_digest
 from kernelscope.core.notices import InputError, Notice, counted, duration
-from kernelscope.data.tiles import Block
 from kernelscope.io.images.opening import content_digest
 
 T = TypeVar("T")
@@ -46,16 +45,16 @@ class Run:
                     has_told = True
                 yield result
 
-    def fill(self, stage: str, work: Callable[[Path, Block], object], cores: list[Block]) -> None:
+    def fill(self, stage: str, work: Callable[[Path, T], object], tiles: list[T]) -> None:
         """Have `work` save each tile's file, unless a stopped run has left it."""
-        files = [tile_file(self.scratch, index) for index in range(len(cores))]
+        files = [tile_file(self.scratch, index) for index in range(len(tiles))]
         works = [
-            partial(work, file, core)
-            for file, core in zip(files, cores, strict=True)
+            partial(work, file, tile)
+            for file, tile in zip(files, tiles, strict=True)
             if not file.exists()
         ]
-        if kept := len(cores) - len(works):
-            text = f"{self.field.path.name}: {kept:,} of {len(cores):,} tiles were done before."
+        if kept := len(tiles) - len(works):
+            text = f"{self.field.path.name}: {kept:,} of {len(tiles):,} tiles were done before."
             progress.announce(Notice("info", "tiles-kept", text))
         for _ in self.each(stage, works, len(works)):
             pass

@@ -14,7 +14,7 @@ from kernelscope.core.native import row_bands
 from kernelscope.core.notices import counted
 from kernelscope.data.image import Image
 from kernelscope.data.objects import Area, Patch
-from kernelscope.data.tiles import tiles_of
+from kernelscope.data.tiles import Tile, tiles_of
 from kernelscope.segmentation.objects import network
 from kernelscope.segmentation.objects.assembly import (
     Assembly,
@@ -61,6 +61,7 @@ class PlaneSearch:
     is_noise: bool
     lesson: Lesson | None = None
     beside: tuple[tuple[int | None, Levels], ...] = ()  # each channel that the lesson sees
+    is_given_tiles: bool = False  # if so, each image that it gets is one of `tiles` already
 
     @property
     def zoom(self) -> float:
@@ -69,6 +70,11 @@ class PlaneSearch:
     @property
     def margin(self) -> int:
         return round(_TILE_MARGIN / self.zoom)
+
+    def tiles(self, shape: tuple[int, int]) -> list[Tile]:
+        widest = max(_MOST_TILE_SIDE, round(4 * _TILE_MARGIN / self.zoom))
+        side = max(shape) if self.is_given_tiles else min(round(_TILE_SIDE / self.zoom), widest)
+        return tiles_of(shape, side, margin=self.margin)
 
     def view(self, image: Image) -> View:
         return View(image, self.channel, self.levels)
@@ -162,9 +168,7 @@ def detect(image: Image, model: ObjectModel | None, settings: FindingSettings) -
 def detect_with(search: PlaneSearch, image: Image) -> Detection:
     """Its diameter is that of what was found."""
     shape = (image.height, image.width)
-    zoom = search.zoom
-    side = min(round(_TILE_SIDE / zoom), max(_MOST_TILE_SIDE, round(4 * _TILE_MARGIN / zoom)))
-    tiles = tiles_of(shape, side, margin=search.margin)
+    tiles = search.tiles(shape)
     mosaic = Mosaic(shape)
     suggestions: list[tuple[float, Area]] = []
     doubted = occupied = 0.0
