@@ -15,7 +15,7 @@ from common import parser
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
 BLOCK = re.compile(r"<!-- ([\w/]+)\.py -->\n.*?<!-- end -->", re.DOTALL)
-WITHOUT_DATA = ("chooser", "direct_sum", "solvers", "stacks/ellipsoids", "stacks/solids")
+WITHOUT_DATA = ("chooser", "direct_sum", "solvers", "stacks/solids")
 WITH_A_SCREEN = ("endurance", "large_field", "rows/gallery", "stacks/viewing", "window")
 VIRTUAL_SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1280x720x24"]
 ROW_HEADER = "| What | Measured | Goal | |"

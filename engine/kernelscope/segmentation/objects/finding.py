@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from kernelscope.segmentation.objects.model import ObjectModel
 
 # In zoomed pixels.
-_TILE_SIDE = 1024
+_TILE_SIDE = 768  # the network takes 230 bytes a pixel, and a second look twice that
 _TILE_MARGIN = 64
 _SUGGESTION_SIDE = 96
 _CLICK_REACH = 88
