@@ -92,12 +92,13 @@ def refuse_unwritable(files: Sequence[Path], folders: Sequence[Path] = ()) -> No
 
 def without_text_mark(cell: str) -> str:
     """Undo `as_text`."""
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    is_marked = cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS)
+    return cell[1:] if is_marked else cell
 
 
 def as_text(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
-    may_be_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    may_be_formula = isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)
     if may_be_formula and not _SIGNED_NUMBER.fullmatch(str(cell)):
         return f"'{cell}"
     return cell

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.notices import Notice
+from kernelscope.data.tables.findings import missing_value_notices
 from kernelscope.data.tables.preparation import Encoding, Scaling
-from kernelscope.data.tables.table import Table, missing_value_notices
+from kernelscope.data.tables.table import Table
 from kernelscope.metric_learning.factor import Factor
 from kernelscope.metric_learning.pictures import look_columns, mapped
 

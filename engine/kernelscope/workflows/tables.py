@@ -40,7 +40,11 @@ def read_cells(source: Source, reading: TableReading) -> Table:
     from kernelscope.io.tables.reading import read_table
 
     return read_table(
-        source.path, header=reading.header, decimal=reading.decimal, sheet=reading.sheet
+        source.path,
+        header=reading.header,
+        decimal=reading.decimal,
+        sheet=reading.sheet,
+        keep_na=reading.keep_na,
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 from scenes import codes
 
 import kernelscope as ks
+from kernelscope.io.tables import delimited
 from kernelscope.io.tables import sources as table_sources
 
 VALUES = (np.random.default_rng(0).normal([0, 0, 1500], 40, (12, 3))).round(2)
@@ -61,6 +62,9 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the data alone": text(rows=[[*row, ""] for row in ROWS]),
     "a total and a note": CLEAN + "Total,1,2,\nSource: me\n",
+    "padded by an old program": CLEAN + "\0" * 200,
+    "ended by an old program": CLEAN + "\x1a",
+    "utf-32": CLEAN.encode("utf-32"),
     "two files joined": text(rows=ROWS[:6]) + text(rows=ROWS[6:]),
     "typographic minus": CLEAN.replace("-", "\u2212"),
 }
@@ -149,7 +153,7 @@ def test_roles_are_guessed_and_can_be_changed(read):
         "label",
     ]
     assert table.feature_names == ["x", "colour=b", "colour=g", "colour=r"]
-    assert codes(table.notices) == ["id-columns", "ignored-columns", "categories"]
+    assert codes(table.notices) == ["id-columns", "ignored-columns", "categories", "conflicting-rows"]
     assert table.columns[1].texts()[:2] == ["000", "007"]
     changed = read(text(rows=rows, names=names), label="Colour", roles={"n": "feature"})
     assert (changed.feature_names, changed.labels[0]) == (["n", "x"], "r")
@@ -188,13 +192,13 @@ def test_bad_files_name_their_cause(read, content, words):
 
 def test_limits_are_checked_before_parsing(read, tmp_path, monkeypatch):
     monkeypatch.setattr(table_sources, "MAX_CELLS", 10_000)
-    monkeypatch.setattr(table_sources, "_UNPACKED_BYTES", 10_000)
-    monkeypatch.setattr(table_sources.pd, "read_csv", None)
+    monkeypatch.setattr(table_sources, "_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(delimited, "encoding_of", None)
     with zipfile.ZipFile(tmp_path / "z", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", " " * 20_000)
+        archive.writestr("xl/workbook.xml", " " * 2_000_000)
     long = text(rows=ROWS * 1000).encode()
     for content in (long, gzip.compress(long), (tmp_path / "z").read_bytes()):
-        with pytest.raises(ks.InputError, match="the limit is 10,000"):
+        with pytest.raises(ks.InputError, match=r"the limit is (10|1,000),000"):
             read(content)
 
 

@@ -6,9 +6,12 @@ import unicodedata
 from collections.abc import Iterable
 
 MISSING_MARKERS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
-_MISSING = {marker.casefold() for marker in MISSING_MARKERS}
+_MISSING = {*MISSING_MARKERS, "na", "N/a", "NAN"}  # but not Na, which is sodium
 # In a column of text, these further ones could be categories.
-_MISSING_NUMBER = _MISSING | {"-", "--", "–", "—", ".", "none", "n.a.", "missing", "<na>", "\\n"}
+_MISSING_NUMBER = {
+    *map(str.casefold, _MISSING),
+    *("-", "--", "–", "—", ".", "none", "n.a.", "missing", "<na>", "\\n"),
+}
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _NUMBER = re.compile(
     r"(?P<bracket>\()?"  # accountants write a negative number in brackets
@@ -30,7 +33,7 @@ _TO_ASCII = str.maketrans(_TYPOGRAPHIC) | _FULL_WIDTH
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in _MISSING
+    return cell.strip() in _MISSING
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:

@@ -29,6 +29,11 @@ class Column:
     name: str
     cells: NDArray
     decimal: str = "."
+    keeps_markers: bool = False  # among text, NA and the like are values
+
+    def is_gap(self, text: str) -> bool:
+        """For a cell that is taken as text."""
+        return not text.strip() if self.keeps_markers else is_missing(text)
 
     @cached_property
     def _factorized(self) -> tuple[NDArray, NDArray]:
@@ -74,6 +79,8 @@ class Column:
         if sample.count(None) > len(sample) / 2:  # spares parsing a column of free text
             return False
         number_count = int(np.isfinite(self.numbers).sum())
+        if not number_count:  # such as a column of 'Na' and 'None'
+            return all(map(self.is_gap, self._factorized[1]))
         return number_count >= _NUMERIC_SHARE * (number_count + len(self.text_rows))
 
     @cached_property
@@ -81,7 +88,7 @@ class Column:
         """Cells that differ only in case or spaces are one, under their commonest spelling."""
         codes, values = self._factorized
         texts = self._as_texts(values)
-        keys = [None if is_missing(text) else folded(text) for text in texts]
+        keys = [None if self.is_gap(text) else folded(text) for text in texts]
         commonest_first = np.argsort(-np.bincount(codes), kind="stable").tolist()
         names: dict[str, str] = {}
         for index in commonest_first:
@@ -100,6 +107,13 @@ class Column:
         ]
         category_names = [names[key] for key in sorted_keys]
         return Categories(merged_codes[codes], category_names, merged_spellings)
+
+    @property
+    def markers(self) -> list[str]:
+        """The words, such as NA, that are taken for gaps in it."""
+        if self.cells.dtype != object:
+            return []
+        return [text for text in self._factorized[1] if self.is_gap(text) and text.strip(" ?")]
 
     @property
     def distinct_count(self) -> int:

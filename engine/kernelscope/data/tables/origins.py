@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 
 from kernelscope.data.objects import Area
 
+# The columns that say where a part of an image is.
+COORDINATES = (
+    *("page", "top_page", "x0", "y0", "x1", "y1", "z0", "z1"),
+    *("x", "y", "z", "centre_x", "centre_y"),
+)
+
 
 class Plane(NamedTuple):
     """One page of an image."""

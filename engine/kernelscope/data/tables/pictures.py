@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.tables.column import Column, text_column
 from kernelscope.data.tables.looks import look_names
-from kernelscope.data.tables.origins import Origins, Plane
+from kernelscope.data.tables.origins import COORDINATES, Origins, Plane
 from kernelscope.data.tables.table import Table
 
 ID = "id"
@@ -26,11 +26,7 @@ TOP_PAGE = "top_page"  # of the volume that an object lies in
 AXES = "axes"
 OBJECT = "object"
 BOX = ("x0", "y0", "x1", "y1")
-# These say where a part is, and not what it is like.
-OF_THE_PLACE = (
-    *(PAGE, TOP_PAGE, OBJECT, *BOX, "z0", "z1"),
-    *("x", "y", "z", "centre_x", "centre_y", "touches_border"),
-)
+OF_THE_PLACE = (OBJECT, *COORDINATES, "touches_border")  # and not of what a part is like
 
 _OF_A_CHANNEL = re.compile(r"(cell_|ring_)?(mean|std|min|max|sum)_.+")
 _OF_THE_SHAPE = re.compile(

@@ -8,12 +8,14 @@ import numpy as np
 from kernelscope.data.tables.column import Column
 
 MOST_CATEGORIES = 30
+_FEWEST_ID_ROWS = 4  # fewer could all differ by chance
 _LONGEST_ID = 40  # characters; longer cells are taken for free text
 _LABEL_NAMES = ("label", "labels", "class", "target", "species", "diagnosis", "outcome")
 _WEAK_LABEL_NAMES = ("category", "type", "y", "group", "condition")
 _ANNOTATION_NAMES = ("cell ?types?$", "label|annotation", "cluster|leiden|louvain")  # best first
 _ID = re.compile(
     r"|id|index|idx|row|no|nr|#|unnamed \d+|(row|sample|case) (no|nr|number)|.* id|id .*"
+    r"|(.* )?(image|object) number"  # CellProfiler's
 )
 _GROUP = re.compile(r"(group|subject|patient|participant|animal|donor|batch)( id)?|.* id")
 
@@ -22,6 +24,18 @@ def _words(name: str) -> str:
     """Both 'sampleID' and 'Sample_id' become 'sample id'."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).casefold()
+
+
+def is_named_as_id(name: str) -> bool:
+    return bool(name.strip() and _ID.fullmatch(_words(name)))
+
+
+def _never_repeats(column: Column) -> bool:
+    """Of text or whole numbers, which are then ids whatever their column is called."""
+    rows = len(column.cells)
+    if rows < _FEWEST_ID_ROWS or column.distinct_count < rows or column.missing_count:
+        return False
+    return not column.is_numeric or _is_whole(column)
 
 
 def _is_whole(column: Column) -> bool:
@@ -40,7 +54,7 @@ def _has_classes(column: Column, most: float) -> bool:
 def _holds_row_numbers(column: Column, *, is_first: bool) -> bool:
     """Row numbers may be shuffled. In the first column they may skip deleted rows instead."""
     rows = len(column.cells)
-    if rows < 4 or not _is_whole(column) or column.missing_count:
+    if rows < _FEWEST_ID_ROWS or not _is_whole(column) or column.missing_count:
         return False
     if is_first and rows >= 10 and (np.diff(column.numbers) > 0).all():
         return True
@@ -52,7 +66,8 @@ def _holds_row_numbers(column: Column, *, is_first: bool) -> bool:
 def named_label(columns: Sequence[Column]) -> Column | None:
     """The column whose name leaves no doubt that it is the label."""
     by_name = {_words(column.name): column for column in reversed(columns)}
-    return next((by_name[name] for name in _LABEL_NAMES if name in by_name), None)
+    named = (by_name[name] for name in _LABEL_NAMES if name in by_name)
+    return next((column for column in named if not _never_repeats(column)), None)
 
 
 def guess_roles(columns: Sequence[Column]) -> list[str]:
@@ -96,11 +111,13 @@ def roles_beside_label(columns: Sequence[Column], label: Column | None) -> list[
 
 def _role_by_name(column: Column, name: str, earlier_roles: list[str]) -> str | None:
     """The role "group" or "id", where the name suggests it and the cells allow it."""
+    if name in (*_LABEL_NAMES, *_WEAK_LABEL_NAMES) and name != "y" and _never_repeats(column):
+        return "id"
     named_as_group = _GROUP.fullmatch(name)
     named_as_id = _ID.fullmatch(name)
     if not name or not (named_as_group or named_as_id):
         return None
-    if column.is_numeric and not _is_whole(column):
+    if column.is_numeric and not _is_whole(column) and name != "id":
         return None
     rows = len(column.cells)
     if named_as_group and "group" not in earlier_roles and 2 < column.distinct_count < rows:
@@ -128,9 +145,8 @@ def _guess_label(columns: Sequence[Column], names: list[str], most_categories: f
     """The index of a column that is named as the label, or else of the likeliest with classes."""
     if len(columns) < 2:
         return None
-    for name in _LABEL_NAMES:
-        if name in names:
-            return names.index(name)
+    if named := named_label(columns):
+        return columns.index(named)
     weakly_named = [names.index(name) for name in _WEAK_LABEL_NAMES if name in names]
     text_columns = [
         i
@@ -141,6 +157,8 @@ def _guess_label(columns: Sequence[Column], names: list[str], most_categories: f
     most_text_classes = max(most_categories, len(columns[0].cells) / 4)
     for index in (*weakly_named, *reversed(text_columns), last_numeric, 0):
         column = columns[index]
+        if column.is_numeric and names[index] and _ID.fullmatch(names[index]):
+            continue
         most = most_categories if column.is_numeric else most_text_classes
         if _has_classes(column, most) and column.distinct_count > 1:
             return index

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kernelscope.core.setting_kinds import Choice, File, Text
+from kernelscope.core.setting_kinds import Choice, File, Text, Toggle
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
 from kernelscope.data.tables.looks import LOOKS
 
@@ -39,7 +39,14 @@ class TableReading(Settings):
         None,
         Text(),
         title="Sheet",
-        help="Of an Excel file; auto is the first with data.",
+        help="Of an Excel file; auto is the first visible one with data.",
+        group=READING,
+    )
+    keep_na: bool = setting(
+        False,
+        Toggle(),
+        title="Keep NA",
+        help="In a column of text, take NA, null and the like for values, and not for gaps.",
         group=READING,
     )
 

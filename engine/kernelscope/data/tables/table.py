@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from kernelscope.core.checks import check_choice
 from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.data.tables import findings
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.looks import LOOKS, look_of
-from kernelscope.data.tables.origins import Origins, Plane
+from kernelscope.data.tables.origins import COORDINATES, Origins, Plane
 from kernelscope.data.tables.preparation import Encoding, Scaling, medians, scaling_with_looks
 from kernelscope.data.tables.settings import ROLES
 
@@ -220,10 +221,16 @@ class Table:
             return f"{size}, no label"
         return f"{size}, label '{column.name}' with {counted(len(self.class_names), 'value')}"
 
+    @property
+    def _naming_columns(self) -> list[Column]:
+        """An object's coordinates are kept as ids are, but nobody knows it by them."""
+        columns = self.having("id")
+        return [column for column in columns if column.name not in COORDINATES] or columns
+
     @cached_property
     def ids(self) -> list[str]:
         """The first id column that tells all rows apart, or else the row numbers from 1."""
-        for column in self.having("id"):
+        for column in self._naming_columns:
             ids = [text.strip() for text in column.texts()]
             if len(set(ids)) == len(ids) and all(ids):
                 return ids
@@ -251,7 +258,7 @@ class Table:
 
     @cached_property
     def _searched_ids(self) -> list[list[str]]:
-        return [[cell.strip().casefold() for cell in each.texts()] for each in self.having("id")]
+        return [[cell.strip().casefold() for cell in each.texts()] for each in self._naming_columns]
 
     def search(self, text: str) -> NDArray[np.intp]:
         """The rows with that id; else with that row number; else whose id contains it."""
@@ -269,7 +276,7 @@ class Table:
         return np.unique(np.array(exact or numbered or partial, np.intp))
 
     def row_name(self, row: int) -> str:
-        ids = self.having("id")
+        ids = self._naming_columns
         return ids[0].texts(slice(row, row + 1))[0] if ids else f"row {row + 1}"
 
     @cached_property
@@ -277,7 +284,8 @@ class Table:
         return (
             *self.reading_notices,
             *self._role_notices(),
-            *missing_value_notices(self.having("feature")),
+            *findings.missing_value_notices(self.having("feature")),
+            *([] if self.origins else findings.constant_notices(self.having("feature"))),
             *self._label_notices(),
         )
 
@@ -299,35 +307,16 @@ class Table:
     def _label_notices(self) -> list[Notice]:
         if (column := self.label_column) is None:
             return []
-        notices = []
+        notices = findings.marker_notices(column)
         if merged := column.categories.merged_spellings:
             text = f"Labels that differ only in case or spaces are one class: {listed(merged)}."
             notices.append(Notice("info", "labels-merged", text))
         if missing := int((self.class_codes < 0).sum()):
             text = f"{counted(missing, 'row')} without a label: not trained on, but still mapped."
             notices.append(Notice("info", "unlabelled-rows", text))
-        return notices
+        return notices + findings.conflict_notices(self.having("feature"), self.class_codes)
 
 
 def _plain_id(name: str) -> str:
     """Without what a spreadsheet, Windows or macOS may have done to it."""
     return unicodedata.normalize("NFC", name.strip().removeprefix("'").replace("\\", "/"))
-
-
-def missing_value_notices(columns: Sequence[Column]) -> list[Notice]:
-    notices = []
-    incomplete = [column for column in columns if column.missing_count]
-    if incomplete:
-        missing_count = sum(column.missing_count for column in incomplete)
-        names = listed([column.name for column in incomplete])
-        text = f"{counted(missing_count, 'gap')} in {names}: filled with the training median."
-        notices.append(Notice("warning", "gaps", text))
-    with_text = [column for column in incomplete if column.is_numeric and len(column.text_rows)]
-    for column in with_text[:3]:
-        row = int(column.text_rows[0])
-        text = (
-            f"'{column.name}' has text in {counted(len(column.text_rows), 'row')}, taken as gaps; "
-            f"the first is '{column.cells[row][:40]}' in data row {row + 1}. Correct any value."
-        )
-        notices.append(Notice("warning", "text-among-numbers", text))
-    return notices

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column
+from kernelscope.data.tables.findings import missing_value_notices
 from kernelscope.data.tables.looks import look_of
 from kernelscope.data.tables.preparation import Encoding
-from kernelscope.data.tables.table import Table, missing_value_notices
+from kernelscope.data.tables.table import Table
 from kernelscope.features.looks import store
 from kernelscope.io.archive import Format, finite
 from kernelscope.prediction.fitting import Predictor

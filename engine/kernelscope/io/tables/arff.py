@@ -9,10 +9,11 @@ import numpy as np
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError
-from kernelscope.data.tables.column import Column, text_column
+from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.roles import named_label, roles_beside_label
-from kernelscope.io.tables.sources import check_cells, no_rows
-from kernelscope.io.tables.typed import Contents, open_unpacked
+from kernelscope.io.tables.sources import check_cells, no_rows, open_unpacked
+from kernelscope.io.tables.typed import Contents
+from kernelscope.io.text import decode_text
 
 _DECLARATION = re.compile(
     r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(?P<type>.*?)\s*$""", re.IGNORECASE
@@ -22,7 +23,8 @@ _NUMERIC_TYPES = ("NUMERIC", "REAL", "INTEGER")
 
 def read(path: Path) -> Contents:
     rows = []
-    with io.TextIOWrapper(open_unpacked(path), "utf-8-sig", errors="replace") as text:
+    with open_unpacked(path) as file:
+        text = io.StringIO(decode_text(file.read()), newline=None)
         try:
             decoded = arff.load(map(_as_accepted, text), return_type=arff.DENSE_GEN)
             for row in decoded["data"]:
@@ -37,7 +39,7 @@ def read(path: Path) -> Contents:
     columns = [
         Column(name, np.array(cells, float))
         if kind in _NUMERIC_TYPES
-        else text_column(name, (cell or "" for cell in cells))
+        else Column(name, np.array([cell or "" for cell in cells], object), keeps_markers=True)
         for (name, kind), cells in zip(attributes, zip(*rows, strict=True), strict=True)
     ]
     # Weka takes the last attribute for the class.

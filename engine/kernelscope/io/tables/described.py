@@ -32,16 +32,8 @@ from kernelscope.data.tables.pictures import (
 from kernelscope.data.tables.roles import MOST_CATEGORIES, guess_roles, named_label
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import find_again
-from kernelscope.io.writing import without_text_mark
 
 _GROUP = "group"
-
-
-def unescaped(column: Column) -> Column:
-    """Without the marks that keep a spreadsheet from running text as a formula."""
-    if column.cells.dtype != object:
-        return column
-    return replace(column, cells=np.array(list(map(without_text_mark, column.cells)), object))
 
 
 def columns_to_write(table: Table, *, names_tell_roles: bool) -> list[tuple[Column, str]]:
@@ -96,9 +88,7 @@ def as_read(columns: Sequence[Column]) -> list[Column]:
 
 
 def _with_own_type(column: Column) -> Column:
-    if not look_of(column.name):
-        return unescaped(column)
-    if column.cells.dtype == object:
+    if not look_of(column.name) or column.cells.dtype == object:
         return column
     with np.errstate(over="ignore"):
         return replace(column, cells=column.cells.astype(np.float32, copy=False))

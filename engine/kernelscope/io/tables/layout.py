@@ -8,11 +8,16 @@ from collections import Counter
 from typing import Literal, NamedTuple, Self
 
 from kernelscope.data.tables.cells import to_number
+from kernelscope.io.tables.quotes import lines_with_stray_quotes, with_quotes_as_text
 
 SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
+SAMPLE_ROWS = 400  # enough to find the layout
 Rows = list[list[str]]
 _HEADER_WORDS = {"label", "class", "target", "id", "name", "sample", "species", "index"}
 _COMMENT = re.compile(r"\s*(#|%|//)(?![A-Z/0]+[!?]|N/A)")  # but not #DIV/0! or #N/A
+_CENSORED = re.compile(r"\s*[<>≤≥]=?\s*[\d.,]+\s*")  # beyond what an instrument can measure
+_UNIT = re.compile(r".{0,7}|\s*[(\[].*|.*[/%°^²³].*|[a-z]+(s|ion|ent|less)")
+_LONGEST_CELL = 2**31 - 1
 _SEPARATOR_SAMPLE_LINES = 60
 _COLUMN_SAMPLE_ROWS = 40
 # A separator's score is the fraction of rows with the usual width, plus these tie-breakers.
@@ -25,6 +30,7 @@ def split_lines(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
     """The rows, and the line on which each starts."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
+    csv.field_size_limit(_LONGEST_CELL)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = []
     starts = [0]
@@ -59,8 +65,9 @@ def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
 
 
 def _merit(lines: list[str], separator: str) -> _Merit:
+    stray = lines_with_stray_quotes(lines, separator)
     try:
-        rows, _ = split_lines(lines, separator)
+        rows, _ = split_lines(list(with_quotes_as_text(lines, separator, stray)), separator)
     except csv.Error:
         return _Merit(score=-1)
     rows = [row for row in rows if _has_content(row)]
@@ -161,46 +168,96 @@ def find_layout(rows: Rows, header: str) -> Layout:
         used = [i for i, row in enumerate(rows) if _filled_count(row)]
     lower_half = used[len(used) // 2 :]
     columns = _Columns.of([rows[i] for i in lower_half[:_COLUMN_SAMPLE_ROWS]])
-    names, start = _find_header(rows, used, columns, header)
+    name_rows, start = _find_header(rows, used, columns, header)
+    names = _joined(*name_rows) if name_rows else None
     if names and len(names) == columns.width - 1 and not columns.last_is_empty:
         names = ["", *names]  # as R writes row names
-    skipped = sum(1 for row in rows[:start] if _filled_count(row))
-    if names is not None:
-        skipped -= 1
+    skipped = sum(1 for row in rows[:start] if _filled_count(row)) - len(name_rows)
     return Layout(names, start=start, width=columns.width, numeric=columns.numeric, skipped=skipped)
 
 
-def _find_header(
-    rows: Rows, used: list[int], columns: _Columns, header: str
-) -> tuple[list[str] | None, int]:
-    """The columns' names, if they have any, and the first row of data."""
+def _find_header(rows: Rows, used: list[int], columns: _Columns, header: str) -> tuple[Rows, int]:
+    """The rows that name the columns, if any do, and the first row of data."""
     start = next((i for i in used if columns.is_data(rows[i])), len(rows))
-    header_rows = _header_rows(rows, [i for i in used if i < start and columns.is_full(rows[i])])
-    if header_rows:
+    body = [rows[i] for i in used if i >= start][:_COLUMN_SAMPLE_ROWS]
+    above = [i for i in used if i < start and columns.is_full(rows[i])]
+    while above and _is_data_with_text(rows[above[-1]], body, columns, may_be_alone=len(above) < 2):
+        if header == "yes" and len(above) == 1:
+            break
+        start = above.pop()
+    if header_rows := _header_rows(rows, above):
         top = header_rows[0]
         if header == "no":
-            return None, top
+            return [], top
         if len(header_rows) == 1:  # rows with stray text are data all the same
             between = [i for i in used if top < i < start]
             start = next((i for i in between if "number" in map(_kind, rows[i])), start)
-        return rows[top], start
+        elif not _are_units(upper=rows[top], lower=rows[top + 1]):
+            return rows[top : top + 2], start
+        return [rows[top]], start
     if header == "no" or start == len(rows):
-        return None, start
+        return [], start
     if header == "auto" and (names := _commented_header(rows[:start], columns.width)):
-        return names, start
-    body = [rows[i] for i in used if i > start]
-    if header == "yes" or _is_header(rows[start], body, columns):
-        return rows[start], start + 1
-    return None, start
+        return [names], start
+    if header == "yes" or _is_header(rows[start], [rows[i] for i in used if i > start], columns):
+        return [rows[start]], start + 1
+    return [], start
+
+
+def _is_data_with_text(row: list[str], body: Rows, columns: _Columns, may_be_alone: bool) -> bool:
+    """Whether a row just above the plain data is data too, although it has text for some numbers.
+
+    One sign is not enough for a row that may be the only header: its numbers can be years.
+    """
+    cells = columns.numeric_cells(row)
+    has_numbers = "number" in map(_kind, cells)
+    is_censored = any(map(_CENSORED.fullmatch, cells))
+    has_a_class = row not in body and any(
+        not is_numeric and _kind(cell) == "text" and cell in below
+        for cell, is_numeric, below in zip(
+            row, columns.numeric, itertools.zip_longest(*body), strict=False
+        )
+    )
+    return has_numbers + is_censored + has_a_class >= (2 if may_be_alone else 1)
 
 
 def _header_rows(rows: Rows, candidates: list[int]) -> list[int]:
-    """Of the full rows above the data: the last one, or the last two if that holds units."""
-    if len(candidates) < 2:
-        return candidates
-    upper, lower = candidates[-2:]
-    has_units = lower == upper + 1 and _filled_count(rows[upper]) >= _filled_count(rows[lower])
-    return [upper, lower] if has_units else [lower]
+    """Of the full rows above the data: the last one, or the last two if they belong together."""
+    if not candidates:
+        return []
+    lower = candidates[-1]
+    upper = lower - 1
+    if upper in candidates and _filled_count(rows[upper]) >= _filled_count(rows[lower]):
+        return [upper, lower]
+    # Above names that repeat, even a sparse row names their groups, and is no title.
+    has_groups = upper >= 0 and _filled_count(rows[upper]) > 1 and _has_repeats(rows[lower])
+    return [upper, lower] if has_groups and not _is_comment(rows[upper]) else [lower]
+
+
+def _has_repeats(row: list[str]) -> bool:
+    names = [cell.strip() for cell in row if cell.strip()]
+    return len(set(names)) < len(names)
+
+
+def _are_units(upper: list[str], lower: list[str]) -> bool:
+    """As against the second halves of names."""
+    if _has_repeats(upper) or _filled_count(upper) < _filled_count(lower):
+        return False
+    cells = [cell for cell in lower if cell.strip()]
+    return sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells) / 2
+
+
+def _joined(upper: list[str], lower: list[str] | None = None) -> list[str]:
+    """Such as "Nuclei Area". A group's name holds until the next one."""
+    if lower is None:
+        return upper
+    names = []
+    group = ""
+    for above, below in itertools.zip_longest(upper, lower, fillvalue=""):
+        group = above.strip() or group
+        is_whole_name = not below.strip() or below.strip() == group
+        names.append(above if is_whole_name else f"{group} {below}")
+    return names
 
 
 def _commented_header(rows: Rows, width: int) -> list[str] | None:

@@ -177,7 +177,9 @@ def arrow_array(column: Column, role: str) -> pa.Array:
     if role == "feature" and column.is_numeric:
         return pa.array(column.numbers, from_pandas=True)
     # A file's name may hold bytes that are no text.
-    texts = [text.encode(errors="replace") or None for text in column.texts()]
+    texts = [
+        None if column.is_gap(text) else text.encode(errors="replace") for text in column.texts()
+    ]
     return pa.array(texts, pa.string())
 
 

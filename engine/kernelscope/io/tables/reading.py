@@ -20,8 +20,10 @@ from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.roles import guess_roles
 from kernelscope.data.tables.settings import DECIMALS, HEADERS
 from kernelscope.data.tables.table import Table
+from kernelscope.io.libraries import damaged
 from kernelscope.io.paths import first_bytes
-from kernelscope.io.tables import described, sources, typed
+from kernelscope.io.tables import arrays, delimited, described, measured, sources, typed
+from kernelscope.io.writing import without_text_mark
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 5
@@ -39,6 +41,7 @@ def read_table(
     header: str = "auto",
     decimal: str = "auto",
     sheet: str | None = None,
+    keep_na: bool = False,
 ) -> Table:
     """Read a table, and guess each column's role.
 
@@ -56,7 +59,9 @@ def read_table(
     decimal : {"auto", "point", "comma"}, default "auto"
         The decimal mark.
     sheet : str, optional
-        The name of an Excel sheet. By default, cover sheets before the data are passed over.
+        The name of an Excel sheet. By default, hidden sheets and cover sheets are passed over.
+    keep_na : bool, default False
+        Whether "NA", "null" and the like are values in a column of text, and not gaps.
 
     Returns
     -------
@@ -93,10 +98,16 @@ def read_table(
             cells = _read_cells(path, header=header, decimal=decimal, sheet=sheet)
             table = _table(path, _columns(cells), cells.format, cells.notices)
         reading.detail = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
+    if keep_na:
+        table = replace(table, columns=_keeping_markers(table.columns))
     chosen_roles = dict(roles or {})
     if label is not None:
         chosen_roles[label] = "label"
     return table.with_roles(chosen_roles)
+
+
+def _keeping_markers(columns: Sequence[Column]) -> tuple[Column, ...]:
+    return tuple(replace(column, keeps_markers=True) for column in columns)
 
 
 def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Notice]) -> Table:
@@ -107,6 +118,8 @@ def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Not
         columns = described.as_read(columns)
         roles = described.roles_of(columns)
         origins = described.origins_of(columns, folder=path.parent)
+    elif measured.is_measured(columns):
+        roles = measured.roles_beyond_guesses(columns, guess_roles(columns))
     else:
         roles = guess_roles(columns)
     return Table(tuple(columns), tuple(roles), path, format, tuple(notices), origins)
@@ -141,7 +154,7 @@ def _read_parquet(path: Path) -> Table:
     for number, (stored_name, cells) in enumerate(contents.columns, 1):
         name = "index" if stored_name.startswith("__index_level_") else stored_name.strip()
         name = _unused_name(name or f"unnamed {number}", taken=columns)
-        columns[name] = Column(name, cells)
+        columns[name] = Column(name, cells, keeps_markers=bool(contents.kept))  # ours has nulls
         if stored_name in contents.index_names:
             index.append(columns[name])
     # First, as in the CSV of the same data frame: the last column is a likely label.
@@ -159,49 +172,60 @@ def _read_cells(path: Path, *, header: str, decimal: str, sheet: str | None) -> 
     start = first_bytes(path)
     try:
         if start.startswith(_NUMPY_START):
-            return sources.read_array(path)
+            return arrays.read(path)
         if start.startswith(_ZIP_START):
-            return sources.read_sheet(path, sheet=sheet, header=header, decimal=decimal)
+            from kernelscope.io.tables import workbook
+
+            return workbook.read(path, sheet=sheet, header=header, decimal=decimal)
         if start.startswith(_OLD_OFFICE_START):
             text = f"{path.name} is an old or encrypted Excel file. Save it as plain xlsx or CSV."
             raise InputError("not-a-table", text)
-        gzipped = start.startswith(typed.GZIP_START)
-        return sources.read_delimited(path, gzipped=gzipped, header=header, decimal=decimal)
+        return delimited.read(path, header=header, decimal=decimal)
     except (
         OSError,
         EOFError,
         UnicodeError,
+        RuntimeError,  # an archive that is encrypted, or packed in an unknown way
         SyntaxError,
         KeyError,
         csv.Error,
         zlib.error,
         zipfile.BadZipFile,
     ) as error:
-        text = f"{path.name} is damaged or truncated ({error}). Copy or export it again."
-        raise InputError("damaged", text) from error
+        raise damaged(path, error) from error
 
 
 def _columns(cells: sources.Cells) -> tuple[Column, ...]:
     """The columns that have a name or a value, with only the rows of data."""
     frame = cells.frame
     names = [" ".join(name.lstrip("\ufeff").split()) for name in cells.names or ()]
+    names = list(map(without_text_mark, names))
     names += [""] * (frame.shape[1] - len(names))
-    arrays = [
+    values = [
         series.to_numpy() if series.dtype.kind in "iuf" else series.to_numpy(object, na_value="")
         for _, series in frame.items()
     ]
     # If every row starts with a number, none is empty, a comment or a total.
-    if arrays[0].dtype == object or np.isnan(arrays[0]).any():
-        is_data = _data_rows(cells, arrays, names)
+    if not len(frame):
+        return ()
+    if values[0].dtype == object or np.isnan(values[0]).any():
+        is_data = _data_rows(cells, values, names)
         if not is_data.all():
-            arrays = [array[is_data] for array in arrays]
+            values = [array[is_data] for array in values]
     placeholder = "unnamed" if cells.names else "column"
     columns: dict[str, Column] = {}
-    for index, (name, array) in enumerate(zip(names, arrays, strict=False)):
+    for index, (name, array) in enumerate(zip(names, values, strict=False)):
         if name or frame[index].notna().any():
             unique_name = _unused_name(name or f"{placeholder} {index + 1}", taken=columns)
-            columns[unique_name] = Column(unique_name, array, cells.decimal)
+            columns[unique_name] = Column(unique_name, _unescaped(array), cells.decimal)
     return tuple(columns.values())
+
+
+def _unescaped(cells: NDArray) -> NDArray:
+    """Without the marks with which our exports keep a spreadsheet from running text."""
+    if cells.dtype != object or "'" not in "".join(cells):
+        return cells
+    return np.array(list(map(without_text_mark, cells)), object)
 
 
 def _unused_name(stem: str, taken: Container[str]) -> str:
@@ -213,29 +237,31 @@ def _unused_name(stem: str, taken: Container[str]) -> str:
     return name
 
 
-def _data_rows(cells: sources.Cells, arrays: list[NDArray], names: list[str]) -> NDArray:
+def _data_rows(cells: sources.Cells, values: list[NDArray], names: list[str]) -> NDArray:
     """False for empty rows, comments, repeats of the header, and totals or notes at the end.
 
-    All but the empty ones are reported in `cells.notices`.
+    All are counted in `cells.notices`.
     """
-    width = len(arrays)
+    width = len(values)
     present = cells.frame.notna().to_numpy()
     filled_counts = present.sum(1)
     has_content = filled_counts > 0
     first_column = next((i for i in range(width) if present[:, i].any()), 0)
-    if not has_content.any() or arrays[first_column].dtype != object:
+    if values[first_column].dtype != object:
+        cells.notices += _empty_rows_notice(has_content)
         return has_content
-    first_cells = pd.Series(arrays[first_column]).str.strip()
+    first_cells = pd.Series(values[first_column], dtype=object).str.strip()
     only_spaces = (first_cells == "").to_numpy() & (filled_counts == present[:, first_column])
     has_content &= ~only_spaces
+    cells.notices += _empty_rows_notice(has_content)
 
     skipped = np.zeros(len(has_content), bool)
     if width > 1:
         is_sparse = filled_counts <= width // 2
         skipped |= is_sparse & first_cells.str.startswith("#").to_numpy()
     # A repeated header would have made every column text.
-    if cells.names and all(array.dtype == object for array in arrays):
-        skipped |= (first_cells == names[first_column]).to_numpy() & (arrays[-1] == names[-1])
+    if cells.names and all(array.dtype == object for array in values):
+        skipped |= (first_cells == names[first_column]).to_numpy() & (values[-1] == names[-1])
     for row in np.flatnonzero(has_content)[::-1][:_MOST_FOOTER_ROWS]:
         text = first_cells[row]
         is_total = _SUMMARY.fullmatch(text) and (first_cells == text).sum() == 1  # not a class
@@ -249,3 +275,10 @@ def _data_rows(cells: sources.Cells, arrays: list[NDArray], names: list[str]) ->
         text = f"Skipped as not data: {counted(int(skipped.sum()), 'row')}, such as '{example}'."
         cells.notices.append(Notice("warning", "rows-skipped", text))
     return has_content & ~skipped
+
+
+def _empty_rows_notice(has_content: NDArray) -> list[Notice]:
+    if has_content.all():
+        return []
+    text = f"{counted(int((~has_content).sum()), 'row')} without any value skipped."
+    return [Notice("info", "empty-rows", text)]

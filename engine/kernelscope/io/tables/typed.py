@@ -1,18 +1,17 @@
 """Formats that state what their columns are: h5ad, FCS and ARFF."""
 
-import gzip
 import importlib
 import re
 import zlib
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from kernelscope.core.notices import Notice
 from kernelscope.data.tables.column import Column
 from kernelscope.io.libraries import failures_explained
 from kernelscope.io.paths import first_bytes
+from kernelscope.io.tables.sources import open_unpacked
 
-GZIP_START = b"\x1f\x8b"
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
 _FCS_START = re.compile(rb"FCS\d\.\d {4}")
 _ARFF_START = re.compile(rb"(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
@@ -39,10 +38,6 @@ def read(path: Path) -> Contents | None:
         return None
     with failures_explained(path):
         return importlib.import_module(f"{__package__}.{adapter}").read(path)
-
-
-def open_unpacked(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.GzipFile(path) if first_bytes(path).startswith(GZIP_START) else path.open("rb")
 
 
 def _is_arff(path: Path) -> bool:

@@ -19,7 +19,6 @@ from kernelscope.data.volume import Volume
 from kernelscope.io.images.opening import open_image
 from kernelscope.io.images.reading import read_labels
 from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE, find_again
-from kernelscope.io.tables.described import unescaped
 from kernelscope.io.tables.reading import read_table
 from kernelscope.workflows.rows import volumes
 from kernelscope.workflows.rows.parts import described
@@ -62,7 +61,7 @@ class Counted(NamedTuple):
 def read_counts(folder: Path) -> list[Counted]:
     table = read_table(folder / COUNT_TABLE, header="yes")
     table.find(_COLUMNS)
-    texts = {column.name: unescaped(column).texts() for column in table.columns}
+    texts = {column.name: column.texts() for column in table.columns}
     rows = [dict(zip(texts, cells, strict=True)) for cells in zip(*texts.values(), strict=True)]
     try:
         counts = list(map(_counted, rows))

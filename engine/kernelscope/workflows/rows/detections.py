@@ -23,7 +23,6 @@ from kernelscope.data.tables.pictures import (
 from kernelscope.data.tables.table import Table
 from kernelscope.io.images.reading import read_image
 from kernelscope.io.paths import find_again
-from kernelscope.io.tables.described import unescaped
 from kernelscope.workflows.rows.parts import boxed
 
 _CLASS = "class"
@@ -44,7 +43,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
         raise InputError("bad-box", text)
     pages = np.nan_to_num(columns[PAGE].numbers, nan=1) if PAGE in columns else np.ones(len(cells))
     rows_by_image: dict[tuple[str, int], list[int]] = {}
-    for row, image in enumerate(unescaped(columns[IMAGE]).texts()):
+    for row, image in enumerate(columns[IMAGE].texts()):
         key = image.strip().replace("\\", "/"), int(pages[row])
         rows_by_image.setdefault(key, []).append(row)
     shared_depth = _shared_depth(written for written, _ in rows_by_image)
@@ -53,7 +52,7 @@ def table_of_detections(cells: Table, describe: str | None) -> Table:
         for name, column in columns.items()
         if name not in (IMAGE, _CLASS, *OF_THE_PLACE)
     }
-    classes = unescaped(columns[_CLASS])
+    classes = columns[_CLASS]
 
     planes = []
     elsewhere = []

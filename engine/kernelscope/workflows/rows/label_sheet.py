@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import io
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -13,8 +14,10 @@ import numpy as np
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.tables.cells import folded
 from kernelscope.data.tables.column import Column, text_column
+from kernelscope.data.tables.findings import marker_notices
 from kernelscope.data.tables.table import Table
 from kernelscope.io.tables.reading import read_table
+from kernelscope.io.text import decode_text
 from kernelscope.io.writing import without_text_mark
 from kernelscope.workflows.steps import Node, Source, step
 
@@ -87,14 +90,14 @@ def _drop_labels(table: Table) -> Table:
 def _as_typed(path: Path) -> list[Column] | None:
     """The ids and labels of a plain CSV, cell for cell; None for any other file.
 
-    The reader of tables would take the id 1.10 for a number, and text above numbers for a header.
+    `read_table` would take the label 1.10 for a number, and text above numbers for a header.
     """
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = filter(any, csv.reader(file, strict=True))
+        lines = io.StringIO(decode_text(path.read_bytes()), newline="")
+        header, *rows = filter(any, csv.reader(lines, strict=True))
         names = list(map(folded, header))
         columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-        return [text_column(name, columns[name]) for name in (_ID, _LABEL)]
+        return [text_column(name, map(without_text_mark, columns[name])) for name in (_ID, _LABEL)]
     except (OSError, ValueError, KeyError, csv.Error):
         return None
 
@@ -112,21 +115,24 @@ def _read_columns(path: Path) -> tuple[list[Column], list[Notice]]:
     return columns, notices
 
 
-def _read_pairs(source: Source) -> tuple[list[str], list[str], list[Notice]]:
+def _read_pairs(source: Source, keep_na: bool) -> tuple[list[str], list[str], list[Notice]]:
     """The ids that have a label, their labels, and what the reader had to say."""
     (ids, labels), notices = _read_columns(source.path)
+    labels = replace(labels, keeps_markers=keep_na)
+    notices += marker_notices(labels)
     codes, names, _ = labels.categories
     rows = np.flatnonzero(codes >= 0)
     if not len(rows):
         text = f"Every label in {source.path.name} is blank. Fill in a few for each class."
         raise InputError("no-labels", text)
-    return ids.texts(rows), [without_text_mark(names[code]) for code in codes[rows]], notices
+    return ids.texts(rows), [names[code] for code in codes[rows]], notices
 
 
 @step("labels from a file")
 def _add_labels(table: Table, source: Source) -> Table:
     """A label that cannot be used is an error among the notices, and the rest are used."""
-    ids, labels, notices = _read_pairs(source)
+    keep_na = any(column.keeps_markers for column in table.columns)
+    ids, labels, notices = _read_pairs(source, keep_na=keep_na)
     name = source.path.name
     cells = np.full(len(table), "", object)
     unknown = []
@@ -150,7 +156,7 @@ def _add_labels(table: Table, source: Source) -> Table:
             f"{listed(list(conflicts.values()))}. Keep one label for each."
         )
         notices.append(Notice("error", "conflicting-labels", text))
-    labelled = table.with_column(Column(_LABEL, cells), "label")
+    labelled = table.with_column(Column(_LABEL, cells, keeps_markers=keep_na), "label")
     return replace(labelled, reading_notices=tuple(notices))
 
 

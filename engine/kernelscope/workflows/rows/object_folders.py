@@ -15,7 +15,6 @@ from kernelscope.data.tables.pictures import BOX, IMAGE, OBJECT, PAGE
 from kernelscope.data.tables.roles import named_label
 from kernelscope.data.tables.table import Table
 from kernelscope.io.paths import COUNT_TABLE, OBJECT_TABLE
-from kernelscope.io.tables.described import unescaped
 from kernelscope.io.tables.reading import read_table
 from kernelscope.workflows.rows import counted_images
 from kernelscope.workflows.rows.counted_images import RUN_AGAIN, Counted, read_counts
@@ -55,7 +54,7 @@ def table_of_file(cells: Table, describe: str | None) -> Table:
 
 
 def _images(cells: Table) -> list[str]:
-    return unescaped(cells.columns[cells.find([IMAGE])[0]]).texts()
+    return cells.columns[cells.find([IMAGE])[0]].texts()
 
 
 def _sorted_columns(cells: Table) -> tuple[pd.DataFrame, Column | None, list[Column]]:
@@ -78,12 +77,12 @@ def _without_origins(cells: Table) -> Table:
     features, _, notices = pictures.sort_measurements(frame, image_of_row)
     table = replace(
         cells,
-        column_roles=("ignored",) * len(cells.columns),
+        column_roles=tuple("id" if role == "id" else "ignored" for role in cells.column_roles),
         reading_notices=(*cells.reading_notices, *notices),
     )
     for column in features:
         table = table.with_column(column, "feature")
-    roles = {IMAGE: "group"} if has_images else {OBJECT: "id"}
+    roles = {IMAGE: "group"} if has_images else {}
     return table.with_roles(roles | ({label.name: "label"} if label else {}))
 
 
