@@ -44,7 +44,7 @@ _PADDING = "\0\x1a"  # with which old programs end a file
 
 def read(path: Path, *, header: str, decimal: str) -> Cells:
     with sources.open_unpacked(path) as stream:
-        _check_size(path.name, stream)
+        line_count = _count_lines(path.name, stream)
         stream.seek(0)
         content = stream.read()
         encoding = encoding_of(content)
@@ -52,28 +52,38 @@ def read(path: Path, *, header: str, decimal: str) -> Cells:
         del content
         stream.seek(0)
         text = io.TextIOWrapper(stream, encoding, errors="replace")
-        cells = _parse(path.name, text, has_quotes=has_quotes, header=header, decimal=decimal)
+        cells = _parse(
+            path.name,
+            text,
+            line_count=line_count,
+            has_quotes=has_quotes,
+            header=header,
+            decimal=decimal,
+        )
     cells.format += f", {encoding.removesuffix('-sig')}"
     if isinstance(stream, gzip.GzipFile):
         cells.format += ", gzip"
     return cells
 
 
-def _check_size(name: str, stream: IO[bytes] | gzip.GzipFile) -> None:
-    """Count the cells by what separates them, so that nothing is held of too large a file."""
+def _count_lines(name: str, stream: IO[bytes] | gzip.GzipFile) -> int:
+    """It counts the cells too, by what separates them, so nothing is held of too large a file."""
+    line_count = 0
     cells = 0
     while block := stream.read(_BLOCK_BYTES):
         progress.checkpoint()
         sources.check_unpacked_size(name, stream.tell())
         codes = np.frombuffer(block, np.uint8)
-        lines = max(np.count_nonzero(codes == ord(ending)) for ending in "\n\r")
+        lines = int(np.count_nonzero(codes == ord("\n"))) or block.count(b"\r")
+        line_count += lines
         separators = max(np.count_nonzero(codes == ord(each)) for each in ",\t;|")
         if separators < lines:  # then spaces separate the cells, if anything does
             is_space = codes <= ord(" ")
-            cells += np.count_nonzero(is_space[1:] & ~is_space[:-1])
+            cells += int(np.count_nonzero(is_space[1:] & ~is_space[:-1]))
         else:
-            cells += lines + separators
+            cells += lines + int(separators)
         check_cells(name, cells, are_all=False)
+    return line_count
 
 
 def _sample(name: str, text: IO[str]) -> list[str]:
@@ -96,7 +106,9 @@ def _sample(name: str, text: IO[str]) -> list[str]:
     return lines
 
 
-def _parse(name: str, text: IO[str], *, has_quotes: bool, header: str, decimal: str) -> Cells:
+def _parse(
+    name: str, text: IO[str], *, line_count: int, has_quotes: bool, header: str, decimal: str
+) -> Cells:
     lines = _sample(name, text)
     separator = guess_separator(lines)
     notices = []
@@ -120,8 +132,7 @@ def _parse(name: str, text: IO[str], *, has_quotes: bool, header: str, decimal: 
     notices += sources.skipped_notice(layout)
     name_count = len(layout.names or ())
     widest = max(name_count, *map(len, body))
-    text.seek(0)
-    check_cells(name, (sum(line != "\n" for line in text) - start_lines[layout.start]) * widest)
+    check_cells(name, (line_count - start_lines[layout.start]) * widest)  # short rows are padded
 
     def read_frame(mark: str) -> pd.DataFrame:
         options = {
