@@ -102,7 +102,7 @@ def test_version_and_desktop_entry(command, capsys):
         main(["--version"])
     assert caught.value.code == 0 and capsys.readouterr().out.startswith("kernelscope 0.")
     entry = Path(command("desktop")[1][0]["entry"])
-    assert f'Exec="{sys.executable}" -m kernelscope_app %F' in entry.read_text()
+    assert f'Exec="{sys.executable}" -P -m kernelscope_app %F' in entry.read_text()
     assert command("desktop", "--remove")[0] == 0 and not entry.exists()
 
 

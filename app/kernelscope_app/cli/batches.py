@@ -2,12 +2,18 @@
 
 import argparse
 import os
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
+from kernelscope.batch.task import Item
+from kernelscope.core.notices import InputError
+from kernelscope.io.images.parts import partners_of
+from kernelscope.io.paths import is_image_folder
+from kernelscope.io.writing import refuse_inputs, refuse_unwritable
 from kernelscope.workflows.exports import Export
 from kernelscope.workflows.images import ImageReading
 from kernelscope_app.cli import flags
@@ -79,6 +85,41 @@ def make_paths_absolute_for_cluster(options: argparse.Namespace) -> None:
     for name, value in vars(options).items():
         if isinstance(value, Path):
             setattr(options, name, Path(os.path.abspath(value)))
+
+
+def files_read(items: Sequence[Item], outputs: Iterable[Path]) -> list[Path]:
+    """The items' files, with those parts of a store or a series that are named as outputs."""
+    read = [path for item in items for path in (item.path, *item.files)]
+    places = {Path(os.path.realpath(path)) for path in read}
+    for output in filter(os.path.isfile, outputs):
+        real = Path(os.path.realpath(output))
+        is_in_an_image = any(map(is_image_folder, places.intersection(real.parents)))
+        is_a_partner = not places.isdisjoint(partners_of(real))
+        if is_a_partner or (is_in_an_image and output.suffix.lower() != ".csv"):
+            read.append(output)
+    return read
+
+
+def check_outputs(
+    files: Sequence[Path],
+    *,
+    folder: Path,
+    items: Sequence[Item],
+    suffixes: Iterable[str],
+    inputs: Iterable[Path | None],
+) -> None:
+    """For the `files` of a whole batch, whose images have exports with `suffixes` in `folder`."""
+    refuse_inputs(files, [*filter(None, inputs), *files_read(items, files)])
+    refuse_unwritable(files, [folder])
+    real_folder = os.path.realpath(folder)
+    stems = {os.path.normpath(os.path.join(real_folder, item.stem)).casefold() for item in items}
+    endings = "|".join(map(re.escape, suffixes))
+    for file in files:
+        real = os.path.realpath(file).casefold()
+        export = re.fullmatch(rf"(.+?)(\.(page|series)-\d+)?({endings})", real)
+        if export and export[1] in stems:
+            text = f"{file} is also the name of an image's own export. Choose another name."
+            raise InputError("same-output", text)
 
 
 def run_batch(

@@ -1,109 +1,20 @@
-"""The `kernelscope` command."""
+"""The `kernelscope` command. It imports next to nothing before it has taken charge of Ctrl+C."""
 
-import argparse
-import difflib
-import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from kernelscope.core import failures
-from kernelscope.core.notices import InputError
-from kernelscope_app.cli import (
-    classify,
-    describe,
-    desktop,
-    embed,
-    inspect,
-    lab,
-    learn,
-    locate,
-    model,
-    objects,
-    segment,
-    similar,
-    train,
-    transform,
+from kernelscope_app.cli import interrupts
+
+# Each is a module in `commands`.
+COMMANDS = (
+    *("segment", "objects", "train", "locate", "describe", "classify", "similar"),
+    *("learn", "transform", "embed", "inspect", "lab", "model", "desktop"),
 )
-from kernelscope_app.cli.reporting import Reported
-
-COMMANDS = {
-    "segment": segment,
-    "objects": objects,
-    "train": train,
-    "locate": locate,
-    "describe": describe,
-    "classify": classify,
-    "similar": similar,
-    "learn": learn,
-    "transform": transform,
-    "embed": embed,
-    "inspect": inspect,
-    "lab": lab,
-    "model": model,
-    "desktop": desktop,
-}
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print(f"kernelscope {failures.version()}")
-        parser.exit()
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="kernelscope",
-        usage="kernelscope [FILE ...]\n       kernelscope COMMAND ...",
-        description="With no command, opens the window on the given files. "
-        "Commands need no display; 'kernelscope COMMAND --help' explains each.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="kernelscope")
-    for name, module in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print one JSON object per input")
-        command.set_defaults(run=module.run, parser=command)
-    return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 for success, 1 for input that could not be used, 2 for a wrong call."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    failures.start_log()
-    parser = _parser()
-    names_a_command = bool(words) and words[0] in COMMANDS
-    if not names_a_command and not any(word.startswith("-") for word in words):
-        return _open_window(parser, words)
-    options = parser.parse_args(words)
-    if "run" not in options:
-        parser.error("name a command, or files to open")
-    try:
-        return int(options.run(options))
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except Reported:
-        return 1
-    except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
-        return 130
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except Exception as error:
-        print(f"error: {failures.explain(error, words[0]).text}", file=sys.stderr)
-        return 1
+    with interrupts.ending_at_once(until_exit=arguments is None):
+        from kernelscope_app.cli.dispatch import dispatch
 
-
-def _open_window(parser: argparse.ArgumentParser, words: list[str]) -> int:
-    if words and not os.path.exists(words[0]):
-        for meant in difflib.get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8):
-            parser.error(f"there is no command or file '{words[0]}'. Did you mean '{meant}'?")
-    from kernelscope_app.ui.launch import launch
-
-    return launch([Path(word) for word in words])
+        return dispatch(list(sys.argv[1:] if arguments is None else arguments), COMMANDS)

@@ -13,6 +13,7 @@ from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.progress import Watcher
 from kernelscope.io.images.parts import once_each
 from kernelscope.workflows.segment_exports import images_in
+from kernelscope_app.cli import interrupts
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -46,6 +47,8 @@ class Reporter:
 
     def report(self, *records: Record) -> None:
         """Those of one input, or of one plane of it."""
+        if interrupts.was_pressed():
+            raise KeyboardInterrupt
         for record in records:
             if not record.ok:
                 self.status = 1

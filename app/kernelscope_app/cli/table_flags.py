@@ -89,6 +89,12 @@ def check_csv_name(path: Path) -> None:
         raise InputError("bad-name", f"{path.name} would hold CSV text. End its name in .csv.")
 
 
+def refuse_pictures_of(table: "Table", outputs: Iterable[Path]) -> None:
+    """The images behind its rows are inputs too, and may lie anywhere."""
+    if table.origins is not None:
+        refuse_inputs(outputs, {plane.source for plane in table.origins.planes})
+
+
 def check_outputs(
     options: argparse.Namespace,
     spec: TableSpec,

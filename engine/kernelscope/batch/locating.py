@@ -79,6 +79,8 @@ def write_found(batch: Batch, classes: Sequence[str], outputs: Mapping[str, Path
 
     If no image was searched, only the counts are written, which say why.
     """
+    if not batch.has_results:
+        return
     images = []
     failed = []
     for item, records, is_finished in batch.outcomes():

@@ -264,6 +264,8 @@ def _on_the_rest(done: Sequence[int], layout: Layout, *, has_boxes: bool) -> Not
 
 def write_tables(batch: Batch, folder: Path) -> None:
     """A row for every object, and one for every image or frame, whatever became of it."""
+    if not batch.has_results:
+        return
     batch.write_table(folder / OBJECT_TABLE, first_columns=("image", "page", "object"))
     object_records.write_counts(batch, folder / COUNT_TABLE)
     if len({record.fields["pixel_size"] is None for record in batch.successes()}) > 1:

@@ -2,9 +2,10 @@
 
 import contextvars
 import csv
+import functools
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
@@ -42,9 +43,21 @@ class _Work:
 
     item: Item
     parts: list[_Part]
+    content: Callable[[], str | None]  # of its files, found once for all parts
     was_done: bool = False  # as a whole, by an earlier run
     lines: list[int] = field(default_factory=list)  # of the parts that are finished
     is_finished: bool = False
+    first_content: str | None = None  # as the worker on its first part found it
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.was_done or (len(self.parts) == 1 and self.parts[0].line is not None)
+
+    @property
+    def known_lines(self) -> list[int]:
+        """With those of an earlier run, which a stop may have kept this one from reaching."""
+        ahead = self.parts[len(self.lines) :]
+        return self.lines + [part.line for part in ahead if part.line is not None]
 
 
 class Outcome(NamedTuple):
@@ -100,15 +113,17 @@ class Batch:
 
     def _work_on(self, item: Item) -> _Work:
         progress.checkpoint()
-        if lines := self._lines_if_done(item):
-            return _Work(item, [_Part(item, line) for line in lines], was_done=True)
+        content = functools.cache(item.content)
+
+        def lines_if_done(part: Item) -> list[int]:
+            return self._journal.lines_if_done(part, content) if self._skip_done else []
+
+        if lines := lines_if_done(item):
+            return _Work(item, [_Part(item, line) for line in lines], content, was_done=True)
         with progress.unlisted():
             parts = self._task.parts(item) if isinstance(self._task, SplitTask) else [item]
-        lines_of_parts = (next(iter(self._lines_if_done(part)), None) for part in parts)
-        return _Work(item, list(map(_Part, parts, lines_of_parts)))
-
-    def _lines_if_done(self, item: Item) -> list[int]:
-        return self._journal.lines_if_done(item) if self._skip_done else []
+        lines_of_parts = (next(iter(lines_if_done(part)), None) for part in parts)
+        return _Work(item, list(map(_Part, parts, lines_of_parts)), content)
 
     def _results(
         self, parts: list[Item], watch: Watch | None, processes: int | None, scheduler: str | None
@@ -120,7 +135,7 @@ class Batch:
             assert isinstance(self._task, TilingTask)
             helpers = Workers(processes or workers.cores(), scheduler)
             for part in neighbours:
-                content = part.content()
+                content = part.content() if part.is_first else None
                 records = self._task.in_tiles(part, watch or _passing_on, helpers)
                 records[0].content = content
                 yield records
@@ -176,10 +191,14 @@ class Batch:
     def _take(self, work: _Work, part: _Part, results: workers.Results) -> list[Record]:
         if part.line is None:
             records = next(results)
+            if part.item.is_first:
+                work.first_content = records[0].content
+            else:
+                records[0].content = work.first_content or work.content()
             work.lines.append(self._journal.add(part.item, records))
             return records
         work.lines.append(part.line)
-        records = self._journal.records(part.line)
+        records = self._journal.records(work.item, part.line)
         for record in records:
             record.fields["skipped"] = True
             record.timings = {}
@@ -200,7 +219,7 @@ class Batch:
         if not all(record.ok for record in records + failures):
             self.counts["failed"] += 1
             self.failed.append(records[0].name)
-        elif work.was_done or (len(work.parts) == 1 and work.parts[0].line is not None):
+        elif work.is_skipped:
             self.counts["skipped"] += 1
         else:
             self.counts["done"] += 1
@@ -209,21 +228,28 @@ class Batch:
     @property
     def summary(self) -> str:
         parts = [f"{self.counts['done']:,} done"]
-        if self.counts["skipped"]:
-            parts.append(f"{self.counts['skipped']:,} skipped as done before")
+        not_reached = sum(work.is_skipped and not work.is_finished for work in self._work)
+        if skipped := self.counts["skipped"] + not_reached:
+            parts.append(f"{skipped:,} skipped as done before")
         if self.failed:
             parts.append(f"{len(self.failed):,} failed ({listed(self.failed)})")
-        if left := len(self.items) - self.counts.total():
+        if left := len(self.items) - self.counts.total() - not_reached:
             parts.append(f"{left:,} not finished")
         took = duration(time.perf_counter() - self._started)
         images = counted(len(self.items), "image")
         return f"{images} in {took}: {', '.join(parts)}."
 
+    @property
+    def has_results(self) -> bool:
+        """False if it was stopped before its first. An earlier run's tables must then stay."""
+        return any(work.lines for work in self._work)
+
     def outcomes(self) -> Iterator[Outcome]:
         """Of every item, however far it has come."""
-        for work in self._work or [_Work(item, parts=[]) for item in self.items]:
-            records = chain.from_iterable(map(self._journal.records, work.lines))
-            yield Outcome(work.item, records, work.is_finished)
+        for work in self._work:
+            read = functools.partial(self._journal.records, work.item)
+            records = chain.from_iterable(map(read, work.known_lines))
+            yield Outcome(work.item, records, work.is_finished or work.is_skipped)
 
     def successes(self) -> Iterator[Record]:
         return (record for each in self.outcomes() for record in each.records if record.ok)

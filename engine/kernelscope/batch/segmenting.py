@@ -1,5 +1,6 @@
 """Segment as a batch's task."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,10 +104,17 @@ class SegmentTask:
 
     def write_tables(self, batch: Batch, path: Path) -> None:
         """The table of all regions or objects, and with objects the count of every image."""
+        if not batch.has_results:
+            return
         batch.write_table(path)
-        counts = self.folder / _COUNT_TABLE
-        if self.spec.counting.objects is not None and counts.resolve() != path.resolve():
+        if counts := self.counts_beside(path):
             write_csv(counts, _COUNT_COLUMNS, _count_rows(batch))
+
+    def counts_beside(self, table: Path) -> Path | None:
+        """Where the counts go, if any are written with this table."""
+        counts = self.folder / _COUNT_TABLE
+        is_taken = os.path.realpath(counts) == os.path.realpath(table)
+        return None if is_taken or self.spec.counting.objects is None else counts
 
     def parts(self, item: Item) -> list[Item]:
         layout = pages.layout_of(item, self.spec.reading.axes)
@@ -322,11 +330,21 @@ def strokes_in(folder: Path, items: Sequence[Item]) -> dict[str, Path]:
     return found
 
 
-def inputs_at_risk(inputs: Iterable[Path], folder: Path) -> frozenset[Path]:
-    """Those that an export into `folder` could overwrite, by their place and their name."""
-    place = folder.resolve()
-    return frozenset(
-        path
-        for path in inputs
-        if (path.name.count(".") > 1 or path.parent.suffix) and place in path.resolve().parents[:2]
-    )
+def inputs_at_risk(inputs: Iterable[Path], *folders: Path) -> frozenset[Path]:
+    """Those that an export into a folder could overwrite: by their name there, or by a link."""
+    places = {Path(os.path.realpath(folder)) for folder in folders}
+    linked = {
+        Path(os.path.realpath(entry))
+        for place in places
+        for entry in place.glob("*")
+        if entry.is_symlink()
+    }
+
+    def is_at_risk(path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        if real in linked or real.parent in linked:
+            return True
+        is_named_so = real.name.count(".") > 1 or bool(real.parent.suffix)
+        return is_named_so and not places.isdisjoint(real.parents[:2])
+
+    return frozenset(filter(is_at_risk, inputs))

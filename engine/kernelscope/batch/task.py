@@ -1,12 +1,13 @@
 """What a batch does to each image. Tasks name files, so that they are small to send."""
 
 import functools
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from kernelscope.batch.records import Record
-from kernelscope.core.digests import digest, file_digest
+from kernelscope.core.digests import digest, file_digest, folder_digest
 from kernelscope.core.progress import Watcher
 from kernelscope.io.images.opening import content_digest
 from kernelscope.io.paths import output_stems
@@ -26,11 +27,20 @@ class Item(NamedTuple):
     page: int | None = None  # if this is one plane or volume of the image, which `parts` gave
     tiled: bool = False  # if so, its tiles are spread over the workers, and not the items
 
+    @property
+    def is_first(self) -> bool:
+        """Whether no other part of its image comes before it."""
+        return self.page in (None, 1)
+
     def content(self) -> str | None:
         """A digest of its files, as they are now."""
         if not self.files:
             return content_digest(self.path)
-        return digest([content_digest(path) for path in (self.path, *self.files)])
+        of_files = [
+            folder_digest(path) if os.path.isdir(path) else content_digest(path)
+            for path in self.files
+        ]
+        return digest([content_digest(self.path), *of_files])
 
 
 def items_of(paths: list[Path]) -> list[Item]:

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -52,7 +52,8 @@ def _stoppable(_name: str) -> progress.Watcher:
 
 
 def work_on(task: Task, item: Item, watch: Watch = _stoppable) -> list[Record]:
-    content = item.content()  # first, so that a change during the work is seen later
+    # Before the work, so that a change during it is seen later; and once for a whole stack.
+    content = item.content() if item.is_first else None
     records = task(item, watch)
     records[0].content = content
     return records
@@ -76,15 +77,29 @@ def _prepare_worker(lifeline: Connection) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl+C is ignored, and so it is by processes that start meanwhile."""
-    if threading.current_thread() is not threading.main_thread():
+    """Ctrl+C waits until the end, and never reaches processes that start meanwhile."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            pressed = []
+            stack.callback(lambda: pressed and signal.raise_signal(signal.SIGINT))
+            handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+            stack.callback(signal.signal, signal.SIGINT, handler)
+        if sys.platform != "win32":
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked)
         yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Otherwise a new process would import a signal.py or the like from the working folder."""
+    is_set = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        if not is_set:
+            os.environ.pop("PYTHONSAFEPATH", None)
 
 
 @contextmanager
@@ -93,10 +108,11 @@ def _processes(count: int) -> Iterator[Submit]:
         count = min(count, _MOST_ON_WINDOWS)
     context = multiprocessing.get_context("spawn")
     workers_end, own_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _prepare_worker, (workers_end,))
+    with _safe_path():
+        pool = ProcessPoolExecutor(count, context, _prepare_worker, (workers_end,))
 
     def submit(work: Callable[[], Any]) -> Future:
-        with _uninterrupted():
+        with _uninterrupted(), _safe_path():
             return pool.submit(work)
 
     try:

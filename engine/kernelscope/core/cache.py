@@ -1,11 +1,11 @@
 """The one disk cache. It is bounded in bytes, and the files unused for longest go first."""
 
 import os
-import secrets
 from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.core.folders import cache_folder
+from kernelscope.core.partial_files import partial_in
 
 MOST_BYTES = 2_000_000_000
 # Listing a large cache is slow, so it is trimmed once for this many bytes written.
@@ -33,7 +33,7 @@ def write(shelf: str, key: str, content: bytes) -> None:
     """A cache is never worth an error, so a failure passes in silence."""
     global _written_since_trim
     path = path_of(shelf, key)
-    partial = path.with_name(f"{secrets.token_hex(6)}.part")
+    partial = partial_in(path.parent)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(content)

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +19,19 @@ _FILE_MANAGERS_NOTES = (".DS_Store", "Thumbs.db")
 _TIMESTAMP_RESOLUTION_NS = 2_000_000_000
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: Any, spell_path: Callable[[Path], str]) -> Any:
     if hasattr(value, "digest"):
         return value.digest
     if dataclasses.is_dataclass(value):
         compared = [each.name for each in dataclasses.fields(value) if each.compare]
         return {name: getattr(value, name) for name in compared}
-    return os.fspath(value)
+    return spell_path(value)
 
 
-def digest(value: Any) -> str:
+def digest(value: Any, spell_path: Callable[[Path], str] = os.fspath) -> str:
     """Of JSON data, which may also hold paths, dataclasses and objects with a `digest`."""
-    canonical = json.dumps(value, sort_keys=True, default=_as_json)
+    as_json = functools.partial(_as_json, spell_path=spell_path)
+    canonical = json.dumps(value, sort_keys=True, default=as_json)
     return xxhash.xxh3_128_hexdigest(canonical.encode())
 
 
@@ -45,15 +47,15 @@ def file_digest(path: Path) -> str | None:
         return None
 
 
+def files_below(folder: Path) -> list[Path]:
+    files = sorted(Path(place, name) for place, _, names in os.walk(folder) for name in names)
+    return [file for file in files if file.name not in _FILE_MANAGERS_NOTES]
+
+
 def folder_digest(folder: Path) -> str:
     """Of the names and contents of the files in and below it."""
-    files = sorted(Path(place, name) for place, _, names in os.walk(folder) for name in names)
     return digest(
-        [
-            (file.relative_to(folder).as_posix(), file_digest(file))
-            for file in files
-            if file.name not in _FILE_MANAGERS_NOTES
-        ]
+        [(file.relative_to(folder).as_posix(), file_digest(file)) for file in files_below(folder)]
     )
 
 

@@ -1,5 +1,6 @@
 """Any exception as a message for the user, with the details in a log file."""
 
+import errno
 import logging
 import os
 import platform
@@ -10,6 +11,16 @@ from pathlib import Path
 
 from kernelscope.core.folders import log_folder
 from kernelscope.core.notices import InputError, Notice
+
+# Failures of the system that are no fault of the program, and the way out of each.
+_ADVICE = {
+    errno.ENAMETOOLONG: "Shorten the name.",
+    errno.ENOSPC: "Make room on the disk.",
+    errno.EDQUOT: "Make room on the disk.",
+    errno.EACCES: "Check its permissions.",
+    errno.EROFS: "Choose another place.",
+    errno.ELOOP: "Check where the link leads.",
+}
 
 log = logging.getLogger("kernelscope")
 log.addHandler(logging.NullHandler())
@@ -56,6 +67,9 @@ def explain(error: Exception, subject: str) -> Notice:
     if isinstance(error, MemoryError):
         text = f"Memory ran out on {subject}. Close other files, or use a smaller one."
         return Notice("error", "out-of-memory", text)
+    if isinstance(error, OSError) and error.errno in _ADVICE:
+        text = f"{error.filename or subject}: {error.strerror}. {_ADVICE[error.errno]}"
+        return Notice("error", "file-system", text)
     path = _write_log(error, subject)
     details = f"the details are in {path}" if path else "KERNELSCOPE_DEBUG=1 prints the details"
     text = f"Something unexpected went wrong on {subject} ({type(error).__name__}: {error})."

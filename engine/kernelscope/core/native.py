@@ -10,11 +10,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
 from kernelscope.core import progress
@@ -26,6 +27,27 @@ T = TypeVar("T")
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
+class _OptionalCache(FunctionCache):
+    """numba's own lets a full disk or a damaged file end the work."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling can raise anything
+            self._forget()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:
+            self._forget()  # the index is written first, and may now point to outdated code
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            os.unlink(self._cache_file._index_path)
+
+
 def compiled(function: F) -> F:
     """Compile on first use, and cache on disk where some folder is writable.
 
@@ -33,10 +55,10 @@ def compiled(function: F) -> F:
     """
     # Fused multiply-adds only: reordering sums would void the rounding-error bounds.
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))  # type: ignore[call-overload]
-    except RuntimeError:  # no folder for the cache is writable
-        return cast(F, numba.njit(**options)(function))  # type: ignore[call-overload]
+    dispatcher = numba.njit(**options)(function)  # type: ignore[call-overload]
+    with suppress(RuntimeError, OSError):  # no folder for the cache is writable
+        dispatcher._cache = _OptionalCache(function)
+    return cast(F, dispatcher)
 
 
 class _CompileAnnouncer(event.Listener):

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
@@ -117,11 +118,17 @@ def _stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def _is_stem_of_a_page(stem: str, stems: set[str]) -> bool:
+    """Whether the outputs for a part of another input may have it."""
+    of_a_page = re.fullmatch(r"(.+)\.(page|series)-\d+", stem)
+    return of_a_page is not None and of_a_page[1] in stems
+
+
 def output_stems(paths: Sequence[Path]) -> list[str]:
     """A different stem for each path, even where the file system ignores case."""
     own_stems = list(map(_stem, paths))
     reserved = {stem.casefold() for stem in own_stems}
-    used = set()
+    used = set(filter(partial(_is_stem_of_a_page, stems=reserved), reserved))
     stems = []
     for own in own_stems:
         stem = own

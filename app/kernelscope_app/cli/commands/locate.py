@@ -1,6 +1,7 @@
 """Find and count a detector's objects in images."""
 
 import argparse
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -74,10 +75,10 @@ def _refuse_losses(
     """Before any search, so that none is wasted."""
     folders = {path for kind, path in outputs.items() if kind in FORMATS and not is_archive(path)}
     files = [path for kind, path in outputs.items() if kind not in FORMATS or is_archive(path)]
-    refuse_inputs(files, [*inputs, *images])
+    refuse_inputs(files, [*inputs, *batches.files_read(items_of(list(images)), files)])
     refuse_unwritable(files, sorted(folders))
     for file in files:
-        if file.is_file() and kind_of(file) == "boxes" and not are_detections(file):
+        if os.path.isfile(file) and kind_of(file) == "boxes" and not are_detections(file):
             text = f"{file} holds boxes that someone drew. Choose another name."
             raise InputError("overwrites-annotations", text)
     for format in FORMATS:

@@ -18,6 +18,7 @@ from kernelscope.batch.object_items import (
 )
 from kernelscope.batch.records import Record
 from kernelscope.batch.running import Batch
+from kernelscope.batch.segmenting import inputs_at_risk
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.io.annotations.masks import Pairing, pair_masks
@@ -105,7 +106,7 @@ def _check_folders(options: argparse.Namespace) -> None:
             problem = "is a file" if folder.exists() else "does not exist"
             raise InputError("missing", f"{folder} {problem}. {flag} takes a folder.")
     for place in (options.output, *options.output.parents):
-        if place.is_file():
+        if os.path.isfile(place):
             raise InputError("unwritable", f"{place} is a file. -o takes a folder.")
 
 
@@ -237,11 +238,12 @@ def run(options: argparse.Namespace) -> int:
         images = _images(options, reporter)
     if not images:
         return reporter.finish()
+    names = (object_finding.OBJECT_TABLE, object_finding.COUNT_TABLE)
+    tables = [options.output / name for name in names]
     boxes = None
     if options.boxes:
         with reporter.required("boxes", options.boxes[0]):
-            tables = (object_finding.OBJECT_TABLE, object_finding.COUNT_TABLE)
-            refuse_inputs([options.output / name for name in tables], options.boxes)
+            refuse_inputs(tables, options.boxes)
             boxes, on_files = boxes_for([image.path for image in images], options.boxes)
         _tell(reporter, on_files)
     reporter.expect(len(images))
@@ -253,26 +255,37 @@ def run(options: argparse.Namespace) -> int:
     _tell(reporter, notices + _on_idle_flags(options))
 
     model = options.model
+    kinds = batches.export_kinds(EXPORTS, options.export)
     read = [*(image.path for image in images), *options.boxes]
+    read += filter(None, [options.settings, options.model])
+    check_outputs = functools.partial(
+        batches.check_outputs,
+        folder=options.output,
+        items=items,
+        suffixes=[EXPORTS[kind].suffix for kind in kinds],
+    )
+    check_outputs(tables, inputs=read)
     if options.examples:
         model = options.save_model or options.output / MODEL_NAME
         with reporter.required("examples", options.examples):
             pairing = _examples(options)
             read += [path for pair in pairing.pairs for path in pair]
-            refuse_inputs([model], filter(None, [*read, options.settings]))
+            check_outputs([model, *tables], inputs=read)
         _train(pairing, spec.shared, saved=model, folder=options.examples, reporter=reporter)
     elif model:
         with reporter.required("model", model):
             _check_model(options)
 
+    read += [mask for item in items for mask in item.files]
+    folders = {(options.output / item.stem).parent for item in items}
     task = object_finding.ObjectsTask(
         spec=spec.shared,
         folder=options.output,
-        kinds=batches.export_kinds(EXPORTS, options.export),
+        kinds=kinds,
         model=model,
         all_pages=pages is not _Pages.ONE,
         files_by_page=pages is _Pages.EACH_IN_ITS_FILES,
-        protected=frozenset(filter(_is_export, read)),
+        protected=inputs_at_risk(read, *folders),
     )
     batch = Batch(task, items, output=options.output, skip_done=options.skip_done)
     write_tables = functools.partial(object_finding.write_tables, batch, options.output)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kernelscope.core.notices import duration
 from kernelscope.io.kinds import kind_of
-from kernelscope.io.writing import refuse_inputs
+from kernelscope.io.writing import refuse_inputs, refuse_unwritable
 from kernelscope.workflows import lab
 from kernelscope.workflows.images import image_of
 from kernelscope.workflows.rows.sources import table_of
@@ -41,6 +41,8 @@ def _lines(results: "ExperimentResults") -> list[str]:
 
 
 def run(options: argparse.Namespace) -> int:
+    from kernelscope.io.exports.lab import residuals_beside, write_experiment
+
     spec = table_spec_from(options, lab.LabSpec, lab.COMMAND)
     data: Node | None = None
     if options.file:
@@ -48,7 +50,11 @@ def run(options: argparse.Namespace) -> int:
         source = Source(options.file)
         is_table = kind_of(options.file) == "table"
         data = table_of(options.file, spec.table) if is_table else image_of(source)
-    refuse_inputs(filter(None, [options.output]), filter(None, [options.file, options.settings]))
+    if options.output:
+        outputs = [options.output, residuals_beside(options.output)]
+        read = [options.file, options.settings, spec.table.describing.metadata]
+        refuse_inputs(outputs, map(Path, filter(None, read)))
+        refuse_unwritable(outputs)
     reporter = Reporter(options.json)
     with reporter.record("points", options.file or Path(spec.experiment.points)) as record:
         results = Evaluator()(lab.experiment_on(data, spec.experiment))
@@ -60,8 +66,6 @@ def run(options: argparse.Namespace) -> int:
         ]
         record.text = "\n".join(_lines(results))
         if options.output:
-            from kernelscope.io.exports.lab import write_experiment
-
             record.fields["outputs"] = list(map(str, write_experiment(results, options.output)))
     nothing_ran = not record.fields.get("sums")
     return reporter.finish() or int(nothing_ran)

@@ -13,6 +13,7 @@ from kernelscope_app.cli.table_flags import (
     add_role_flags,
     add_source,
     check_outputs,
+    refuse_pictures_of,
     table_spec_from,
 )
 
@@ -42,6 +43,7 @@ def run(options: argparse.Namespace) -> int:
         plan = learn.plan(table_of(options.table, spec.table), spec.learning)
         get = Evaluator()
         table = get(plan.table)
+        refuse_pictures_of(table, outputs.values())
         record.notices += table.notices
         metric, notices = get(plan.metric)
         record.notices += notices

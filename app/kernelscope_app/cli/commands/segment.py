@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from kernelscope.batch.task import Item, items_of
 from kernelscope.core.notices import InputError, counted
 from kernelscope.features import dinov2_weights
 from kernelscope.features.extractors import EXTRACTORS
-from kernelscope.io.writing import refuse_inputs
 from kernelscope.segmentation.classes.model import default_style
 from kernelscope.workflows import segment
 from kernelscope.workflows.segment import OverlaySettings, SegmentSpec
@@ -82,6 +82,24 @@ def _refuse_impossible_exports(task: SegmentTask, options: argparse.Namespace) -
             options.parser.error(f"--export {export.id} needs {needed}")
 
 
+def _check_outputs(
+    task: SegmentTask, table: Path | None, items: list[Item], named: list[Path]
+) -> None:
+    """`named` are the inputs besides the images."""
+    files = list(filter(None, [table, table and task.counts_beside(table)]))
+    strokes = []
+    if task.strokes and os.path.isdir(task.strokes):
+        files.append(task.folder / _POOLED_CLASSES)
+        strokes = list(task.strokes.glob(f"*{EXPORTS['strokes'].suffix}"))
+    batches.check_outputs(
+        files,
+        folder=task.folder,
+        items=items,
+        suffixes=[EXPORTS[kind].suffix for kind in task.kinds],
+        inputs=[*named, *strokes],
+    )
+
+
 def _with_pooled_strokes(task: SegmentTask, items: list[Item], reporter: Reporter) -> SegmentTask:
     """In place of a folder of strokes: the classes that they teach, saved, and each image's own."""
     from kernelscope.io.models.classes import save_classes
@@ -92,7 +110,6 @@ def _with_pooled_strokes(task: SegmentTask, items: list[Item], reporter: Reporte
     path = task.folder / _POOLED_CLASSES
     with reporter.required("strokes", folder), reporter.watcher(folder.name):
         task = replace(task, strokes=None, own_strokes=strokes_in(folder, items))
-        refuse_inputs([path], task.files)
         classes = task.pooled_classes(items)
         if classes.notices:  # on strokes that could not be used
             raise InputError(classes.notices[0].code, classes.notices[0].text)
@@ -116,11 +133,13 @@ def run(options: argparse.Namespace) -> int:
     measures = "table" in task.kinds or task.spec.counting.objects is not None
     if table is None and measures and len(paths) > 1:
         table = options.output / task.table_name
-    if table:
-        refuse_inputs([table], paths)
     items = items_of(paths)
+    named = list(filter(None, [options.strokes, options.classes, options.settings]))
+    if items:
+        _check_outputs(task, table, items, named)
     task = _with_pooled_strokes(task, items, reporter)
-    task = replace(task, tabulate=bool(table), protected=inputs_at_risk(paths, options.output))
+    protected = inputs_at_risk([*paths, *named], options.output)
+    task = replace(task, tabulate=bool(table), protected=protected)
     batch = Batch(task, items, output=options.output, skip_done=options.skip_done)
 
     def write_table() -> None:

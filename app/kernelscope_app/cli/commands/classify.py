@@ -24,6 +24,7 @@ from kernelscope_app.cli.table_flags import (
     check_outputs,
     described_for,
     feature_notices,
+    refuse_pictures_of,
     table_spec_from,
 )
 
@@ -73,6 +74,8 @@ def run(options: argparse.Namespace) -> int:
         _check_names(options, spec, outputs)
         get = Evaluator()
         plan = _plan(options, spec, get, record)
+        files = [path for kind, path in outputs.items() if kind != "overlays"]
+        refuse_pictures_of(get(plan.table), files)
         record.notices += get(plan.prediction).notices
         for kind, path in outputs.items():
             try:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelscope.batch.records import Record
-from kernelscope.core.notices import Notice, counted, listed
+from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.boxes import Example
+from kernelscope.io.kinds import kind_of
 from kernelscope.io.writing import refuse_inputs, refuse_unwritable
 from kernelscope.workflows import locate
 from kernelscope.workflows.locate_exports import EXPORTS
@@ -50,6 +51,9 @@ def run(options: argparse.Namespace) -> int:
         )
         record.notices += notices
         refuse_inputs([options.output], filter(None, [*examples, *options.boxes, options.settings]))
+        if options.output.is_file() and kind_of(options.output) == "boxes":
+            text = f"{options.output} holds boxes, which would be lost. Choose another name."
+            raise InputError("overwrites-input", text)
         if spec.train.all_classes and spec.train.label:
             text = f"--all-classes learns every class, so --label '{spec.train.label}' is not used."
             record.notices.append(Notice("info", "label-unused", text))

@@ -15,6 +15,7 @@ from kernelscope_app.cli.table_flags import (
     add_source,
     check_outputs,
     described_for,
+    refuse_pictures_of,
     table_spec_from,
 )
 
@@ -56,6 +57,7 @@ def run(options: argparse.Namespace) -> int:
             method=METHODS[spec.mapping.method],
         )
         get = Evaluator()
+        refuse_pictures_of(get(table), outputs)
         if options.colour:
             get(plan.colouring)  # so that a wrong name is refused before the long run
         record.notices += get(metric).notices if metric else get(table).notices

@@ -27,7 +27,8 @@ def _entry_text() -> str:
     """The bundled entry, pointed at this installation's icon and interpreter."""
     text = DESKTOP_ENTRY.read_text("utf-8")
     text = text.replace("Icon=kernelscope", f"Icon={ICON}")
-    return text.replace("Exec=kernelscope", f"Exec={_quoted(sys.executable)} -m kernelscope_app")
+    # -P: nothing is imported from the folder that the menu starts it in.
+    return text.replace("Exec=kernelscope", f"Exec={_quoted(sys.executable)} -P -m kernelscope_app")
 
 
 def run(options: argparse.Namespace) -> int:
