@@ -302,5 +302,9 @@ class Driver:
         """As a launch does."""
         self.window.projects.offer_recovery()
 
+    def clear_made_files(self):
+        """As a launch does."""
+        self.window.projects.clear_made_files()
+
     def keep_only_the_shown_image_in_memory(self, monkeypatch):
         monkeypatch.setattr("kernelscope_app.state.store.MEMORY_BUDGET", 0)

@@ -78,7 +78,7 @@ class RandomUser:
             "next file": (2, partial(self.try_to_choose, "View", "Next File")),
             "undo": (2, partial(self.try_to_choose, "Edit", "Undo")),
             "redo": (1, partial(self.try_to_choose, "Edit", "Redo")),
-            "close": (1.5, partial(self.try_to_choose, "File", "Close File")),
+            "close": (1.5, self.close_file),
             "autosave": (0.3, self.user.autosave_now),
             "reopen": (0.15, self.reopen),
         }
@@ -159,6 +159,11 @@ class RandomUser:
             self.try_to_choose(*pick(OBJECTS_ENTRIES))
         if self.random.random() < 0.1:
             self.try_to_press("Train")
+
+    def close_file(self):
+        self.try_to_choose("File", "Close File")
+        if self.user.dialog:
+            self.user.press("Discard")
 
     def reopen(self):
         user = self.user

@@ -5,7 +5,7 @@ Results are no part of them: those are in the store.
 """
 
 import enum
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -117,7 +117,7 @@ class Document:
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
         self._gesture: object = None
-        self._anything_set = False
+        self._edited_ids: set[int] = set()
 
     @property
     def items(self) -> tuple[Item, ...]:
@@ -133,7 +133,12 @@ class Document:
     @property
     def edited(self) -> bool:
         """Whether the user has set anything. What items are given on opening does not count."""
-        return self._anything_set and bool(self.contents.sections)
+        return any(item_id in self._edited_ids for item_id, _ in self.contents.sections)
+
+    def edits_of(self, item_ids: Collection[int]) -> Sections:
+        """The sections of those of these items for which the user has set anything."""
+        edited = self._edited_ids.intersection(item_ids)
+        return {key: each for key, each in self.contents.sections.items() if key[0] in edited}
 
     def select(self, item_id: int) -> None:
         self._show(self.contents, item_id)
@@ -157,14 +162,18 @@ class Document:
             self.select(opened[0].id)
         return opened
 
-    def close(self, item_ids: Iterable[int]) -> None:
-        """Tables that are made of images are closed with the last of those."""
+    def closing_with(self, item_ids: Iterable[int]) -> set[int]:
+        """These, and the tables that are made of images of which none would be left."""
         asked = set(item_ids)
         closed = {item.id for item in self.items if item.id in asked or item.made_of in asked}
+        if closed and all(image.id in closed for image in self.items_of(Kind.IMAGE)):
+            closed |= {item.id for item in self.items if item.is_of_all_images}
+        return closed
+
+    def close(self, item_ids: Iterable[int]) -> None:
+        closed = self.closing_with(item_ids)
         if not closed:
             return
-        if all(image.id in closed for image in self.items_of(Kind.IMAGE)):
-            closed |= {item.id for item in self.items if item.is_of_all_images}
         contents = Contents(
             items=tuple(item for item in self.items if item.id not in closed),
             sections={k: each for k, each in self.contents.sections.items() if k[0] not in closed},
@@ -210,7 +219,7 @@ class Document:
                     changed[item_id, section.id] = after
         if not changed:
             return None
-        self._anything_set = True
+        self._edited_ids |= {item_id for item_id, _ in changed}
         return replace(self.contents, sections={**self.contents.sections, **changed})
 
     @property
@@ -238,7 +247,7 @@ class Document:
         self._last_id = max([self._last_id, *contents.by_id])
         self._done = []
         self._undone = []
-        self._anything_set = bool(contents.sections)
+        self._edited_ids = {item_id for item_id, _ in contents.sections}
         self._show(contents, current_id)
 
     def _edit(self, label: str, contents: Contents, item_id: int, gesture: object = None) -> None:

@@ -92,6 +92,7 @@ class _Message(NamedTuple):
 class JobRunner:
     def __init__(self) -> None:
         self.jobs: list[Job] = []  # oldest first; touched only by the submitting thread
+        self.stopping = False  # from Stop until all is quiet, or the user asks for something
         self._latest: dict[Hashable, Job] = {}  # by key, until its end is delivered
         self._waiting: dict[Job, None] = {}  # an ordered set
         self._undelivered = 0
@@ -134,10 +135,16 @@ class JobRunner:
                 self._end(job, State.STOPPED)
 
     def stop_all(self) -> None:
+        self.stopping = self.busy
         with self._wake:  # or the thread would begin each next job just before it is stopped
             for job in self.jobs:
                 if job.active and job.listed:
                     self.stop(job)
+
+    def unlist_past_runs(self) -> None:
+        for job in self.jobs:
+            if job.replaced or not job.active:
+                job.listed = False
 
     def deliver(self) -> None:
         """Run the callbacks that are due, on the calling thread."""

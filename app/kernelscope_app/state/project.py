@@ -64,7 +64,7 @@ def adopt(session: Session, project: Project) -> None:
     session.missing = {path: project.marks[path] for path in project.missing}
     session.forget_plans(objects.MASK_LOOKUP)
     unsure = project.missing | project.changed
-    session.store.reset(
+    session.reset(
         {path: mark for path, mark in project.marks.items() if path in unsure or not is_quick(mark)}
     )
     of_all_images = _tables_of_all_images(project)

@@ -77,6 +77,7 @@ class Request:
     nodes: tuple[Node, ...]
     shown: bool = False  # its values are on screen: it goes first, and they stay in memory
     listed: bool = True  # in the monitor
+    follows_header: bool = False  # made once a header is read, perhaps after Stop was pressed
     stage: str = ""  # for many files: one stage with this name stands for all of theirs
     on_error: Callable[[Notice], None] | None = None
 

@@ -1,14 +1,14 @@
 """All that one window works on: the document, the job runner and the result store."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kernelscope.core.notices import InputError, Notice
-from kernelscope.workflows.steps import Evaluator
+from kernelscope.workflows.steps import Evaluator, Slot
 from kernelscope_app.state.document import Document, Item
 from kernelscope_app.state.jobs import Job, JobRunner, State
-from kernelscope_app.state.results import SourceChanged
+from kernelscope_app.state.results import Result, SourceChanged
 from kernelscope_app.state.selection import Pointing
 from kernelscope_app.state.store import ResultStore
 
@@ -24,8 +24,9 @@ class Session:
         self.pointing = Pointing()
         self.missing: dict[Path, str] = {}  # the marks of a project's files that were not found
         self._plans: dict[tuple[int, Hashable], tuple[tuple, Any]] = {}
-        self._open: object = None
-        self.document.listeners.append(self._forget_closed_items)
+        self._open: tuple[Item, ...] = ()
+        self._last_closed: dict[Item, dict[Slot, Result]] = {}  # what Undo brings back
+        self.document.listeners.append(self._on_document)
 
     def is_missing(self, item: Item) -> bool:
         source = self.document.contents.by_id[item.made_of] if item.made_of else item
@@ -42,9 +43,28 @@ class Session:
         """For those that were built by looking at the disk, which may have changed."""
         self._plans = {key: plan for key, plan in self._plans.items() if key[1] != name}
 
-    def _forget_closed_items(self) -> None:
+    def reset(self, file_contents: Mapping[Path, str]) -> None:
+        """Forget all results and runs, and take these for the files' contents as read."""
+        self._last_closed = {}
+        self.store.reset(file_contents)
+
+    def _keep_results_for_undo(self, items: tuple[Item, ...]) -> None:
+        """Of the items closed last, those that the user asked for, such as a learned metric."""
+        for item in self._last_closed.keys() & items:
+            self.store.put_back(self._last_closed.pop(item))
+        paths = {item.path for item in items}
+        closed = {item.path: item for item in self._open if item.path not in paths}
+        if results := self.store.asked_results(closed):
+            self._last_closed = {}
+            for slot, result in results.items():
+                assert slot.file
+                self._last_closed.setdefault(closed[slot.file], {})[slot] = result
+
+    def _on_document(self) -> None:
+        self.jobs.stopping = False
         contents = self.document.contents
         if contents.items is not self._open:
+            self._keep_results_for_undo(contents.items)
             self._open = contents.items
             self.store.keep_only({*(item.path for item in contents.items), *contents.attachments()})
             self._plans = {

@@ -149,6 +149,11 @@ class ResultStore:
         identity = [result.digest, contents] if repeatable else result.serial
         return Given(load=result.load, digest=digests.digest(identity))
 
+    def asked_results(self, files: Collection[Path]) -> dict[Slot, Result]:
+        """Those of these files that would not be made again unasked."""
+        results = list(self._held.results.items())
+        return {slot: each for slot, each in results if slot.file in files and each.step.asked}
+
     # Running
 
     def sync(self, requests: Iterable[Request]) -> None:
@@ -206,6 +211,7 @@ class ResultStore:
 
     def start(self, request: Request, resume: bool = False) -> None:
         """Work out the nodes now, even if they are fresh; or go on from their held results."""
+        self._jobs.stopping = False
         slots = [node.slot for node in request.nodes]
         for slot in slots:
             self._held.failures.pop(slot, None)
@@ -232,6 +238,8 @@ class ResultStore:
             interactive=request.shown,
             listed=request.listed,
         )
+        if self._jobs.stopping and request.follows_header and request.listed:
+            job.stop()  # it ends at its first checkpoint
         run = _Run(self._jobs.submit(job), self._digests(request, automatic), automatic)
         self._runs[request.key] = run
         self._run_of_slot |= dict.fromkeys(run.digests, run)
@@ -242,6 +250,7 @@ class ResultStore:
 
     def retry(self, *keys: Hashable) -> None:
         """Let the next `sync` try again what failed, and the stopped requests with these keys."""
+        self._jobs.stopping = False
         self._held.failures.clear()
         for key in keys:
             if self.was_stopped(key):
@@ -289,6 +298,10 @@ class ResultStore:
             if result.part_of not in files:
                 result.part_of = None
 
+    def put_back(self, results: Mapping[Slot, Result]) -> None:
+        self._held.results.update(results)
+        self._held.changes += 1
+
     def _evict(self) -> None:
         """Unload the files that were shown longest ago, but nothing that would be lost."""
         loaded = [
@@ -323,6 +336,7 @@ class ResultStore:
         for key in list(self._runs):
             self._cancel(key)
         self._run_of_slot.clear()
+        self._jobs.unlist_past_runs()
         self._held = Holdings(contents=dict(contents), changes=self.changes + 1)
 
     def restore(self, node: Node, packed: bytes, fresh: bool) -> None:

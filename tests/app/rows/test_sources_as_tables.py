@@ -215,6 +215,8 @@ def test_the_table_of_objects_follows_the_images(user, exported, cells, monkeypa
     for name in ("b.png", "c.png", "lost.png"):
         user.show(name, "Objects")
         user.choose("File", "Close File")
+        if user.dialog:  # about its corrections, or the table's map
+            user.press("Discard")
     assert not user.file_names
 
 

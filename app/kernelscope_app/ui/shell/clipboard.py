@@ -1,6 +1,7 @@
 """What is dropped or pasted, as paths."""
 
 import functools
+import os
 import re
 import time
 from collections.abc import Callable
@@ -14,15 +15,25 @@ from kernelscope.io.writing import replacing
 from kernelscope_app.ui.widgets.pictures import write_png
 
 _MAX_PATH_LINES = 10_000
+_SEPARATOR = re.compile(r"[\t,;]")
 
 
 def paths_in(data: QMimeData) -> list[Path]:
     """The local files that are given as URLs or, failing that, as lines of text."""
     urls = data.urls()
     if not urls:
-        lines = data.text().splitlines()[:_MAX_PATH_LINES]
+        text = data.text()
+        lines = text.splitlines()[:_MAX_PATH_LINES]
+        if _looks_like_cells(text) and any(map(_is_row_of_cells, lines)):
+            return []
         urls = [QUrl.fromUserInput(line) for line in lines]
     return [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
+
+
+def _is_row_of_cells(line: str) -> bool:
+    """A row may start with a path, and a file's name may hold a comma."""
+    has_separator = _SEPARATOR.search(line) is not None
+    return has_separator and not os.path.exists(QUrl.fromUserInput(line).toLocalFile())
 
 
 def pasted_content(data: QMimeData) -> tuple[Path, Callable[[], None]] | None:
@@ -43,7 +54,7 @@ def pasted_content(data: QMimeData) -> tuple[Path, Callable[[], None]] | None:
 
 def _looks_like_cells(text: str) -> bool:
     has_several_lines = "\n" in text.strip()
-    return has_several_lines and re.search(r"[\t,;]", text) is not None
+    return has_several_lines and _SEPARATOR.search(text) is not None
 
 
 def _write_text(text: str, path: Path) -> None:

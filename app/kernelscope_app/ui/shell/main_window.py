@@ -201,6 +201,7 @@ class MainWindow(QMainWindow):
             then()
 
     def _on_tab(self) -> None:
+        self.jobs.stopping = False
         workspace = self.front()
         self._last_for_kind |= dict.fromkeys(workspace.kinds, workspace.id)
         suitable = [item for item in self.document.items if item.kind in workspace.kinds]
@@ -226,6 +227,7 @@ class MainWindow(QMainWindow):
             pointing.focus = pointing.focus_in(item.id) if item else None
             self._show_current()
         self.refresh()
+        self.monitor.refresh()
 
     def _show_current(self) -> None:
         """Go to a workspace that suits the shown item."""
@@ -242,6 +244,7 @@ class MainWindow(QMainWindow):
     def _poll(self) -> None:
         """However many jobs have ended, the window is refreshed once."""
         if not self.jobs.busy:
+            self.jobs.stopping = False
             return
         self.jobs.deliver()
         if changed := self.session.store.take_changed_files():

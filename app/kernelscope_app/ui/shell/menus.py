@@ -115,7 +115,11 @@ class Menus:
             [
                 Action("close", "&Close File", self._close, self._has_items, ("Ctrl+W",)),
                 Action(
-                    "close all", "Close &All", self._close_all, self._has_items, ("Ctrl+Shift+W",)
+                    "close all",
+                    "Close &All",
+                    projects.close_all,
+                    self._has_items,
+                    ("Ctrl+Shift+W",),
                 ),
             ]
         )
@@ -238,10 +242,7 @@ class Menus:
 
     def _close(self) -> None:
         if current := self._document.current:
-            self._document.close([current.id])
-
-    def _close_all(self) -> None:
-        self._document.close(item.id for item in self._document.items)
+            self._projects.close_file(current)
 
     def _add_opener(self, menu: QMenu, text: str, path: Path) -> None:
         add_action(menu, no_mnemonic(text), lambda: self._opener.open_paths([path]))

@@ -1,16 +1,20 @@
 """Saving, opening and recovering projects, and asking before work is lost."""
 
-from collections.abc import Callable
+import datetime
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMessageBox, QWidget
 
+from kernelscope.core import made_files
 from kernelscope.core.digests import file_digest
 from kernelscope.core.notices import Notice, listed
 from kernelscope.io.paths import PROJECT_SUFFIX
 from kernelscope.workflows.steps import Evaluator
 from kernelscope_app.state import sources
+from kernelscope_app.state.document import Contents, Item
 from kernelscope_app.state.jobs import Job, State
 from kernelscope_app.state.project import adopt, snapshot
 from kernelscope_app.state.project_file import Home, Project, read_project, write_project
@@ -18,8 +22,14 @@ from kernelscope_app.ui.shell.autosave import Autosave, remove
 from kernelscope_app.ui.shell.services import Services
 
 AUTOSAVE_MS = 5000
+_CLEARING_DELAY_MS = 3000
 Button = QMessageBox.StandardButton
 Then = Callable[[], object] | None
+
+
+class _Version(NamedTuple):
+    contents: Contents
+    revision: int  # of the results
 
 
 class Projects:
@@ -29,19 +39,25 @@ class Projects:
         self._session = services.session
         self._front_id = front_id
         self._home: Home | None = None
-        self._saved_version: object = None
+        self._saved_version: _Version | None = None
+        self._generation = 0  # grows when the window leaves a project
         self._question: Notice | None = None  # about this project; it leaves with it
         self._autosave = Autosave()
+        self._autosaving: Job | None = None
+        self._autosave_warning: Notice | None = None
+        self._marked_used: object = None
         self._timer = QTimer(window, interval=AUTOSAVE_MS)
         self._timer.timeout.connect(self.autosave)
+        self._timer.timeout.connect(self._keep_made_files)
         self._timer.start()
+        QTimer.singleShot(_CLEARING_DELAY_MS, window, self.clear_made_files)
 
     @property
     def path(self) -> Path | None:
         return self._home.path if self._home else None
 
-    def _version(self) -> object:
-        return self._session.document.contents, self._session.store.revision
+    def _version(self) -> _Version:
+        return _Version(self._session.document.contents, self._session.store.revision)
 
     @property
     def unsaved(self) -> bool:
@@ -75,6 +91,7 @@ class Projects:
     def _write(self, path: Path, then: Then, overwrite: bool = False) -> None:
         pack = snapshot(self._session, workspace=self._front_id())
         version = self._version()
+        generation = self._generation
 
         def write(_get: Evaluator) -> bool:
             project = pack()
@@ -82,10 +99,14 @@ class Projects:
             if home and not overwrite and _was_saved_elsewhere(home, path):
                 return False
             write_project(path, project)
-            self._home = Home(path, file_digest(path))  # here, since the next save may be queued
+            saved = Home(path, file_digest(path))
+            if generation == self._generation:
+                self._home = saved  # here, since the next save may be queued
             return True
 
         def on_end(written: bool) -> None:
+            if generation != self._generation:
+                return
             if not written:
                 self._ask_about_other_save(path, then)
                 return
@@ -96,8 +117,10 @@ class Projects:
             self._services.dialogs.remember_recent([path])
             self._services.refresh()
             self._services.show_status(f"Saved {path}.")
-            if then:
+            if then and self._version().contents == version.contents:
                 then()
+            elif then:  # more was done while the file was written
+                self.ask_first(then)
 
         self._session.in_background(path.name, write, on_end, saves=True)
 
@@ -115,41 +138,118 @@ class Projects:
     def autosave(self) -> None:
         if not self.unsaved:
             self._autosave.forget()
+            self._warn_of_autosave(None)
             return
         version = self._version()
-        if version == self._autosave.version:
+        is_writing = self._autosaving is not None and self._autosaving.state is State.RUNNING
+        if is_writing or version == self._autosave.version:
             return
         self._autosave.claim(version)
         pack = snapshot(self._session, self._front_id(), origin=self._home, with_quick=False)
 
         def on_end(job: Job, _result: object) -> None:
-            if job.error:
-                self._timer.stop()
-                text = f"Autosave is off, so save your work yourself. {job.error.text}"
-                self._session.post(Notice("warning", "no-autosave", text))
-            elif job.state is State.DONE:
+            self._warn_of_autosave(job.error)
+            if job.state is State.DONE:
                 remove(self._autosave.recovered)
+            else:
+                self._autosave.version = None  # so that it is tried again
 
         def write(_job: Job) -> None:
             write_project(self._autosave.path, pack())
 
         job = Job("autosave", "autosave", write, on_end=on_end, interactive=True, listed=False)
-        self._session.jobs.submit(job)
+        self._autosaving = self._session.jobs.submit(job)
 
-    def ask_first(self, then: Callable[[], object]) -> None:
+    def _warn_of_autosave(self, error: Notice | None) -> None:
+        """Once for a run of failures. The warning leaves when they end."""
+        if error and not self._autosave_warning:
+            text = f"Autosave failed, and keeps trying. Save your work yourself. {error.text}"
+            self._autosave_warning = Notice("warning", "no-autosave", text)
+            self._session.post(self._autosave_warning)
+        elif not error and self._autosave_warning:
+            self._services.notices.withdraw(self._autosave_warning)
+            self._autosave_warning = None
+
+    def _keep_made_files(self) -> None:
+        """Daily, so that no other window clears those that are open here."""
+        contents = self._session.document.contents
+        if self._marked_used != (now := (contents, datetime.date.today())):
+            self._marked_used = now
+            made_files.mark_used([*contents.sources, *contents.attachments()])
+
+    def clear_made_files(self) -> None:
+        if self._timer.isActive():
+            self._marked_used = None
+            self._keep_made_files()
+            self._session.in_background(
+                "clearing old files",
+                lambda _get: made_files.clear_unused(spared_suffix=PROJECT_SUFFIX),
+                lambda _: None,
+            )
+
+    # Closing
+
+    def ask_first(
+        self,
+        then: Callable[[], object],
+        at_stake: str = "its marks, corrections, settings and results",
+    ) -> None:
         if not self.unsaved:
             then()
             return
         box = QMessageBox(QMessageBox.Icon.Question, "Kernelscope", "Save your work as a project?")
         box.setParent(self._window, box.windowFlags())
-        box.setInformativeText(
-            "If you do not, its marks, corrections, settings and results are lost."
-        )
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setInformativeText(f"If you do not, {at_stake} are lost.")
         box.setStandardButtons(Button.Save | Button.Discard | Button.Cancel)
         box.button(Button.Save).clicked.connect(lambda: self.save(then))
         box.button(Button.Discard).clicked.connect(lambda: then())
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
+
+    def close_all(self) -> None:
+        def close() -> None:
+            document = self._session.document
+            self._close_items([item.id for item in document.items])
+            self._saved_version = self._version()
+            self._services.refresh()
+
+        self.ask_first(close)
+
+    def close_file(self, item: Item) -> None:
+        document = self._session.document
+        closing = document.closing_with([item.id])
+        if not self._have_unsaved_work(closing):
+            self._close_items(closing)
+        elif len(closing) == len(document.items):
+            self.close_all()
+        else:
+            self.ask_first(
+                lambda: self._close_items(closing),
+                at_stake=f"the marks, settings and results of {item.path.name}",
+            )
+
+    def _have_unsaved_work(self, item_ids: Collection[int]) -> bool:
+        now = self._version()
+        saved = self._saved_version or _Version(Contents(), revision=-1)
+        edits = self._session.document.edits_of(item_ids)
+        if any(saved.contents.sections.get(key) != each for key, each in edits.items()):
+            return True
+        paths = {now.contents.by_id[item_id].path for item_id in item_ids}
+        return now.revision != saved.revision and bool(self._session.store.asked_results(paths))
+
+    def _close_items(self, item_ids: Collection[int]) -> None:
+        """With its last file the project is left, or the next save would empty it."""
+        document = self._session.document
+        if all(item.id in item_ids for item in document.items):
+            self._leave_project()
+        document.close(item_ids)
+
+    def _leave_project(self) -> None:
+        self._generation += 1
+        self._home = None
+        self._autosave.forget()
+        self._ask(None)
 
     # Opening
 
@@ -163,7 +263,15 @@ class Projects:
         def on_read(found: tuple[Home, Project]) -> None:
             home, project = found
             self._services.dialogs.remember_recent([path])
-            self.ask_first(lambda: self._adopt(project, home))
+            home_before = self._home
+
+            def take() -> None:
+                own = self._home
+                if own and own is not home_before and own.path.resolve() == path.resolve():
+                    return  # the answer saved over what was read, so the window shows that file
+                self._adopt(project, home)
+
+            self.ask_first(take)
 
         self._session.in_background(path.name, read, on_read)
 
@@ -195,10 +303,11 @@ class Projects:
         self._services.notices.post(offer, {"Recover": recover, "Discard": discard})
 
     def _adopt(self, project: Project, home: Home | None, saved: bool = True) -> None:
-        self._autosave.forget()
+        self._leave_project()
         self._home = home
-        self._ask(None)
+        self._warn_of_autosave(None)
         self._services.notices.clear()
+        self._services.show_status("")
         adopt(self._session, project)
         self._saved_version = self._version() if saved else None
         self._services.switch_to(project.workspace)

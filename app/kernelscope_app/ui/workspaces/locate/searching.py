@@ -49,6 +49,7 @@ class Searching:
             title=shown.path.name,
             nodes=tuple(filter(None, first)),
             shown=True,
+            follows_header=True,
             listed=detector is not None,
         )
         if self._store.status(training.trained) is Status.RUNNING:
@@ -65,6 +66,7 @@ class Searching:
             title=f"Locate in {counted(len(training.files), 'image')}",
             nodes=tuple(filter(None, [*tests, locate.evaluation(self._session), *others])),
             listed=detector is not None,
+            follows_header=True,
             stage="Locating" if detector else "Reading",
         )
 

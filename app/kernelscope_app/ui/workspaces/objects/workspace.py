@@ -190,7 +190,11 @@ class ObjectsWorkspace(Workspace):
         # The search of a volume takes long, and lets each plane that is turned to go ahead.
         gives_way = work.is_volume and not self.store.is_current(work.picture)
         yield Request(
-            key=_FINDING, title=title, nodes=tuple(filter(None, wanted)), shown=not gives_way
+            key=_FINDING,
+            title=title,
+            nodes=tuple(filter(None, wanted)),
+            shown=not gives_way,
+            follows_header=True,
         )
         yield self._request_headers()
         is_found = self._correcting.draft and self.store.is_current(work.plan.detection)
@@ -219,6 +223,7 @@ class ObjectsWorkspace(Workspace):
                 key=_OTHERS,
                 title=counted(len(others), "other image"),
                 nodes=tuple(each.picture if each.problem else each.shown for each in others),
+                follows_header=True,
                 stage="Finding objects",
             )
 

@@ -170,6 +170,7 @@ class SegmentWorkspace(Workspace):
             title=item.path.name,
             nodes=work.nodes_with_regions if shows_regions else work.nodes,
             shown=shown,
+            follows_header=True,
             on_error=functools.partial(self._on_error, item),
         )
 
@@ -179,8 +180,8 @@ class SegmentWorkspace(Workspace):
         if front is not self and (Kind.IMAGE in front.kinds or are_rows):
             return
         for item in self.document.items_of(Kind.IMAGE):
-            # A photo does not wait for its header, or Stop would miss it. It has no pyramid, so
-            # one that is too large is refused before it is decoded.
+            # A photo does not wait for its header. It has no pyramid, so one that is too large
+            # is refused before it is decoded.
             too_large = is_too_large(self.session, item)
             if too_large or (too_large is None and item.path.suffix.lower() not in _PHOTOS):
                 continue
