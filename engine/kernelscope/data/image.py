@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.data.axes import Layout
 
@@ -205,11 +206,23 @@ def pick_channels(
     return sorted({known[key] for key in keys})
 
 
+def _check_pixels(pixels: Any) -> None:
+    """Of an `Image`, which a caller may have built."""
+    pixels = as_array("The pixels", pixels)
+    if pixels.ndim != 3 or not pixels.size or pixels.dtype.kind not in "buif":
+        text = (
+            "An Image holds real numbers with shape (height, width, channels), not "
+            f"{pixels.dtype} {pixels.shape}. Give the array itself, or use read_image."
+        )
+        raise InputError("bad-array", text)
+
+
 def as_image(source: Image | ArrayLike) -> Image:
     """Wrap an array: (H, W) is grey, (H, W, 3) RGB, uint8 (H, W, 4) RGBA, others channels."""
     if isinstance(source, Image):
+        _check_pixels(source.pixels)
         return source
-    pixels = np.asarray(source)
+    pixels = as_array("The image", source)
     if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "buif":
         raise InputError(
             "bad-array",

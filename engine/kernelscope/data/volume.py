@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import Spacing
 from kernelscope.data.image import Image, PixelSize, default_channel_names, find_valid
@@ -60,7 +61,7 @@ def as_volume(source: Volume | ArrayLike) -> Volume:
     """Wrap an array: (D, H, W) is grey, (D, H, W, 3) RGB, and other last axes are channels."""
     if isinstance(source, Volume):
         return source
-    voxels = np.asarray(source)
+    voxels = as_array("The volume", source)
     if voxels.ndim not in (3, 4) or voxels.dtype.kind not in "buif" or not voxels.size:
         raise InputError(
             "bad-array",

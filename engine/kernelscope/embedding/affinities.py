@@ -15,13 +15,23 @@ _ENTROPY_TOLERANCE = 1e-5
 _NARROWEST_BRACKET = 1e-3  # ends the search where tied neighbours put the perplexity out of reach
 _PART_ROWS = 400  # calibrated together
 
+# With a third of very few rows, each would see only its nearest, and such pairs fall on one spot.
+_SMALL_TABLE_PERPLEXITY = 3.0
+_SMALL_TABLE_SHARE = 0.85  # of the other rows, at most
 
-def usable_perplexity(asked: float, rows: int) -> tuple[float, list[Notice]]:
-    limit = max(1.0, (rows - 1) / 3)
+
+def usable_perplexity(
+    asked: float | None, *, usual: float, rows: int
+) -> tuple[float, list[Notice]]:
+    others = rows - 1
+    limit = max(1.0, others / 3, min(_SMALL_TABLE_PERPLEXITY, _SMALL_TABLE_SHARE * others))
+    if asked is None:
+        return min(usual, limit), []
     if asked <= limit:
         return asked, []
     text = f"Perplexity {asked:g} is too high for {rows} distinct rows, so {limit:.3g} was used."
-    return limit, [Notice("warning", "perplexity-lowered", text)]
+    # An estimator that was left at its default asks for the usual one, which is no mistake.
+    return limit, [Notice("info" if asked == usual else "warning", "perplexity-lowered", text)]
 
 
 def conditional(

@@ -1,14 +1,17 @@
 """t-SNE, SNE and Laplacian eigenmaps as scikit-learn estimators."""
 
-from typing import Any, Self
+import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from kernelscope.core.checks import bad_setting, check_integer
 from kernelscope.core.native import serial_blas
+from kernelscope.core.notices import InputError
 from kernelscope.embedding.resumable import (
     DescentEmbedding,
     EigenmapsEmbedding,
@@ -18,35 +21,66 @@ from kernelscope.embedding.resumable import (
     TSNEEmbedding,
 )
 from kernelscope.metric_learning.base import seed_of
+from kernelscope.metric_learning.table_metric import TableMetric
+from kernelscope.numerics.rows import (
+    checked_rows,
+    refusals_explained,
+    require_measurable,
+    require_moderate,
+)
 
 
 def start_embedding(estimator: "Embedder", X: ArrayLike) -> Embedding:
     """Check `X`, and begin the map that `estimator.fit(X)` would make. The caller runs it."""
     dimensions = check_integer("n_components", estimator.n_components, low=1, high=3)
-    rows = validate_data(estimator, X, dtype=np.float64, ensure_min_samples=2)
-    rows = _in_metric(rows, estimator.metric)
+    rows = _in_metric(estimator, X, reset=True)
+    if len(rows) < 2:
+        text = "There is only one row (1 sample), so there is nothing to map. Add more rows."
+        raise InputError("too-few-rows", text)
+    require_measurable(rows)
     seed = seed_of(estimator.random_state)
-    graph = NeighbourGraph.build(rows, perplexity=estimator.perplexity, seed=seed)
+    graph = NeighbourGraph.build(
+        rows, perplexity=estimator.perplexity, usual=estimator._usual_perplexity, seed=seed
+    )
     with serial_blas():
         return estimator._start(graph, dimensions, seed)
 
 
-def _in_metric(rows: NDArray, metric: Any) -> NDArray[np.float64]:
-    """Rows whose Euclidean distances are those of `metric`."""
+def _in_metric(estimator: "Embedder", X: ArrayLike, *, reset: bool) -> NDArray[np.float64]:
+    """Checked rows, whose Euclidean distances are those of the estimator's metric."""
+    rows = checked_rows(estimator, X, reset=reset)
+    metric = estimator.metric
     if metric is None or metric == "euclidean":
         return rows
+    expected = "None or a fitted learner such as AutoMetric"
+    if isinstance(metric, TableMetric):
+        text = "A saved metric applies to tables. Map metric.transform(table), without `metric`."
+        raise InputError("bad-setting", text)
     if not hasattr(metric, "transform"):
-        raise bad_setting("metric", "None or a fitted learner such as AutoMetric", metric)
-    return np.asarray(metric.transform(rows), np.float64)
+        raise bad_setting("metric", expected, metric)
+    # A frame goes as it is, so that the metric can check the names of its columns.
+    named = hasattr(X, "columns") and hasattr(metric, "feature_names_in_")
+    with refusals_explained("X", code="bad-rows"):
+        try:
+            return np.asarray(metric.transform(X if named else rows), np.float64)
+        except NotFittedError as error:
+            raise bad_setting("metric", expected, metric) from error
 
 
 class Embedder(ClassNamePrefixFeaturesOutMixin, BaseEstimator):
     """Runs an `Embedding` to its end. Subclasses give `_start`, which makes it."""
 
     n_components: int
-    perplexity: float
+    perplexity: float | None
     metric: Any
     random_state: Any
+    _usual_perplexity: ClassVar[float] = 30.0
+
+    def __sklearn_clone__(self) -> Self:
+        """The metric is a setting, so it stays fitted."""
+        clone = super().__sklearn_clone__()
+        clone.metric = copy.deepcopy(self.metric)
+        return clone
 
     def _start(self, graph: NeighbourGraph, dimensions: int, seed: int) -> Embedding:
         raise NotImplementedError
@@ -69,7 +103,7 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, BaseEstimator):
         Raises
         ------
         InputError
-            If all rows are identical, or a setting is unusable.
+            If X or a setting is unusable, or all rows are identical.
         """
         embedding = start_embedding(self, X)
         try:
@@ -118,9 +152,9 @@ class LaplacianEigenmaps(Embedder):
     ----------
     n_components : int, default 2
         The dimensions of the map, from 1 to 3.
-    perplexity : float, default 30
+    perplexity : float or None, default 30
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice.
+        the distinct rows is lowered, with a notice. None is the default without that notice.
     metric : fitted metric learner, optional
         Rows are compared after its `transform`. By default, distance is Euclidean.
     random_state : int, RandomState or None, default 0
@@ -147,7 +181,7 @@ class LaplacianEigenmaps(Embedder):
     def __init__(
         self,
         n_components: int = 2,
-        perplexity: float = 30.0,
+        perplexity: float | None = 30.0,
         metric: Any = None,
         random_state: Any = 0,
     ) -> None:
@@ -167,9 +201,9 @@ class TSNE(TransformerMixin, Embedder):
     ----------
     n_components : int, default 2
         The dimensions of the map, from 1 to 3.
-    perplexity : float, default 30
+    perplexity : float or None, default 30
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice.
+        the distinct rows is lowered, with a notice. None is the default without that notice.
     max_iter : int, default 750
         The steps of descent. The first third, at most 250, exaggerate the attraction.
     init : {"pca", "eigenmaps", "random"}, default "pca"
@@ -209,7 +243,7 @@ class TSNE(TransformerMixin, Embedder):
     def __init__(
         self,
         n_components: int = 2,
-        perplexity: float = 30.0,
+        perplexity: float | None = 30.0,
         max_iter: int = 750,
         init: str = "pca",
         metric: Any = None,
@@ -259,8 +293,9 @@ class TSNE(TransformerMixin, Embedder):
             Their places. A row that was fitted gets the place that it has in `embedding_`.
         """
         check_is_fitted(self, "embedding_")
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._embedding.place(_in_metric(rows, self.metric))
+        rows = _in_metric(self, X, reset=False)
+        require_moderate(rows)
+        return self._embedding.place(rows)
 
 
 class SNE(Embedder):
@@ -272,9 +307,9 @@ class SNE(Embedder):
     ----------
     n_components : int, default 2
         The dimensions of the map, from 1 to 3.
-    perplexity : float, default 15
+    perplexity : float or None, default 15
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice.
+        the distinct rows is lowered, with a notice. None is the default without that notice.
     max_iter : int, default 500
         The steps of descent.
     init : {"pca", "eigenmaps", "random"}, default "eigenmaps"
@@ -307,10 +342,12 @@ class SNE(Embedder):
     ((60, 2), 20)
     """
 
+    _usual_perplexity = 15.0
+
     def __init__(
         self,
         n_components: int = 2,
-        perplexity: float = 15.0,
+        perplexity: float | None = 15.0,
         max_iter: int = 500,
         init: str = "eigenmaps",
         metric: Any = None,

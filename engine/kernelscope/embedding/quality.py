@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from kernelscope.core.native import in_parallel, serial_blas, spans
+from kernelscope.numerics.neighbours import RESOLUTION
 
 _PART_VALUES = 500_000  # distances held by a thread at a time
+_MEDIAN_SAMPLE = 2000  # rows
 
 
 class Quality(NamedTuple):
@@ -38,13 +41,18 @@ def _neighbours_in_map(layout: NDArray, chosen: NDArray, count: int) -> NDArray:
 
 def _true_ranks(rows: NDArray, chosen: NDArray, neighbours: NDArray) -> NDArray:
     """The rank of each neighbour, from 1, by its distance from the chosen row in `rows`."""
-    centred = rows - rows.mean(0)
+    centred = rows - np.median(rows[:: 1 + len(rows) // _MEDIAN_SAMPLE], axis=0)
     squared_norms = np.einsum("ij,ij->i", centred, centred)
     ranks = np.empty(neighbours.shape)
 
     def rank(part: slice) -> None:
         # Without the chosen row's own squared norm, which changes no rank.
         squared_distances = squared_norms - 2 * centred[chosen[part]] @ centred.T
+        own_norms = squared_norms[chosen[part]]
+        reaches = np.take_along_axis(squared_distances, neighbours[part], axis=1).min(1) + own_norms
+        # Rounding would tie these rows' neighbours, and ties count in the map's favour.
+        blurred = reaches < RESOLUTION * own_norms
+        squared_distances[blurred] = cdist(rows[chosen[part][blurred]], rows, "sqeuclidean")
         squared_distances[np.arange(len(squared_distances)), chosen[part]] = np.inf
         to_neighbours = np.take_along_axis(squared_distances, neighbours[part], axis=1)
         for place, limits in enumerate(to_neighbours.T):

@@ -52,7 +52,10 @@ class NeighbourGraph:
     notices: list[Notice]
 
     @classmethod
-    def build(cls, all_rows: NDArray[np.float64], *, perplexity: float, seed: int) -> Self:
+    def build(
+        cls, all_rows: NDArray[np.float64], *, perplexity: float | None, usual: float, seed: int
+    ) -> Self:
+        """Without a `perplexity`, it is the method's `usual` one or as near as the rows allow."""
         with progress.stage("Neighbours"):
             rows, inverse = _distinct_rows(all_rows)
             n = len(rows)
@@ -61,8 +64,9 @@ class NeighbourGraph:
                     "identical-rows",
                     "All rows are identical, so there is nothing to map. Add columns that vary.",
                 )
-            asked = check_number("perplexity", perplexity, low=1.0, high=MAX_PERPLEXITY)
-            perplexity, notices = usable_perplexity(asked, n)
+            if perplexity is not None:
+                perplexity = check_number("perplexity", perplexity, low=1.0, high=MAX_PERPLEXITY)
+            perplexity, notices = usable_perplexity(perplexity, usual=usual, rows=n)
             if n < len(all_rows):
                 duplicates = counted(len(all_rows) - n, "duplicate row")
                 text = f"{duplicates}: each shares the place of its twin."

@@ -34,9 +34,11 @@ def scaled_rows(table: Table, scaling: str) -> NDArray[np.float64]:
 
 def _estimator_for(settings: EmbedSettings) -> Embedder:
     """Settings that are None keep the method's own defaults."""
-    options: dict[str, float] = {"n_components": settings.dimensions, "random_state": settings.seed}
-    if settings.perplexity:
-        options["perplexity"] = settings.perplexity
+    options = {
+        "n_components": settings.dimensions,
+        "perplexity": settings.perplexity,
+        "random_state": settings.seed,
+    }
     if settings.iterations and settings.method != "eigenmaps":
         options["max_iter"] = settings.iterations
     return _ESTIMATORS[settings.method](**options)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from kernelscope.core.arrays import as_array
 from kernelscope.data.image import Image, as_image
 from kernelscope.data.source import ImageSource
 from kernelscope.data.volume import Volume, as_volume
@@ -72,7 +72,8 @@ def measure(
     0       1  7.0   5.0      15.0           1      100.0
     1       2  6.0  10.0       4.0           1      200.0
     """
-    shape = np.shape(labels)
+    labels = as_array("The labels", labels, code="bad-labels")
+    shape = labels.shape
     if len(shape) == 3 and shape[2] > 1:  # `read_image` gives a grey plane as (height, width, 1)
         return _measure_solids(labels, image, spacing)
     plane = image.read() if isinstance(image, ImageSource) else image

@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import as_array
 from kernelscope.core.checks import check_integer
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.metric_learning.factor import Factor, principal_axes
+from kernelscope.numerics.rows import (
+    checked_rows,
+    refusals_explained,
+    require_measurable,
+    require_moderate,
+)
 
 MOST_DENSE_COLUMNS = 5000
 
@@ -59,7 +66,9 @@ def _labelled_only(
     """The rows that have a class, with their classes and the codes of their groups."""
     group_codes = None
     if groups is not None:
-        group_codes, _ = pd.factorize(np.asarray(groups), use_na_sentinel=False)
+        with refusals_explained("groups", code="bad-labels"):
+            names = column_or_1d(as_array("groups", groups, code="bad-labels"))
+            group_codes, _ = pd.factorize(names, use_na_sentinel=False)
     for name, values in (("labels", classes), ("groups", group_codes)):
         if values is not None and len(values) != len(rows):
             raise InputError("bad-labels", f"There are {len(rows)} rows but {len(values)} {name}.")
@@ -112,14 +121,16 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         ------
         InputError
             If there are fewer than two classes, the labels look continuous, all rows are
-            identical, or a setting is unusable.
+            identical, or an array or a setting is unusable.
         """
         if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        codes, self.classes_, self.notices_ = class_codes(column_or_1d(np.asarray(y), warn=True))
+            text = f"{type(self).__name__} requires y to be passed, but the target y is None."
+            raise InputError("bad-labels", text)
+        rows = checked_rows(self, X, reset=True, ensure_min_samples=2)
+        require_measurable(rows)
+        with refusals_explained("y", code="bad-labels"):
+            labels = column_or_1d(as_array("y", y, code="bad-labels"), warn=True)
+            codes, self.classes_, self.notices_ = class_codes(labels)
         rows, codes, group_codes = _labelled_only(rows, codes, groups)
         if (rows.min(0) == rows.max(0)).all():
             raise InputError(
@@ -151,7 +162,9 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             X Lᵀ.
         """
         check_is_fitted(self, "linear_map_")
-        return self.linear_map_.apply(validate_data(self, X, dtype=np.float64, reset=False))
+        rows = checked_rows(self, X, reset=False)
+        require_moderate(rows)
+        return self.linear_map_.apply(rows)
 
     @property
     def components_(self) -> NDArray[np.float64]:
@@ -169,4 +182,5 @@ def seed_of(random_state: Any) -> int:
     """A seed drawn from whatever scikit-learn accepts as a `random_state`."""
     from sklearn.utils import check_random_state
 
-    return int(check_random_state(random_state).randint(2**31 - 1))
+    with refusals_explained("random_state", code="bad-setting"):
+        return int(check_random_state(random_state).randint(2**31 - 1))

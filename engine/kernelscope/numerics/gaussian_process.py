@@ -1,5 +1,6 @@
 """Gaussian-process regression on every training point, without the N×N matrix."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelscope.core import progress
 from kernelscope.core.checks import check_number, check_tolerance
 from kernelscope.core.native import serial_blas, spans
-from kernelscope.core.notices import InputError, counted
+from kernelscope.core.notices import InputError, counted, listed
 from kernelscope.numerics.krylov.block import inverse_quadratics
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import ConvergenceError, SolveStep, finish, ran_out
+from kernelscope.numerics.rows import checked_rows, refusals_explained
 from kernelscope.numerics.sums.kernels import Gaussian, RadialKernel
 from kernelscope.numerics.sums.names import TIGHTEST_TOLERANCE
 from kernelscope.numerics.sums.operator import KernelOperator
+from kernelscope.numerics.sums.points import as_points
 
 _PRECONDITIONER_VALUES = 45_000_000  # the most entries of its factor
 _EXPECTED_PRODUCTS = 15  # in a solve; it guides the choice of the sum method
@@ -132,6 +135,53 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.tolerance = tolerance
         self.random_state = random_state
 
+    def _given_kernel(self) -> RadialKernel:
+        return Gaussian(1.0) if self.kernel is None else self.kernel
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, by name.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Include those of the kernel, such as ``kernel__width``.
+
+        Returns
+        -------
+        dict
+            What `set_params` takes.
+        """
+        params = super().get_params(deep=deep)
+        if deep and isinstance(self.kernel, RadialKernel):
+            params |= {f"kernel__{name}": value for name, value in vars(self.kernel).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, as a grid search does.
+
+        Parameters
+        ----------
+        **params
+            Settings by name. One such as ``kernel__width`` gives the model a changed copy of
+            its kernel.
+
+        Returns
+        -------
+        GaussianProcess
+            This model.
+        """
+        nested = [name for name in params if name.startswith("kernel__")]
+        changes = {name.removeprefix("kernel__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if changes:
+            kernel = self._given_kernel()
+            try:
+                self.kernel = dataclasses.replace(kernel, **changes)
+            except TypeError as error:
+                text = f"{listed(nested)} cannot be set on the kernel {kernel!r}."
+                raise InputError("bad-setting", text) from error
+        return self
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Solve for the weights of the training rows.
 
@@ -150,12 +200,15 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Raises
         ------
         InputError
-            For an unusable kernel or setting.
+            For an unusable array, kernel or setting.
         ConvergenceError
             If CG does not reach `tolerance`.
         """
-        points, values = validate_data(self, X, y, multi_output=True, y_numeric=True)
-        kernel = Gaussian(1.0) if self.kernel is None else self.kernel
+        with refusals_explained("X or y", code="bad-rows"):
+            points, values = validate_data(self, X, y, multi_output=True, y_numeric=True)
+        points = as_points(points, "rows")
+        values = as_points(values, "values of y").reshape(values.shape)
+        kernel = self._given_kernel()
         if not isinstance(kernel, RadialKernel):
             text = f"The kernel must fall with distance, as Gaussian(1.0) does, unlike {kernel!r}."
             raise InputError("bad-kernel", text)
@@ -171,7 +224,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
             tolerance=tolerance,
             seed=self.random_state,
         )
-        self.X_train_ = np.array(points)
+        self.X_train_ = points
         self.kernel_ = kernel
         self.weights_ = step.solution
         self.residual_ = step.true_residual
@@ -204,7 +257,7 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
             If a variance does not reach `tolerance`.
         """
         check_is_fitted(self)
-        points = validate_data(self, X, reset=False)
+        points = checked_rows(self, X, reset=False)
         mean = self._kernel_matrix(targets=points) @ self.weights_ + self.mean_
         if return_std:
             return mean, np.sqrt(self._variances(points))

@@ -10,6 +10,7 @@ from sklearn.cluster import MiniBatchKMeans
 
 from kernelscope.core import progress
 from kernelscope.core.native import compiled, in_parallel, serial_blas, spans
+from kernelscope.numerics.rows import require_moderate
 
 _KD_TREE_COLUMNS = 6  # up to this many, a kd-tree is used
 _EXACT_ROWS = 30_000  # up to this many, every row is a candidate
@@ -21,6 +22,10 @@ _TILE_ROWS = 1024
 _PART_QUERIES = 2000  # handed to a thread at a time
 _MEDIAN_SAMPLE = 2000  # rows
 _CROWDING_SAMPLE = 300  # rows
+_FLOAT32_RANGE = 1e12  # of the farthest value over a typical one, for squares that float32 holds
+
+# Inner products cannot rank squared distances below this share of a row's squared norm.
+RESOLUTION = 1e-12
 
 
 def nearest(
@@ -34,18 +39,18 @@ def nearest(
     wanted = count + 1 if among_themselves else count
     if queries is None:
         queries = rows
-    indices = np.empty((len(queries), wanted), np.int32)
+    # A kd-tree marks a neighbour that it cannot find by an index past the last row.
+    if wanted > len(rows):
+        raise ValueError(f"{len(rows)} rows cannot give {count} neighbours.")
+    require_moderate(rows)
+    if not among_themselves:
+        require_moderate(queries)
+
     if rows.shape[1] <= _KD_TREE_COLUMNS:
-        _search_kd_tree(rows, queries, indices)
+        progress.describe("Exact, by a kd-tree")
+        indices, squared_distances = _by_kd_tree(rows, queries, wanted)
     else:
-        _search_tiles(*_normalised(rows, queries), indices=indices, seed=seed)
-
-    squared_distances = np.empty(indices.shape)
-
-    def measure(part: slice) -> None:
-        _measure(rows, queries[part], indices[part], squared_distances[part])
-
-    in_parallel(measure, spans(len(queries), _PART_QUERIES))
+        indices, squared_distances = _by_inner_products(rows, queries, wanted, seed)
     if among_themselves:  # the row itself goes last, and is dropped
         squared_distances[indices == np.arange(len(rows))[:, None]] = np.inf
     order = np.argsort(squared_distances, axis=1, kind="stable")[:, :count]
@@ -55,32 +60,64 @@ def nearest(
     )
 
 
-def _search_kd_tree(rows: NDArray, queries: NDArray, indices: NDArray) -> None:
-    progress.describe("Exact, by a kd-tree")
+def _by_kd_tree(rows: NDArray, queries: NDArray, count: int) -> tuple[NDArray, NDArray]:
     tree = cKDTree(rows)
-    ranks = range(1, indices.shape[1] + 1)
+    ranks = range(1, count + 1)
+    indices = np.empty((len(queries), count), np.int32)
 
     def search(part: slice) -> None:
         _, indices[part] = tree.query(queries[part], k=ranks)
 
     in_parallel(search, spans(len(queries), _PART_QUERIES))
+    return indices, _measured(rows, queries, indices)
 
 
-def _normalised(rows: NDArray, queries: NDArray) -> tuple[NDArray, NDArray]:
-    """Both centred and scaled alike, in the cheapest type that can rank their distances."""
+def _by_inner_products(
+    rows: NDArray, queries: NDArray, count: int, seed: int
+) -> tuple[NDArray, NDArray]:
     centre = np.median(rows[:: 1 + len(rows) // _MEDIAN_SAMPLE], axis=0)
-    scale = np.abs(rows - centre).max() or 1.0
-    dtype = _precision(rows, centre)
-    return ((rows - centre) / scale).astype(dtype), ((queries - centre) / scale).astype(dtype)
+    indices = np.empty((len(queries), count), np.int32)
+    _search_tiles(*_normalised(rows, queries, centre), indices=indices, seed=seed)
+    squared_distances = _measured(rows, queries, indices)
+
+    reaches = squared_distances.max(1)
+    squared_norms = cdist(queries, centre[None], "sqeuclidean")[:, 0]
+    blurred = (reaches > 0) & (reaches < RESOLUTION * squared_norms)
+    if blurred.any():
+        indices[blurred], squared_distances[blurred] = _by_kd_tree(rows, queries[blurred], count)
+    return indices, squared_distances
 
 
-def _precision(rows: NDArray, centre: NDArray) -> type:
-    """Float32 cannot rank distances that are tiny beside the distance from the centre."""
+def _measured(rows: NDArray, queries: NDArray, indices: NDArray) -> NDArray:
+    squared_distances = np.empty(indices.shape)
+
+    def measure(part: slice) -> None:
+        _measure(rows, queries[part], indices[part], squared_distances[part])
+
+    in_parallel(measure, spans(len(queries), _PART_QUERIES))
+    return squared_distances
+
+
+def _normalised(rows: NDArray, queries: NDArray, centre: NDArray) -> tuple[NDArray, NDArray]:
+    """Both centred and scaled alike, in the cheapest type that can rank their distances."""
+    scale = float(np.abs(rows - centre).max()) or 1.0
+    farthest = max(scale, float(np.abs(queries - centre).max()))
     sample = rows[:: 1 + len(rows) // _CROWDING_SAMPLE] - centre
+    typical = float(np.median(np.abs(sample).max(1)))
+    if farthest > _FLOAT32_RANGE * typical > 0 or _is_crowded(sample):
+        return np.subtract(rows, centre, dtype=float), np.subtract(queries, centre, dtype=float)
+    return (
+        ((rows - centre) / scale).astype(np.float32),
+        ((queries - centre) / scale).astype(np.float32),
+    )
+
+
+def _is_crowded(sample: NDArray) -> bool:
+    """Float32 cannot rank distances that are tiny beside the distance from the centre."""
     to_nearest = np.partition(cdist(sample, sample, "sqeuclidean"), 1, axis=1)[:, 1]
     to_centre = np.square(sample).sum(1)
     crowded_share = (to_nearest < 1e-4 * to_centre).mean()
-    return np.float64 if crowded_share > 0.05 else np.float32
+    return bool(crowded_share > 0.05)
 
 
 class _Cells:

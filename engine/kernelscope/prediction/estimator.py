@@ -7,10 +7,11 @@ import pandas as pd
 import xxhash
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError
+from kernelscope.numerics.rows import checked_rows
 from kernelscope.prediction.fitting import fit
 from kernelscope.prediction.space import RowSpace, row_space
 
@@ -137,10 +138,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
         return self._kept[1]
 
     def _checked_rows(self, X: Any, *, reset: bool) -> NDArray:
-        try:
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        except ValueError as error:
-            raise InputError("bad-rows", f"X cannot be used. {error}") from error
+        return checked_rows(self, X, reset=reset, dtype=[np.float64, np.float32])
 
 
 def _class_codes(y: Any, rows: int) -> tuple[NDArray[np.intp], NDArray]:
@@ -149,7 +147,7 @@ def _class_codes(y: Any, rows: int) -> tuple[NDArray[np.intp], NDArray]:
         y = np.array(y, dtype=object)  # or NaN would become a class named "nan"
     try:
         labels = column_or_1d(y, warn=True)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError("bad-labels", f"y needs one label for each row: {error}") from error
     if len(labels) != rows:
         text = f"There are {rows:,} rows but {len(labels):,} labels. Give unlabelled rows -1."

@@ -15,12 +15,13 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError, listed
 from kernelscope.numerics.krylov.lanczos import lanczos
 from kernelscope.numerics.krylov.linear import cg
 from kernelscope.numerics.krylov.steps import follow
 from kernelscope.numerics.neighbours import nearest
-from kernelscope.numerics.sums.operator import as_points
+from kernelscope.numerics.sums.points import as_points
 from kernelscope.prediction.graph import edge_weights, normalised
 from kernelscope.prediction.scaling import row_scaling
 
@@ -116,11 +117,11 @@ def scores(space: SearchSpace, like: Sequence[int], unlike: Sequence[int] = ()) 
 def _checked_rows(like: ArrayLike, unlike: ArrayLike, count: int) -> tuple[NDArray, NDArray]:
     checked = []
     for name, given in (("like", like), ("unlike", unlike)):
-        rows = np.unique(given)
-        if len(rows) and (rows.dtype.kind not in "iu" or rows[0] < 0 or rows[-1] >= count):
+        rows = as_array(name, given, code="no-such-row").ravel()
+        if len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count):
             text = f"{name} must hold row numbers from 0 to {count - 1:,}, not {given!r}."
             raise InputError("no-such-row", text)
-        checked.append(rows.astype(np.intp))
+        checked.append(np.unique(rows).astype(np.intp))
     liked, unliked = checked
     if not len(liked):
         raise InputError("nothing-liked", "Pick at least one row for the others to be like.")

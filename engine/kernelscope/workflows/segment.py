@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.core.setting_kinds import Number
 from kernelscope.core.settings import OWN_CONTROL, Settings, setting
@@ -424,6 +425,8 @@ def segment(
         settings.setdefault("features", classes.features)
     spec = SegmentSpec().with_values({"regions": regions, **settings})
     image = as_image(image)
+    if strokes is not None:
+        strokes = as_array("The strokes", strokes, code="bad-strokes")
     planned = plan(
         given(image),
         spec,

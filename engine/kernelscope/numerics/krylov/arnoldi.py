@@ -11,7 +11,13 @@ from kernelscope.core.checks import check_integer, check_tolerance
 from kernelscope.numerics.krylov.cycles import orthogonalise
 from kernelscope.numerics.krylov.inexact import error_bound, sharing_cores
 from kernelscope.numerics.krylov.lanczos import checked_count, eigen_breakdown
-from kernelscope.numerics.krylov.steps import EigenStep, Status, ran_out, square_operator
+from kernelscope.numerics.krylov.steps import (
+    EigenStep,
+    Status,
+    ran_out,
+    require_moderate_entries,
+    square_operator,
+)
 
 _NEGLIGIBLE = 1e-14  # relative to the largest entry of the Hessenberg matrix
 
@@ -64,7 +70,9 @@ def arnoldi(
     >>> ks.finish(ks.arnoldi(triangular, 2)).values.round(6).tolist()
     [3.0, -2.0]
     """
-    operator = square_operator(operator)
+    given = operator
+    operator = square_operator(given)
+    require_moderate_entries("Arnoldi", given)
     max_products = min(check_integer("max_products", max_products), operator.shape[0])
     steps = _steps(
         operator,

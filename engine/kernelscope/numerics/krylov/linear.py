@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.checks import check_choice, check_integer, check_tolerance
 from kernelscope.numerics.krylov.block import block_cg_cycle, stacked
 from kernelscope.numerics.krylov.cycles import (
@@ -26,6 +27,7 @@ from kernelscope.numerics.krylov.steps import (
     SolveStep,
     checked_vectors,
     ran_out,
+    require_moderate_entries,
     square_operator,
 )
 
@@ -97,7 +99,7 @@ def cg(operator: Any, b: ArrayLike, **options: Unpack[Options]) -> Iterator[Solv
     >>> step.solution.round(6).tolist()
     [1.0, 2.0]
     """
-    if np.ndim(b) == 2:
+    if as_array("b", b, code="bad-vector").ndim == 2:
         return _block_cg(operator, b, options)
     solve = _Solve("CG", cg_cycle, operator, b, **options)
     return sharing_cores(operator, solve.steps())
@@ -113,7 +115,7 @@ def _block_cg(operator: Any, b: ArrayLike, options: Options) -> Iterator[SolveSt
         options["preconditioner"] = stacked(square_operator(preconditioner), columns)
     start = options.get("start")
     if start is not None:
-        options["start"] = np.ravel(start)
+        options["start"] = as_array("start", start, code="bad-vector").ravel()
     cycle = functools.partial(block_cg_cycle, columns=columns)
     solve = _Solve("Block CG", cycle, stacked(operator, columns), b=block.ravel(), **options)
     solve.solution_shape = block.shape
@@ -251,7 +253,10 @@ class _Solve:
         sums: str = "refined",
         estimate_every: int = 0,
     ) -> None:
-        operator = square_operator(operator)
+        given = operator
+        operator = square_operator(given)
+        if name != "CG":
+            require_moderate_entries(name, given)
         b = checked_vectors("b", b, operator.shape[0], dimensions=(1,))
         self._name = name
         self._cycle = cycle

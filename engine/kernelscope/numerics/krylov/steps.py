@@ -7,15 +7,18 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import LARGEST_VALUE, as_array
 from kernelscope.core.notices import InputError
 
 Status = Literal["running", "converged", "not converged", "breakdown"]
 Builder = Callable[[], NDArray]
 
 NOT_FINITE = "The operator gave NaN or infinity. Check its entries."
+_LARGEST_ENTRY = 1e300  # of a vector whose length is finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +172,35 @@ def finish(steps: Iterable[S]) -> S:
     return step
 
 
+def _checked_matrix(matrix: Any) -> Any:
+    if not issparse(matrix):
+        matrix = as_array("The matrix", matrix, code="bad-operator")
+    if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "buif":
+        text = f"A solver needs a real square operator, not {matrix.dtype} {matrix.shape}."
+        raise InputError("bad-operator", text)
+    return matrix
+
+
+def require_moderate_entries(solver: str, operator: Any) -> None:
+    """For solvers that square the size of a product. Only a stored matrix can be checked."""
+    if issparse(operator):
+        entries = operator.tocsr().data
+    elif hasattr(operator, "matvec"):
+        return
+    else:
+        entries = np.asarray(operator)
+    largest = max(-float(entries.min(initial=0)), float(entries.max(initial=0)))
+    if 0 < largest < 1 / LARGEST_VALUE or LARGEST_VALUE < largest < np.inf:
+        text = (
+            f"The matrix's largest entry is {largest:.2g} in size; {solver} needs it between "
+            "1e-100 and 1e100. Divide the matrix by that entry."
+        )
+        raise InputError("out-of-range", text)
+
+
 def square_operator(operator: Any) -> LinearOperator:
+    if not hasattr(operator, "matvec"):
+        operator = _checked_matrix(operator)
     operator = aslinearoperator(operator)
     if operator.shape[0] != operator.shape[1] or np.dtype(operator.dtype).kind == "c":
         text = f"A solver needs a real square operator, not {operator.dtype} {operator.shape}."
@@ -179,14 +210,17 @@ def square_operator(operator: Any) -> LinearOperator:
 
 def checked_vectors(name: str, values: Any, rows: int, dimensions: tuple[int, ...]) -> NDArray:
     """A finite float64 copy of `values`. `dimensions` lists the numbers of axes allowed."""
-    array = np.asarray(values)
+    array = as_array(name, values, code="bad-vector")
     if array.ndim not in dimensions or len(array) != rows or array.dtype.kind not in "buif":
         kind = "a real vector" if dimensions == (1,) else "a real array"
         text = f"{name} must be {kind} of length {rows}, not {array.dtype} {array.shape}."
         raise InputError("bad-vector", text)
     if not np.isfinite(array).all():
         raise InputError("bad-vector", f"{name} holds NaN or infinity. Remove or fill them.")
-    return array.astype(np.float64)
+    array = array.astype(np.float64)
+    if np.abs(array).max(initial=0) > _LARGEST_ENTRY:
+        raise InputError("bad-vector", f"{name} holds values past 1e300. Scale it down.")
+    return array
 
 
 def ran_out(solver: str, residual: float, tolerance: float, advice: str) -> str:

@@ -4,12 +4,12 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.linalg import LinearOperator
 
 from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError
 from kernelscope.numerics.sums.cholesky import PivotedCholesky
 from kernelscope.numerics.sums.kernels import Kernel
+from kernelscope.numerics.sums.points import CheckedOperator
 from kernelscope.numerics.sums.preconditioner import LowRankPreconditioner
 
 Diagonal = NDArray | float
@@ -44,7 +44,7 @@ class KernelMatrix(Protocol):
     def exact_rows(self, rows: NDArray, vector: NDArray) -> NDArray: ...
 
 
-class KernelSystem(LinearOperator):
+class KernelSystem(CheckedOperator):
     """diag(left) W diag(right) + diag(diagonal)."""
 
     def __init__(

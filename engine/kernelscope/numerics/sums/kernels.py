@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
 
+from kernelscope.core.arrays import LARGEST_VALUE
 from kernelscope.core.checks import bad_setting, check_integer, check_number
+from kernelscope.numerics.sums.points import as_pair
 
 LOG2_E = math.log2(math.e)
-LARGEST_VALUE = 1e100  # of a coordinate or a parameter; its square is still finite
 
 
 # The three forms that the compiled loops evaluate, at t = rate * squared distance.
@@ -62,7 +63,7 @@ class RadialKernel:
         ndarray of shape (m, n)
             The kernel between each row of `x` and each row of `y`.
         """
-        return self.of_squared_distances(cdist(x, y, "sqeuclidean"))
+        return self.of_squared_distances(cdist(*as_pair(x, y), "sqeuclidean"))
 
     def of_squared_distances(self, squared: NDArray) -> NDArray:
         raise NotImplementedError
@@ -226,7 +227,8 @@ class DotKernel:
         ndarray of shape (m, n)
             The kernel between each row of `x` and each row of `y`.
         """
-        return self.of_inner_products(np.asarray(x, float) @ np.asarray(y, float).T)
+        x, y = as_pair(x, y)
+        return self.of_inner_products(x @ y.T)
 
     def of_inner_products(self, products: NDArray) -> NDArray:
         raise NotImplementedError

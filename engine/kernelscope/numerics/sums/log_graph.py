@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse.linalg import LinearOperator
 
 from kernelscope.core.native import in_parallel, serial_blas, spans
 from kernelscope.numerics.sums.kernels import LOG2_E, Bell, Gaussian
-from kernelscope.numerics.sums.operator import as_points
 from kernelscope.numerics.sums.pair_loops import evaluate_in_place
 from kernelscope.numerics.sums.plan import Problem, padded, round_up
+from kernelscope.numerics.sums.points import CheckedOperator, as_points
 from kernelscope.numerics.sums.tiles import (
     ROW_MULTIPLE,
     TILE,
@@ -23,7 +22,7 @@ _UNIT_BELL = Bell(rate=1.0)  # 2^-t
 _FAR = 1e300  # a squared distance whose weight is zero
 
 
-class LogAffinity(LinearOperator):
+class LogAffinity(CheckedOperator):
     """D^-1/2 W D^-1/2 with a zero diagonal in W, by a direct sum that works in logarithms.
 
     Each entry is exp(-|x_i - x_j|^2 / (2 width^2) - log d_i / 2 - log d_j / 2), so neither
@@ -81,6 +80,8 @@ class LogAffinity(LinearOperator):
         return tile
 
     def _matmat(self, vectors: NDArray) -> NDArray:
+        if np.iscomplexobj(vectors):
+            return self._matmat(vectors.real) + 1j * self._matmat(vectors.imag)
         weights = padded(np.asarray(vectors, np.float64), ROW_MULTIPLE)
         with serial_blas():
             sums = tile_sums(self._without_diagonal, len(weights), weights, symmetric=True)

@@ -4,22 +4,23 @@ import copy
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse.linalg import LinearOperator
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import LARGEST_VALUE, as_real
 from kernelscope.core.checks import check_choice, check_integer, check_number
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError, Notice, duration
 from kernelscope.numerics.sums.chooser import Usage, candidates, first_prepared
 from kernelscope.numerics.sums.graph import KernelSystem
-from kernelscope.numerics.sums.kernels import LARGEST_VALUE, DotKernel, Kernel, RadialKernel
+from kernelscope.numerics.sums.kernels import DotKernel, Kernel, RadialKernel
 from kernelscope.numerics.sums.methods.direct import LoopSum
 from kernelscope.numerics.sums.names import METHODS, TIGHTEST_TOLERANCE
 from kernelscope.numerics.sums.plan import Plan, Problem
+from kernelscope.numerics.sums.points import CheckedOperator, as_points, as_targets
 from kernelscope.numerics.sums.tiles import TileSum
 
 _LOOSEST_TOLERANCE = 0.5
@@ -28,42 +29,7 @@ _SECONDS_WORTH_ANNOUNCING = 15.0
 _TOLERANCES_KEPT = 16  # operators that `at_tolerance` remembers
 
 
-def as_points(points: ArrayLike, name: str = "points") -> NDArray[np.float64]:
-    """A finite (count, dimensions) array; a plain list of numbers is 1-D points."""
-    try:
-        array = np.asarray(points)
-        casting: Literal["unsafe", "same_kind"] = "unsafe" if array.dtype == object else "same_kind"
-        array = array.astype(np.float64, order="C", casting=casting)
-    except (TypeError, ValueError) as error:
-        raise InputError("bad-points", f"The {name} must be an array of real numbers.") from error
-    if array.ndim == 1:
-        array = array[:, None]
-    if array.ndim != 2 or array.size == 0:
-        raise InputError(
-            "bad-points", f"The {name} must have shape (count, dimensions), not {array.shape}."
-        )
-    if not -LARGEST_VALUE <= array.min() <= array.max() <= LARGEST_VALUE:
-        bad_rows = np.flatnonzero(~(np.abs(array) <= LARGEST_VALUE).all(1))
-        raise InputError(
-            "bad-points",
-            f"The {name} hold NaN, infinity or values past 1e100 in {len(bad_rows)} of "
-            f"{len(array)} rows, first in row {bad_rows[0]}. Remove or fill those rows.",
-        )
-    return array
-
-
-def _as_targets(targets: ArrayLike, sources: NDArray) -> NDArray[np.float64]:
-    array = as_points(targets, "targets")
-    if array.shape[1] != sources.shape[1]:
-        raise InputError(
-            "bad-points",
-            f"The targets have {array.shape[1]} dimensions and the points {sources.shape[1]}. "
-            "Give both the same columns.",
-        )
-    return array
-
-
-class KernelOperator(LinearOperator):
+class KernelOperator(CheckedOperator):
     """The matrix W[i, j] = kernel(targets[i], points[j]), multiplied without being formed.
 
     For every method but "nystrom", each entry of `op @ q` is within
@@ -136,7 +102,7 @@ class KernelOperator(LinearOperator):
                 f"The kernel must be one of Kernelscope's, such as Gaussian(1.0), not {kernel!r}.",
             )
         sources = as_points(points)
-        targets = sources if targets is None else _as_targets(targets, sources)
+        targets = sources if targets is None else as_targets(targets, sources)
         super().__init__(np.float64, (len(targets), len(sources)))
         self.kernel = kernel
         self._requested_method = check_choice("method", method, METHODS)
@@ -206,7 +172,7 @@ class KernelOperator(LinearOperator):
 
     def with_targets(self, targets: ArrayLike) -> Self:
         """The same sources summed at other targets, without preparing the sources again."""
-        problem = replace(self._problem, targets=_as_targets(targets, self.points))
+        problem = replace(self._problem, targets=as_targets(targets, self.points))
         return self._sibling(problem, self._requested_method, self.tolerance)
 
     def _sibling(
@@ -353,9 +319,18 @@ class KernelOperator(LinearOperator):
             The operator D^-1/2 W D^-1/2, where D holds the degrees.
         """
         check_number("regularisation", regularisation, low=0.0, high=LARGEST_VALUE)
-        weights = np.ones(self.shape[1]) if masses is None else np.asarray(masses, float)
-        if weights.shape != self.shape[1:] or not (weights > 0).all():
-            raise InputError("bad-weights", "masses must be one positive number for each point.")
+        weights = (
+            np.ones(self.shape[1])
+            if masses is None
+            else as_real("masses", masses, code="bad-weights")
+        )
+        if (
+            weights.shape != self.shape[1:]
+            or not ((weights > 0) & (weights <= LARGEST_VALUE)).all()
+        ):
+            raise InputError(
+                "bad-weights", "masses must be one positive number for each point, up to 1e100."
+            )
         if masses is None and not regularisation:
             degrees = self.degrees
         else:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError
 from kernelscope.data.image import Image, as_image, default_channel_names
 from kernelscope.data.objects import Example
@@ -104,7 +105,8 @@ class ObjectModel:
         InputError
             If a mask does not fit its image, the channels differ, or no object is outlined.
         """
-        if isinstance(masks, np.ndarray) and masks.ndim == 2:
+        are_lists = isinstance(images, Iterable) and isinstance(masks, Iterable)
+        if not are_lists or (isinstance(masks, np.ndarray) and masks.ndim in (0, 2)):
             raise InputError("bad-examples", "Give lists, as in fit([image], [mask]).")
         images = list(images)
         masks = list(masks)
@@ -112,7 +114,7 @@ class ObjectModel:
             text = f"There are {len(images)} images and {len(masks)} masks. Give one for each."
             raise InputError("bad-examples", text)
         examples = [
-            _example(image, np.asarray(mask), name=f"image {number}")
+            _example(image, as_array(f"Mask {number}", mask), name=f"image {number}")
             for number, (image, mask) in enumerate(zip(images, masks, strict=True), start=1)
         ]
         return self.fit_examples(examples)
@@ -216,7 +218,7 @@ def _held(source: Image | Volume | ImageSource | ArrayLike, has_depth: bool) -> 
         return source
     if isinstance(source, ImageSource):
         return source.read_volume() if has_depth else source.read()
-    shape = np.shape(source)
+    shape = as_array("The image", source).shape
     is_plane = len(shape) < 3 or shape[2:] in _COLOUR_PLANES  # its mask may be in colours, too
     return as_volume(source) if has_depth and not is_plane else as_image(source)
 
@@ -236,7 +238,8 @@ def _example(
             "Give a mask of its image's size."
         )
         raise InputError("mask-size", text)
-    if mask.dtype.kind not in "buif" or not ((mask >= 0) & (np.floor(mask) == mask)).all():
+    is_finite = mask.dtype.kind in "buif" and np.isfinite(mask).all()
+    if not is_finite or not ((mask >= 0) & (np.floor(mask) == mask)).all():
         text = f"The mask of {name} must hold 0 for the background, and whole numbers for objects."
         raise InputError("bad-mask", text)
     ids, numbers = np.unique(mask, return_inverse=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelscope.core.arrays import as_array
 from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.axes import DEPTH, TIME, UNNAMED
 from kernelscope.data.image import Image, as_image
@@ -134,7 +135,7 @@ def _held(image: Image | Volume | ImageSource | ArrayLike, spacing: Any) -> Imag
         return image
     if isinstance(image, ImageSource):
         return _first_of(image)
-    pixels = np.asarray(image)
+    pixels = as_array("The image", image)
     has_three_sides = (
         not isinstance(spacing, str) and hasattr(spacing, "__len__") and len(spacing) > 2
     )
