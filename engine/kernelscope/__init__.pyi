@@ -45,6 +45,7 @@ from .prediction.estimator import FewLabelClassifier as FewLabelClassifier
 from .prediction.ranking import rank as rank
 from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation
+from .workflows.locate_training import read_boxes as read_boxes
 from .workflows.locate_training import train_detector as train_detector
 from .workflows.objects import find_objects as find_objects
 from .workflows.segment import segment as segment

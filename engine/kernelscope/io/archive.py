@@ -1,6 +1,8 @@
 """Saved models: .npz with JSON metadata and a format version, and never a pickle."""
 
 import json
+import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.tables.settings import MAX_CELLS
@@ -20,6 +23,7 @@ _MOST_BYTES = 8 * MAX_CELLS
 _DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
     *(ArithmeticError, zipfile.BadZipFile, zlib.error),
+    *(tokenize.TokenError, SyntaxError, SystemError),  # numpy's, for a header or text
 )
 
 
@@ -49,6 +53,7 @@ class Format(NamedTuple):
                 if (size := _unpacked(stored)) > _MOST_BYTES:
                     text = f"{path.name} unpacks to {size:,} bytes; the limit is {_MOST_BYTES:,}."
                     raise InputError("too-large", f"{text} {self.advice}")
+                _check_lengths(stored.zip)
                 metadata = json.loads(str(stored["metadata"])) if "metadata" in stored else {}
                 if (found := str(metadata.get("format"))) != _PREFIX + self.kind:
                     if found.startswith(_PREFIX):
@@ -69,10 +74,24 @@ def _unpacked(stored: Any) -> int:
     return sum(member.file_size for member in stored.zip.infolist())
 
 
+def _check_lengths(archive: zipfile.ZipFile) -> None:
+    """numpy sets aside as much memory as a header asks for, before it reads."""
+    for member in archive.infolist():
+        if not member.filename.endswith(".npy"):
+            continue
+        with archive.open(member) as file:
+            is_first_version = npy.read_magic(file) == (1, 0)
+            header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+            shape, _, dtype = header(file)
+        if math.prod(shape) * dtype.itemsize > member.file_size:
+            raise ValueError(f"{member.filename} is shorter than it says")
+
+
 def stored_kind(path: Path) -> str | None:
     """What one of our archives says that it is."""
     with suppress(*_DAMAGE), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         if stored.zip.getinfo("metadata.npy").file_size < 50_000_000:
+            _check_lengths(stored.zip)
             return str(json.loads(str(stored["metadata"]))["format"]).removeprefix(_PREFIX)
     return None
 

@@ -6,16 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from kernelscope.core.notices import InputError
-from kernelscope.io.annotations.box_files import box_files_below, is_part_of_export
-from kernelscope.io.annotations.box_formats import (
-    CLASS_LIST,
-    COCO_FOUND,
-    VOC_FOUND,
-    csv_delimiter,
-    decode_text,
+from kernelscope.io.annotations.box_files import (
+    FOUND_COMMENT,
+    box_files_below,
+    exported_archive_comment,
+    is_part_of_export,
 )
+from kernelscope.io.annotations.box_formats import VOC_FOUND, csv_delimiter
+from kernelscope.io.annotations.coco import COCO_FOUND
 from kernelscope.io.annotations.manifest import read_manifest
 from kernelscope.io.annotations.mask_names import is_mask_file
+from kernelscope.io.annotations.yolo import CLASS_LIST
 from kernelscope.io.archive import stored_kind
 from kernelscope.io.images.instruments.signatures import format_of
 from kernelscope.io.images.parts import is_companion, is_image_folder, zarr_folder
@@ -26,6 +27,7 @@ from kernelscope.io.paths import (
     has_image_name,
     images_in,
 )
+from kernelscope.io.text import decode_text
 
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP|BM....\0\0|....ftyp|....jP  ",
@@ -52,6 +54,8 @@ def kind_of(path: Path) -> str:
     if suffix == PROJECT_SUFFIX:
         return "project"
     if is_part_of_export(path):
+        return "boxes"
+    if suffix == ".zip" and exported_archive_comment(path) is not None:
         return "boxes"
     if suffix not in IMAGE_SUFFIXES and is_mask_file(path):
         return "masks"
@@ -80,6 +84,8 @@ def are_detections(path: Path) -> bool:
     match path.suffix.lower():
         case ".json":
             return f'"{COCO_FOUND}"' in start
+        case ".zip":
+            return exported_archive_comment(path) == FOUND_COMMENT
         case ".xml":
             return f">{VOC_FOUND}<" in start
     return csv_delimiter(start) is not None

@@ -1,12 +1,14 @@
-"""Training a detector from Python, by the steps that ``kernelscope train`` runs."""
+"""Reading boxes and training a detector from Python, as ``kernelscope train`` does."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelscope.core.notices import InputError
+from kernelscope.data.boxes import Box
 from kernelscope.io.annotations.examples import read_examples
 from kernelscope.localisation.detector import Detector
 from kernelscope.localisation.settings import TrainSettings
@@ -98,16 +100,84 @@ def train_detector(
     >>> sorted(each["class"] for each in found)
     ['cross', 'cross', 'ring', 'ring']
     """
-    folders: list[Any] = [*folder] if isinstance(folder, list | tuple) else [folder]
-    folders += more_folders
-    if not folders or not all(isinstance(each, str | os.PathLike) for each in folders):
-        raise InputError("bad-examples", "Give the path of a folder of images with boxes.")
+    folders = _as_paths(folder, *more_folders)
     spec = locate.TrainSpec(
         label=label,
         all_classes=label is None,
         training=TrainSettings(features=features, scale=scale, turns=turns, seed=seed),
         reading=ImageReading().with_values({"page": page, "channels": channels}),
     )
-    examples, notices = read_examples(*map(Path, folders), ignored_endings=OUTPUT_ENDINGS)
+    examples, notices = read_examples(*folders, ignored_endings=OUTPUT_ENDINGS)
     trained = Evaluator()(locate.detector_from(locate.annotations_of(examples), spec))
     return replace(trained.detector, notices=(*notices, *trained.notices))
+
+
+def read_boxes(
+    *folders: _Folder | Sequence[_Folder], boxes: _Folder | Sequence[_Folder] = ()
+) -> dict[Path, list[dict[str, Any]]]:
+    """Read the boxes of the annotated images in folders, as training would.
+
+    Parameters
+    ----------
+    *folders : str or path-like
+        Images with their boxes as PASCAL VOC, COCO, YOLO or labelme files, or the root of such a
+        data set.
+    boxes : str, path-like or a sequence of them, optional
+        Files or folders to read in place of those around the images. Boxes that a detector found
+        are read only from these.
+
+    Returns
+    -------
+    dict
+        For the path of each annotated image, a list of dicts. Each has a `class`, and a `box` as
+        [x0, y0, x1, y1] along the pixel edges of the upright image. A crowd or a difficult
+        object also has `difficult`, which is True. An image that holds no object has an empty list.
+
+    Raises
+    ------
+    InputError
+        If a path is missing, or no image has a box.
+
+    Warns
+    -----
+    UserWarning
+        If boxes are left out, clipped or scaled.
+
+    See Also
+    --------
+    train_detector
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import PIL.Image
+    >>> import kernelscope as ks
+    >>> Path("pets").mkdir()
+    >>> PIL.Image.new("RGB", (200, 100)).save("pets/one.png")
+    >>> _ = Path("pets/classes.txt").write_text("cat")
+    >>> _ = Path("pets/one.txt").write_text("0 0.25 0.5 0.2 0.4")
+    >>> ks.read_boxes("pets")[Path("pets/one.png")]
+    [{'class': 'cat', 'box': [30.0, 30.0, 70.0, 70.0]}]
+    """
+    sources = [] if boxes in ((), []) else _as_paths(boxes)
+    examples, notices = read_examples(
+        *_as_paths(*folders), sources=sources, ignored_endings=OUTPUT_ENDINGS
+    )
+    for notice in notices:
+        if notice.level != "info":
+            warnings.warn(notice.text, stacklevel=2)
+    return {path: list(map(_as_dict, example.boxes)) for path, example in examples.items()}
+
+
+def _as_dict(box: Box) -> dict[str, Any]:
+    item = {"class": box.label, "box": list(box[:4])}
+    return item | {"difficult": True} if box.difficult else item
+
+
+def _as_paths(*given: Any) -> list[Path]:
+    paths = [
+        path for each in given for path in (each if isinstance(each, list | tuple) else [each])
+    ]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("bad-examples", "Give the path of a folder of images with boxes.")
+    return list(map(Path, paths))

@@ -93,7 +93,7 @@ def draw_strokes(image: Image, strokes: tuple[Stroke, ...]) -> NDArray:
 
 @step("strokes")
 def read_strokes(image: Image, source: Source) -> NDArray:
-    from kernelscope.io.images.reading import read_strokes
+    from kernelscope.io.images.strokes import read_strokes
     from kernelscope.segmentation.classes.marks import checked_strokes
 
     return checked_strokes(read_strokes(source.path), image, name=source.path.name)

@@ -1,8 +1,10 @@
 import csv
 import json
+import ntpath
 import shutil
 import zipfile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +16,7 @@ import kernelscope as ks
 from kernelscope.core.notices import Notice
 from kernelscope.data.boxes import Box
 from kernelscope.io.annotations.examples import find_examples, read_examples
+from kernelscope.io.exports import boxes as box_exports
 from kernelscope.io.exports.boxes import Detections
 from kernelscope.io.kinds import are_detections, holds_only_boxes, kind_of
 from kernelscope.workflows.locate import Annotation, Detected, LocatePlan, annotations_of
@@ -68,12 +71,41 @@ def assert_same(read, written, tolerance):
 def test_found_boxes_read_back_when_they_are_named(tmp_path, kind, seed):
     boxes = random_boxes(np.random.default_rng(seed), tmp_path / "in")
     name, tolerance = FOUND[kind]
+    name += ".zip" if seed % 2 and "." not in name else ""
     path = export_found(kind, tmp_path / name, boxes)
     examples, notices = find_examples(list(boxes), [path])
     assert are_detections(path) and codes(notices) == ["found-boxes"]
     assert set(examples) == {image for image in boxes if boxes[image] or kind != "csv"}
     for image, example in examples.items():
         assert_same(example.boxes, boxes[image], tolerance)
+        assert find_examples([image], [path])[0][image].boxes == example.boxes
+
+
+@pytest.mark.parametrize("kind", FOUND)
+@pytest.mark.parametrize("exported", [["train/1.png"], ["train/1.png", "val/1.png"]])
+def test_an_export_gives_nothing_to_a_namesake_in_another_folder(tmp_path, kind, exported):
+    boxes = {image: [Box(1, 2, 9, 9, "no")] for image in images(tmp_path, *exported)}
+    path = export_found(kind, tmp_path / FOUND[kind][0], boxes)
+    (other,) = images(tmp_path, "test/1.png")
+    save(other, np.ones(SIZE[::-1], np.uint8))
+    examples, notices = find_examples([other], [path])
+    assert not examples and codes(notices) == ["other-folder"]
+
+
+@pytest.mark.parametrize("kind", FOUND)
+def test_an_export_may_be_moved_with_its_images(tmp_path, kind):
+    a, b = images(tmp_path / "old", "x/1.png", "y/1.png")
+    export_found(kind, tmp_path / "old" / FOUND[kind][0], {a: [], b: [Box(1, 2, 9, 9, "no")]})
+    new = (tmp_path / "old").rename(tmp_path / "new")
+    examples, _ = find_examples(sorted(new.glob("*/1.png")), [new / FOUND[kind][0]])
+    assert [path for path, each in examples.items() if each.boxes] == [new / "y/1.png"]
+
+
+def test_a_coco_export_may_span_drives(monkeypatch):
+    monkeypatch.setattr(box_exports, "os", SimpleNamespace(path=ntpath))
+    monkeypatch.setattr(box_exports, "Path", PureWindowsPath)
+    paths = [PureWindowsPath("C:/cells/1.png"), PureWindowsPath("D:/cells/1.png")]
+    assert box_exports.relative_names(paths) == ["C/cells/1.png", "D/cells/1.png"]
 
 
 @pytest.mark.parametrize("kind", DRAWN)
@@ -86,6 +118,7 @@ def test_drawn_boxes_read_back_with_the_classes_that_are_complete(tmp_path, kind
         for image, boxes in random_boxes(random, tmp_path / "in").items()
     }
     name, tolerance = DRAWN[kind]
+    name += ".zip" if seed % 2 and "." not in name else ""
     EXPORTS[kind].run(tmp_path / name, LocatePlan(annotations=list(drawn.items())), Evaluator())
     examples, notices = find_examples(list(drawn), [tmp_path / name])
     assert not notices and not are_detections(tmp_path / name) and set(examples) == set(drawn)
@@ -147,7 +180,7 @@ def test_what_is_dropped_is_told_apart(tmp_path):
 
 
 def test_a_spreadsheet_may_save_the_csv_again(tmp_path):
-    (a,) = images(tmp_path, "a.png")
+    (a,) = images(tmp_path / "in", "a.png")
     text = "Seen\r\n\r\nClass;image;score;x0;y0;x1;y1\r\nchât;in\\a.png;0,7;1,5;2;9;9\r\n;;;\r\n"
     (tmp_path / "f.csv").write_bytes(text.encode("cp1252"))
     assert find_examples([a], [tmp_path / "f.csv"])[0][a].boxes == [Box(1.5, 2, 9, 9, "chât")]

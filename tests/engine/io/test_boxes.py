@@ -103,3 +103,163 @@ def test_boxes_drawn_before_the_exif_rotation_are_turned(tmp_path, orientation):
     (example,) = read_examples(tmp_path)[0].values()
     y, x = np.nonzero(example.read().pixels[..., 0] > 128)
     assert example.boxes[0][:4] == (x.min(), y.min(), x.max() + 1, y.max() + 1)
+
+
+def coco(names, *annotations):
+    """Each annotation is for the image at its own place, unless it says otherwise."""
+    return json.dumps(
+        {
+            "images": [{"id": place, "file_name": name} for place, name in enumerate(names)],
+            "annotations": [
+                {"image_id": place, "category_id": 1} | each
+                for place, each in enumerate(annotations)
+            ],
+        }
+    )
+
+
+def corners(boxes):
+    return [each["box"] for each in boxes]
+
+
+DAYS = ["day1/a.png", "day2/a.png"]
+FIRST, SECOND = {"bbox": [1, 1, 5, 5]}, {"bbox": [2, 2, 5, 5]}
+
+
+@pytest.mark.parametrize(
+    ("files", "parent"),
+    [
+        ({"boxes.json": coco(DAYS, FIRST, SECOND)}, "images"),
+        ({"boxes.json": coco(DAYS, FIRST, SECOND)}, "."),
+        ({"boxes.json": coco([f"D:/old/{name}" for name in DAYS], FIRST, SECOND)}, "images"),
+        (
+            {
+                "annotations/instances_day1.json": coco(["a.png"], FIRST),
+                "annotations/instances_day2.json": coco(["a.png"], SECOND),
+            },
+            "images",
+        ),
+        (
+            {
+                "labels/day1/a.xml": voc("a.png", (60, 40), [(1, 1, 6, 6)]),
+                "labels/day2/a.xml": voc("a.png", (60, 40), [(2, 2, 7, 7)]),
+            },
+            "images",
+        ),
+    ],
+)
+def test_images_of_one_name_get_their_own_boxes(tmp_path, files, parent):
+    day1, day2 = (data_set(tmp_path, files, f"{parent}/{day}") for day in ("day1", "day2"))
+    expected = {day1 / "a.png": [[1, 1, 6, 6]], day2 / "a.png": [[2, 2, 7, 7]]}
+    for folders in ([tmp_path], [day1], [day2], [day2, day1]):
+        for named in ([], [tmp_path / name for name in files]):
+            for path, boxes in ks.read_boxes(*folders, boxes=named).items():
+                assert corners(boxes) == expected[path]
+    assert ks.read_boxes(tmp_path).keys() == expected.keys()
+
+
+@pytest.mark.parametrize("names", [["day1/a.png"], ["C:/day1/a.png", "C:/day3/a.png"]])
+def test_a_contradicting_folder_never_matches(tmp_path, names):
+    day2 = data_set(tmp_path, {"day2/boxes.json": coco(names, FIRST)}, "day2")
+    with pytest.raises(ks.InputError, match=r"day1/a\.png"):
+        ks.read_boxes(day2)
+
+
+def test_captions_are_passed_over(tmp_path):
+    captions = json.loads(coco(["a.png"])) | {"annotations": [{"image_id": 0, "caption": "A cat"}]}
+    files = {
+        "annotations/a_text.json": json.dumps(captions),
+        "annotations/instances_default.json": coco(["a.png"], FIRST),
+    }
+    examples, notices = read_examples(data_set(tmp_path, files, "images/default"))
+    assert [box[:4] for each in examples.values() for box in each.boxes] == [(1, 1, 6, 6)]
+    assert codes(notices) == ["not-annotated"]
+
+
+def labelme(*shapes):
+    return json.dumps({"shapes": [{"label": "sofa"} | shape for shape in shapes]})
+
+
+TURNED = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+CENTRED = "0 0.5 0.5 0.5 0.5"
+# Rows 2 and 3 of the columns 1 and 2, as pycocotools would compress [42, 2, 38, 2, 2316].
+COMPRESSED = "Z12V10VW2"
+
+
+@pytest.mark.parametrize(
+    ("files", "box"),
+    [
+        ({"c.json": {"bbox": [20, 15, 20, 10], "attributes": {"rotation": 90}}}, [25, 10, 35, 30]),
+        (
+            {"c.json": {"bbox": [20, 10, 20, 20], "attributes": {"rotation": -45}}},
+            [15.858, 5.858, 44.142, 34.142],
+        ),
+        ({"c.json": {"bbox": [], "segmentation": [[1, 2, 9, 2, 9, 7]]}}, [1, 2, 9, 7]),
+        ({"c.json": {"segmentation": {"size": [40, 60], "counts": [42, 2, 38, 2]}}}, [1, 2, 3, 4]),
+        ({"c.json": {"segmentation": {"size": [40, 60], "counts": COMPRESSED}}}, [1, 2, 3, 4]),
+        (
+            {
+                "a.xml": voc("", (60, 40), [(20, 15, 40, 25)]).replace(
+                    "<bndbox>", f"{TURNED}<bndbox>"
+                )
+            },
+            [25, 10, 35, 30],
+        ),
+        (
+            {"a.txt": f"{CENTRED} 0.4 0.4 0.6 0.6", "data.yaml": "kpt_shape: [2, 2]"},
+            [15, 10, 45, 30],
+        ),
+        ({"a.txt": f"{CENTRED} 0.4 0.4 2 0.6 0.6 1"}, [15, 10, 45, 30]),
+        ({"a.txt": f"{CENTRED} 0.4 0.4 1 0 0 0"}, [15, 10, 45, 30]),
+        ({"a.txt": f"{CENTRED} 0.4 0.4 1"}, [15, 10, 45, 30]),
+        ({"a.txt": "0 0 0 0.5 0 1 0 1 1 0 1"}, [0, 0, 60, 40]),
+        ({"a.txt": "0 0.5 0.5 1.2 0.5 1.2 0.75"}, [30, 20, 60, 30]),
+        (
+            {
+                "a.json": labelme(
+                    {"points": [[1, 2], [5, 5]], "group_id": 0},
+                    {"points": [[20, 20], [30, 35]], "group_id": 0},
+                    {"points": [[0, 0], [50, 9]], "shape_type": "line"},
+                    {"points": [[0, 0]], "shape_type": "point", "group_id": 0},
+                    {"points": [[0, 0], [50, 9]], "label": "__ignore__"},
+                )
+            },
+            [1, 2, 30, 35],
+        ),
+    ],
+)
+def test_other_shapes_give_their_bounds(tmp_path, files, box):
+    if "c.json" in files:
+        files = {"c.json": coco(["a.png"], files["c.json"])}
+    (example,) = read_examples(data_set(tmp_path, files))[0].values()
+    assert [list(each[:4]) for each in example.boxes] == [box]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("c.json", coco(["a.png", "b.png"], FIRST, {"bbox": []}), "annotation 2, of b.png"),
+        ("c.json", coco(["a.png"], FIRST, SECOND), "annotation 2: its image 1"),
+        ("a.xml", voc("", (60, 40), [(1, 1, 6, 6), (1, "x", 6, 6)]), "object 2"),
+        ("a.json", labelme({"points": []}, {"points": [[1, 1], [6, 6]]}), "shape 1"),
+        ("a.txt", f"{CENTRED}\n0 0.5", "line 2"),
+    ],
+)
+def test_one_bad_entry_is_named_and_costs_no_other(tmp_path, name, text, said):
+    with pytest.warns(UserWarning, match=said):
+        boxes = ks.read_boxes(data_set(tmp_path, {name: text}))
+    assert {path.name: len(each) for path, each in boxes.items()} == {"a.png": 1}
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        {"._obj.names": "junk", "obj.names": "no"},
+        {"classes.txt": "old", "a.yaml": "names: [old]", "data.yaml": "names: [no]"},
+        {"x/classes.txt": "old", "data.yaml": "names: {0: no}"},
+    ],
+)
+def test_the_list_of_classes_and_names_from_a_mac(tmp_path, lists):
+    folder = data_set(tmp_path, lists | {"x/e\u0301.txt": CENTRED}, "x")
+    (folder / "a.png").rename(folder / "\u00e9.png")
+    assert list(ks.read_boxes(folder).values()) == [[{"class": "no", "box": [15, 10, 45, 30]}]]

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,9 @@ def strict_json(path):
 @example(np.zeros((3, 4), np.int32))
 @example(np.pad(HOLED, ((0, 0), (70_000, 0))))  # past the 16 bits of a polygon ROI
 def test_outlines_are_read_back_as_the_same_labels(folder, labels):
-    for write, name in ((write_rois, "a.zip"), (write_geojson, "a.geojson")):
+    write_coco = partial(write_coco_outlines, image_name="a.png")
+    writers = {"a.zip": write_rois, "a.geojson": write_geojson, "a.coco.json": write_coco}
+    for name, write in writers.items():
         write(folder / name, labels)
         mask = read_mask(folder / name, labels.shape)
         np.testing.assert_array_equal(mask.labels, labels)

@@ -2,97 +2,149 @@
 
 import functools
 import os
+import tempfile
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from kernelscope.core import progress
-from kernelscope.core.notices import InputError, Notice
-from kernelscope.io.annotations.box_formats import (
-    CLASS_LIST,
-    CSV_COLUMNS,
-    Entry,
-    read_entries,
-    yolo_names,
-)
+from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.io.annotations.box_entries import Entry
+from kernelscope.io.annotations.box_formats import CSV_COLUMNS, LARGEST_FILE, read_entries
+from kernelscope.io.annotations.box_matching import BOX_FOLDERS, box_folders, subset_of
 from kernelscope.io.annotations.manifest import MANIFEST, Listed, read_manifest
+from kernelscope.io.annotations.mask_names import folded
+from kernelscope.io.annotations.yolo import CLASS_LIST, LIST_SUFFIXES, Legend, legend_near
 from kernelscope.io.paths import IMAGE_FOLDERS, IMAGE_SUFFIXES, unreadable
 
+FOUND_COMMENT = b"Kernelscope detections"  # of an archive that we export
+
 _SUFFIXES = (".xml", ".json", ".txt")  # where an image has several, the first wins
-_BOX_FOLDERS = ("labels", "Annotations", "annotations")
+_BAD_ARCHIVE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class _Reader:
     """Reads a folder's list of classes once for all of its files."""
 
-    def __init__(self) -> None:
-        self._names_near = functools.cache(yolo_names)
+    def __init__(self, notices: list[Notice]) -> None:
+        self._notices = notices
+        self._legend_near = functools.cache(legend_near)
 
     def read(self, file: Path, *, required: bool) -> list[Entry]:
         """Unless `required`, a file that is about something else gives nothing."""
         suffix = file.suffix.lower()
         if suffix == ".zip":
-            text = f"{file.name} is an archive. Unpack it, and name the folder that it gives."
-            raise InputError("bad-boxes", text)
-        folder = file.absolute().parent
-        entries = read_entries(file, self._names_near(folder) if suffix == ".txt" else {})
-        if entries is None and required:
-            text = f"{file.name} holds no boxes as PASCAL VOC, COCO, YOLO or labelme writes them."
-            if suffix == ".csv":
-                text = f"{file.name} lacks one of the columns {', '.join(CSV_COLUMNS)}."
-                raise InputError("bad-boxes", f"{text} Name a file of found objects.")
-            raise InputError("bad-boxes", f"{text} Export them in one of those formats.")
-        return [_as_listed(entry) for entry in entries or []]
+            return self._read_archive(file)
+        legend = self._legend_near(file.absolute().parent) if suffix == ".txt" else Legend()
+        content = read_entries(file, legend)
+        if content is None:
+            if required:
+                raise _holds_no_boxes(file)
+            return []
+        entries = content.usable
+        if content.faults:
+            text = f"Left out of {file.name}: {listed(content.faults)}. The rest is used."
+            if lost := len(content.entries) - len(entries):
+                text += f" That leaves {counted(lost, 'image')} without an annotation."
+            self._note(Notice("error" if lost else "warning", "bad-entries", text))
+        return [_as_listed(entry) for entry in entries]
 
-    def read_all(
-        self, files: Iterable[Path], notices: list[Notice], *, required: bool
-    ) -> list[Entry]:
+    def read_all(self, files: Iterable[Path], *, required: bool) -> list[Entry]:
         entries = []
         for file in files:
             progress.checkpoint()
             try:
                 entries += self.read(file, required=required)
             except InputError as error:
-                if error.notice not in notices:
-                    notices.append(error.notice)
+                self._note(error.notice)
         return entries
+
+    def _note(self, notice: Notice) -> None:
+        if notice not in self._notices:
+            self._notices.append(notice)
+
+    def _read_archive(self, file: Path) -> list[Entry]:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "in", "archive")  # lists are looked for two folders up
+            _unpack(file, folder)
+            entries = self.read_all(box_files_below(folder), required=False)
+        if not entries:
+            raise _holds_no_boxes(file)
+        return [each._replace(source=file / each.source.relative_to(folder)) for each in entries]
+
+
+def _holds_no_boxes(file: Path) -> InputError:
+    if file.suffix.lower() == ".csv":
+        text = f"{file.name} lacks one of the columns {', '.join(CSV_COLUMNS)}."
+        return InputError("bad-boxes", f"{text} Name a file of found objects.")
+    text = f"{file.name} holds no boxes as PASCAL VOC, COCO, YOLO or labelme writes them."
+    return InputError("bad-boxes", f"{text} Export them in one of those formats.")
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    """Its boxes and lists of classes. zipfile keeps every member within the folder."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = [
+                member
+                for member in archive.infolist()
+                if PurePosixPath(member.filename).suffix.lower() in (*_SUFFIXES, *LIST_SUFFIXES)
+            ]
+            if sum(member.file_size for member in members) > LARGEST_FILE:
+                raise ValueError(f"it unpacks to over {LARGEST_FILE // 10**9} GB")
+            for member in members:
+                progress.checkpoint()
+                archive.extract(member, folder)
+    except _BAD_ARCHIVE as error:
+        text = f"{file.name} cannot be unpacked ({error}). Copy or export it again."
+        raise InputError("bad-boxes", text) from error
+
+
+def exported_archive_comment(file: Path) -> bytes | None:
+    """None unless it is a zipped YOLO or VOC export of ours."""
+    with suppress(*_BAD_ARCHIVE), zipfile.ZipFile(file) as archive:
+        if MANIFEST in archive.namelist():
+            return archive.comment
+    return None
 
 
 def _listing_of(file: Path) -> Listed | None:
     """In its folder's manifest, or in that of a folder above, out of which it has been moved."""
     own_folder, *above = file.absolute().parents[:3]
-    if listed := read_manifest(own_folder).get(file.name):
-        return listed
+    if listing := read_manifest(own_folder).get(file.name):
+        return listing
     for folder in above:
         with suppress(InputError):
-            listed = read_manifest(folder).get(file.name)
-            if listed and not os.path.exists(folder / file.name):
-                return listed
+            listing = read_manifest(folder).get(file.name)
+            if listing and not os.path.exists(folder / file.name):
+                return listing
     return None
 
 
 def _as_listed(entry: Entry) -> Entry:
     """With what our export noted about its file."""
-    listed = _listing_of(entry.source) if entry.own_file else None
-    if listed is None:
+    listing = _listing_of(entry.source) if entry.own_file else None
+    if listing is None:
         return entry
-    entry = entry._replace(image=listed.image)
+    entry = entry._replace(image=listing.image)
     try:
-        if not listed.is_unchanged(entry.source.read_bytes()):
+        if not listing.is_unchanged(entry.source.read_bytes()):
             return entry
     except OSError as error:
         raise unreadable(entry.source, error) from error
-    complete = None if listed.complete is None else frozenset(listed.complete)
-    return entry._replace(found=listed.found, complete=complete)
+    complete = None if listing.complete is None else frozenset(listing.complete)
+    return entry._replace(found=listing.found, complete=complete)
 
 
-def read_box_file(file: Path) -> list[Entry]:
-    return _Reader().read(file, required=True)
+def read_box_file(file: Path, notices: list[Notice] | None = None) -> list[Entry]:
+    return _Reader([] if notices is None else notices).read(file, required=True)
 
 
 def named_entries(sources: Iterable[Path], notices: list[Notice]) -> list[Entry]:
     """Of files, and of the files in and below folders. Found boxes count too."""
-    reader = _Reader()
+    reader = _Reader(notices)
     entries = []
     sources = list(dict.fromkeys(sources))
     for source in sources:
@@ -101,9 +153,9 @@ def named_entries(sources: Iterable[Path], notices: list[Notice]) -> list[Entry]
             continue
         if stands_for_folder or source.is_dir():
             files = box_files_below(source.parent if stands_for_folder else source)
-            entries += reader.read_all(files, notices, required=False)
+            entries += reader.read_all(files, required=False)
         else:
-            entries += reader.read_all([source], notices, required=True)
+            entries += reader.read_all([source], required=True)
     return entries
 
 
@@ -112,7 +164,10 @@ def entries_around(
 ) -> list[Entry]:
     """Drawn boxes alone: a detector's guesses are not annotations just for lying there."""
     files = _box_files(folder, stems, whole=whole)
-    entries = _Reader().read_all(files, notices, required=False)
+    entries = _Reader(notices).read_all(files, required=False)
+    for file in _files_above(folder):
+        if file not in files:
+            entries += _entries_from_above(file, folder, notices)
     return [entry for entry in entries if not entry.found]
 
 
@@ -141,26 +196,53 @@ def _rank(file: Path) -> int:
     return _SUFFIXES.index(file.suffix.lower())
 
 
-def _box_folders(folder: Path) -> list[Path]:
-    found = [folder, *(folder / name for name in _BOX_FOLDERS)]
-    if folder.name in IMAGE_FOLDERS:
-        found += [folder.parent, *(folder.parent / name for name in _BOX_FOLDERS)]
-    elif folder.parent.name in IMAGE_FOLDERS:  # images/train beside labels/train
-        found += [folder.parent.parent / name / folder.name for name in _BOX_FOLDERS]
-    return [each for each in found if os.path.isdir(each)]
+def _files_above(folder: Path) -> list[Path]:
+    """JSON files of a data set in which this folder of images may be one of several."""
+    subset = folder.parent if folder.name in IMAGE_FOLDERS else folder  # as in train/images
+    root = subset.parent.parent if subset.parent.name in IMAGE_FOLDERS else subset.parent
+    places = [root, *(root / name for name in BOX_FOLDERS)]
+    files = dict.fromkeys(file for place in places for file in sorted(place.glob("*.json")))
+
+    def is_for_another(file: Path) -> bool:
+        name = subset_of(file)
+        if any(os.path.exists(file.with_suffix(suffix)) for suffix in (".jpg", ".png")):
+            return True  # labelme's, of an image that lies there
+        return name != subset.name and os.path.isdir(subset.parent / name)
+
+    return [file for file in files if _may_hold_boxes(file) and not is_for_another(file)]
+
+
+def _entries_from_above(file: Path, folder: Path, notices: list[Notice]) -> list[Entry]:
+    """Those that are about this folder. A file that has none is no concern of the user's."""
+    subset = folder.parent if folder.name in IMAGE_FOLDERS else folder
+    is_named_for_it = subset_of(file) == subset.name
+    is_in_data_set = subset.parent.name in IMAGE_FOLDERS
+
+    def is_about_folder(entry: Entry) -> bool:
+        *folders, name = PureWindowsPath(entry.image).parts or [""]
+        if is_named_for_it or folded(subset.name) in map(folded, folders[-2:]):
+            return True
+        return is_in_data_set and not folders and os.path.isfile(folder / name)
+
+    own_notices: list[Notice] = []
+    entries = _Reader(own_notices).read_all([file], required=False)
+    entries = [entry for entry in entries if not entry.own_file and is_about_folder(entry)]
+    if entries or is_named_for_it or is_in_data_set:
+        notices += [notice for notice in own_notices if notice not in notices]
+    return entries
 
 
 def _box_files(folder: Path, stems: set[str], *, whole: bool) -> list[Path]:
     """The files that may annotate the images with these stems; if `whole`, any image."""
     files: list[Path] = []
     with suppress(OSError):
-        files = [file for each in _box_folders(folder) for file in sorted(each.iterdir())]
-        files += sorted(folder.parent.glob(f"annotations/instances_{folder.name}.json"))
-    image_stems = {file.stem.casefold() for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
+        places = filter(os.path.isdir, box_folders(folder))
+        files = [file for place in places for file in sorted(place.iterdir())]
+    image_stems = {folded(file.stem) for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
 
     def wanted(file: Path) -> bool:
         suffix = file.suffix.lower()
-        stem = file.stem.casefold()
+        stem = folded(file.stem)
         if not _may_hold_boxes(file):
             return False
         if stem in stems:

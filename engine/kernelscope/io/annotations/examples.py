@@ -1,20 +1,22 @@
 """Finding the boxes that belong to images, wherever the usual layouts keep them."""
 
 import functools
-import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted, listed
 from kernelscope.data.boxes import Box, Example
+from kernelscope.io.annotations.box_entries import NORMALISED, Entry
 from kernelscope.io.annotations.box_files import entries_around, named_entries
-from kernelscope.io.annotations.box_formats import NORMALISED, Entry
+from kernelscope.io.annotations.box_matching import match
+from kernelscope.io.annotations.mask_names import folded
 from kernelscope.io.images.decoded import FLIPPED_LEFT_RIGHT, FLIPPED_UP_DOWN, TRANSPOSED
 from kernelscope.io.images.reading import read_image, upright_size
-from kernelscope.io.paths import images_in
+from kernelscope.io.paths import IMAGE_FOLDERS, images_in, natural_order
 
 _ASPECT_TOLERANCE = 0.02  # a stated size within this of the image's shape is a resized copy
 _UNREPORTED_CLIP = 0.05  # pixels; clipping by less is put down to rounding
@@ -48,12 +50,12 @@ def find_examples(
     examples: dict[Path, Example] = {}
     notices: list[Notice] = []
     for folder, members in groups.items():
-        stems = {image.stem.casefold() for image in members}
+        stems = {folded(image.stem) for image in members}
         if sources:
             entries = named_entries(sources, notices)
         else:
             entries = entries_around(folder, stems, notices, whole=whole)
-        matched = _match(entries, members, notices, report_missing=whole or bool(sources))
+        matched = match(entries, members, notices, report_missing=whole or bool(sources))
         adjustments: _Adjustments = defaultdict(list)
         for image in members:
             if image not in matched:
@@ -80,7 +82,7 @@ def read_examples(
     for folder in (*folders, *sources):
         if not folder.exists():
             raise InputError("missing", f"{folder} does not exist. Check its name.")
-    images = [image for folder in folders for image in images_in(folder, ignored_endings)]
+    images = [image for folder in folders for image in _images_of(folder, ignored_endings)]
     whole = all(folder.is_dir() for folder in folders)
     examples, notices = find_examples(images, sources, whole=whole)
     if not any(example.boxes for example in examples.values()):
@@ -93,81 +95,32 @@ def read_examples(
             names = listed([source.name for source in sources])
             text = f"No image in {folders[-1]} has boxes in {names}."
         raise InputError("no-boxes", " ".join([text, *(notice.text for notice in notices[:3])]))
+    used = list(dict.fromkeys(image.parent for image in examples))
+    if len(used) > len(folders):
+        text = f"Images of several subfolders are used: {listed(list(map(str, used)))}."
+        notices.append(Notice("info", "subfolders", text))
     if unannotated := [image.name for image in images if image not in examples]:
         text = f"Not used, having no annotation: {listed(unannotated)}."
         notices.append(Notice("info", "not-annotated", text))
     return examples, notices
 
 
-def _match(
-    entries: Iterable[Entry], images: Sequence[Path], notices: list[Notice], *, report_missing: bool
-) -> dict[Path, Entry]:
-    """The entry for each image that has one.
-
-    A stem shared with the annotation's file counts for more than the name written inside it,
-    since files are often renamed without their content being changed.
-    """
-    by_name: dict[str, list[Path]] = defaultdict(list)
-    for image in images:
-        for name in {image.name, image.stem}:
-            by_name[name.casefold()].append(image)
-    claims: list[tuple[Path, Entry]] = []
-    missing = []
-    for entry in entries:
-        if claimed := _find_image(entry, by_name):
-            claims.append((claimed, entry))
-        else:
-            name = PureWindowsPath(entry.image).name or entry.source.stem
-            missing.append(f"{name} (in {entry.source.name})")
-
-    def strength(claim: tuple[Path, Entry]) -> tuple[bool, bool, int]:
-        image, entry = claim
-        shares_stem = entry.source.stem.casefold() == image.stem.casefold()
-        # The name in the file tells apart images of one name in different folders.
-        shared = _shared_ending(image, entry.image)
-        return not entry.found, shares_stem, shared if shared > 1 else 0
-
-    matched: dict[Path, Entry] = {}
-    repeated = []
-    for image, entry in sorted(claims, key=strength, reverse=True):
-        if image in matched:
-            repeated.append(f"{image.name} (from {matched[image].source.name})")
-        else:
-            matched[image] = entry
-    if missing and report_missing:
-        text = f"Boxes were left out because their image is missing: {listed(missing)}."
-        notices.append(Notice("warning", "missing-image", text))
-    if repeated:
-        text = f"Annotated more than once, so one annotation is used: {listed(repeated)}."
-        notices.append(Notice("info", "annotated-twice", text))
-    return matched
-
-
-def _shared_ending(image: Path, stated: str) -> int:
-    """How many parts at the end of the two paths are the same."""
-    own_parts = reversed(Path(os.path.abspath(image)).parts)
-    pairs = zip(own_parts, reversed(PureWindowsPath(stated).parts), strict=False)
-    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
-
-
-def _find_image(entry: Entry, by_name: dict[str, list[Path]]) -> Path | None:
-    stated = PureWindowsPath(entry.image)  # it splits at either kind of slash
-
-    def likeness(image: Path) -> tuple[int, bool, bool, int]:
-        shared = _shared_ending(image, entry.image)
-        same_folder_name = image.parent.name == stated.parent.name
-        beside_annotation = image.parent == entry.source.parent
-        # Of 1.png and a/1.png, the bare name means the first.
-        depth = len(Path(os.path.abspath(image)).parts)
-        return shared, same_folder_name, beside_annotation, -depth
-
-    names = [stated.name, stated.stem]
-    if entry.own_file:
-        names.insert(0, entry.source.stem)
-    for name in names:
-        if candidates := by_name.get(name.casefold()):
-            return max(candidates, key=likeness)
-    return None
+def _images_of(folder: Path, ignored_endings: tuple[str, ...]) -> list[Path]:
+    """A data set's root has its images in a folder for each subset, perhaps below `images`."""
+    try:
+        return images_in(folder, ignored_endings)
+    except InputError as error:
+        if error.notice.code != "no-images":
+            raise
+        holders = [folder / name for name in IMAGE_FOLDERS if (folder / name).is_dir()]
+        images: list[Path] = []
+        for subset in sorted((holders or [folder])[0].iterdir(), key=natural_order):
+            if subset.is_dir() and not subset.name.startswith("."):
+                with suppress(InputError):
+                    images += images_in(subset, ignored_endings)
+        if not images:
+            raise
+        return images
 
 
 def _example(image: Path, entry: Entry, adjustments: _Adjustments) -> Example:

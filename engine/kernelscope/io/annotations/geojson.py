@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from kernelscope.core import progress
 from kernelscope.core.notices import InputError, Notice, counted
-from kernelscope.io.annotations.box_formats import decode_text
 from kernelscope.io.annotations.polygons import Drawing, Outline, encloses
+from kernelscope.io.text import decode_text
 
 _LARGEST_FILE = 1_000_000_000
 _WITHOUT_AREA = ("Point", "MultiPoint", "LineString", "MultiLineString")
@@ -23,12 +23,16 @@ _SCAFFOLDING = ("tile", "tmaCore", "tma_core", "root", "PathTileObject", "TMACor
 _FEWEST_ENCLOSED_ANNOTATIONS = 2  # an annotation around just one may be a cell with its nucleus
 
 
-def read_geojson(path: Path) -> Drawing:
+def geojson_drawing(content: Any, path: Path) -> Drawing:
+    try:
+        features = list(_features(content))
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(path, str(error)) from error
     drawing = Drawing()
     outlines = []
     is_detection = []
     nuclei = 0
-    for number, feature in enumerate(_load(path), 1):
+    for number, feature in enumerate(features, 1):
         progress.checkpoint()
         name = ""
         try:
@@ -61,18 +65,22 @@ def read_geojson(path: Path) -> Drawing:
     return drawing
 
 
-def _load(path: Path) -> list[Any]:
+def load_outlines(path: Path) -> Any:
+    """The content of a JSON file."""
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError(f"it is larger than {_LARGEST_FILE // 10**9} GB")
-        content = json.loads(decode_text(path.read_bytes()), object_hook=_compact)
-        return list(_features(content))
+        return json.loads(decode_text(path.read_bytes()), object_hook=_compact)
     except json.JSONDecodeError as error:
         cause = f"broken JSON in line {error.lineno}: {error.msg}"
     except (OSError, ValueError, RecursionError) as error:
         cause = str(error)
+    raise _unreadable(path, cause)
+
+
+def _unreadable(path: Path, cause: str) -> InputError:
     text = f"The outlines in {path.name} cannot be read ({cause}). Export them again as GeoJSON."
-    raise InputError("bad-mask", text)
+    return InputError("bad-mask", text)
 
 
 def _compact(item: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from kernelscope.io.images.decoded import Decoded
 from kernelscope.io.images.reading import decode
 from kernelscope.io.paths import first_bytes
 
+_EXPORTED = (".objects.tif", ".objects.ome.zarr", ".labels.tif", ".labels.ome.zarr", ".labels.png")
 _WHITES = (255, 65535)
 _WAY_OUT = "Save the labels as a PNG or TIFF, with one whole number for each object."
 
@@ -64,13 +65,15 @@ def as_mask(
     if values.dtype.kind == "f" and (np.isinf(values).any() or (values != np.rint(values)).any()):
         text = f"{name} holds fractions, such as probabilities, not the ids of objects. {_WAY_OUT}"
         raise InputError("not-labels", text)
-    is_exact = is_session or name.endswith((".objects.tif", ".objects.ome.zarr"))
+    is_exact = is_session or name.endswith(_EXPORTED)
     if not is_exact:
         refuse_photo(name, values)
     if is_coloured:
         values = _from_colours(name, values, notices)
     elif not is_exact:
         values = _from_ids(name, values, notices)
+    elif ".labels." in name:  # Segment's regions or classes, which may not be meant as objects
+        notices += _doubts(name, values)
     if int(values.max()) > LARGEST_ID:
         values = _renumbered(values)
         text = f"The ids in {name} exceed {LARGEST_ID:,}, so its objects are numbered from 1."
@@ -177,7 +180,13 @@ def _from_ids(name: str, ids: NDArray, notices: list[Notice]) -> NDArray:
         text = f"{name} has no 0, so {background}, which lines its border, is the background."
         notices.append(Notice("warning", "mask-background", text))
         return _split(name, (ids != background).view(np.uint8), notices)
-    if lowest > 0:
+    notices += _doubts(name, ids)
+    return ids
+
+
+def _doubts(name: str, ids: NDArray) -> list[Notice]:
+    notices = []
+    if ids.all():
         text = f"{name} has no background, so every pixel is in an object. Set the background to 0."
         notices.append(Notice("warning", "mask-background", text))
     if _repeats_values(ids):
@@ -186,7 +195,7 @@ def _from_ids(name: str, ids: NDArray, notices: list[Notice]) -> NDArray:
             "as one object. Give each object its own value, or save one class as a binary mask."
         )
         notices.append(Notice("warning", "mask-classes", text))
-    return ids
+    return notices
 
 
 def _split(name: str, binary: NDArray, notices: list[Notice]) -> NDArray:

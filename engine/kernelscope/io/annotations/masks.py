@@ -17,7 +17,14 @@ def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: in
     Raises `InputError` if the file is no mask, or was made for an image of another size.
     """
     # These load SciPy and numba, which pairing files does not need.
-    from kernelscope.io.annotations import geojson, imagej_rois, label_images, polygons
+    from kernelscope.io.annotations import (
+        coco,
+        coco_outlines,
+        geojson,
+        imagej_rois,
+        label_images,
+        polygons,
+    )
 
     start = b"" if path.is_dir() else first_bytes(path)
     size = shape[0], shape[1]
@@ -26,7 +33,12 @@ def read_mask(path: Path, shape: tuple[int, ...], image_name: str = "", page: in
     if start.startswith(imagej_rois.STARTS) or suffix in (".zip", ".roi"):
         mask = polygons.to_mask(imagej_rois.read_rois(path), path.name, size, image_name)
     elif suffix in (".geojson", ".json"):
-        mask = polygons.to_mask(geojson.read_geojson(path), path.name, size, image_name)
+        content = geojson.load_outlines(path)
+        if coco.is_coco(content):
+            drawing = coco_outlines.coco_drawing(content, path.name, size, image_name)
+        else:
+            drawing = geojson.geojson_drawing(content, path)
+        mask = polygons.to_mask(drawing, path.name, size, image_name)
     else:
         mask = label_images.read_label_image(path, size, image_name, page)
     if not mask.labels.any():

@@ -10,13 +10,8 @@ from xml.etree import ElementTree
 
 from kernelscope.core.notices import InputError
 from kernelscope.data.boxes import Box
-from kernelscope.io.annotations.box_formats import (
-    CLASS_LIST,
-    VOC_DRAWN,
-    VOC_FOUND,
-    read_entries,
-    yolo_names,
-)
+from kernelscope.io.annotations.box_files import FOUND_COMMENT, exported_archive_comment
+from kernelscope.io.annotations.box_formats import VOC_DRAWN, VOC_FOUND, read_entries
 from kernelscope.io.annotations.manifest import (
     MANIFEST,
     Listed,
@@ -25,6 +20,7 @@ from kernelscope.io.annotations.manifest import (
     manifest_bytes,
     read_manifest,
 )
+from kernelscope.io.annotations.yolo import CLASS_LIST, DATA_YAML, Legend, legend_near
 from kernelscope.io.exports.boxes import Boxed, relative_names
 from kernelscope.io.paths import output_stems, unreadable
 from kernelscope.io.writing import replacing
@@ -33,8 +29,6 @@ Format = Literal["yolo", "voc"]
 FORMATS: tuple[Format, ...] = ("yolo", "voc")
 
 _SUFFIXES = {"yolo": ".txt", "voc": ".xml"}
-_DATA_YAML = "data.yaml"
-_FOUND_COMMENT = b"Kernelscope detections"  # of an archive
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -74,13 +68,13 @@ def write_box_folder(
 def refuse_overwriting(path: Path, format: Format, images: Sequence[Path]) -> None:
     """Raise `InputError` if more would be lost than found boxes that nobody has edited."""
     if is_archive(path):
-        if path.exists() and not _is_archive_of_found_boxes(path):
+        if path.exists() and exported_archive_comment(path) != FOUND_COMMENT:
             raise _in_the_way(path, "would be overwritten")
         return
     for subfolder, names in _layout(images, format).items():
         folder = path / subfolder
         manifest = read_manifest(folder)
-        lists = [CLASS_LIST, _DATA_YAML] if format == "yolo" else []
+        lists = [CLASS_LIST, DATA_YAML] if format == "yolo" else []
         for name in (*names, *lists):
             if os.path.lexists(folder / name) and not _is_replaceable(folder / name, manifest):
                 raise _in_the_way(folder / name, "would be overwritten")
@@ -90,14 +84,6 @@ def refuse_overwriting(path: Path, format: Format, images: Sequence[Path]) -> No
 
 def is_archive(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and not path.is_dir()
-
-
-def _is_archive_of_found_boxes(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.comment == _FOUND_COMMENT
-    except (OSError, zipfile.BadZipFile):
-        return False
 
 
 def _in_the_way(file: Path, fate: str) -> InputError:
@@ -121,10 +107,10 @@ def _other_yolo_file(folder: Path, manifest: Manifest) -> Path | None:
         return None
     for file in sorted(folder.glob("*.txt")):
         try:
-            entries = read_entries(file, class_names={}) or []
+            content = read_entries(file, Legend())
         except InputError:
             continue
-        if any(entry.boxes for entry in entries):
+        if content and any(entry.boxes for entry in content.entries):
             return file
     return None
 
@@ -157,7 +143,7 @@ def _numbered(folder: Path, replaced: Iterable[str], classes: Sequence[str]) -> 
         return classes
     if {file.name for file in folder.glob("*.txt")} <= {CLASS_LIST, *replaced}:
         return classes
-    earlier = list(yolo_names(folder).values())
+    earlier = list(legend_near(folder).names.values())
     return [*earlier, *(name for name in classes if _one_line(name) not in earlier)]
 
 
@@ -190,7 +176,7 @@ def _write_files(folder: Path, files: dict[str, _File]) -> None:
 
 def _write_archive(path: Path, folders: dict[Path, dict[str, _File]], *, found: bool) -> None:
     with replacing(path) as target, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.comment = _FOUND_COMMENT if found else b""
+        archive.comment = FOUND_COMMENT if found else b""
         for folder, files in folders.items():
             manifest = manifest_bytes({name: file.listed for name, file in files.items()})
             archive.writestr((folder / MANIFEST).as_posix(), manifest)
@@ -211,7 +197,7 @@ def _class_lists(classes: Sequence[str], images: Iterable[Boxed]) -> dict[str, b
     data = {"train": folders, "val": list(folders), "nc": len(names), "names": names}
     return {
         CLASS_LIST: "".join(f"{name}\n" for name in names).encode(errors="replace"),
-        _DATA_YAML: yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode(),
+        DATA_YAML: yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode(),
     }
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from kernelscope.core.notices import Notice
 from kernelscope.data.boxes import Box
-from kernelscope.io.annotations.box_formats import COCO_COMPLETE, COCO_FOUND
+from kernelscope.io.annotations.coco import COCO_COMPLETE, COCO_FOUND, COCO_PATH
 from kernelscope.io.paths import natural_order
 from kernelscope.io.writing import replacing, write_csv
 
@@ -115,6 +115,7 @@ def write_coco(path: Path, images: Sequence[Boxed], classes: Sequence[str], *, f
     for image_id, (image, name) in enumerate(zip(images, names, strict=True), 1):
         width, height = image.size
         record = {"id": image_id, "file_name": name, "width": width, "height": height}
+        record[COCO_PATH] = Path(os.path.abspath(image.path)).as_posix()
         if image.complete is not None:
             record[COCO_COMPLETE] = sorted(image.complete)
         if image.page:

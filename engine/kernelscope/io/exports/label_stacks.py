@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +64,7 @@ def open_label_stack(
     """The file appears once the block is left. A name that ends in .zarr gives an OME-Zarr."""
     scale = _Scale(axes, spacing_in_micrometres(spacing), time_step)
     is_zarr = path.suffix == ".zarr"
+    path = Path(os.path.realpath(path))  # a link is written through, not replaced
     if is_zarr and path.exists() and not (path / ".zgroup").exists():
         text = f"{path} exists, and is not a Zarr store of ours to replace. Choose another name."
         raise InputError("unwritable", text)

@@ -16,8 +16,6 @@ from kernelscope.io.images.decoded import TRANSPOSED
 from kernelscope.io.images.opening import open_image, reader_of
 from kernelscope.io.images.photos import PhotoReader
 
-_MOST_STROKE_COLOURS = 16  # besides the background
-
 
 def read_image(
     path: str | os.PathLike[str],
@@ -107,7 +105,10 @@ def read_labels(path: str | os.PathLike[str]) -> NDArray[np.int32]:
     [[0, 1], [2, 2]]
     """
     path = Path(path)
-    decoded = decode(path, page=1)
+    return label_ids(path, decode(path, page=1))
+
+
+def label_ids(path: Path, decoded: Decoded) -> NDArray[np.int32]:
     if decoded.indices is not None:
         return decoded.indices.astype(np.int32)
     ids = decoded.pixels[..., 0]
@@ -117,27 +118,10 @@ def read_labels(path: str | os.PathLike[str]) -> NDArray[np.int32]:
             f"{path.name} holds colours or fractions, not label ids. "
             "Save it as a palette or grey image of whole numbers.",
         )
+    if max(-float(ids.min()), float(ids.max())) > np.iinfo(np.int32).max:
+        text = f"The ids in {path.name} do not fit in 32 bits. Number its objects from 1."
+        raise InputError("not-labels", text)
     return ids.astype(np.int32)
-
-
-def read_strokes(path: Path) -> NDArray[np.int32]:
-    """As `read_labels`, but strokes painted in a few colours are numbered from 1 by colour."""
-    try:
-        return read_labels(path)
-    except InputError as error:
-        if error.notice.code != "not-labels":
-            raise
-        decoded = decode(path, page=1)
-        if not decoded.is_colour:
-            raise
-        # One number for each colour, with 16 bits to a channel; 0 is the background.
-        codes = decoded.pixels[..., :3].astype(np.int64) @ (1 << 32, 1 << 16, 1)
-        if decoded.alpha is not None:  # with transparency, black is a colour like any other
-            codes = np.where(decoded.alpha > 0, codes + 1, 0)
-        colours = np.union1d(codes, 0)
-        if len(colours) - 1 > _MOST_STROKE_COLOURS:
-            raise
-        return np.searchsorted(colours, codes).astype(np.int32)
 
 
 def decode(path: Path, page: int) -> Decoded:

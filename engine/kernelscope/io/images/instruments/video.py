@@ -26,6 +26,7 @@ class VideoReader(PlaneAdapter):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _FFMPEG_QUIET)
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # we name the cause
         self._rewind()
         is_decoded, first = self._capture.read()
         if not is_decoded:
