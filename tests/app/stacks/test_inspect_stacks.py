@@ -6,7 +6,7 @@ import numpy as np
 from instrument_files import write_zarr
 
 from kernelscope.data import image
-from kernelscope_app.cli import inspect
+from kernelscope_app.cli.commands import inspect
 from kernelscope_app.cli.main import main
 
 
