@@ -1,7 +1,9 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import codes, discs, halves, quadrants
@@ -11,6 +13,7 @@ import kernelscope as ks
 from kernelscope.data.image import as_image
 from kernelscope.data.strokes import AreaStroke, load_stroke, rasterise
 from kernelscope.segmentation.classes import spreading
+from kernelscope.segmentation.classes.marks import Marks
 from kernelscope.segmentation.pipeline import find_superpixels
 
 FORMATS = Path(__file__).parents[2] / "formats"
@@ -131,3 +134,20 @@ def test_strokes_as_data():
 def test_version_1_opens(kind):
     result = ks.segment(PIXELS[::-1], classes=ks.load_classes(FORMATS / f"classes-{kind}-v1.npz"))
     assert (result.labels == IDS[TRUTH[::-1]]).mean() > 0.98
+
+
+def test_marks_counted_by_runs_match_a_count_of_every_pixel():
+    random = np.random.default_rng(0)
+    image = as_image(random.integers(256, size=(400, 400, 3), dtype=np.uint8))
+    strokes = (
+        random.choice(np.array([0, 2, 7], np.uint16), size=(40, 40)).repeat(10, 0).repeat(10, 1)
+    )
+    owners = np.arange(1, 65).reshape(8, 8).repeat(50, 0).repeat(50, 1)
+    marks = Marks.of(image, strokes)
+    counts = np.array([[(strokes[owners == k] == c).sum() for c in (7, 2)] for k in range(1, 65)])
+    shares = marks.shares(SimpleNamespace(ids=owners, areas=np.full(64, 2500)), [7, 2])
+    np.testing.assert_allclose(shares, counts / counts.sum(1, keepdims=True))
+    assert marks.painted_ids == [2, 7]
+    # Saved classes hold this digest, so its bytes never change.
+    parts = np.flatnonzero(strokes), strokes[strokes > 0], image.pixels[strokes > 0]
+    assert marks.digest(image) == xxhash.xxh3_64_hexdigest(b"".join(map(np.ndarray.tobytes, parts)))

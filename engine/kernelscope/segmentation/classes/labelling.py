@@ -15,7 +15,7 @@ from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.image import Image
 from kernelscope.metric_learning.factor import SubspaceFactor
 from kernelscope.segmentation.classes import spreading
-from kernelscope.segmentation.classes.marks import Marks, indices_of, with_classes
+from kernelscope.segmentation.classes.marks import Marks, indices_of, run_starts, with_classes
 from kernelscope.segmentation.classes.model import (
     ClassStyle,
     PaintedClasses,
@@ -210,11 +210,14 @@ def _dotted_classes(superpixels: Superpixels, strokes: NDArray, marks: Marks) ->
     """The classes that are painted as separate dots, hardly wider than a superpixel."""
     _, spots, statistics, _ = cv2.connectedComponentsWithStats((strokes > 0).view(np.uint8))
     extents = statistics[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1)
-    spot_of_mark = spots.ravel()[marks.pixels]
+    spot_of_mark = spots.take(marks.pixels)
+    starts = run_starts(spot_of_mark, marks.ids)
+    spot_of_run = spot_of_mark[starts]
+    class_of_run = marks.ids[starts]
     superpixel_side = (strokes.size / len(superpixels.areas)) ** 0.5
     dotted = []
     for class_id in marks.painted_ids:
-        own_extents = extents[np.unique(spot_of_mark[marks.ids == class_id])]
+        own_extents = extents[np.unique(spot_of_run[class_of_run == class_id])]
         if len(own_extents) >= 2 and np.median(own_extents) < 2 * superpixel_side:
             dotted.append(class_id)
     return dotted

@@ -1,7 +1,9 @@
 """Strokes as the pixels that they mark, and the classes that they name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -16,6 +18,7 @@ from kernelscope.segmentation.settings import MAX_CLASSES
 # A class claims a superpixel by covering this share of it, or of the class's best-covered one.
 _CLAIM_OF_AREA = 0.03
 _CLAIM_OF_BEST = 0.2
+_HASHED_AT_ONCE = 100_000  # pixels
 
 
 def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> NDArray[np.uint16]:
@@ -34,8 +37,21 @@ def checked_strokes(strokes: Any, image: Image, name: str = "The strokes") -> ND
     return array.astype(np.uint16, copy=False)
 
 
-class Marks(NamedTuple):
-    """The painted pixels of one image, but for those that are left out."""
+def run_starts(*columns: NDArray) -> NDArray[np.intp]:
+    """Where each run begins, in which none of these equally long columns changes its value."""
+    is_start = np.zeros(len(columns[0]), bool)
+    is_start[:1] = True
+    for column in columns:
+        is_start[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The painted pixels of one image, but for those that are left out.
+
+    A fill marks millions, so they are counted by their runs.
+    """
 
     pixels: NDArray[np.intp]  # flat indices
     ids: NDArray[np.uint16]  # the class of each
@@ -43,27 +59,33 @@ class Marks(NamedTuple):
     @classmethod
     def of(cls, image: Image, strokes: NDArray[np.uint16] | None) -> "Marks":
         flat = np.empty(0, np.uint16) if strokes is None else strokes.ravel()
-        pixels = np.flatnonzero(flat)
+        pixels = np.flatnonzero(flat > 0)
         if image.valid is not None:
             pixels = pixels[image.valid.ravel()[pixels]]
         return cls(pixels, ids=flat[pixels])
 
-    @property
+    @cached_property
     def painted_ids(self) -> list[int]:
-        return np.flatnonzero(np.bincount(self.ids)).tolist()
+        return np.unique(self.ids[run_starts(self.ids)]).tolist()
 
     def digest(self, image: Image) -> str:
         """Tells these strokes on this image from any others."""
-        values = image.pixels[np.divmod(self.pixels, image.width)]
-        parts = (self.pixels.astype(np.int64), self.ids, values)
-        return xxhash.xxh3_64_hexdigest(b"".join(part.tobytes() for part in parts))
+        hashed = xxhash.xxh3_64()
+        hashed.update(self.pixels.astype(np.int64, copy=False).data)
+        hashed.update(self.ids.data)
+        values = np.ascontiguousarray(image.pixels).reshape(image.height * image.width, -1)
+        for start in range(0, len(self.pixels), _HASHED_AT_ONCE):
+            hashed.update(values.take(self.pixels[start : start + _HASHED_AT_ONCE], axis=0).data)
+        return hashed.hexdigest()
 
     def shares(self, superpixels: Superpixels, order: Sequence[int]) -> NDArray:
         """(superpixels, classes). A stroke that only grazes a superpixel does not claim it."""
         areas = superpixels.areas
-        owners = superpixels.ids.ravel()[self.pixels].astype(np.intp) - 1
-        cells = owners * len(order) + indices_of(self.ids, order)
-        counts = np.bincount(cells, minlength=len(areas) * len(order)).reshape(-1, len(order))
+        owners = superpixels.ids.take(self.pixels)
+        starts = run_starts(owners, self.ids)
+        lengths = np.diff(starts, append=len(owners))
+        counts = np.zeros((len(areas), len(order)), np.intp)
+        np.add.at(counts, (owners[starts] - 1, indices_of(self.ids[starts], order)), lengths)
         enough = np.minimum(_CLAIM_OF_AREA * areas[:, None], _CLAIM_OF_BEST * counts.max(0))
         counts = np.where(counts >= enough, counts, 0)
         return counts / np.maximum(counts.sum(1, keepdims=True), 1)

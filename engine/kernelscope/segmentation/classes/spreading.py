@@ -182,7 +182,7 @@ def _kernel_sums(targets: NDArray, sources: NDArray, weights: NDArray | None = N
 
 def balanced_sample(classes: NDArray, most: int = _MOST_EXAMPLES) -> NDArray:
     """The indices of evenly spaced members of each class, which share `most` equally."""
-    groups = [np.flatnonzero(classes == each) for each in np.unique(classes)]
+    groups = [np.flatnonzero(classes == each) for each in np.flatnonzero(np.bincount(classes))]
     most_each = max(1, most // len(groups))
     return np.concatenate([group[:: math.ceil(len(group) / most_each)] for group in groups])
 
