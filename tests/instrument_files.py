@@ -32,7 +32,10 @@ def write_zarr(path, values, axes, *, scale=None, names=(), chunks=None, zarr_fo
     datasets = []
     for level, step in enumerate((1, 2)):
         reduced = values[..., ::step, ::step]
-        group.create_array(str(level), data=reduced, chunks=chunks or reduced.shape)
+        array = group.create_array(
+            str(level), shape=reduced.shape, dtype=reduced.dtype, chunks=chunks or reduced.shape
+        )
+        array[...] = reduced
         steps = [*scale[:-2], scale[-2] * step, scale[-1] * step]
         transform = {"type": "scale", "scale": steps}
         datasets.append({"path": str(level), "coordinateTransformations": [transform]})

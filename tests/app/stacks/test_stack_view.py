@@ -33,7 +33,7 @@ def grey_at(user, x, y):
 
 def write_store(path, pixels):
     group = zarr.open_group(path, mode="w", zarr_format=2)
-    group.create_array("0", data=pixels, chunks=(512, 512))
+    group.create_array("0", shape=pixels.shape, dtype=pixels.dtype, chunks=(512, 512))[...] = pixels
     axes = [{"name": name, "type": "space"} for name in "yx"]
     group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [{"path": "0"}]}]
     return path

@@ -30,7 +30,7 @@ def test_a_tiff_has_imagejs_axes_and_calibration(tmp_path, frames):
     with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
         assert tiff.series[0].axes == "TZYX"
         assert np.array_equal(tiff.asarray(), frames)
-        assert tiff.pages[0].resolution == (1 / 250, 1 / 500)
+        assert tiff.pages[0].resolution == pytest.approx((1 / 250, 1 / 500))
         stated = tiff.imagej_metadata
         assert (stated["spacing"], stated["unit"], stated["finterval"]) == (2000, "nm", 30)
 
