@@ -119,7 +119,7 @@ def read_boxes(
 
     Parameters
     ----------
-    *folders : str or path-like
+    folders : str or path-like
         Images with their boxes as PASCAL VOC, COCO, YOLO or labelme files, or the root of such a
         data set.
     boxes : str, path-like or a sequence of them, optional

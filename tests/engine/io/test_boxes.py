@@ -263,3 +263,8 @@ def test_the_list_of_classes_and_names_from_a_mac(tmp_path, lists):
     folder = data_set(tmp_path, lists | {"x/e\u0301.txt": CENTRED}, "x")
     (folder / "a.png").rename(folder / "\u00e9.png")
     assert list(ks.read_boxes(folder).values()) == [[{"class": "no", "box": [15, 10, 45, 30]}]]
+
+
+def test_a_damaged_data_yaml_is_named(tmp_path):
+    with pytest.warns(UserWarning, match=r"data\.yaml is damaged"):
+        ks.read_boxes(data_set(tmp_path, {"a.txt": CENTRED, "data.yaml": "names:\n\t0: cat"}))

@@ -12,6 +12,7 @@ from kernelscope.data.boxes import Box
 NORMALISED = (1.0, 1.0)  # an entry's size, where its coordinates are fractions of the image
 # What using a value of the wrong kind raises.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+_MOST_SHOWN = 4  # faults
 
 
 class Entry(NamedTuple):
@@ -41,6 +42,11 @@ class BoxFile:
         except MALFORMED as error:
             self.faults.append(f"{name}: {cause_of(error)}")
             self._faulty.add(id(of))
+
+    @property
+    def listed_faults(self) -> str:
+        more = len(self.faults) - _MOST_SHOWN
+        return "; ".join(self.faults[:_MOST_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
 
     @property
     def usable(self) -> list[Entry]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from kernelscope.core import progress
-from kernelscope.core.notices import InputError, Notice, counted, listed
+from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.io.annotations.box_entries import Entry
 from kernelscope.io.annotations.box_formats import CSV_COLUMNS, LARGEST_FILE, read_entries
 from kernelscope.io.annotations.box_matching import BOX_FOLDERS, box_folders, subset_of
@@ -43,9 +43,12 @@ class _Reader:
             if required:
                 raise _holds_no_boxes(file)
             return []
+        if legend.unreadable:
+            text = f"{legend.unreadable} is damaged, so its classes and key points are not used."
+            self._note(Notice("warning", "bad-class-list", text))
         entries = content.usable
         if content.faults:
-            text = f"Left out of {file.name}: {listed(content.faults)}. The rest is used."
+            text = f"{file.name} is used without its bad entries ({content.listed_faults})."
             if lost := len(content.entries) - len(entries):
                 text += f" That leaves {counted(lost, 'image')} without an annotation."
             self._note(Notice("error" if lost else "warning", "bad-entries", text))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from kernelscope.core.notices import InputError, listed
+from kernelscope.core.notices import InputError
 from kernelscope.data.boxes import Box
 from kernelscope.io.annotations.box_entries import (
     MALFORMED,
@@ -45,7 +45,7 @@ def read_entries(path: Path, legend: Legend) -> BoxFile | None:
         file = _read_by_format(path, legend)
         if file is None or file.usable or not file.faults:
             return file
-        cause = listed(file.faults, most=3)
+        cause = file.listed_faults
     except json.JSONDecodeError as error:
         cause = f"broken JSON in line {error.lineno}: {error.msg}"
     except SyntaxError as error:

@@ -1,5 +1,6 @@
 """Outlines from an ImageJ `.roi` file, or from a zip of them as the ROI Manager saves."""
 
+import logging
 import struct
 import zipfile
 import zlib
@@ -25,6 +26,9 @@ _POINTS_OF_STEP = {MOVE: 1, LINE: 1, QUADRATIC: 2, CUBIC: 3, CLOSE: 0}
 _POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LARGEST_CONTENT = 1_000_000_000  # bytes, unpacked
 _POINTS_PER_CURVE = 32
+
+# Without a handler, its remarks on a damaged ROI would be printed beside our own.
+logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 
 def read_rois(path: Path) -> Drawing:

@@ -23,6 +23,7 @@ CLASS_LIST = "classes.txt"
 DATA_YAML = "data.yaml"
 LIST_SUFFIXES = (".names", ".yaml", ".yml")
 
+_PLAIN_SUFFIXES = (".txt", ".names")
 _CLASS_NUMBER = re.compile(r"\d+(\.0*)?")
 _LARGEST_SHARE = 2  # a box may reach past the image; larger values are taken for pixels
 _VISIBLE = 2  # a key point's flag; 0 is not marked, and 1 is hidden
@@ -33,6 +34,7 @@ class Legend(NamedTuple):
 
     names: Mapping[int, str] = {}
     key_point_values: int = 0  # that follow each box
+    unreadable: Path | None = None  # a data.yaml that should have said more
 
 
 def read_yolo(path: Path, text: str, legend: Legend) -> BoxFile | None:
@@ -92,23 +94,35 @@ def legend_near(folder: Path) -> Legend:
     lists = [
         path
         for place in (folder, *folder.parents[:2])
-        for pattern in (CLASS_LIST, *(f"*{suffix}" for suffix in LIST_SUFFIXES))
-        for path in sorted(place.glob(pattern))
-        if not path.name.startswith(".")
+        for path in sorted(filter(_is_list, place.glob("*")), key=_plain_first)
     ]
     legends = []
+    unreadable = None
     for path in sorted(lists, key=lambda path: _rank(path, folder)):
-        with suppress(OSError, RecursionError, yaml.YAMLError, *MALFORMED):
+        try:
             text = decode_text(path.read_bytes())
-            if path.suffix in (".txt", ".names"):
+            if path.suffix.lower() in _PLAIN_SUFFIXES:
                 legends.append(Legend(_numbered(text.strip().splitlines())))
             else:
                 # This loader makes only text, so a class named "no" or "007" stays so.
                 legends.append(_from_yaml(yaml.load(text, Loader=yaml.BaseLoader)))
+        except (OSError, RecursionError, yaml.YAMLError, *MALFORMED):
+            if path.name.lower() == DATA_YAML and not legends:  # others may be about anything
+                unreadable = path
     return Legend(
         names=next((each.names for each in legends if each.names), {}),
-        key_point_values=next((n for _, n in legends if n), 0),
+        key_point_values=next(filter(None, (each.key_point_values for each in legends)), 0),
+        unreadable=unreadable,
     )
+
+
+def _is_list(path: Path) -> bool:
+    name = path.name.lower()
+    return not name.startswith(".") and (name == CLASS_LIST or name.endswith(LIST_SUFFIXES))
+
+
+def _plain_first(path: Path) -> tuple[int, str]:
+    return (".txt", *LIST_SUFFIXES).index(path.suffix.lower()), path.name
 
 
 def _rank(path: Path, folder: Path) -> int:
@@ -116,7 +130,7 @@ def _rank(path: Path, folder: Path) -> int:
     with suppress(InputError):
         if path.name in read_manifest(path.parent):
             return 0 if path.parent == folder else 3
-    return 1 if path.name == DATA_YAML else 2
+    return 1 if path.name.lower() == DATA_YAML else 2
 
 
 def _from_yaml(content: dict[str, Any]) -> Legend:

@@ -87,12 +87,13 @@ def _hardened(decoded: Decoded, is_marked: NDArray) -> tuple[NDArray, NDArray] |
     is_paint_shade = np.isin(shades, flat_shades) & (crest_share > 0.5)
     is_paint = np.zeros_like(is_marked)
     is_paint[is_marked] = is_paint_shade[which]
+    is_paint &= is_crest  # the edge of a light stroke passes through the grey of a dark one
 
     rim = is_marked & ~ndimage.binary_erosion(is_marked, border_value=1)
     strokes, count = ndimage.label(is_marked, _AROUND)
     shades_per_stroke = len(np.unique(strokes[is_marked] * np.int64(len(shades)) + which)) / count
     has_blends = (~is_paint_shade).sum() >= max(2, is_paint_shade.sum()) and shades_per_stroke >= 2
-    if not (has_blends and (rim & ~(is_paint & is_crest)).sum() > 0.4 * rim.sum() > 0):
+    if not (has_blends and (rim & ~is_paint).sum() > 0.4 * rim.sum() > 0):
         return None
 
     paints = _distinct_paints(pixels[is_paint], paper)

@@ -51,8 +51,10 @@ class VideoReader(PlaneAdapter):
 
     def _open(self) -> cv2.VideoCapture:
         # FFmpeg cannot take an absolute path for an address.
-        name = os.fsencode(self.path.absolute())
-        capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)  # type: ignore[call-overload]
+        text = str(self.path.absolute())
+        # A name that is not Unicode must go as bytes, which older releases of OpenCV refuse.
+        name = text if text.isprintable() else os.fsencode(text)
+        capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)  # type: ignore[arg-type]
         if not capture.isOpened():
             raise damaged(self.path, "no video is found in it")
         return capture
