@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 1.0
 _RESTART_SECONDS = 10.0  # Dask starts a dead worker again within this time, if it does so at all
+# These print tracebacks of the failures that are named here. Each has a level of its own.
+_LOGGERS = ("distributed", "distributed.client", "tornado.application")
 _GO_ON = "Start it again, and add --skip-done to go on."
 
 
@@ -113,7 +115,8 @@ def connected(address: str, folder: Path | None) -> Iterator[Cluster]:
     except ImportError as error:
         text = "A cluster needs Dask. In the project's folder, run: pip install '.[cluster]'"
         raise InputError("no-dask", text) from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in _LOGGERS:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -78,11 +78,18 @@ def images_in(path: Path, ignored_endings: tuple[str, ...] = ()) -> list[Path]:
     except OSError as error:
         raise unreadable(path, error) from error
     if not found and image_folders:
-        return images_in(image_folders[0], ignored_endings)
+        return _images_of_data_set(image_folders[0], ignored_endings)
     if not found:
         text = f"The folder {path} holds no images. Subfolders are not searched; choose one."
         raise InputError("no-images", text)
     return once_each(sorted(found, key=natural_order))
+
+
+def _images_of_data_set(folder: Path, ignored_endings: tuple[str, ...]) -> list[Path]:
+    """CVAT puts them one level further down, in images/default."""
+    visible = [entry for entry in folder.glob("*") if not entry.name.startswith(".")]
+    is_one_subfolder = len(visible) == 1 and visible[0].is_dir()
+    return images_in(visible[0] if is_one_subfolder else folder, ignored_endings)
 
 
 def images_below(

@@ -189,3 +189,10 @@ def test_a_cluster_that_ends_is_named(monkeypatch, change, code):
     with pytest.raises(InputError) as caught:
         watched.check()
     assert caught.value.notice.code == code
+
+
+def test_a_worker_that_does_not_see_the_folder_does_no_work(tmp_path):
+    with cluster._marked(tmp_path) as marker:
+        assert cluster._where_shared(marker, lambda: "done") == "done"
+    with pytest.raises(InputError, match="do not see the output folder"):
+        cluster._where_shared(marker, pytest.fail)

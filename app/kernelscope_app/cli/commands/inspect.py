@@ -211,7 +211,7 @@ def _listing(kind: str, facts: dict[str, Any], record: Record) -> dict[str, str]
 def _describe_boxes(path: Path, record: Record) -> dict[str, str]:
     from kernelscope.io.annotations.box_files import read_box_file
 
-    entries = read_box_file(path)
+    entries = read_box_file(path, record.notices)
     classes = Counter(box.label for entry in entries for box in entry.boxes)
     return _listing("boxes", {"images": len(entries), "classes": dict(classes)}, record)
 
