@@ -28,7 +28,7 @@ def read_strokes(path: Path) -> NDArray[np.int32]:
     is_painted &= decoded.is_colour or pixels.shape[2] == 1
     if decoded.indices is not None or not is_painted:
         return label_ids(path, decoded)
-    is_marked = pixels.any(axis=2)
+    is_marked = np.asarray(pixels.any(axis=2))
     if decoded.alpha is not None and not decoded.alpha.all():
         is_marked = decoded.alpha > 0  # on a clear background, black is a colour like any other
     is_exported = pixels.dtype.itemsize == 2 and path.name.endswith(_EXPORTED)
