@@ -195,6 +195,14 @@ def test_constant_columns_equal_rows_and_empty_rows_are_counted(read):
     assert equal.startswith("2 rows equal") and "rows 1 and 13" in equal
 
 
+@pytest.mark.parametrize("kind", ["range", "standard"])
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_scaling_does_not_depend_on_the_unit(read, kind, size):
+    table = read(lines([["x", "y"], *([x, x * size] for x, _ in VALUES)]))
+    plain, extreme = table.scaling(kind).apply(table.features).T
+    np.testing.assert_allclose(extreme, plain)
+
+
 def test_ids_stay_as_they_were_typed(read):
     ids = ["1.1", "1.10", "1E5", "2.0"]
     assert read(lines([["id", "x"], *zip(ids, range(4), strict=True)])).ids == ids

@@ -98,11 +98,13 @@ class Scaling(NamedTuple):
         if kind == "none":
             return cls(fill, offset=np.zeros_like(fill), scale=np.ones_like(fill))
         if kind == "standard":
-            offset = filled.mean(0)
-            scale = filled.std(0)
+            # In a power of two near the largest value, no sum or square overflows or vanishes.
+            unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
+            offset = (filled / unit).mean(0) * unit
+            scale = (filled / unit).std(0) * unit
         else:
-            offset = (low + high) / 2
-            scale = (high - low) / 2
+            offset = low / 2 + high / 2
+            scale = high / 2 - low / 2
         varies = high > low  # a constant column becomes exactly 0
         return cls(fill, offset=np.where(varies, offset, low), scale=np.where(varies, scale, 1.0))
 
