@@ -18,6 +18,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import LARGEST_VALUE
 from kernelscope.core.native import serial_blas
 from kernelscope.core.notices import InputError
 from kernelscope.metric_learning.account import Check
@@ -199,11 +200,13 @@ def _splits(training: Training, settings: LearnSettings) -> Iterator[_SplitRows]
         train = subsampled(train, _MOST_TRAINING, random)
         test = subsampled(test, _MOST_TESTED, random)
         scaling = training.scaling(training.rows[train], settings.scaling)
+        with np.errstate(over="ignore"):  # a wild row took no part in this scaling
+            queries = scaling.apply(training.rows[test])
         yield _SplitRows(
             known=scaling.apply(training.rows[train]),
             classes=training.classes[train],
             groups=None if training.groups is None else training.groups[train],
-            queries=scaling.apply(training.rows[test]),
+            queries=queries.clip(-LARGEST_VALUE, LARGEST_VALUE),
             truth=training.classes[test],
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.notices import Notice
+from kernelscope.core.notices import InputError, Notice
 from kernelscope.data.tables.findings import missing_value_notices
 from kernelscope.data.tables.preparation import Encoding, Scaling
 from kernelscope.data.tables.table import Table
@@ -35,9 +35,18 @@ class TableMetric:
 
     def transform(self, table: Table) -> NDArray[np.float64]:
         """The table's rows in the learned space. Columns are matched by name."""
-        if self.is_look.any():
-            return mapped(table.encoded(self.encoding), self.scaling, self.factor)
-        return self.factor.apply(self.prepared(table))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.is_look.any():
+                rows = mapped(table.encoded(self.encoding), self.scaling, self.factor)
+            else:
+                rows = self.factor.apply(self.prepared(table))
+        if len(wild := np.flatnonzero(~np.isfinite(rows).all(1))):
+            text = (
+                f"Row {wild[0] + 1:,} holds a value too large for this metric. Correct it, or "
+                "empty the cell if it marks a missing value."
+            )
+            raise InputError("out-of-range", text)
+        return rows
 
     def notices_on(self, table: Table) -> list[Notice]:
         """Notices of this table's reading, its missing values and its unknown categories."""

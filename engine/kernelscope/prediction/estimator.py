@@ -149,6 +149,8 @@ def _class_codes(y: Any, rows: int) -> tuple[NDArray[np.intp], NDArray]:
         labels = column_or_1d(y, warn=True)
     except (TypeError, ValueError) as error:
         raise InputError("bad-labels", f"y needs one label for each row: {error}") from error
+    if labels.dtype.kind == "V":
+        raise InputError("bad-labels", "y holds records. Give whole numbers or strings.")
     if len(labels) != rows:
         text = f"There are {rows:,} rows but {len(labels):,} labels. Give unlabelled rows -1."
         raise InputError("bad-labels", text)

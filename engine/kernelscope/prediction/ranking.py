@@ -79,6 +79,8 @@ def search_space(X: NDArray, look: NDArray[np.bool_] | None = None) -> SearchSpa
 
 
 def _by_range(X: NDArray) -> NDArray[np.float32]:
+    sizes = np.maximum(X.max(0), -X.min(0))
+    X = X / np.where(sizes > 0, sizes, 1)  # so that no sum or range overflows
     ranges = np.ptp(X, axis=0)
     return ((X - X.mean(0)) / np.where(ranges > 0, ranges, np.inf)).astype(np.float32)
 

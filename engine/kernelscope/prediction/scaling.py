@@ -13,6 +13,7 @@ _KNEE_QUARTILE_RANGES = 3.0
 _NORMAL_DEVIATION = 0.46  # of a Gaussian column, once its far values are drawn in
 _SAMPLE = 2000  # rows, for quartiles
 _CONSTANT = 1e-12  # a spread below this share of a column's size is rounding
+_LEAST_KNEE = np.finfo(float).tiny  # whose inverse is finite
 _FARTHEST = 1e6  # knees; keeps the squares of a wild row within float32
 
 _LOOK_COLUMNS = 100  # a table with fewer is not taken for a look
@@ -66,9 +67,10 @@ def row_scaling(X: NDArray, look: NDArray[np.bool_] | None) -> RowScaling:
         some_rows = np.random.default_rng(0).permutation(len(X))[:_SAMPLE]
         sample = X[some_rows][:, ~look].astype(float)
         low, centre[~look], high = np.quantile(sample, [0.25, 0.5, 0.75], axis=0)
-        robust = np.where(high > low, _KNEE_QUARTILE_RANGES * (high - low), np.inf)
-        knees[~look] = np.minimum(_KNEE_DEVIATIONS * deviations[~look], robust)
-    factors = np.divide(1, knees, out=np.zeros_like(knees), where=knees > 0)
+        with np.errstate(over="ignore"):
+            robust = np.where(high > low, _KNEE_QUARTILE_RANGES * (high - low), np.inf)
+            knees[~look] = np.minimum(_KNEE_DEVIATIONS * deviations[~look], robust)
+    factors = np.divide(1, knees, out=np.zeros_like(knees), where=knees > _LEAST_KNEE)
 
     second_centre, deviations = _moments(_drawn_in(X, centre, factors, look))
     # A column that is mostly one value has shrunk, and stays so.
@@ -84,15 +86,17 @@ def row_scaling(X: NDArray, look: NDArray[np.bool_] | None) -> RowScaling:
 
 def _moments(X: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each column's mean, and its standard deviation or 0 if that is mere rounding."""
-    means = X.mean(0, dtype=float)
+    # In units of each column's size, so that no sum or square overflows.
     sizes = np.abs([X.max(0), X.min(0)], dtype=float).max(0)
     sizes[sizes == 0] = 1
+    bands = row_bands(*X.shape)
+    means = np.sum([(X[band] / sizes).sum(0) for band in bands], axis=0) / len(X)
     squares = np.zeros(X.shape[1])
-    for band in row_bands(*X.shape):
-        relative = (X[band] - means) / sizes  # so that no square overflows
+    for band in bands:
+        relative = X[band] / sizes - means
         squares += np.einsum("ij,ij->j", relative, relative)
     spreads = np.sqrt(squares / len(X))
-    return means, np.where(spreads > _CONSTANT, spreads * sizes, 0)
+    return means * sizes, np.where(spreads > _CONSTANT, spreads * sizes, 0)
 
 
 def _is_one_look(deviations: NDArray) -> bool:

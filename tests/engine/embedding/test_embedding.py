@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from references import distances
 from scenes import codes
 from scipy.linalg import eigh
+from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, xlogy
+from sklearn.base import clone
 from sklearn.datasets import make_s_curve, make_swiss_roll
 from sklearn.manifold import trustworthiness
 from sklearn.pipeline import make_pipeline
@@ -129,7 +132,9 @@ def test_sne_unrolls_the_swiss_roll():
 @pytest.mark.parametrize(("dimensions", "gap"), [(2, 8), (3, 8), (2, 1000)])
 def test_clusters_stay_apart_even_when_the_graph_is_in_pieces(make, dimensions, gap):
     x, y = blobs(gap=gap)
-    model = make_pipeline(StandardScaler(with_std=False), make(dimensions, perplexity=10))
+    options = {"max_iter": 100} if make is ks.SNE else {}
+    embedder = make(dimensions, perplexity=10, **options)
+    model = make_pipeline(StandardScaler(with_std=False), embedder)
     layout = model.fit_transform(x)
     assert layout.shape == (150, dimensions) and purity(layout, y) > 0.98
     np.testing.assert_array_equal(layout, model.fit_transform(x))
@@ -205,3 +210,43 @@ def test_trustworthiness_matches_scikit_learn():
     x = blobs()[0]
     assert quality(x, x[:, :2])[0] == pytest.approx(trustworthiness(x, x[:, :2], n_neighbors=10))
     assert quality(x, x) == (1, 1)
+
+
+@METHODS
+def test_four_distinct_rows_make_four_spots(make):
+    rows = np.array([[0.5, 0.5, 0.5], [0.5, 5.5, 4.5], [3.5, 0.5, 1.5], [3.5, 5.5, 5.5]])
+    model = make() if make is ks.LaplacianEigenmaps else make(max_iter=100)
+    gaps = pdist(model.fit_transform(rows.repeat(50, axis=0))[::50])
+    assert gaps.min() > 0.2 * gaps.max()
+
+
+@pytest.mark.parametrize(("asked", "levels"), [(None, []), (30, ["info"]), (40, ["warning"])])
+def test_only_a_chosen_perplexity_is_warned_of(asked, levels):
+    model = ks.TSNE(perplexity=asked, max_iter=1).fit(blobs(31)[0])
+    assert model.perplexity_ == 10
+    assert [notice.level for notice in model.notices_] == levels
+
+
+def test_one_row_is_refused():
+    with pytest.raises(ks.InputError, match="only one row"):
+        ks.TSNE().fit([[1.0, 2.0]])
+
+
+def test_a_clone_keeps_its_metric_which_checks_the_columns():
+    x, y = blobs(30, 3)
+    frame = pd.DataFrame(x, columns=["a", "b", "c"])
+    model = ks.TSNE(metric=ks.IGML().fit(frame, y), max_iter=5)
+    np.testing.assert_array_equal(clone(model).fit_transform(frame), model.fit_transform(frame))
+    with pytest.raises(ks.InputError, match="feature names"):
+        clone(model).fit(frame[["b", "a", "c"]])
+    with pytest.raises(ks.InputError, match="fitted learner"):
+        ks.TSNE(metric=ks.IGML()).fit(x)
+
+
+def test_rounding_does_not_flatter_a_random_map():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 4)) * 1e-9
+    layout = random.normal(size=(200, 2))
+    rows[:, 0] = 1e9 * (np.arange(200) % 2)
+    layout[:, 0] += 100 * (np.arange(200) % 2)
+    assert quality(rows, layout).recall < 0.2

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 import kernelscope as ks
@@ -67,3 +68,14 @@ def test_block_cg_takes_dependent_and_empty_columns():
 
 def test_it_is_a_scikit_learn_regressor():
     check_estimator(ks.GaussianProcess(ks.Gaussian(2.0)), on_skip=None)
+
+
+def test_a_grid_search_finds_the_kernels_width():
+    x = np.random.default_rng(0).uniform(0, 6, (60, 1))
+    model = ks.GaussianProcess(ks.Matern(5.0, nu=2.5), noise=0.01)
+    search = GridSearchCV(model, {"kernel__width": [0.001, 1.0, 1000.0]}, cv=2)
+    assert search.fit(x, np.sin(x[:, 0])).best_estimator_.kernel_ == ks.Matern(1.0, nu=2.5)
+    assert model.get_params()["kernel__width"] == 5
+    assert ks.GaussianProcess().set_params(kernel__width=2).kernel == ks.Gaussian(2)
+    with pytest.raises(ks.InputError, match="kernel__height"):
+        model.set_params(kernel__height=1)

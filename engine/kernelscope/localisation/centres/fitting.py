@@ -27,8 +27,9 @@ def integral_of(presence: NDArray) -> NDArray[np.float64]:
 @compiled
 def _up_to(integral: NDArray, layer: int, x: float, y: float) -> float:
     """The sum of a layer above and to the left of a point, which may lie within a patch."""
-    x = min(max(x, 0.0), integral.shape[1] - 1.000001)
-    y = min(max(y, 0.0), integral.shape[0] - 1.000001)
+    # Not by `max`, which would let NaN through to be an index.
+    x = min(x, integral.shape[1] - 1.000001) if x > 0 else 0.0
+    y = min(y, integral.shape[0] - 1.000001) if y > 0 else 0.0
     row = int(y)
     column = int(x)
     right = x - column

@@ -107,6 +107,8 @@ def _follow(vectors: NDArray[np.float32], inside: NDArray[np.bool_]) -> NDArray[
                     weight *= beside if corner % 2 else 1 - beside
                     step_y += weight * vectors[0, top + corner // 2, left + corner % 2]
                     step_x += weight * vectors[1, top + corner // 2, left + corner % 2]
+                if not np.isfinite(step_y + step_x):  # NaN would pass the limits, as an index
+                    break
                 y = min(max(y + step_y, 0.0), height - 1.0)
                 x = min(max(x + step_x, 0.0), width - 1.0)
                 if step % _STEPS_BETWEEN_CHECKS == 0:

@@ -86,6 +86,7 @@ def levels_of(pixels: NDArray, valid: NDArray | None, *, is_inverted: bool) -> L
 
 def _is_bell_shaped(values: NDArray[np.float64]) -> bool:
     """Whether they have one symmetric hump, by their skewness and excess kurtosis."""
+    values = values / (np.abs(values).max() or 1)  # so that no square overflows
     if not (deviation := values.std()):
         return False
     scores = (values - values.mean()) / deviation
