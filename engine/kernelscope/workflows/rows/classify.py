@@ -69,7 +69,8 @@ def _prepare(table: Table, seed: int) -> _Rows:
     from kernelscope.prediction.space import row_space
 
     features = table.raw_features
-    fill = features.mean(0, dtype=np.float64)  # will do for looks, which have no gaps
+    with np.errstate(over="ignore"):  # only a measurement can, and its mean is replaced
+        fill = features.mean(0, dtype=np.float64)  # will do for looks, which have no gaps
     fill[~table.is_look] = np.median(features[:, ~table.is_look], axis=0)
     return _Rows(row_space(features, look=table.is_look, seed=seed), table.encoding, fill)
 
