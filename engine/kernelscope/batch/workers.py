@@ -80,9 +80,12 @@ def _uninterrupted() -> Iterator[None]:
     """Ctrl+C waits until the end, and never reaches processes that start meanwhile."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            pressed = []
-            stack.callback(lambda: pressed and signal.raise_signal(signal.SIGINT))
-            handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+            afterwards = stack.enter_context(ExitStack())
+
+            def put_off(*_: object) -> None:
+                afterwards.callback(signal.raise_signal, signal.SIGINT)
+
+            handler = signal.signal(signal.SIGINT, put_off)
             stack.callback(signal.signal, signal.SIGINT, handler)
         if sys.platform != "win32":
             blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
