@@ -25,8 +25,11 @@ def usable_perplexity(
 ) -> tuple[float, list[Notice]]:
     others = rows - 1
     limit = max(1.0, others / 3, min(_SMALL_TABLE_PERPLEXITY, _SMALL_TABLE_SHARE * others))
+    if asked is None and usual > limit:
+        text = f"The automatic perplexity is {limit:.3g}, for {rows} distinct rows."
+        return limit, [Notice("info", "perplexity-automatic", text)]
     if asked is None:
-        return min(usual, limit), []
+        return usual, []
     if asked <= limit:
         return asked, []
     text = f"Perplexity {asked:g} is too high for {rows} distinct rows, so {limit:.3g} was used."

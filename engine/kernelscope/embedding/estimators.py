@@ -154,7 +154,7 @@ class LaplacianEigenmaps(Embedder):
         The dimensions of the map, from 1 to 3.
     perplexity : float or None, default 30
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice. None is the default without that notice.
+        the distinct rows is lowered, with a notice. None is automatic: the default, or less.
     metric : fitted metric learner, optional
         Rows are compared after its `transform`. By default, distance is Euclidean.
     random_state : int, RandomState or None, default 0
@@ -203,7 +203,7 @@ class TSNE(TransformerMixin, Embedder):
         The dimensions of the map, from 1 to 3.
     perplexity : float or None, default 30
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice. None is the default without that notice.
+        the distinct rows is lowered, with a notice. None is automatic: the default, or less.
     max_iter : int, default 750
         The steps of descent. The first third, at most 250, exaggerate the attraction.
     init : {"pca", "eigenmaps", "random"}, default "pca"
@@ -309,7 +309,7 @@ class SNE(Embedder):
         The dimensions of the map, from 1 to 3.
     perplexity : float or None, default 15
         About how many neighbours each row attends to, from 1 to 1,000. More than a third of
-        the distinct rows is lowered, with a notice. None is the default without that notice.
+        the distinct rows is lowered, with a notice. None is automatic: the default, or less.
     max_iter : int, default 500
         The steps of descent.
     init : {"pca", "eigenmaps", "random"}, default "eigenmaps"

@@ -220,11 +220,11 @@ def test_four_distinct_rows_make_four_spots(make):
     assert gaps.min() > 0.2 * gaps.max()
 
 
-@pytest.mark.parametrize(("asked", "levels"), [(None, []), (30, ["info"]), (40, ["warning"])])
-def test_only_a_chosen_perplexity_is_warned_of(asked, levels):
+@pytest.mark.parametrize(("asked", "level"), [(None, "info"), (30, "info"), (40, "warning")])
+def test_only_a_chosen_perplexity_is_warned_of(asked, level):
     model = ks.TSNE(perplexity=asked, max_iter=1).fit(blobs(31)[0])
     assert model.perplexity_ == 10
-    assert [notice.level for notice in model.notices_] == levels
+    assert [notice.level for notice in model.notices_] == [level]
 
 
 def test_one_row_is_refused():
