@@ -9,7 +9,6 @@ import shlex
 import time
 
 from gestures import (
-    LEFT,
     Key,
     cells_of,
     click,
@@ -23,7 +22,6 @@ from gestures import (
     type_over,
 )
 from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
@@ -196,7 +194,8 @@ class Driver:
         if not entry.isEnabled():
             menu.close()
             raise AssertionError(f"{text!r} is disabled")
-        QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(entry).center())
+        menu.setActiveAction(entry)  # Qt 6.8 ignores some simulated clicks in a menu
+        press_key(menu, Key.Key_Return)
 
     def choose_in_context_menu(self, widget, text):
         """Without showing it, since Qt would not return until it closed."""
