@@ -48,7 +48,8 @@ def test_on_a_local_dask_cluster(command, folder, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
     monkeypatch.chdir(tmp_path)
-    with LocalCluster(1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(1, threads_per_worker=2, **loopback) as cluster:
         address = cluster.scheduler_address
         status, records, _ = command(
             "segment", "in", "-o", "out", "--scheduler", address, "--export", "table"
