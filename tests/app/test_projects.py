@@ -352,8 +352,8 @@ def test_each_workspaces_copied_command_repeats_its_run(user, exported, command,
     assert repeat("Learn")["features"] == exported.metric().feature_names
     found = repeat("Locate")["objects"][0]["box"]
     np.testing.assert_allclose(found, exported.found_boxes()["0.png"][0], atol=0.01)
-    np.testing.assert_array_equal(
-        trained.head.posterior.weights, exported.detector().head.posterior.weights
+    np.testing.assert_allclose(  # rounding depends on the number of BLAS threads
+        trained.head.posterior.weights, exported.detector().head.posterior.weights, atol=1e-5
     )
 
     user.switch_to("Lab")

@@ -55,8 +55,7 @@ def train_head(
         choice = choose(sample, settings, random)
         trying.detail = f"Width {choice.width:.3g}, noise {choice.noise:g}"
     notices += _held_out_notices(len(set(folds)), choice.auc)
-    with serial_blas():  # or rounding would depend on what other threads are doing
-        fitted = fit(sample, choice, settings, random)
+    fitted = fit(sample, choice, settings, random)
     trials = [fitted.without_fold.get(fold) for fold in folds]
     head = PartsHead(
         features=SIFT.id,
