@@ -29,7 +29,7 @@ _EIGEN_TOLERANCE = 1e-7
 _SMALLEST_BLOCK = 24
 
 # Dense eigenpairs are faster for a class of fewer rows than the first plus the second for each
-# eigenpair. benchmarks/metric_speed.py measures this crossover.
+# eigenpair. benchmarks/metrics/speed.py measures this crossover.
 _DENSE_ROWS = 900
 _DENSE_ROWS_PER_RANK = 14
 
