@@ -14,6 +14,7 @@ from kernelscope.io.images.instruments.adapter import PlaneAdapter, series_of
 from kernelscope.io.libraries import damaged
 
 _FFMPEG_QUIET = "-8"
+_OPENCV_ERRORS_ONLY = 2
 _NEAR_FRAMES = 30  # decoding this many takes about as long as a seek
 _SAME_TIME_MS = 0.01
 _UNEVEN_SHARE = 0.25  # of the usual step; containers round their times to a millisecond
@@ -26,7 +27,8 @@ class VideoReader(PlaneAdapter):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _FFMPEG_QUIET)
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # we name the cause
+        logging = getattr(cv2.utils, "logging", cv2)  # OpenCV 4.11 has it at the top
+        logging.setLogLevel(_OPENCV_ERRORS_ONLY)  # we name the cause
         self._rewind()
         is_decoded, first = self._capture.read()
         if not is_decoded:
