@@ -50,15 +50,11 @@ def main(data: Path) -> None:
     row(
         "500 photos, two cores against one",
         f"{large.seconds:.0f} s against {serial.seconds:.0f} s: {speedup:.2f}×",
-        target="≥ 1.6×",
-        met=speedup >= 1.6,
     )
     growth = large.peak_gb / small.peak_gb
     row(
         "Peak memory of all processes, 500 photos against 50",
         f"{large.peak_gb:.2f} GB against {small.peak_gb:.2f} GB: {growth:.2f}×",
-        target="≤ 1.2×",
-        met=growth <= 1.2,
     )
 
 

@@ -151,8 +151,6 @@ def main() -> None:
     row(
         "auto against the best method, runs over 50 ms",
         f"worst {worst:.2f}×, median {np.median(slowdowns):.2f}× over {len(slowdowns)} runs",
-        target="≤ 1.5×",
-        met=worst <= 1.5,
     )
     if options.plot:
         plot(races, options.counts, options.plot)

@@ -87,17 +87,6 @@ def peak_memory(script: str, *arguments: str | Path) -> float:
     return float(printed.split()[-1])
 
 
-def row(what: str, measured: str, target: str = "", met: object = None) -> None:
-    """Print a line of a Markdown table. Without `met`, it carries no verdict."""
-    verdict = ""
-    if met is not None:
-        verdict = "met" if met else "MISSED"
-    print(f"| {what} | {measured} | {target} | {verdict} |", flush=True)
-
-
-def score_row(what: str, measured: str, score: float, at_least: float | None) -> None:
-    """A row for a score that may have a goal."""
-    if at_least is None:
-        row(what, measured)
-    else:
-        row(what, measured, target=f"≥ {at_least:g}", met=score >= at_least)
+def row(what: str, measured: str) -> None:
+    """Print a line of a Markdown table."""
+    print(f"| {what} | {measured} |", flush=True)

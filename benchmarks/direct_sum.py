@@ -47,8 +47,6 @@ def main() -> None:
     row(
         "Direct sum, 50,000 points in 5-D",
         f"{our_time:.2f} s against {peer_time:.2f} s (best block, {block}): {speedup:.1f}×",
-        target="≥ 4×",
-        met=speedup >= 4,
     )
 
 

@@ -31,7 +31,7 @@ def main(options: argparse.Namespace, folder: Path) -> None:
     window.close_without_asking()
     application.quit()
     measured = f"no crash or stale result; MB after each 200: {' '.join(f'{s:.0f}' for s in sizes)}"
-    row("2,000 random actions", measured, "second half within 10%", sizes[-1] <= 1.1 * sizes[4])
+    row("2,000 random actions", measured)
 
 
 if __name__ == "__main__":

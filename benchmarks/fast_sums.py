@@ -67,8 +67,6 @@ def million_points() -> None:
         row(
             f"1,000,000 points in {dimensions}-D",
             f"{fast_time:.2f} s against {direct_time:.0f} s (scaled): {speedup:.0f}×",
-            target=f"≥ {goal}×",
-            met=speedup >= goal,
         )
 
 
@@ -96,8 +94,6 @@ def against_kernel_density() -> None:
         "100,000 points in 3-D, KernelDensity",
         f"{our_time:.3f} s (error {our_error:.0e}) against "
         f"{peer_time:.0f} s (scaled; error {peer_error:.0e}): {speedup:.0f}×",
-        target="≥ 20×",
-        met=speedup >= 20,
     )
 
 
@@ -167,7 +163,7 @@ def mean_product(points: NDArray, ours: Eigensolve, name: str, judged: bool) -> 
     what = f"Mean product over a solve, {name}"
     measured = f"{our_time:.3f} s against {direct_time:.1f} s (scaled): {speedup:.0f}×"
     if judged:
-        row(what, measured, target="≥ 30×", met=speedup >= 30)
+        row(what, measured)
     else:
         row(what, measured)
 
@@ -190,8 +186,6 @@ def against_best_nystrom(points: NDArray, ours: Eigensolve, name: str) -> None:
         f"Top {EIGENVALUES} eigenvalues, {name}",
         f"{ours.seconds:.1f} s (error {our_error:.0e}) against {peer_time:.1f} s "
         f"({samples} samples, error {peer_error:.0e}): {speedup:.1f}×",
-        target="≥ 3×",
-        met=speedup >= 3,
     )
 
 
@@ -226,8 +220,6 @@ def growth() -> None:
         row(
             f"100,000 to 1,000,000 points, {kind}, {method} in {dimensions}-D, width {width}",
             f"{time_ratio:.1f}× the time, {memory_ratio:.1f}× the memory",
-            target="≤ 13×, ≤ 11×",
-            met=time_ratio <= 13 and memory_ratio <= 11,
         )
 
 

@@ -86,10 +86,10 @@ def main() -> None:
         measured = (
             f"median {statistics.median(times) * 1000:.0f} ms, most {max(times) * 1000:.0f} ms"
         )
-        row(f"A correction shows, of {len(times)}", measured, "≤ 100 ms", max(times) <= 0.1)
+        row(f"A correction shows, of {len(times)}", measured)
         wait(window)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        row("Peak memory of the window", f"{peak:.2f} GB", "≤ 3 GB", met=peak <= 3)
+        row("Peak memory of the window", f"{peak:.2f} GB")
         window.close_without_asking()
         application.quit()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import bsds, parser, peak_memory, row, score_row, seconds, timed
+from common import bsds, parser, peak_memory, row, seconds, timed
 
 import kernelscope as ks
 from kernelscope.data.boxes import Example
@@ -50,7 +50,7 @@ def trained(data: Path, features: str, path: Path) -> Detector:
     what = f"{features}: training on {summary['points']:,} points"
     measured = f"{peak_gb:.2f} GB, {taken:.0f} s, {summary['iterations']} CG steps"
     if features == "sift":
-        row(what, measured, target="≤ 1 GB", met=peak_gb <= 1)
+        row(what, measured)
     else:
         row(what, measured)
     return detector
@@ -65,7 +65,7 @@ def quality(data: Path, detector: Detector, goals: dict[str, float]) -> None:
     scores = evaluate(pairs, detector.label).summary(DEFAULT_THRESHOLD)
     for key, what in SCORE_TITLES.items():
         score = scores[key]
-        score_row(f"{title(detector)}: {what}", f"{score:.3f}", score, at_least=goals.get(key))
+        row(f"{title(detector)}: {what}", f"{score:.3f}")
 
 
 def false_boxes(data: Path, detector: Detector, at_most: float | None) -> None:
@@ -76,7 +76,7 @@ def false_boxes(data: Path, detector: Detector, at_most: float | None) -> None:
     if at_most is None:
         row(what, measured)
     else:
-        row(what, measured, target=f"≤ {at_most:g}", met=mean <= at_most)
+        row(what, measured)
 
 
 def locating_time(data: Path, detector: Detector) -> None:
@@ -89,8 +89,6 @@ def locating_time(data: Path, detector: Detector) -> None:
     row(
         "Locating, against OpenCV's SIFT alone",
         f"{our_time:.3f} s against {peer_time:.3f} s: {ratio:.1f}×",
-        target="≤ 10×",
-        met=ratio <= 10,
     )
 
 

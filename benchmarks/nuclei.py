@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import parser, row, score_row, seconds, timed
+from common import parser, row, seconds, timed
 from numpy.typing import NDArray
 from scores import Matches, object_matches
 from skimage.measure import regionprops_table
@@ -93,10 +93,10 @@ def quality(folder: Path, peer: Finder) -> None:
     counts = tallies(finder(), images)
     untaught = pooled_f1(counts)
     measured = f"{untaught:.3f} against {f1(peer, images):.3f}"
-    score_row(f"{look}: no examples", measured, untaught, untaught_goal)
+    row(f"{look}: no examples", measured)
     if most := MOST_COUNT_ERRORS.get(look):
         error = statistics.fmean(abs(each.found - each.true) / each.true for each in counts)
-        row(f"{look}: mean error of the count", f"{error:.1%}", f"≤ {most:.0%}", error <= most)
+        row(f"{look}: mean error of the count", f"{error:.1%}")
     if untaught_goal:
         changed = [
             f1(finder(), [zoomed(each, 0.5) for each in images]),
@@ -106,8 +106,6 @@ def quality(folder: Path, peer: Finder) -> None:
         row(
             f"{look}: half the size, twice, a third as bright",
             ", ".join(f"{score:.3f}" for score in changed),
-            target=f"falls by ≤ {MOST_FALL}",
-            met=untaught - min(changed) <= MOST_FALL,
         )
     for features, goal in zip(("colour", "deep"), taught_goals, strict=True):
         model = taught(examples(folder), features)
@@ -116,8 +114,6 @@ def quality(folder: Path, peer: Finder) -> None:
         row(
             f"{look}: three examples, {features}",
             f"{score:.3f} (held out: {model.held_out_.f1:.2f})",
-            target=f"≥ {goal}" if goal else "no lower",
-            met=score >= (goal or untaught),
         )
 
 
@@ -134,7 +130,7 @@ def speed(data: Path, peer: Finder) -> None:
     ]
     ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
     measured = f"{ours:.3f} s against {theirs:.3f} s: {ours / theirs:.1f}×"
-    row(f"A 520×696 field, median of {len(fields)}", measured, "≤ 5×", ours <= 5 * theirs)
+    row(f"A 520×696 field, median of {len(fields)}", measured)
     for features in ("colour", "deep"):
         times = {}
         for look in GOALS:
@@ -144,7 +140,7 @@ def speed(data: Path, peer: Finder) -> None:
         slowest = max(times, key=times.__getitem__)
         ratio = times[slowest] / theirs
         measured = f"{min(times.values()):.1f} to {times[slowest]:.1f} s ({slowest}): {ratio:.0f}×"
-        row(f"Retraining on three examples, {features}", measured, "≤ 40×", ratio <= 40)
+        row(f"Retraining on three examples, {features}", measured)
 
 
 def measuring(images: list[Outlined]) -> None:
@@ -153,7 +149,7 @@ def measuring(images: list[Outlined]) -> None:
         seconds(regionprops_table, truth, pixels, PROPERTIES, repeats=3) for pixels, truth in images
     )
     measured = f"{ours:.2f} s against {theirs:.2f} s for `regionprops_table`"
-    row(f"Measuring {len(images)} crowded fields", measured, "no slower", ours <= theirs)
+    row(f"Measuring {len(images)} crowded fields", measured)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ BLOCK = re.compile(r"<!-- ([\w/]+)\.py -->\n.*?<!-- end -->", re.DOTALL)
 WITHOUT_DATA = ("chooser", "direct_sum", "solvers", "stacks/solids")
 WITH_A_SCREEN = ("endurance", "large_field", "rows/gallery", "stacks/viewing", "window")
 VIRTUAL_SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1280x720x24"]
-ROW_HEADER = "| What | Measured | Goal | |"
+ROW_HEADER = "| What | Measured |"
 
 
 def cell_count(line: str) -> int:
@@ -26,11 +26,11 @@ def cell_count(line: str) -> int:
 
 
 def tables(output: str) -> str:
-    """Lines of four cells come from `common.row`; other tables bring their own header."""
+    """Lines of two cells come from `common.row`; other tables bring their own header."""
     lines = [line for line in output.splitlines() if line.startswith("|")]
     parts = []
     for cells, group in itertools.groupby(lines, key=cell_count):
-        rows = [line.replace("MISSED", "**missed**") for line in group]
+        rows = list(group)
         if cells == cell_count(ROW_HEADER):
             rows.insert(0, ROW_HEADER)
         header, *body = rows

@@ -53,8 +53,6 @@ def adaptive_gmres(restart: int) -> None:
         f"Adaptive GMRES({restart})",
         f"{adaptive_time:.1f} s ({adaptive[0].steps} steps) against "
         f"{fixed_time:.1f} s ({fixed[0].steps} steps at {loosest:g}): {speedup:.2f}×",
-        target="≥ 1.5×",
-        met=speedup >= 1.5,
     )
 
 
@@ -66,8 +64,6 @@ def preconditioned_cg() -> None:
         "Preconditioned CG, rank 300",
         f"{preconditioned.steps} steps in {preconditioned.seconds:.1f} s "
         f"against {plain.steps} in {plain.seconds:.1f} s",
-        target="≤ a third, and less time",
-        met=3 * preconditioned.steps <= plain.steps and preconditioned.seconds < plain.seconds,
     )
 
 

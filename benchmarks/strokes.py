@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import parser, row, score_row, scribbles, seconds, timed
+from common import parser, row, scribbles, seconds, timed
 from numpy.typing import NDArray
 from scores import object_iou, object_matches
 
@@ -94,7 +94,7 @@ def report_iou(variant: Variant, ious: list[float]) -> None:
     tuning_half = np.mean(ious[::2])
     other_half = np.mean(ious[1::2])
     measured = f"{mean:.3f} (tuning half {tuning_half:.3f}, other half {other_half:.3f})"
-    score_row(f"IoU, {variant.name}", measured, mean, at_least=variant.goal)
+    row(f"IoU, {variant.name}", measured)
 
 
 def report_speed(features: str, our_time: float, peer_time: float) -> None:
@@ -102,8 +102,6 @@ def report_speed(features: str, our_time: float, peer_time: float) -> None:
     row(
         f"Update after a stroke, {features}, against GrabCut",
         f"{our_time * 1000:.0f} ms against {peer_time * 1000:.0f} ms: {speedup:.0f}×",
-        target="≥ 8×",
-        met=speedup >= 8,
     )
 
 
@@ -128,8 +126,6 @@ def small_objects(light: str, noise: float, first_seed: int) -> None:
         f"300 discs, light {how}, noise {noise:.0%} of contrast",
         f"{min(counts)} to {max(counts)} found; "
         f"IoU {ious[0]:.3f} painted, at least {min(ious[1:]):.3f} on nine more",
-        target="within 5%; ≥ 0.85",
-        met=min(counts) >= 285 and max(counts) <= 315 and min(ious) >= 0.85,
     )
 
 

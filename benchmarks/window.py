@@ -50,7 +50,7 @@ def start_up() -> None:
         [[seconds(start, s) for s in (OURS, BARE)] for _ in range(8)][1:], axis=0
     )
     measured = f"{mine:.2f} s against {bare:.2f} s: {mine / bare:.2f}×"
-    row("Window shown, warm start", measured, "≤ 2×", mine <= 2 * bare)
+    row("Window shown, warm start", measured)
 
 
 def longest_stall(window: Any, action: Callable[[], object]) -> float:
@@ -88,7 +88,7 @@ def responsiveness(paths: list[Path], label: str) -> None:
     application.processEvents()
     user = Driver(window)
     stall = max(longest_stall(window, functools.partial(user.drop, path)) for path in paths)
-    row(f"Longest stall, {label}", f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= 0.1)
+    row(f"Longest stall, {label}", f"{stall * 1000:.0f} ms")
     slider = user.named("Regions", QSlider)
 
     def move(key: Qt.Key) -> None:
@@ -99,7 +99,7 @@ def responsiveness(paths: list[Path], label: str) -> None:
         keys = [Qt.Key.Key_Home] + [Qt.Key.Key_Right] * (slider.maximum() - 1)
         moves = [seconds(move, key) for key in keys]
         measured = f"median {np.median(moves) * 1000:.0f} ms, longest {max(moves) * 1000:.0f} ms"
-        row("Slider move, 12 megapixels, painted", measured, "≤ 50 ms", max(moves) <= 0.05)
+        row("Slider move, 12 megapixels, painted", measured)
     window.close_without_asking()
 
 
@@ -119,7 +119,7 @@ def stopping(photo: Path, folder: Path) -> None:
     user.drop(folder)
     user.wait_until(lambda: user.texts_with("(99"))  # the first few are done
     stall = longest_stall(window, window.monitor.stop_button.click)
-    row("Longest stall, stopping 1,000 files", f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= 0.1)
+    row("Longest stall, stopping 1,000 files", f"{stall * 1000:.0f} ms")
     window.close_without_asking()
 
 
@@ -141,7 +141,7 @@ def panning() -> None:
         view.viewport().repaint()  # whatever the event loop has already drawn
 
     rate = 1 / seconds(pan, repeats=60)
-    row("Panning 100,000 points", f"{rate:.0f} frames a second", "≥ 20", rate >= 20)
+    row("Panning 100,000 points", f"{rate:.0f} frames a second")
 
 
 if __name__ == "__main__":

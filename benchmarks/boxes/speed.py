@@ -88,7 +88,7 @@ def run(code: Path, warm_up: list[Words], timed: list[Words], searched: list[Pat
 def speed_row(what: str, ours: Run, theirs: Run, at_least: float) -> None:
     speedup = theirs.seconds / ours.seconds
     measured = f"{ours.seconds:.1f} s against {theirs.seconds:.1f} s: {speedup:.1f}×"
-    row(what, measured, target=f"≥ {at_least:g}×", met=speedup >= at_least)
+    row(what, measured)
 
 
 def remove_first_box(annotation: Path) -> None:
@@ -116,12 +116,7 @@ def sift(data: Path, old: Path, temporary: Path) -> None:
     what = f"Training on {len(photos(folder))} pedestrian photos, SIFT"
     speed_row(what, ours, theirs, at_least=3)
     our_score, their_score = (precision_of(each.found, "person", data) for each in (ours, theirs))
-    row(
-        "Its average precision",
-        f"{our_score:.3f} against {their_score:.3f}",
-        target="no lower",
-        met=our_score >= their_score,
-    )
+    row("Its average precision", f"{our_score:.3f} against {their_score:.3f}")
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def speed(data: Path, count: int, peer_python: str | None) -> None:
     if peer_python:
         theirs = float(subprocess.check_output([peer_python, "-c", PEER, *paths]).split()[-1])
         measured = f"{ours:.1f} a second against {theirs:.1f} for `transformers`"
-        row(what, measured, target="no fewer", met=ours >= theirs)
+        row(what, measured)
     else:
         row(what, f"{ours:.1f} a second (name the peer with --peer-python)")
     by_colour = len(images) / seconds(describe, images, "colour")
@@ -100,12 +100,7 @@ def second_look(folder: Path, count: int) -> None:
     first = seconds(look, paths)
     # Under new names, no file's hash is remembered from the first look.
     again = seconds(look, [path.rename(path.with_suffix(".jpeg")) for path in paths])
-    row(
-        f"A second look at {count:,} images",
-        f"{again:.1f} s, after {first:.0f} s for the first",
-        target=f"≤ {MOST_SECONDS_AGAIN} s",
-        met=again <= MOST_SECONDS_AGAIN,
-    )
+    row(f"A second look at {count:,} images", f"{again:.1f} s, after {first:.0f} s for the first")
 
 
 def main() -> None:

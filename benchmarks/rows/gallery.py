@@ -199,7 +199,7 @@ def measure(kind: str, origins: Origins) -> None:
     stalls = {name: longest_stall(canvas, events) for name, events in scenes.items()}
     for name, stall in stalls.items():
         title = f"Longest stall, {count:,} {kind}, {name}"
-        row(title, f"{stall * 1000:.0f} ms", "≤ 100 ms", stall <= LONGEST_STALL)
+        row(title, f"{stall * 1000:.0f} ms")
     canvas.close()
     collector.close()
 

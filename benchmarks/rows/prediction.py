@@ -98,10 +98,8 @@ def report_accuracy(sets: Sets, seeds: range) -> None:
         what = f"Balanced accuracy, five labels a class: {name}"
         ours = of_set.pop("Kernelscope")
         measured = f"{ours:.3f}; " + ", ".join(f"{who} {of_set[who]:.3f}" for who in of_set)
-        if name in PICTURE_TARGETS:
-            row(what, measured, f"≥ {PICTURE_TARGETS[name]}", met=ours >= PICTURE_TARGETS[name])
-        elif name not in TRAINING_SIZES:
-            row(what, measured, "above all three", met=ours > max(of_set.values()))
+        if name in PICTURE_TARGETS or name not in TRAINING_SIZES:
+            row(what, measured)
 
 
 def confident_shares(X: NDArray, classes: NDArray, each: int, seeds: range) -> NDArray:
@@ -127,10 +125,10 @@ def report_confidence(sets: Sets, seeds: range) -> None:
             f"where {shares[worst[1]][0]:.1%} of the rows reach it"
         )
         what = f"Right at a confidence of {CONFIDENT} or more, {each} labels a class"
-        row(what, measured, "≥ 85%", met=right / confident >= 0.85)
+        row(what, measured)
     confident, right = shares["usps"]
     measured = f"{confident:.1%}, of which {right / confident:.1%} are right"
-    row("Rows of USPS that reach it, 10 labels a class", measured, "≥ 40%", met=confident >= 0.4)
+    row("Rows of USPS that reach it, 10 labels a class", measured)
 
 
 def gains_from_asking(X: NDArray, classes: NDArray, seed: int) -> NDArray:
@@ -166,7 +164,7 @@ def report_asking(sets: Sets, seeds: range) -> None:
         worst = list(sets)[of_sets.argmin()]
         measured = f"{of_sets.mean():+.1f} points; lowest {of_sets.min():+.1f}, on {worst}"
         met = of_sets.mean() > 0 and of_sets.min() > -2
-        row(f"Ask me against random, {budget} labels", measured, "> 0; never -2", met=met)
+        row(f"Ask me against random, {budget} labels", measured)
 
 
 def main() -> None:

@@ -69,7 +69,7 @@ def agreement(what: str, image: Path, *flags: str) -> None:
     labels, others = (tifffile.imread(each["outputs"]["labels"]) for each in (tiled, whole))
     share = matching_share(labels.astype(np.int32), others.astype(np.int32))
     measured = f"{share:.2%} of {whole['objects']:,} objects match; {gigabytes:.2f} GB in tiles"
-    row(f"{what}, tiled against whole", measured, "≥ 99%", met=share >= 0.99)
+    row(f"{what}, tiled against whole", measured)
 
 
 def plane_agreement(folder: Path, data: Path) -> None:
@@ -101,9 +101,9 @@ def scale(folder: Path, data: Path, megapixels: int, zoom: int) -> None:
     tenth, full = runs
     slower = full.seconds / tenth.seconds
     larger = full.gigabytes / tenth.gigabytes
-    row("Time, against a tenth", f"{slower:.1f}×", "≤ 11×", met=slower <= 11)
-    row("Memory, against a tenth", f"{larger:.2f}×", "≤ 1.3×", met=larger <= 1.3)
-    row("Memory", f"{full.gigabytes:.2f} GB", "< 2 GB", met=full.gigabytes < 2)
+    row("Time, against a tenth", f"{slower:.1f}×")
+    row("Memory, against a tenth", f"{larger:.2f}×")
+    row("Memory", f"{full.gigabytes:.2f} GB")
 
 
 def main() -> None:

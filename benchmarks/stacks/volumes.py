@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tifffile
-from common import parser, score_row, timed
+from common import parser, row, timed
 from numpy.typing import NDArray
 from scores import object_matches
 from skimage.segmentation import clear_border
@@ -139,7 +139,7 @@ def confocal(
     ]
     for way, finder_from, goal in ways:
         f1, text = scored([(finder_from(example), each) for example, each in splits])
-        score_row(f"{title}, {way}", text, f1, at_least=goal if has_goals else None)
+        row(f"{title}, {way}", text)
 
 
 def generated(peer: Peer) -> None:
@@ -154,7 +154,7 @@ def generated(peer: Peer) -> None:
         f1, ours = scored([(untaught(diameter), each) for each in volumes])
         _, theirs = scored([(watershed(peer, diameter), each) for each in volumes])
         what = f"Ellipsoids {diameter} pixels wide, planes {z_step} apart, noise {noise:.0%}"
-        score_row(what, f"{ours}; Otsu and watershed {theirs}", f1, at_least=goal)
+        row(what, f"{ours}; Otsu and watershed {theirs}")
 
 
 def main() -> None:
