@@ -30,10 +30,6 @@ SCORE_TITLES = {
     "box_hit_rate": "best box at IoU ≥ 0.5",
     "average_precision": "average precision",
 }
-# The least scores that are aimed for.
-SIFT_GOALS = {"auc": 0.67, "hit_rate": 0.9}
-DEEP_GOALS = {"box_hit_rate": 0.85, "average_precision": 0.7}
-FEW_IMAGES_GOALS = {"box_hit_rate": 0.85}
 
 
 def examples(data: Path, part: str) -> list[Example]:
@@ -49,10 +45,7 @@ def trained(data: Path, features: str, path: Path) -> Detector:
     summary = detector.summary()
     what = f"{features}: training on {summary['points']:,} points"
     measured = f"{peak_gb:.2f} GB, {taken:.0f} s, {summary['iterations']} CG steps"
-    if features == "sift":
-        row(what, measured)
-    else:
-        row(what, measured)
+    row(what, measured)
     return detector
 
 
@@ -60,7 +53,7 @@ def title(detector: Detector) -> str:
     return f"{detector.features}, {detector.facts['images']} images"
 
 
-def quality(data: Path, detector: Detector, goals: dict[str, float]) -> None:
+def quality(data: Path, detector: Detector) -> None:
     pairs = [(example, detector.locate(example.read())) for example in examples(data, "test")]
     scores = evaluate(pairs, detector.label).summary(DEFAULT_THRESHOLD)
     for key, what in SCORE_TITLES.items():
@@ -68,15 +61,12 @@ def quality(data: Path, detector: Detector, goals: dict[str, float]) -> None:
         row(f"{title(detector)}: {what}", f"{score:.3f}")
 
 
-def false_boxes(data: Path, detector: Detector, at_most: float | None) -> None:
+def false_boxes(data: Path, detector: Detector) -> None:
     photos = [path for path, _ in bsds(data) if path.stem not in WITH_PEOPLE]
     mean = np.mean([len(detector.locate(ks.read_image(path)).objects()) for path in photos])
     what = f"{title(detector)}: false boxes on {len(photos)} photos without people"
     measured = f"{mean:.2f} each"
-    if at_most is None:
-        row(what, measured)
-    else:
-        row(what, measured)
+    row(what, measured)
 
 
 def locating_time(data: Path, detector: Detector) -> None:
@@ -94,20 +84,20 @@ def locating_time(data: Path, detector: Detector) -> None:
 
 def sift_detector(data: Path, folder: Path) -> None:
     detector = trained(data, "sift", folder / "sift.npz")
-    quality(data, detector, SIFT_GOALS)
-    false_boxes(data, detector, at_most=0.5)
+    quality(data, detector)
+    false_boxes(data, detector)
     locating_time(data, detector)
 
 
 def deep_detectors(data: Path, folder: Path) -> None:
     few = examples(data, "train")[:FEW_IMAGES]
     detector, _ = train(few, label=None, settings=TrainSettings(features="deep"))
-    quality(data, detector, FEW_IMAGES_GOALS)
-    false_boxes(data, detector, at_most=None)
+    quality(data, detector)
+    false_boxes(data, detector)
 
     detector = trained(data, "deep", folder / "deep.npz")
-    quality(data, detector, DEEP_GOALS)
-    false_boxes(data, detector, at_most=0.1)
+    quality(data, detector)
+    false_boxes(data, detector)
 
 
 def main(data: Path, parts: list[str]) -> None:

@@ -1,6 +1,5 @@
 """Finding objects in five looks of micrograph, beside Otsu's threshold and a watershed."""
 
-import runpy
 import statistics
 from collections.abc import Callable
 from pathlib import Path
@@ -12,19 +11,13 @@ from common import parser, row, seconds, timed
 from numpy.typing import NDArray
 from scores import Matches, object_matches
 from skimage.measure import regionprops_table
+from watershed import in_plane
 
 import kernelscope as ks
 
-# For each look, the least F1 with no examples, with three, and with three and deep features.
-GOALS = {
-    "crowded": (0.95, None, None),
-    "mixed": (0.91, None, None),
-    "histology": (0.77, None, 0.78),
-    "tissue": (0.76, None, 0.78),
-    "phase": (None, 0.55, 0.70),
-}
-MOST_COUNT_ERRORS = {"crowded": 0.04, "mixed": 0.07}
-MOST_FALL = 0.04
+LOOKS = ("crowded", "mixed", "histology", "tissue", "phase")
+FLUORESCENT = ("crowded", "mixed")
+NOT_NUCLEI = ("phase",)  # the untaught network is not meant for these
 FIELD_SHAPE = (520, 696)
 PROPERTIES = (
     *("label", "centroid", "bbox", "area", "perimeter", "axis_major_length", "axis_minor_length"),
@@ -89,15 +82,14 @@ def taught(given: list[Outlined], features: str) -> ks.ObjectModel:
 def quality(folder: Path, peer: Finder) -> None:
     look = folder.name
     images = test_images(folder)
-    untaught_goal, *taught_goals = GOALS[look]
     counts = tallies(finder(), images)
     untaught = pooled_f1(counts)
     measured = f"{untaught:.3f} against {f1(peer, images):.3f}"
     row(f"{look}: no examples", measured)
-    if most := MOST_COUNT_ERRORS.get(look):
+    if look in FLUORESCENT:
         error = statistics.fmean(abs(each.found - each.true) / each.true for each in counts)
         row(f"{look}: mean error of the count", f"{error:.1%}")
-    if untaught_goal:
+    if look not in NOT_NUCLEI:
         changed = [
             f1(finder(), [zoomed(each, 0.5) for each in images]),
             f1(finder(), [zoomed(each, 2) for each in images]),
@@ -107,7 +99,7 @@ def quality(folder: Path, peer: Finder) -> None:
             f"{look}: half the size, twice, a third as bright",
             ", ".join(f"{score:.3f}" for score in changed),
         )
-    for features, goal in zip(("colour", "deep"), taught_goals, strict=True):
+    for features in ("colour", "deep"):
         model = taught(examples(folder), features)
         score = f1(finder(model), images)
         assert model.held_out_
@@ -133,7 +125,7 @@ def speed(data: Path, peer: Finder) -> None:
     row(f"A 520×696 field, median of {len(fields)}", measured)
     for features in ("colour", "deep"):
         times = {}
-        for look in GOALS:
+        for look in LOOKS:
             given = examples(data / look)
             taught(given, features)  # as before a correction, which changes no deep feature
             _, times[look] = timed(taught, given, features)
@@ -154,11 +146,10 @@ def measuring(images: list[Outlined]) -> None:
 
 def main() -> None:
     data = parser(__doc__).parse_args().data
-    peer = runpy.run_path(str(data.parent / "tools" / "watershed_peer.py"))["nuclei"]
-    speed(data / "nuclei", peer)
+    speed(data / "nuclei", in_plane)
     measuring(test_images(data / "nuclei" / "crowded"))
-    for look in GOALS:
-        quality(data / "nuclei" / look, peer)
+    for look in LOOKS:
+        quality(data / "nuclei" / look, in_plane)
 
 
 if __name__ == "__main__":

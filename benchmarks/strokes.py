@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,19 +24,6 @@ from scenes import discs
 
 OBJECT_CLASS = 2  # in strokes, 0 is unmarked and 1 is the background
 DEFAULT_METRICS = {"colour": "plain", "deep": "learned"}
-GOALS = {"colour": {"sparse": 0.73, "detailed": 0.89}, "deep": {"sparse": 0.85, "detailed": 0.91}}
-
-
-class Variant(NamedTuple):
-    """A row of the table of scores."""
-
-    name: str
-    goal: float | None = None
-
-
-def our_variant(features: str, metric: str, kind: str) -> Variant:
-    goal = GOALS[features][kind] if metric == DEFAULT_METRICS[features] else None
-    return Variant(f"{features}, {metric} metric, {kind} strokes", goal)
 
 
 def grabcut(rgb: NDArray, strokes: NDArray) -> NDArray:
@@ -55,7 +41,7 @@ def grabcut(rgb: NDArray, strokes: NDArray) -> NDArray:
 
 
 def photos(data: Path) -> None:
-    ious: dict[Variant, list[float]] = defaultdict(list)
+    ious: dict[str, list[float]] = defaultdict(list)
     our_times: dict[str, list[float]] = defaultdict(list)
     grabcut_times = []
     for path, strokes_by_kind, truth in scribbles(data):
@@ -63,8 +49,8 @@ def photos(data: Path) -> None:
         for kind, strokes in strokes_by_kind.items():
             mask, taken = timed(grabcut, image.pixels, strokes)
             grabcut_times.append(taken)
-            ious[Variant(f"GrabCut, {kind} strokes")].append(object_iou(mask, truth))
-        for features in GOALS:
+            ious[f"GrabCut, {kind} strokes"].append(object_iou(mask, truth))
+        for features in DEFAULT_METRICS:
             # As in the window, these two outlast a stroke.
             count = RegionSettings().superpixels
             superpixels = cache(partial(find_superpixels, image, count, features))
@@ -80,7 +66,8 @@ def photos(data: Path) -> None:
                         settings=ClassSettings(metric=metric),
                     )
                     mask = update().labels == OBJECT_CLASS
-                    ious[our_variant(features, metric, kind)].append(object_iou(mask, truth))
+                    variant = f"{features}, {metric} metric, {kind} strokes"
+                    ious[variant].append(object_iou(mask, truth))
                     if metric == DEFAULT_METRICS[features]:
                         our_times[features].append(seconds(update))
     for variant, values in ious.items():
@@ -89,12 +76,12 @@ def photos(data: Path) -> None:
         report_speed(features, float(np.median(times)), float(np.median(grabcut_times)))
 
 
-def report_iou(variant: Variant, ious: list[float]) -> None:
+def report_iou(variant: str, ious: list[float]) -> None:
     mean = float(np.mean(ious))
     tuning_half = np.mean(ious[::2])
     other_half = np.mean(ious[1::2])
     measured = f"{mean:.3f} (tuning half {tuning_half:.3f}, other half {other_half:.3f})"
-    row(f"IoU, {variant.name}", measured)
+    row(f"IoU, {variant}", measured)
 
 
 def report_speed(features: str, our_time: float, peer_time: float) -> None:

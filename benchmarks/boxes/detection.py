@@ -15,38 +15,33 @@ import kernelscope as ks
 from boxes.scoring import LEAST_SCORE, Objects, copied, photos, precision_of, true_boxes
 from kernelscope.localisation.detector import Detector
 
-BLOOD_GOALS = {"RBC": 0.90, "WBC": 0.95, "Platelet": 0.70}
+BLOOD_CLASSES = ["RBC", "WBC", "Platelet"]
 DEFAULT_THRESHOLD = 0.5
-MOST_COUNT_ERROR = 0.1
 FEW_PHOTOS = 5
 MOSAIC_SIDE = 4
 
 
 def quality(
-    title: str, train: Path, test: Path, goals: dict[str, float], data: Path
+    title: str, train: Path, test: Path, labels: list[str]
 ) -> tuple[Detector, dict[Path, Objects]]:
     detector = ks.train_detector(train, features="deep")
     found = {
         photo: detector.locate(ks.read_image(photo)).objects(LEAST_SCORE) for photo in photos(test)
     }
-    for label, goal in goals.items():
-        score = precision_of(found, label, data)
+    for label in labels:
+        score = precision_of(found, label)
         row(f"{title}: {label}, average precision", f"{score:.3f}")
     return detector, found
 
 
-def count_row(title: str, found: dict[Path, Objects], labels: list[str], *, has_goal: bool) -> None:
+def count_row(title: str, found: dict[Path, Objects], labels: list[str]) -> None:
     count = sum(
         each["class"] in labels and each["score"] >= DEFAULT_THRESHOLD
         for objects in found.values()
         for each in objects
     )
     true = sum(len(true_boxes(photo, label)) for photo in found for label in labels)
-    if has_goal:
-        is_near = abs(count - true) <= MOST_COUNT_ERROR * true
-        row(title, f"{count} of {true}")
-    else:
-        row(title, f"{count} of {true}")
+    row(title, f"{count} of {true}")
 
 
 def mosaic(detector: Detector, folder: Path) -> None:
@@ -63,34 +58,34 @@ def mosaic(detector: Detector, folder: Path) -> None:
 
 def blood(data: Path) -> None:
     folder = data / "boxes" / "blood"
-    detector, found = quality("Blood", folder / "train", folder / "test", BLOOD_GOALS, data)
-    count_row("Blood: count of red cells", found, ["RBC"], has_goal=True)
-    count_row("Blood: count of all", found, list(BLOOD_GOALS), has_goal=True)
+    detector, found = quality("Blood", folder / "train", folder / "test", BLOOD_CLASSES)
+    count_row("Blood: count of red cells", found, ["RBC"])
+    count_row("Blood: count of all", found, BLOOD_CLASSES)
     mosaic(detector, folder / "test")
 
 
-def one_class(title: str, train: Path, test: Path, label: str, goal: float, data: Path) -> None:
-    _, found = quality(title, train, test, {label: goal}, data)
-    count_row(f"{title}: count", found, [label], has_goal=False)
+def one_class(title: str, train: Path, test: Path, label: str) -> None:
+    _, found = quality(title, train, test, [label])
+    count_row(f"{title}: count", found, [label])
 
 
 def cars(data: Path) -> None:
     folder = data / "boxes" / "cars"
-    one_class("Cars", folder / "train", folder / "test", "vehicle", goal=0.70, data=data)
+    one_class("Cars", folder / "train", folder / "test", "vehicle")
 
 
 def kangaroos(data: Path) -> None:
     folder = data / "boxes" / "kangaroos"
-    one_class("Kangaroos", folder / "train", folder / "test", "kangaroo", goal=0.55, data=data)
+    one_class("Kangaroos", folder / "train", folder / "test", "kangaroo")
 
 
 def pedestrians(data: Path) -> None:
     train = data / "objects" / "train"
     with tempfile.TemporaryDirectory() as temporary:
         few = copied(photos(train)[:FEW_PHOTOS], Path(temporary, "few"))
-        for folder, goal in ((train, 0.94), (few, 0.85)):
+        for folder in (train, few):
             title = f"Pedestrians from {len(photos(folder))} images"
-            one_class(title, folder, data / "objects" / "test", "person", goal=goal, data=data)
+            one_class(title, folder, data / "objects" / "test", "person")
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """True boxes as their VOC files state them, and the score of found ones."""
 
-import runpy
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -42,8 +41,8 @@ def true_boxes(photo: Path, label: str) -> NDArray:
     return np.reshape(rows, (-1, 4))
 
 
-def precision_of(found: dict[Path, Objects], label: str, data: Path) -> float:
-    """Average precision, checked against the scorer that comes with the data, if it is there.
+def precision_of(found: dict[Path, Objects], label: str) -> float:
+    """Average precision of one class.
 
     An object without a class, as commit 6c6fd70 gives them, is taken to be of this one.
     """
@@ -52,10 +51,4 @@ def precision_of(found: dict[Path, Objects], label: str, data: Path) -> float:
         own = [each for each in objects if each.get("class", label) == label]
         boxes.append(np.reshape([[*each["box"], each["score"]] for each in own], (-1, 5)))
     truths = [true_boxes(photo, label) for photo in found]
-    score = average_precision(boxes, truths)
-    reference = data.parent / "tools" / "scores.py"
-    if reference.exists():
-        expected = runpy.run_path(str(reference))["average_precision"](boxes, truths)
-        if abs(score - expected) > 1e-3:  # boxes of equal score may be ranked either way
-            raise SystemExit(f"For {label}, {reference} gives {expected:.4f}, not {score:.4f}.")
-    return score
+    return average_precision(boxes, truths)

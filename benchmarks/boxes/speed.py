@@ -85,7 +85,7 @@ def run(code: Path, warm_up: list[Words], timed: list[Words], searched: list[Pat
     return Run(seconds, dict(zip(searched, found, strict=True)))
 
 
-def speed_row(what: str, ours: Run, theirs: Run, at_least: float) -> None:
+def speed_row(what: str, ours: Run, theirs: Run) -> None:
     speedup = theirs.seconds / ours.seconds
     measured = f"{ours.seconds:.1f} s against {theirs.seconds:.1f} s: {speedup:.1f}×"
     row(what, measured)
@@ -105,7 +105,7 @@ def retraining(data: Path, old: Path, temporary: Path) -> None:
     ours = run(ROOT, [[uncorrected, *all_classes]], [[folder, *all_classes]], searched=[])
     each: list[Words] = [[folder, "--features", "deep", "--label", name] for name in BLOOD_CLASSES]
     theirs = run(old, [[*words, *QUICKLY] for words in each], each, searched=[])
-    speed_row("Retraining on blood after a correction, all classes", ours, theirs, at_least=10)
+    speed_row("Retraining on blood after a correction, all classes", ours, theirs)
 
 
 def sift(data: Path, old: Path, temporary: Path) -> None:
@@ -114,8 +114,8 @@ def sift(data: Path, old: Path, temporary: Path) -> None:
     tests = photos(data / "objects" / "test")
     ours, theirs = (run(code, [[few]], [[folder]], searched=tests) for code in (ROOT, old))
     what = f"Training on {len(photos(folder))} pedestrian photos, SIFT"
-    speed_row(what, ours, theirs, at_least=3)
-    our_score, their_score = (precision_of(each.found, "person", data) for each in (ours, theirs))
+    speed_row(what, ours, theirs)
+    our_score, their_score = (precision_of(each.found, "person") for each in (ours, theirs))
     row("Its average precision", f"{our_score:.3f} against {their_score:.3f}")
 
 

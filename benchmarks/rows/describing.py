@@ -28,7 +28,6 @@ from kernelscope.features import dinov2_weights
 from kernelscope.features.looks.describing import describe, describe_parts, describe_sources
 
 FIELDS = 3
-MOST_SECONDS_AGAIN = 10
 
 # Prints the pictures a second, for the files that are its arguments.
 PEER = """

@@ -36,7 +36,6 @@ LEFT = Qt.MouseButton.LeftButton
 KEYS = Qt.KeyboardModifier
 CLASSES = 10
 FRAME_MS = 16
-LONGEST_STALL = 0.1
 
 Events = Iterator[object]  # each step sends one
 

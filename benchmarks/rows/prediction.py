@@ -28,7 +28,7 @@ from kernelscope.prediction.advice import questions
 from kernelscope.prediction.fitting import Fit, fit
 from kernelscope.prediction.space import RowSpace, row_space
 
-PICTURE_TARGETS = {"leukocytes": 0.65, "solar": 0.43}
+PICTURE_SETS = ("leukocytes", "solar")
 BUDGETS = (20, 50, 100)
 BATCH = 10
 CONFIDENT = 0.9
@@ -98,7 +98,7 @@ def report_accuracy(sets: Sets, seeds: range) -> None:
         what = f"Balanced accuracy, five labels a class: {name}"
         ours = of_set.pop("Kernelscope")
         measured = f"{ours:.3f}; " + ", ".join(f"{who} {of_set[who]:.3f}" for who in of_set)
-        if name in PICTURE_TARGETS or name not in TRAINING_SIZES:
+        if name not in TRAINING_SIZES:
             row(what, measured)
 
 
@@ -163,7 +163,6 @@ def report_asking(sets: Sets, seeds: range) -> None:
     for budget, of_sets in zip(BUDGETS, gains.T, strict=True):
         worst = list(sets)[of_sets.argmin()]
         measured = f"{of_sets.mean():+.1f} points; lowest {of_sets.min():+.1f}, on {worst}"
-        met = of_sets.mean() > 0 and of_sets.min() > -2
         row(f"Ask me against random, {budget} labels", measured)
 
 
@@ -174,7 +173,7 @@ def main() -> None:
     arguments.add_argument("--draws", type=int, default=10)
     given = arguments.parse_args()
     warnings.simplefilter("ignore")  # the peers' warnings of convergence
-    sets = {name: pictures(given.data, name) for name in PICTURE_TARGETS}
+    sets = {name: pictures(given.data, name) for name in PICTURE_SETS}
     sets |= {name: load(given.data, name) for name in ("usps", *TRAINING_SIZES)}
     for name, report in reports.items():
         if given.only in (None, name):

@@ -15,8 +15,6 @@ from kernelscope.prediction.ranking import scores, search_space
 
 DRAWS = 10
 QUERIES = 20  # in a draw
-LEAST_GAIN_ON_USPS = 0.08
-MOST_LOSS = 0.01
 
 
 def picture_sets(data: Path) -> Iterator[tuple[str, NDArray, NDArray]]:
@@ -40,7 +38,7 @@ def precisions(rows: NDArray, classes: NDArray) -> NDArray:
     return np.mean(found, axis=0)
 
 
-def report(name: str, ours: float, cosine: float, least_gain: float = -MOST_LOSS) -> None:
+def report(name: str, ours: float, cosine: float) -> None:
     measured = f"{ours:.3f} against {cosine:.3f}"
     row(name, measured)
 
@@ -48,7 +46,7 @@ def report(name: str, ours: float, cosine: float, least_gain: float = -MOST_LOSS
 def main() -> None:
     data = parser(__doc__).parse_args().data
     ours, cosine = precisions(*load(data, "usps"))
-    report("USPS", ours, cosine, least_gain=LEAST_GAIN_ON_USPS)
+    report("USPS", ours, cosine)
     for name, rows, classes in picture_sets(data):
         report(name, *precisions(rows, classes))
     tables = {name: precisions(*load(data, name)) for name in TRAINING_SIZES}

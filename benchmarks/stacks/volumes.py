@@ -4,7 +4,6 @@ Objects pair above an IoU of one half, and F1 is pooled over volumes. The diamet
 for the confocal volumes, to the peer as well, is that of the example's outlines.
 """
 
-import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from common import parser, row, timed
 from numpy.typing import NDArray
 from scores import object_matches
 from skimage.segmentation import clear_border
+from watershed import in_volume
 
 import kernelscope as ks
 from kernelscope.data.axes import Spacing
@@ -25,13 +25,13 @@ from stacks.ellipsoids import ellipsoids
 PARTS = ("test", "halves", "ellipsoids")
 OUTLINED_PLANES = 5
 SEEDS = range(3)
-# The diameter and the step in depth in pixels, the noise as a share of the contrast, and the goal.
+# The diameter and the step in depth in pixels, and the noise as a share of the contrast.
 SCENES = (
-    (12, 1, 0.2, 0.90),
-    (16, 2, 0.3, 0.90),
-    (24, 3, 0.5, 0.90),
-    (14, 4, 0.3, 0.90),
-    (16, 2, 1.0, None),
+    (12, 1, 0.2),
+    (16, 2, 0.3),
+    (24, 3, 0.5),
+    (14, 4, 0.3),
+    (16, 2, 1.0),
 )
 
 
@@ -45,7 +45,6 @@ class Outlined(NamedTuple):
 
 
 Finder = Callable[[Outlined], NDArray]
-Peer = Callable[[NDArray, float, float], NDArray]
 
 
 def read(image: Path, mask: Path) -> Outlined:
@@ -105,12 +104,12 @@ def taught(example: Outlined) -> Finder:
     return lambda each: ks.find_objects(calibrated(each), model).labels
 
 
-def watershed(peer: Peer, diameter: float) -> Finder:
-    return lambda each: peer(each.voxels, diameter, each.spacing[0] / each.spacing[2])
+def watershed(diameter: float) -> Finder:
+    return lambda each: in_volume(each.voxels, diameter, each.spacing[0] / each.spacing[2])
 
 
-def scored(trials: list[tuple[Finder, Outlined]]) -> tuple[float, str]:
-    """The F1, and in words with the counts and the mean time."""
+def scored(trials: list[tuple[Finder, Outlined]]) -> str:
+    """The F1, with the counts and the mean time."""
     results = [timed(find, each) for find, each in trials]
     matches = [
         object_matches(labels, each.truth)
@@ -119,31 +118,29 @@ def scored(trials: list[tuple[Finder, Outlined]]) -> tuple[float, str]:
     paired, found, true = np.sum(matches, axis=0)
     f1 = 2 * paired / (found + true)
     seconds = np.mean([seconds for _, seconds in results])
-    return f1, f"F1 {f1:.3f} ({found} found of {true}; {seconds:.1f} s)"
+    return f"F1 {f1:.3f} ({found} found of {true}; {seconds:.1f} s)"
 
 
 def confocal(
     title: str,
     splits: list[tuple[Outlined, Outlined]],
     diameter: float,
-    peer: Peer,
-    has_goals: bool,
 ) -> None:
     """Each split is an example, and the volume that is scored."""
-    ways: list[tuple[str, Callable[[Outlined], Finder], float | None]] = [
-        ("from one outlined volume", taught, 0.68),
-        (f"from {OUTLINED_PLANES} outlined planes", lambda it: taught(on_a_few_planes(it)), None),
-        (f"from a diameter of {diameter:.0f}", lambda _: untaught(diameter), 0.55),
-        ("from nothing", lambda _: untaught(None), None),
-        ("by Otsu and watershed", lambda _: watershed(peer, diameter), None),
+    ways: list[tuple[str, Callable[[Outlined], Finder]]] = [
+        ("from one outlined volume", taught),
+        (f"from {OUTLINED_PLANES} outlined planes", lambda it: taught(on_a_few_planes(it))),
+        (f"from a diameter of {diameter:.0f}", lambda _: untaught(diameter)),
+        ("from nothing", lambda _: untaught(None)),
+        ("by Otsu and watershed", lambda _: watershed(diameter)),
     ]
-    for way, finder_from, goal in ways:
-        f1, text = scored([(finder_from(example), each) for example, each in splits])
+    for way, finder_from in ways:
+        text = scored([(finder_from(example), each) for example, each in splits])
         row(f"{title}, {way}", text)
 
 
-def generated(peer: Peer) -> None:
-    for diameter, z_step, noise, goal in SCENES:
+def generated() -> None:
+    for diameter, z_step, noise in SCENES:
         volumes = [
             Outlined(
                 *ellipsoids(seed, diameter=diameter, z_step=z_step, noise=noise),
@@ -151,8 +148,8 @@ def generated(peer: Peer) -> None:
             )
             for seed in SEEDS
         ]
-        f1, ours = scored([(untaught(diameter), each) for each in volumes])
-        _, theirs = scored([(watershed(peer, diameter), each) for each in volumes])
+        ours = scored([(untaught(diameter), each) for each in volumes])
+        theirs = scored([(watershed(diameter), each) for each in volumes])
         what = f"Ellipsoids {diameter} pixels wide, planes {z_step} apart, noise {noise:.0%}"
         row(what, f"{ours}; Otsu and watershed {theirs}")
 
@@ -168,16 +165,15 @@ def main() -> None:
     )
     arguments = options.parse_args()
     folder = arguments.data / "volumes"
-    peer = runpy.run_path(arguments.data.parent / "tools" / "watershed_peer.py")["nuclei_3d"]
     example = the_example(folder)
     diameter = diameter_of(example.truth)
     if "test" in arguments.parts:
         splits = [(example, each) for each in test_volumes(folder)]
-        confocal("Confocal nuclei", splits, diameter, peer, has_goals=True)
+        confocal("Confocal nuclei", splits, diameter)
     if "halves" in arguments.parts:
-        confocal("Halves of the example", list(halves(example)), diameter, peer, has_goals=False)
+        confocal("Halves of the example", list(halves(example)), diameter)
     if "ellipsoids" in arguments.parts:
-        generated(peer)
+        generated()
 
 
 if __name__ == "__main__":

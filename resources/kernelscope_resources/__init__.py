@@ -6,16 +6,17 @@ FOLDER = Path(__file__).parent
 ICON = FOLDER / "icon.svg"
 DESKTOP_ENTRY = FOLDER / "kernelscope.desktop"
 TABLE_ICON = FOLDER / "table.svg"
+SAMPLES_FOLDER = FOLDER / "samples"
 MANIFOLDS = {
-    "S-curve": FOLDER / "samples" / "s-curve.csv",
-    "Swiss roll": FOLDER / "samples" / "swiss-roll.csv",
+    "S-curve": SAMPLES_FOLDER / "s-curve.csv",
+    "Swiss roll": SAMPLES_FOLDER / "swiss-roll.csv",
 }
 SAMPLES = {
-    "Nuclei": FOLDER / "samples" / "nuclei.png",
-    "Coffee": FOLDER / "samples" / "coffee.jpg",
-    "Astronaut": FOLDER / "samples" / "astronaut.jpg",
-    "Coins": FOLDER / "samples" / "coins.png",
-    "Iris": FOLDER / "samples" / "iris.csv",
-    "Tumours": FOLDER / "samples" / "tumours.csv",
+    "Nuclei": SAMPLES_FOLDER / "nuclei.png",
+    "Coffee": SAMPLES_FOLDER / "coffee.jpg",
+    "Astronaut": SAMPLES_FOLDER / "astronaut.jpg",
+    "Coins": SAMPLES_FOLDER / "coins.png",
+    "Iris": SAMPLES_FOLDER / "iris.csv",
+    "Tumours": SAMPLES_FOLDER / "tumours.csv",
     **MANIFOLDS,
 }

@@ -8,7 +8,7 @@ from kernelscope_app.cli import interrupts
 # Each is a module in `commands`.
 COMMANDS = (
     *("segment", "objects", "train", "locate", "describe", "classify", "similar"),
-    *("learn", "transform", "embed", "inspect", "lab", "model", "desktop"),
+    *("learn", "transform", "embed", "inspect", "lab", "model", "samples", "desktop"),
 )
 
 

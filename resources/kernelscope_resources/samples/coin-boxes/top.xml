@@ -1,0 +1,16 @@
+<annotation>
+  <filename>top.png</filename>
+  <size><width>384</width><height>160</height></size>
+  <object><name>coin</name><bndbox><xmin>22</xmin><ymin>34</ymin><xmax>67</xmax><ymax>74</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>81</xmin><ymin>39</ymin><xmax>120</xmax><ymax>73</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>132</xmin><ymin>28</ymin><xmax>179</xmax><ymax>73</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>192</xmin><ymin>30</ymin><xmax>240</xmax><ymax>73</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>255</xmin><ymin>34</ymin><xmax>296</xmax><ymax>72</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>305</xmin><ymin>16</ymin><xmax>364</xmax><ymax>72</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>25</xmin><ymin>104</ymin><xmax>67</xmax><ymax>145</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>84</xmin><ymin>108</ymin><xmax>122</xmax><ymax>145</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>134</xmin><ymin>110</ymin><xmax>173</xmax><ymax>145</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>186</xmin><ymin>105</ymin><xmax>226</xmax><ymax>144</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>245</xmin><ymin>95</ymin><xmax>296</xmax><ymax>144</ymax></bndbox></object>
+  <object><name>coin</name><bndbox><xmin>318</xmin><ymin>106</ymin><xmax>356</xmax><ymax>145</ymax></bndbox></object>
+</annotation>
