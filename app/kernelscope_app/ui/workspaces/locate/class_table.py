@@ -86,7 +86,9 @@ class ClassTable(QTableWidget):
                         self._fill(place)
                 keys = [str(place + 1) if place < KEYS else "" for place in range(len(rows))]
                 self.setVerticalHeaderLabels(keys)
-            place = [row.name for row in rows].index(chosen)
+            names = [row.name for row in rows]
+            # A detector may arrive in mid-refresh, with other classes than the chosen one.
+            place = names.index(chosen) if chosen in names else 0
             if place != self.currentRow():
                 self.setCurrentCell(place, _NAME)
         rows_height = self.verticalHeader().defaultSectionSize() * min(len(rows), _MOST_ROWS)
