@@ -17,9 +17,10 @@ from table_data import load
 
 import kernelscope as ks
 from kernelscope.embedding.affinities import conditional
+from kernelscope.embedding.grid import by_grid
 from kernelscope.embedding.objectives import GaussianObjective
 from kernelscope.embedding.quality import quality
-from kernelscope.embedding.repulsion import by_grid, by_tree
+from kernelscope.embedding.repulsion import by_tree
 from kernelscope.numerics.neighbours import nearest
 
 PERPLEXITY = 30

@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, xlogy
 
 from kernelscope.core import progress
-from kernelscope.core.native import compiled, in_parallel, spans
+from kernelscope.core.native import compiled, spans
+from kernelscope.embedding.attraction import ENERGY, Attraction
 from kernelscope.embedding.repulsion import by_tree, repulsion
 from kernelscope.numerics.sums.kernels import Gaussian
 from kernelscope.numerics.sums.operator import KernelOperator
@@ -18,77 +19,12 @@ _SNE_KERNEL = Gaussian(0.5**0.5)
 _SNE_TOLERANCE = 1e-6
 _ISOLATED = 0.02  # a Z below this is too small for the transform's absolute error
 _EXACT_VALUES = 1_000_000  # distances of isolated points that are held at a time
-_FEWEST_PART_ROWS = 1500  # handed to a thread at a time
-
-ENERGY = 3  # the column of `attraction` that follows the force
 
 
 class Evaluation(NamedTuple):
     gradient: NDArray
     divergence: float  # NaN unless asked for
     method: str  # how the repulsion was summed
-
-
-def _padded(points: NDArray) -> NDArray:
-    """As four float32 columns, so that one compiled loop serves every dimension."""
-    padded = np.zeros((len(points), 4), np.float32)
-    padded[:, : points.shape[1]] = points
-    return padded
-
-
-def attraction(
-    graph: csr_array, points: NDArray, others: NDArray, *, heavy_tail: bool, with_energy: bool
-) -> NDArray:
-    """For each point, the force Σ p w (y_i - y_j) in three columns, then the energy -Σ p log w.
-
-    With `heavy_tail`, w is t-SNE's 1 / (1 + d²). Otherwise it is SNE's exp(-d²), which does not
-    appear in the force. The graph's rows are `points`, and its columns `others`.
-    """
-    targets = _padded(points)
-    sources = _padded(others)
-    out = np.zeros_like(targets)
-    tail = np.float32(heavy_tail)  # a factor of 0 or 1 keeps a branch out of the loop
-
-    def add(part: slice) -> None:
-        starts = graph.indptr[part.start : part.stop + 1]
-        _attract(
-            starts, graph.indices, graph.data, targets[part], sources, tail, with_energy, out[part]
-        )
-
-    in_parallel(add, spans(len(points), max(_FEWEST_PART_ROWS, len(points) // 8)))
-    return out
-
-
-@compiled
-def _attract(
-    starts: NDArray,
-    indices: NDArray,
-    probabilities: NDArray,
-    targets: NDArray,
-    sources: NDArray,
-    tail: np.float32,
-    with_energy: bool,
-    out: NDArray,
-) -> None:
-    for i in range(len(targets)):
-        x, y, z = targets[i, 0], targets[i, 1], targets[i, 2]
-        fx = fy = fz = np.float32(0)
-        energy = 0.0
-        for edge in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            j = np.uint32(indices[edge])
-            dx, dy, dz = x - sources[j, 0], y - sources[j, 1], z - sources[j, 2]
-            squared_distance = dx * dx + dy * dy + dz * dz
-            pull = probabilities[edge] / (np.float32(1) + tail * squared_distance)
-            fx += pull * dx
-            fy += pull * dy
-            fz += pull * dz
-            if with_energy:
-                minus_log_w = np.log1p(squared_distance) if tail else squared_distance
-                energy += probabilities[edge] * minus_log_w
-        out[i, 0] = fx
-        out[i, 1] = fy
-        out[i, 2] = fz
-        out[i, ENERGY] = energy
 
 
 def _entropy(graph: csr_array) -> float:
@@ -99,31 +35,49 @@ class StudentObjective:
     """t-SNE's KL(P ‖ Q), with P symmetric and q_ij = w_ij / Z."""
 
     def __init__(self, conditional: csr_array) -> None:
-        self.graph = csr_array((conditional + conditional.T) / np.float32(2 * conditional.shape[0]))
-        self._entropy = _entropy(self.graph)
+        graph = csr_array(conditional + conditional.T)
+        graph.data /= 2 * conditional.shape[0]
+        self._attraction = Attraction(graph, heavy_tail=True)
+        self._entropy = _entropy(graph)
 
     def __call__(
         self, points: NDArray, exaggeration: float = 1.0, with_value: bool = True
     ) -> Evaluation:
-        pull = attraction(self.graph, points, points, heavy_tail=True, with_energy=with_value)
-        sums, method = repulsion(points)
+        repelled = []
+        pull = self._attraction(
+            points, with_energy=with_value, meanwhile=lambda: repelled.append(repulsion(points))
+        )
+        sums, method = repelled[0]
         total = max(sums[:, 0].sum() - len(points), 1e-12)  # Z, without each point's own term
-        gradient = 4 * exaggeration * pull[:, : points.shape[1]] - sums[:, 1:] * (4 / total)
+        gradient = _student_gradient(pull, sums, float(exaggeration), total)
+        if not with_value:
+            return Evaluation(gradient, np.nan, method)
         value = pull[:, ENERGY].sum(dtype=np.float64) + np.log(total) - self._entropy
-        return Evaluation(gradient, float(value) if with_value else np.nan, method)
+        return Evaluation(gradient, float(value), method)
+
+
+@compiled
+def _student_gradient(pull: NDArray, sums: NDArray, exaggeration: float, total: float) -> NDArray:
+    """Compiled, since numpy is slow along rows of two or three numbers."""
+    gradient = np.empty((len(sums), sums.shape[1] - 1))
+    push_scale = 1 / total
+    for i in range(len(gradient)):
+        for k in range(gradient.shape[1]):
+            gradient[i, k] = 4 * (exaggeration * pull[i, k] - push_scale * sums[i, 1 + k])
+    return gradient
 
 
 class PlacementObjective:
     """t-SNE's divergence for each new point alone, against a fixed layout. Gradient only."""
 
     def __init__(self, conditional: csr_array, layout: NDArray) -> None:
-        self._graph = conditional
+        self._attraction = Attraction(conditional, heavy_tail=True)
         self._layout = layout
 
     def __call__(
         self, points: NDArray, exaggeration: float = 1.0, with_value: bool = True
     ) -> Evaluation:
-        pull = attraction(self._graph, points, self._layout, heavy_tail=True, with_energy=False)
+        pull = self._attraction(points, self._layout, with_energy=False)
         sums = by_tree(self._layout, targets=points)
         gradient = 2 * (exaggeration * pull[:, : points.shape[1]] - sums[:, 1:] / sums[:, :1])
         return Evaluation(gradient, np.nan, "Barnes–Hut")
@@ -133,7 +87,7 @@ class GaussianObjective:
     """Hinton and Roweis's Σ_i KL(P_i ‖ Q_i), with q(j|i) = exp(-d²) / Z_i."""
 
     def __init__(self, conditional: csr_array, method: str = "fgt") -> None:
-        self.graph = csr_array(conditional + conditional.T)
+        self._attraction = Attraction(csr_array(conditional + conditional.T), heavy_tail=False)
         self._method = method
         self._entropy = _entropy(conditional)
 
@@ -141,7 +95,7 @@ class GaussianObjective:
         self, points: NDArray, exaggeration: float = 1.0, with_value: bool = True
     ) -> Evaluation:
         points = points - points.mean(0)
-        pull = attraction(self.graph, points, points, heavy_tail=False, with_energy=with_value)
+        pull = self._attraction(points, with_energy=with_value)
         with progress.unlisted():
             push, log_totals, method = self._repulsion(points)
         value = pull[:, ENERGY].sum(dtype=np.float64) / 2 + log_totals.sum() - self._entropy

@@ -3,128 +3,31 @@
 Both include j = i, which adds 1 to the first and nothing to the second.
 """
 
-import functools
-
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
-from kernelscope.core.native import THREADS, compiled, in_parallel, spans
+from kernelscope.core.native import compiled, in_parallel, spans
+from kernelscope.embedding.grid import SPACING, bounds, by_grid
+from kernelscope.embedding.map_lanes import LANES
 from kernelscope.numerics.sums.lanes import add_into, filled, item, load
 from kernelscope.numerics.sums.plan import from_lanes, in_lanes, unsorted
 from kernelscope.numerics.sums.trees import Tree
 
-_SPACING = 0.45  # of the grid, for an error of 1 to 3%; see benchmarks/embedding.py
 _ANGLE = 0.6  # Barnes-Hut's: a node's radius over its distance
-_LANES = 16
 
 # The grid is used for more points than this, if it has fewer cells a point than that.
 _FEWEST_GRID_POINTS = 1500
 _MOST_CELLS_PER_POINT = 30
-# The grid of a small map is refined towards this many cells across, by so many halvings at most.
-_FINE_CELLS = 100
-_MOST_HALVINGS = 4
-_SIDE_MULTIPLE = 16  # sides grow in these steps, so that the kernel's spectrum can be reused
-_THREADED_CELLS = 20_000  # beyond this many, the FFTs use all cores
-_PART_POINTS = 25_000  # read from the grid by a thread at a time
 
 
 def repulsion(points: NDArray) -> tuple[NDArray, str]:
     """The sums, (points, 1 + dimensions), by the method that is faster here, and its name."""
     n, dimensions = points.shape
-    cells = float(np.prod(np.ptp(points, axis=0) / _SPACING + 8))
-    if dimensions == 2 and n > _FEWEST_GRID_POINTS and cells < _MOST_CELLS_PER_POINT * n:
-        return by_grid(points), "grid interpolation"
+    if dimensions == 2 and n > _FEWEST_GRID_POINTS:
+        _, extent = bounds(points)
+        if np.prod(extent / SPACING + 8) < _MOST_CELLS_PER_POINT * n:
+            return by_grid(points), "grid interpolation"
     return by_tree(points), "Barnes–Hut on a kd-tree"
-
-
-@functools.lru_cache(maxsize=2)
-def _kernel_spectrum(shape: tuple[int, int], spacing: float) -> NDArray:
-    """The spectrum of w on the periodic grid, with the blur of the two splines undone."""
-    y, x = (np.minimum(np.arange(n), n - np.arange(n)) * spacing for n in shape)
-    spectrum = scipy.fft.rfft2(1 / (1 + y[:, None] ** 2 + x**2)).real
-    blur_y, blur_x = ((2 + np.cos(2 * np.pi * np.arange(n) / n)) / 3 for n in shape)
-    blur = blur_y[:, None] * blur_x[: spectrum.shape[1]]
-    return (spectrum / np.square(blur)).astype(np.float32)
-
-
-def by_grid(points: NDArray) -> NDArray:
-    """One convolution gives Σ w. The second sum is its slope, as ∇w = -2 w² (y_i - y_j)."""
-    low = np.array([column.min() for column in points.T])
-    extent = np.array([column.max() for column in points.T]) - low
-    coarseness = _FINE_CELLS * _SPACING / max(extent.max(), 1e-9)
-    halvings = int(np.clip(np.log2(coarseness), 0, _MOST_HALVINGS))
-    spacing = _SPACING / 2**halvings
-    # A spline covers four nodes, from the one before its point's cell.
-    places = (points - low) / spacing + 1
-    shape = [_SIDE_MULTIPLE * (int(side / spacing + 4) // _SIDE_MULTIPLE + 1) for side in extent]
-    grid = np.zeros(shape, np.float32)
-    _spread(places, grid)
-    field = _convolved(grid, spacing)
-    out = np.empty((len(points), 3))
-
-    def read(part: slice) -> None:
-        _read(places[part], field, -0.5 / spacing, out[part])
-
-    in_parallel(read, spans(len(out), _PART_POINTS))
-    return out
-
-
-def _convolved(grid: NDArray, spacing: float) -> NDArray:
-    """The grid convolved with w, padded so that nothing wraps around."""
-    rows, columns = grid.shape
-    padded_rows = scipy.fft.next_fast_len(2 * rows, real=True)
-    padded_columns = scipy.fft.next_fast_len(2 * columns, real=True)
-    workers = THREADS if grid.size > _THREADED_CELLS else 1
-    # An axis at a time, since three quarters of the padded grid are zeros going in, and
-    # unwanted coming out.
-    spectrum = scipy.fft.rfft(grid, n=padded_columns, workers=workers)
-    spectrum = scipy.fft.fft(spectrum, n=padded_rows, axis=0, workers=workers)
-    spectrum *= _kernel_spectrum((padded_rows, padded_columns), spacing)
-    spectrum = scipy.fft.ifft(spectrum, axis=0, overwrite_x=True, workers=workers)[:rows]
-    return scipy.fft.irfft(spectrum, n=padded_columns, workers=workers)
-
-
-@compiled
-def _spline(t: float) -> tuple:
-    """The cubic B-spline's four weights, and their slopes."""
-    s = 1 - t
-    weights = s * s * s / 6, 2 / 3 - t * t * (1 - t / 2), 2 / 3 - s * s * (1 - s / 2), t * t * t / 6
-    slopes = -s * s / 2, t * (1.5 * t - 2), s * (2 - 1.5 * s), t * t / 2
-    return weights, slopes
-
-
-@compiled
-def _spread(places: NDArray, grid: NDArray) -> None:
-    for i in range(len(places)):
-        row, column = int(places[i, 0]), int(places[i, 1])
-        down = _spline(places[i, 0] - row)[0]
-        across = _spline(places[i, 1] - column)[0]
-        for a in range(4):
-            for b in range(4):
-                grid[np.uint32(row - 1 + a), np.uint32(column - 1 + b)] += down[a] * across[b]
-
-
-@compiled
-def _read(places: NDArray, field: NDArray, scale: float, out: NDArray) -> None:
-    """The field's value at each place, and its two slopes times `scale`."""
-    for i in range(len(places)):
-        row, column = int(places[i, 0]), int(places[i, 1])
-        down, down_slope = _spline(places[i, 0] - row)
-        across, across_slope = _spline(places[i, 1] - column)
-        value = slope_down = slope_across = 0.0
-        for a in range(4):
-            row_value = row_slope = 0.0
-            for b in range(4):
-                node = field[np.uint32(row - 1 + a), np.uint32(column - 1 + b)]
-                row_value += across[b] * node
-                row_slope += across_slope[b] * node
-            value += down[a] * row_value
-            slope_down += down_slope[a] * row_value
-            slope_across += down[a] * row_slope
-        out[i, 0] = value
-        out[i, 1] = scale * slope_down
-        out[i, 2] = scale * slope_across
 
 
 def _kd_tree(points: NDArray) -> Tree:
@@ -154,8 +57,8 @@ def by_tree(points: NDArray, targets: NDArray | None = None, angle: float = _ANG
     target_tree = source_tree if targets is None else _kd_tree(targets)
     nodes = _nodes(source_tree, angle)
     leaves = target_tree.levels[-1]
-    lanes = in_lanes(target_tree.points.astype(np.float32), _LANES)
-    out = np.zeros((len(lanes), 4, _LANES))
+    lanes = in_lanes(target_tree.points.astype(np.float32), LANES)
+    out = np.zeros((len(lanes), 4, LANES))
 
     def add(part: slice) -> None:
         listed = np.empty((len(points), 4), np.float32)
@@ -164,8 +67,8 @@ def by_tree(points: NDArray, targets: NDArray | None = None, angle: float = _ANG
             count = _interactions(
                 leaves.low[leaf], leaves.high[leaf], source_tree.points, *nodes, stack, listed
             )
-            first_vector = leaves.starts[leaf] // _LANES
-            end_vector = (leaves.starts[leaf + 1] + _LANES - 1) // _LANES
+            first_vector = leaves.starts[leaf] // LANES
+            end_vector = (leaves.starts[leaf + 1] + LANES - 1) // LANES
             vectors = slice(first_vector, end_vector)
             _add_listed(lanes[vectors], listed[:count], out[vectors])
 
@@ -217,10 +120,10 @@ def _interactions(
 
 @compiled
 def _add_listed(targets: NDArray, listed: NDArray, out: NDArray) -> None:
-    """Add the sums over the listed masses, for `_LANES` targets at a time."""
+    """Add the sums over the listed masses, for `LANES` targets at a time."""
     for vector in range(len(targets)):
-        at = vector * 3 * _LANES
-        x, y, z = load(targets, at), load(targets, at + _LANES), load(targets, at + 2 * _LANES)
+        at = vector * 3 * LANES
+        x, y, z = load(targets, at), load(targets, at + LANES), load(targets, at + 2 * LANES)
         total = fx = fy = fz = filled(listed, 0)
         for j in range(0, listed.size, 4):
             dx, dy, dz = x - item(listed, j), y - item(listed, j + 1), z - item(listed, j + 2)
@@ -231,8 +134,8 @@ def _add_listed(targets: NDArray, listed: NDArray, out: NDArray) -> None:
             fx = fx + push * dx
             fy = fy + push * dy
             fz = fz + push * dz
-        at = vector * 4 * _LANES
+        at = vector * 4 * LANES
         add_into(out, at, total)
-        add_into(out, at + _LANES, fx)
-        add_into(out, at + 2 * _LANES, fy)
-        add_into(out, at + 3 * _LANES, fz)
+        add_into(out, at + LANES, fx)
+        add_into(out, at + 2 * LANES, fy)
+        add_into(out, at + 3 * LANES, fz)

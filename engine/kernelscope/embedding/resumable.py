@@ -12,14 +12,9 @@ from kernelscope.core import progress
 from kernelscope.core.checks import check_choice, check_integer, check_number
 from kernelscope.core.notices import InputError, Notice, counted
 from kernelscope.embedding.affinities import conditional, nearest_only, usable_perplexity
+from kernelscope.embedding.attraction import ENERGY, Attraction
 from kernelscope.embedding.descent import Descent
-from kernelscope.embedding.objectives import (
-    ENERGY,
-    GaussianObjective,
-    PlacementObjective,
-    StudentObjective,
-    attraction,
-)
+from kernelscope.embedding.objectives import GaussianObjective, PlacementObjective, StudentObjective
 from kernelscope.embedding.settings import MAX_PERPLEXITY
 from kernelscope.embedding.starts import eigenmaps, principal_layout
 from kernelscope.numerics.neighbours import nearest
@@ -217,7 +212,7 @@ class SNEEmbedding(DescentEmbedding):
     ) -> None:
         objective = GaussianObjective(graph.affinities)
         start = _start_layout(graph, init=init, dimensions=dimensions, seed=seed)
-        pull = attraction(graph.affinities, start, start, heavy_tail=False, with_energy=True)
+        pull = Attraction(graph.affinities, heavy_tail=False)(start, with_energy=True)
         mean_squared_distance = pull[:, ENERGY].mean(dtype=np.float64)
         scale = (_SNE_START_DISTANCE / max(mean_squared_distance, 1e-6)) ** 0.5
         descent = Descent(objective, start * scale, rate=0.02, momentum=0.9, report_per_row=True)

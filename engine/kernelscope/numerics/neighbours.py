@@ -17,8 +17,8 @@ _EXACT_ROWS = 30_000  # up to this many, every row is a candidate
 _EXACT_QUERIES = 1000  # likewise
 _CANDIDATES = 15_000  # rows searched for each query otherwise
 _CELL_ROWS = 400  # in an average k-means cell
-_TILE_QUERIES = 256
-_TILE_ROWS = 1024
+_TILE_QUERIES = 128
+_TILE_ROWS = 16_384
 _PART_QUERIES = 2000  # handed to a thread at a time
 _MEDIAN_SAMPLE = 2000  # rows
 _CROWDING_SAMPLE = 300  # rows
@@ -150,24 +150,20 @@ class _Cells:
 
 def _search_tiles(rows: NDArray, queries: NDArray, *, indices: NDArray, seed: int) -> None:
     """Fill `indices` with each query's nearest rows, in no order."""
-    squared_norms = np.einsum("ij,ij->i", rows, rows)
     wanted = indices.shape[1]
+    # With a last column of |r|² and of 1, a product is |q - r|² - |q|², which ranks as distance.
+    extended_rows = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows)])
 
-    def search(which: NDArray, candidates: NDArray) -> None:
+    def search(which: slice | NDArray, candidates: NDArray) -> NDArray:
         doubled = -2 * queries[which]
-        heap = np.full((len(which), wanted), np.inf, rows.dtype)
-        heap_indices = np.zeros(heap.shape, indices.dtype)
-        for span in spans(len(candidates), _TILE_ROWS):
-            tile = candidates[span]
-            _keep_nearest(doubled @ rows[tile].T, squared_norms[tile], tile, heap, heap_indices)
-        indices[which] = heap_indices
+        extended = np.column_stack([doubled, np.ones(len(doubled), doubled.dtype)])
+        return _least_products(extended, candidates, wanted)
 
     if len(rows) <= _EXACT_ROWS or len(queries) <= _EXACT_QUERIES:
         progress.describe("Exact, by BLAS tiles")
-        all_rows = np.arange(len(rows), dtype=np.int32)
 
         def search_all_rows(part: slice) -> None:
-            search(np.arange(part.start, part.stop), all_rows)
+            indices[part] = search(part, extended_rows)
 
         with serial_blas():
             in_parallel(search_all_rows, spans(len(queries), _TILE_QUERIES))
@@ -179,40 +175,51 @@ def _search_tiles(rows: NDArray, queries: NDArray, *, indices: NDArray, seed: in
     queries_in = {cell: np.flatnonzero(query_cells == cell) for cell in np.unique(query_cells)}
 
     def search_around(cell: int) -> None:
-        search(queries_in[cell], cells.rows_around(cell, at_least=max(_CANDIDATES, wanted)))
+        around = cells.rows_around(cell, at_least=max(_CANDIDATES, wanted))
+        candidates = extended_rows[around]
+        for part in spans(len(queries_in[cell]), _TILE_QUERIES):
+            which = queries_in[cell][part]
+            indices[which] = around[search(which, candidates)]
 
     with serial_blas():
         in_parallel(search_around, queries_in)
 
 
-@compiled
-def _keep_nearest(
-    products: NDArray, squared_norms: NDArray, tile: NDArray, heap: NDArray, heap_indices: NDArray
-) -> None:
-    """Each row of `heap` is a max-heap of a query's smallest squared distances so far.
+def _least_products(queries: NDArray, rows: NDArray, count: int) -> NDArray:
+    """For each query, the `count` rows with which it has the least inner products, in no order."""
+    found = []
+    products = []
+    for tile in spans(len(rows), _TILE_ROWS):
+        tile_products = queries @ rows[tile].T
+        columns = _shortlist(tile_products, count)
+        found.append(columns + tile.start)
+        products.append(_picked(tile_products, columns))
+    least = np.argpartition(np.hstack(products), count - 1, axis=1)[:, :count]
+    return _picked(np.hstack(found), least)
 
-    They leave out the query's own squared norm, which does not change their order.
+
+def _shortlist(values: NDArray, count: int) -> NDArray:
+    """For each row, some columns among which are its `count` least values.
+
+    The columns are dealt into groups. Those values lie in the `count` groups with the least
+    minima, and minima are far quicker to find than ranks.
     """
-    k = heap.shape[1]
-    for i in range(len(products)):
-        worst = heap[i, 0]
-        for j in range(len(tile)):
-            squared_distance = products[i, j] + squared_norms[j]
-            if squared_distance < worst:
-                place = 0
-                child = 1
-                while child < k:
-                    # Step to the larger child without a branch.
-                    child += child + 1 < k and heap[i, child + 1] > heap[i, child]
-                    if heap[i, child] <= squared_distance:
-                        break
-                    heap[i, place] = heap[i, child]
-                    heap_indices[i, place] = heap_indices[i, child]
-                    place = child
-                    child = 2 * child + 1
-                heap[i, place] = squared_distance
-                heap_indices[i, place] = tile[j]
-                worst = heap[i, 0]
+    height, width = values.shape
+    group_size = int((width / count) ** 0.5)
+    if group_size < 2:
+        return np.broadcast_to(np.arange(width), values.shape)
+    groups = width // group_size
+    dealt = groups * group_size
+    minima = values[:, :dealt].reshape(height, group_size, groups).min(axis=1)
+    best = np.argpartition(minima, count - 1, axis=1)[:, :count]
+    members = best[:, None] + np.arange(0, dealt, groups)[:, None]
+    left_over = np.broadcast_to(np.arange(dealt, width), (height, width - dealt))
+    return np.hstack([members.reshape(height, -1), left_over])
+
+
+def _picked(values: NDArray, columns: NDArray) -> NDArray:
+    """`take_along_axis` along rows, by flat indices, which is several times faster."""
+    return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])
 
 
 @compiled

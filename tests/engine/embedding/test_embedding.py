@@ -16,9 +16,10 @@ import kernelscope as ks
 from kernelscope.core.progress import Stopped, Watcher
 from kernelscope.embedding.affinities import conditional
 from kernelscope.embedding.estimators import start_embedding
+from kernelscope.embedding.grid import by_grid
 from kernelscope.embedding.objectives import GaussianObjective, StudentObjective
 from kernelscope.embedding.quality import quality
-from kernelscope.embedding.repulsion import by_grid, by_tree
+from kernelscope.embedding.repulsion import by_tree
 from kernelscope.numerics import neighbours
 
 METHODS = pytest.mark.parametrize("make", [ks.TSNE, ks.SNE, ks.LaplacianEigenmaps])
