@@ -47,5 +47,6 @@ from .segmentation.objects.model import ObjectModel as ObjectModel
 from .segmentation.result import Segmentation as Segmentation
 from .workflows.locate_training import read_boxes as read_boxes
 from .workflows.locate_training import train_detector as train_detector
+from .workflows.matte import cut_out as cut_out
 from .workflows.objects import find_objects as find_objects
 from .workflows.segment import segment as segment

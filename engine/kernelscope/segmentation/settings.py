@@ -19,6 +19,7 @@ SOLVER = "solver"
 PAINTING = "painting"
 REUSING = "reusing"
 COUNTING = "counting"
+CUTTING_OUT = "cutting out"
 
 
 class RegionSettings(Settings):
@@ -171,4 +172,24 @@ class ObjectSettings(Settings):
         title="Split touching",
         help="Part objects that touch, where the neck between them is narrowest.",
         group=COUNTING,
+    )
+
+
+class MatteSettings(Settings):
+    """How the classes' hard border becomes a soft edge."""
+
+    matte_width: int | None = setting(
+        None,
+        Number(1, 100),
+        title="Edge width",
+        help="How far a soft cut-out's edge may reach on each side of the border, in pixels. "
+        "Widen it for hair or blur, and narrow it where the background shows through.",
+        group=CUTTING_OUT,
+    )
+    crop_matte: bool = setting(
+        False,
+        Toggle(),
+        title="Crop to the cut-out",
+        help="Leave out the clear rows and columns around a soft cut-out.",
+        group=CUTTING_OUT,
     )

@@ -20,11 +20,13 @@ from kernelscope.segmentation.settings import (
     DEFAULT_OPACITY,
     ClassSettings,
     CutSettings,
+    MatteSettings,
     ObjectSettings,
     RegionSettings,
 )
 from kernelscope.workflows import segment_packing
 from kernelscope.workflows.images import ImageReading
+from kernelscope.workflows.matte import matte_of_classes
 from kernelscope.workflows.steps import (
     Attempt,
     Deferred,
@@ -38,6 +40,7 @@ from kernelscope.workflows.steps import (
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.classes.pooling import Lesson
+    from kernelscope.segmentation.matte.cutting import Matte
     from kernelscope.segmentation.result import ClassMap, RegionTree, Segmentation, Superpixels
 
 COMMAND = "segment"
@@ -49,6 +52,7 @@ class SegmentSpec(Settings):
     solve: RegionSettings = RegionSettings()
     painting: ClassSettings = ClassSettings()
     counting: ObjectSettings = ObjectSettings()
+    cutting_out: MatteSettings = MatteSettings()
 
 
 class OverlaySettings(Settings):
@@ -232,6 +236,8 @@ class SegmentPlan:
     result: Node[Segmentation]
     region_table: Node[dict[str, list]]
     object_table: Node[dict[str, list]] | None
+    matte: Node[Matte] | None
+    crop_matte: bool
     overlay: OverlaySettings = OverlaySettings()  # noqa: RUF009
 
 
@@ -330,7 +336,7 @@ def plan(
     variant: str = "",
 ) -> SegmentPlan:
     """With strokes or applied classes, nothing in the plan needs its `regions`."""
-    classes = objects = object_table = None
+    classes = objects = object_table = matte = None
     seen = image
     if applied:
         image, seen = _matched(image, spec, applied.reference)
@@ -341,6 +347,9 @@ def plan(
     if classes and spec.counting.objects is not None:
         objects = _find_objects.node(classes=classes, settings=spec.counting)
         object_table = _measure_objects.node(image=image, objects=objects)
+    if classes:
+        width = spec.cutting_out.matte_width
+        matte = matte_of_classes.node(image=image, classes=classes, objects=objects, width=width)
     solve = _solve_settings(spec)
     superpixels = _superpixels(seen, spec)
     regions = _find_regions.node(
@@ -360,6 +369,8 @@ def plan(
         result=result,
         region_table=_measure_regions.node(image=image, result=result),
         object_table=object_table,
+        matte=matte,
+        crop_matte=spec.cutting_out.crop_matte,
     )
 
 

@@ -7,6 +7,7 @@ from kernelscope.core import progress
 from kernelscope.io import paths
 from kernelscope.io.writing import refuse_inputs, write_csv
 from kernelscope.workflows.exports import Export, by_id
+from kernelscope.workflows.matte import kept_pixels
 from kernelscope.workflows.segment import SegmentPlan
 from kernelscope.workflows.steps import Evaluator
 
@@ -45,12 +46,15 @@ def _label_tiff(path: Path, plan: SegmentPlan, get: Evaluator) -> None:
 
 
 def _cutout(path: Path, plan: SegmentPlan, get: Evaluator) -> None:
-    """Keeps the counted class, or else all classes but the first."""
     from kernelscope.io.exports.segmentation import write_cutout
 
-    found = get(plan.classes)
-    kept = get(plan.objects) > 0 if plan.objects else found.labels > min(found.classes.styles)
-    write_cutout(path, get(plan.image), kept)
+    write_cutout(path, get(plan.image), kept_pixels(get(plan.classes), get(plan.objects)))
+
+
+def _matte(path: Path, plan: SegmentPlan, get: Evaluator) -> None:
+    from kernelscope.io.exports.segmentation import write_rgba
+
+    write_rgba(path, get(plan.matte).picture(crop=plan.crop_matte))
 
 
 def _object_table(path: Path, plan: SegmentPlan, get: Evaluator) -> None:
@@ -133,6 +137,14 @@ EXPORTS = by_id(
         suggested=True,
     ),
     Export(
+        "matte",
+        _matte,
+        suffix=".matte.png",
+        title="Soft cut-out (PNG)",
+        help="The same with a soft edge, free of the background's colour.",
+        needs="classes",
+    ),
+    Export(
         "objects",
         _object_table,
         suffix=".objects.csv",
@@ -184,7 +196,8 @@ def write_exports(
     exports = [EXPORTS[kind] for kind in kinds if EXPORTS[kind].is_possible(plan)]
     written = {export.id: folder / (stem + export.suffix) for export in exports}
     refuse_inputs(written.values(), protected)
-    get([plan.result, plan.objects])  # so that a failure comes before the first file
+    # So that a failure comes before the first file, and no solve is timed as the export.
+    get([plan.result, plan.objects, plan.matte if "matte" in written else None])
     with progress.stage("Export", ", ".join(written)):
         for export in exports:
             export.run(written[export.id], plan, get)

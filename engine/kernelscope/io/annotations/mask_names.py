@@ -19,7 +19,7 @@ _CELLPOSE_SESSION = re.compile(r"(.+)_seg\.npy", re.I)
 _BY_PRODUCT = re.compile(
     r".+(_cp_output|_cp_outlines|_flows(_\d)?)(_cp_masks)?"  # Cellpose's
     r"|.+(_outlines|_dP)_cp_masks"
-    r"|.+\.(overlay|cutout|strokes|grown\.labels)",  # ours
+    r"|.+\.(overlay|cutout|matte|strokes|grown\.labels)",  # ours
     re.I,
 )
 _IMAGE_ENDING = re.compile(r"_img$", re.I)

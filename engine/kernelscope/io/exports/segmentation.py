@@ -40,10 +40,14 @@ def write_label_png(path: Path, labels: NDArray, colours: NDArray) -> None:
     _write_png(path, picture)
 
 
+def write_rgba(path: Path, rgba: NDArray[np.uint8]) -> None:
+    _write_png(path, PIL.Image.fromarray(rgba), compress_level=3)
+
+
 def write_cutout(path: Path, image: Image, kept: NDArray[np.bool_]) -> None:
     rgba = np.dstack([to_rgb(image), np.full(kept.shape, 255, np.uint8)])
     rgba[~kept] = 0  # so that what is cut away cannot be found under the transparency
-    _write_png(path, PIL.Image.fromarray(rgba), compress_level=3)
+    write_rgba(path, rgba)
 
 
 def write_overlay(path: Path, image: Image, result: Segmentation, opacity: float) -> None:

@@ -1,0 +1,1 @@
+"""Soft cut-outs."""

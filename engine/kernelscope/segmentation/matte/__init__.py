@@ -1,0 +1,1 @@
+"""Soft cut-outs: from a hard mask to an alpha channel and the colours under it."""
