@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 import tifffile
 from PySide6.QtCore import QSettings
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from kernelscope.features.dinov2_weights import find_weights
@@ -25,6 +26,8 @@ sys.path += [str(DOCS.parent / "tests"), str(DOCS.parent / "benchmarks")]
 from driver import Driver
 from gestures import Key, click_cell, drag, pause, press_key, type_over
 from stacks.ellipsoids import ellipsoids
+
+THUMBNAILS_MS = 1500  # they load after the jobs have ended
 
 
 def press(user: Driver, key: Key) -> None:
@@ -48,6 +51,7 @@ def label_rows(user: Driver, labels: Path) -> None:
         type_over(editor, name)
         press(user, Key.Key_Return)
     user.set("Find", "")
+    user.press("× All rows")
 
 
 def objects(user: Driver, scratch: Path) -> None:
@@ -132,7 +136,7 @@ def take(name: str, scratch: Path) -> None:
     user = Driver(window)
     SCENES[name](user, scratch)
     user.settle()
-    pause(1)  # thumbnails load after the jobs
+    QTest.qWait(THUMBNAILS_MS)
     window.grab().save(str(DOCS / "images" / f"{name}.png"))
     window.close_without_asking()
 
