@@ -25,7 +25,7 @@ from kernelscope_app.ui.shell.services import Services
 from kernelscope_app.ui.shell.welcome import Welcome
 from kernelscope_app.ui.shell.workspace import RUN, FileStatus, Workspace
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import STRETCH, ElidedLabel, column, label, panel, row
+from kernelscope_app.ui.widgets.basic import ElidedLabel, column, label, panel, row
 from kernelscope_app.ui.widgets.pictures import write_png
 from kernelscope_resources import ICON
 
@@ -36,6 +36,7 @@ _UNNAMED_AXES = Notice(
     "The file does not say what its pages are, so they are kept apart. Choose under the image.",
 )
 
+_MONITOR_HEIGHT = 170
 _POLL_MS = 25
 _WARM_UP_DELAY_MS = 100
 
@@ -133,14 +134,18 @@ class MainWindow(QMainWindow):
             self._middle.addWidget(workspace)
             self._sides.addWidget(workspace.side_panel)
         self._files = panel(column(label("Files", role="heading"), self.file_list, margin=6))
-        centre = panel(column(row(self.tabs, STRETCH), self.notices, (self._middle, 1), spacing=0))
-        across = _splitter(
-            Qt.Orientation.Horizontal, {self._files: 205, centre: 805, self._sides: 270}, centre
+        widths = {self._files: 205, self._middle: 805, self._sides: 270}
+        across = _splitter(Qt.Orientation.Horizontal, widths, self._middle)
+        self._down = _splitter(
+            Qt.Orientation.Vertical, {across: 475, self.monitor: _MONITOR_HEIGHT}, across
         )
-        self._down = _splitter(Qt.Orientation.Vertical, {across: 475, self.monitor: 195}, across)
-        self._monitor_height = 0  # before it was folded
+        self._monitor_height = int(str(self._preferences.value("monitor-height", _MONITOR_HEIGHT)))
         self.monitor.folded.connect(self._make_room_for_monitor)
-        self.setCentralWidget(self._down)
+        top = panel(row(self.tabs, (self.notices.slot, 1)))
+        top.setContentsMargins(0, 0, 0, 1)  # for its line
+        top.setProperty("role", "top")
+        self.setCentralWidget(panel(column(top, (self._down, 1), spacing=0)))
+        self.notices.setParent(self.centralWidget())
         self.statusBar().addWidget(self.status, 1)
         self.statusBar().addPermanentWidget(self._preparing)
         self.statusBar().setContentsMargins(8, 0, 0, 0)
@@ -148,13 +153,12 @@ class MainWindow(QMainWindow):
         self.resize(min(1280, room.width()), min(820, room.height() - 40))
         if geometry := self._preferences.value("geometry"):
             self.restoreGeometry(geometry)
-            self._down.restoreState(self._preferences.value("monitor") or b"")
 
     def _make_room_for_monitor(self, folded: bool) -> None:
         above, below = self._down.sizes()
         height = self._monitor_height
         if folded:
-            self._monitor_height = below
+            self._monitor_height = below if self.isVisible() else height
             height = self.monitor.minimumSizeHint().height()
         self._down.setSizes([above + below - height, height])
 
@@ -245,6 +249,7 @@ class MainWindow(QMainWindow):
         """However many jobs have ended, the window is refreshed once."""
         if not self.jobs.busy:
             self.jobs.stopping = False
+            self.monitor.catch_up()
             return
         self.jobs.deliver()
         if changed := self.session.store.take_changed_files():
@@ -257,6 +262,7 @@ class MainWindow(QMainWindow):
             self.monitor.refresh()
         else:
             self.monitor.follow(self._monitored)
+        self.monitor.catch_up()
         news = self._warm_up.compiling if self._warm_up.active else None
         self._preparing.setText(news.text if news else "")
         self._show_notices()
@@ -289,18 +295,19 @@ class MainWindow(QMainWindow):
         before = self._standing if item == self._noticed_item else []
         self._noticed_item = item
         self._standing = []
-        self.monitor.expect_curves(not workspace.usable or workspace.has_curves())
+        self.notices.follow_items(item.id if item else None, self.document.contents.by_id)
         if workspace.usable:
             workspace.refresh()
             workspace.offered.refresh()
             if not (workspace.kinds and item and self.session.is_missing(item)):
                 self._standing = self._notices_of(workspace)
             if (viewer := workspace.viewer()) and viewer.awaits_plane:
-                # Or the file's notices would leave, and move the canvas, at each step of a slider.
+                # Or the file's notices would flicker at each step of a slider.
                 self._standing += [each for each in before if each not in self._standing]
             if self._monitored != workspace.monitored_key():
                 self._monitored = workspace.monitored_key()
                 self.monitor.follow(self._monitored)
+        self._fold_monitor()
         for notice in self._standing:  # posted while its item was not the shown one
             if notice.level == "error":
                 self.notices.withdraw(notice)
@@ -308,6 +315,11 @@ class MainWindow(QMainWindow):
         self.file_list.refresh()
         self.menus.refresh()
         self._show_title()
+
+    def _fold_monitor(self) -> None:
+        workspace = self.front()
+        has_room = workspace.usable and workspace.has_room_for_curves()
+        self.monitor.fold_for(workspace.id, workspace.monitored_key() if has_room else None)
 
     def _notices_of(self, workspace: Workspace) -> list[Notice]:
         # The sliders say which page is shown.
@@ -380,8 +392,9 @@ class MainWindow(QMainWindow):
             self.projects.ask_first(self.close_without_asking)
             return
         self._preferences.setValue("geometry", self.saveGeometry())
-        self.monitor.expect_curves(True)  # so that its unfolded height is kept
-        self._preferences.setValue("monitor", self._down.saveState())
+        is_open = self.monitor.is_open and self.monitor.isVisible()
+        height = self.monitor.height() if is_open else self._monitor_height
+        self._preferences.setValue("monitor-height", height)
         self._timer.stop()
         self.hide()
         self.jobs.close()

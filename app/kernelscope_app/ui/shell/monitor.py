@@ -1,8 +1,10 @@
 """The monitor: the runs, and the chosen one's residuals and stage times."""
 
+from collections.abc import Hashable
+
 import numpy as np
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QGuiApplication
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from kernelscope.core.notices import duration
@@ -66,7 +68,7 @@ def _outcome(job: Job) -> str:
 
 def _summary(job: Job | None) -> str:
     if job is None:
-        return "Residuals and timings appear here while the solver runs."
+        return "Nothing has run yet."
     if not job.stages:
         return f"{job.title}: {job.state.value}"
     if job.active:
@@ -119,6 +121,10 @@ class Monitor(QWidget):
         self._chosen: Job | None = None
         self._newest: Job | None = None
         self._plotted: object = None  # identifies what the plot shows, to skip needless redraws
+        self._tab = ""
+        self._key: Hashable = None  # of the runs whose curves open the monitor
+        self._has_curve = False
+        self._opened_by_user: dict[str, bool] = {}  # by tab
         self.runs = ElidedList("Runs")
         self.runs.setFixedWidth(_RUN_LIST_WIDTH)
         self.runs.currentRowChanged.connect(self._choose)
@@ -133,24 +139,47 @@ class Monitor(QWidget):
         offer_as_figure(self.bars, "stage-times", self._times_chart)
         heading = label("Runs", role="heading")
         heading.setFixedWidth(_RUN_LIST_WIDTH)
-        self._details = button("Details", self._fold, about="Show the runs and their times.")
+        self._details = button(
+            "Details", self._toggle, about="Show or hide the runs, their curves and their times."
+        )
         self._details.setCheckable(True)
         self._details.setMinimumWidth(self.stop_button.sizeHint().width())
-        self._details.hide()
         header = row(heading, (self.summary, 1), self._progress, self._details, self.stop_button)
         self._body = panel(row(self.runs, (self.plot, 2), (self.bars, 1)))
         self._rows = column(header, (self._body, 1), margin=6)
         self.setLayout(self._rows)
         self.refresh()
 
-    def expect_curves(self, expected: bool) -> None:
-        """With none to show, the monitor folds to one line, which the user can open."""
-        if self._details.isHidden() != expected:
-            self._details.setHidden(expected)
-            self._fold()
+    @property
+    def is_open(self) -> bool:
+        return not self._body.isHidden()
 
-    def _fold(self) -> None:
-        is_open = self._details.isHidden() or self._details.isChecked()
+    def fold_for(self, tab: str, key: Hashable) -> None:
+        """Fold to one line, unless a run with this key has a curve or the user has chosen."""
+        if tab != self._tab or key is None:
+            self._has_curve = False
+        self._tab = tab
+        self._key = key
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        if QGuiApplication.mouseButtons() != Qt.MouseButton.NoButton and self._key is not None:
+            return  # the canvas must not move under a stroke
+        runs = [job for job in self._runner.jobs if job.key == self._key]
+        if any(map(_latest_solve, runs)):
+            self._has_curve = True
+        elif not any(job.active for job in runs):  # or it would flap while a curve is on its way
+            self._has_curve = False
+        is_open = self._opened_by_user.get(self._tab, self._has_curve)
+        if is_open != self.is_open:
+            self._set_open(is_open)
+
+    def _toggle(self) -> None:
+        self._opened_by_user[self._tab] = not self.is_open
+        self._set_open(not self.is_open)
+
+    def _set_open(self, is_open: bool) -> None:
+        self._details.setChecked(is_open)
         if self._body.isHidden() == is_open:
             self._body.setVisible(is_open)
             self._rows.activate()  # so that its least height is up to date
@@ -208,7 +237,9 @@ class Monitor(QWidget):
             stages=job.stages if job else [],
             earlier=earlier.timings if earlier else {},
         )
-        self._plot(_latest_solve(job), _latest_solve(earlier))
+        solve = _latest_solve(job)
+        self.plot.setVisible(solve is not None or bool(job and job.active))
+        self._plot(solve, _latest_solve(earlier))
 
     def _times_chart(self) -> Bars | None:
         times = self.bars.times

@@ -1,102 +1,166 @@
-"""Notices, shown inline above the workspace."""
+"""Notices, shown one at a time beside the tabs, in room that is theirs even when there are none."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtCore import QTimer
 
 from kernelscope.core.notices import Notice
-from kernelscope_app.ui.widgets.basic import button, column, flat_button, label, row
+from kernelscope_app.ui.shell.notice_card import NoticeCard
 
 Actions = Mapping[str, Callable[[], object]]
 
-_MAX_ROWS = 3
-_PREFIX = {"info": "", "warning": "Warning: ", "error": ""}
+_URGENCY = {"error": 0, "warning": 1, "info": 2}
 
 
-class NoticeBar(QWidget):
-    """`standing` notices describe what is on screen; posted ones stay until dismissed."""
+@dataclass
+class _Posted:
+    actions: Actions
+    lasting: bool  # it is about the whole window, and leaves with no file
+    about: int | None  # the item that it names, if that is not the shown one
+    home: int | None = None  # the item that it came with
+    settled: bool = False  # until then, the action that posted it may still show another item
+
+
+class NoticeBar(NoticeCard):
+    """`standing` notices describe what is on screen; posted ones tell what has happened.
+
+    A posted notice belongs to the item that it came with. News leaves when another is shown, and a
+    warning waits for its item to be shown again. An error stays until its item is closed or others
+    are opened.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._standing: list[Notice] = []
-        self._posted: list[Notice] = []
+        self._posted: dict[Notice, _Posted] = {}  # oldest first
         self._dismissed: set[Notice] = set()
-        self._actions: dict[Notice, Actions] = {}
-        self._drawn: list[Notice] = []
-        self._rows = column(spacing=1)
-        self.setLayout(self._rows)
+        self._chosen: Notice | None = None
+        self._drawn: object = None
+        self._shown_item: int | None = None
+        self._open_items: set[int] = set()
+        self.dismissed.connect(self._dismiss)
+        self.next_wanted.connect(self._show_next)
 
     @property
     def notices(self) -> list[Notice]:
         """Those not dismissed: first the ones with actions, then standing, then newest posted."""
-        unique = dict.fromkeys([*self._standing, *reversed(self._posted)])
+        posted = [notice for notice in reversed(self._posted) if not self._is_away(notice)]
+        unique = dict.fromkeys([*self._standing, *posted])
         shown = (notice for notice in unique if notice not in self._dismissed)
-        return sorted(shown, key=lambda notice: not self._actions.get(notice))
+        return sorted(shown, key=lambda notice: not self._actions_of(notice))
 
     def set_standing(self, notices: Sequence[Notice]) -> None:
+        problems = [each for each in notices if each.level != "info"]
+        if not set(problems) <= set(self._standing):
+            self._chosen = None  # so that the most urgent one shows
         self._standing = list(notices)
         self._dismissed &= set(notices)
         self._redraw()
 
-    def post(self, notice: Notice, actions: Actions | None = None) -> None:
+    def post(
+        self,
+        notice: Notice,
+        actions: Actions | None = None,
+        *,
+        lasting: bool = False,
+        about: int | None = None,
+    ) -> None:
         """Add a notice, with a button for each action.
 
         Earlier posted notices of level "info" are dropped. Warnings and errors add up.
         """
-        self._actions = {
-            old: offered for old, offered in self._actions.items() if old in self._posted
+        self._posted = {
+            old: posted
+            for old, posted in self._posted.items()
+            if old.level != "info" and old != notice
         }
-        self._actions[notice] = actions or {}
-        self._posted = [old for old in self._posted if old.level != "info" and old != notice]
-        self._posted.append(notice)
+        came_with_problem = any(not each.settled for each in self._posted.values())
+        self._posted[notice] = _Posted(actions or {}, lasting=lasting or bool(actions), about=about)
         self._dismissed.discard(notice)
+        self._chosen = None if came_with_problem else notice
+        QTimer.singleShot(0, self, self._settle)
         self._redraw()
 
     def withdraw(self, notice: Notice) -> None:
-        self._posted = [old for old in self._posted if old != notice]
+        self._posted.pop(notice, None)
         self._redraw()
 
     def clear(self) -> None:
         """Drop the posted notices that offer no action."""
-        self._posted = [notice for notice in self._posted if self._actions.get(notice)]
+        self._posted = {notice: each for notice, each in self._posted.items() if each.actions}
         self._redraw()
 
-    def _dismiss(self, notices: Sequence[Notice]) -> None:
-        self._dismissed |= set(notices)
-        self._posted = [old for old in self._posted if old not in notices]
+    def follow_items(self, shown: int | None, open_items: Collection[int]) -> None:
+        """Let go of the notices whose items have left. Items are given by their ids."""
+        now_open = set(open_items)
+        closed = self._open_items - now_open
+        any_opened = bool(now_open - self._open_items)
+
+        def has_left(notice: Notice, posted: _Posted) -> bool:
+            if posted.about is not None:
+                return posted.about in closed
+            if posted.lasting or not posted.settled:
+                return False
+            if posted.home in closed:
+                return True
+            if notice.level == "error":
+                return any_opened
+            return posted.home != shown and (notice.level == "info" or posted.home is None)
+
+        self._posted = {
+            notice: posted
+            for notice, posted in self._posted.items()
+            if not has_left(notice, posted)
+        }
+        self._shown_item = shown
+        self._open_items = now_open
         self._redraw()
+
+    def _settle(self) -> None:
+        for posted in self._posted.values():
+            if not posted.settled:
+                posted.settled = True
+                posted.home = self._shown_item
+
+    def _is_away(self, notice: Notice) -> bool:
+        posted = self._posted[notice]
+        is_local = notice.level == "warning" and posted.settled and not posted.lasting
+        return is_local and posted.home != self._shown_item
+
+    def _actions_of(self, notice: Notice) -> Actions:
+        return self._posted[notice].actions if notice in self._posted else {}
+
+    def _in_turn(self) -> list[Notice]:
+        """Questions come first, and then the most urgent."""
+        return sorted(
+            self.notices, key=lambda notice: (not self._actions_of(notice), _URGENCY[notice.level])
+        )
+
+    def _place_in(self, notices: list[Notice]) -> int:
+        return notices.index(self._chosen) if self._chosen in notices else 0
+
+    def _show_next(self) -> None:
+        notices = self._in_turn()
+        self._chosen = notices[(self._place_in(notices) + 1) % len(notices)]
+        self._redraw()
+
+    def _dismiss(self) -> None:
+        notices = self._in_turn()
+        notice = notices[self._place_in(notices)]
+        self._dismissed.add(notice)
+        self.withdraw(notice)
 
     def _redraw(self) -> None:
-        notices = self.notices
-        if notices == self._drawn:
+        notices = self._in_turn()
+        if not notices:
+            self._drawn = None
+            self.hide()
             return
-        self._drawn = notices
-        self._remove_rows()
-        shown_count = len(notices) if len(notices) <= _MAX_ROWS else _MAX_ROWS - 1
-        for notice in notices[:shown_count]:
-            self._add_row(notice.level, _PREFIX[notice.level] + notice.text, [notice])
-        if rest := notices[shown_count:]:
-            self._add_row("info", f"{len(rest)} more. Dismiss those above to read them.", rest)
-
-    def _remove_rows(self) -> None:
-        while item := self._rows.takeAt(0):
-            if widget := item.widget():
-                widget.hide()
-                widget.deleteLater()
-
-    def _add_row(self, level: str, text: str, notices: Sequence[Notice]) -> None:
-        message = label(text, wrap=True)
-        message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        close = flat_button("×")
-        close.setAccessibleName("Dismiss")
-        close.setToolTip("Dismiss")
-        close.clicked.connect(lambda: self._dismiss(notices))
-        offered = self._actions.get(notices[0], {}) if len(notices) == 1 else {}
-        buttons = [button(name, action) for name, action in offered.items()]
-        frame = QFrame(self)
-        frame.setProperty("role", level)
-        layout = row((message, 1), *buttons, close)
-        layout.setContentsMargins(10, 3, 4, 3)
-        frame.setLayout(layout)
-        self._rows.addWidget(frame)
+        place = self._place_in(notices)
+        notice = notices[place]
+        actions = self._actions_of(notice)
+        if (notice, actions) != self._drawn:
+            self._drawn = notice, actions
+            self.show_notice(notice, actions)
+        self.show_place(place, count=len(notices))

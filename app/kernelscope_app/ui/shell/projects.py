@@ -165,7 +165,7 @@ class Projects:
         if error and not self._autosave_warning:
             text = f"Autosave failed, and keeps trying. Save your work yourself. {error.text}"
             self._autosave_warning = Notice("warning", "no-autosave", text)
-            self._session.post(self._autosave_warning)
+            self._services.notices.post(self._autosave_warning, lasting=True)
         elif not error and self._autosave_warning:
             self._services.notices.withdraw(self._autosave_warning)
             self._autosave_warning = None
@@ -339,7 +339,7 @@ class Projects:
         def on_searched(new_paths: dict[Path, Path]) -> None:
             if not new_paths:
                 text = f"None of the missing files is in {folder}. Choose another folder."
-                self._session.post(Notice("warning", "not-found", text))
+                self._services.notices.post(Notice("warning", "not-found", text), lasting=True)
                 return
             pack = snapshot(self._session, self._front_id())
             self._session.in_background(

@@ -111,8 +111,8 @@ class Workspace(QWidget):
         """The key of the requests that the monitor should follow."""
         return self.id, self.item.id
 
-    def has_curves(self) -> bool:
-        """Whether its runs give the monitor residuals to plot."""
+    def has_room_for_curves(self) -> bool:
+        """Whether the monitor may unfold by itself, for a run that has a curve."""
         return True
 
     def viewer(self) -> ImageViewer | None:
@@ -259,7 +259,7 @@ class Workspace(QWidget):
         """The shown item's failure is a standing notice; another's would go unseen."""
         is_open = item.id in self.document.contents.by_id
         if is_open and item != self.document.current and not self.session.is_missing(item):
-            self.session.post(error)
+            self.services.notices.post(error, about=item.id)
 
     def notices_on(self, node: Node, button: str) -> list[Notice]:
         """That a result has failed, was stopped or is stale, and which button mends it."""

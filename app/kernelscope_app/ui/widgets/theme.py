@@ -105,6 +105,12 @@ def tint(colour: str, alpha: int) -> str:
     return f"rgba({red}, {green}, {blue}, {alpha})"
 
 
+def _over(colour: str, background: str, share: float) -> str:
+    """An opaque mixture of two "#rrggbb" colours."""
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(background[1:]), strict=True)
+    return "#" + bytes(round(share * top + (1 - share) * below) for top, below in pairs).hex()
+
+
 def style_sheet() -> str:
     """The current theme's style sheet. Widgets choose a look through their `role` property."""
     sheet = _notice_rules(_current)
@@ -116,7 +122,7 @@ def style_sheet() -> str:
 def _notice_rules(theme: Theme) -> str:
     colours = {"info": theme.accent, "warning": theme.warning, "error": theme.error}
     return "".join(
-        f'QFrame[role="{level}"] {{ background: {tint(colour, 36)}; '
+        f'QFrame[role="{level}"] {{ background: {_over(colour, theme.window, share=0.16)}; '
         f"border: none; border-left: 3px solid {colour}; }}"
         for level, colour in colours.items()
     )
@@ -161,6 +167,7 @@ def _widget_rules(theme: Theme) -> str:
         QListWidget::item:selected, QListView[role="files"]::item:selected {{
             background: {tint(theme.accent, 56)}; color: {theme.text}; }}
         QSplitter::handle {{ background: {theme.line}; }}
+        QWidget[role="top"] {{ border-bottom: 1px solid {theme.line}; }}
         QScrollArea {{ border: none; }}
         QTabBar::tab {{ padding: 7px 16px; border: none; border-bottom: 2px solid transparent;
             color: {theme.muted}; }}

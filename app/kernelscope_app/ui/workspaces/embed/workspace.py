@@ -189,7 +189,7 @@ class EmbedWorkspace(TableWorkspace):
     def monitored_key(self) -> Hashable:
         return self._shelves.key if self._shelves.topic is Topic.SIMILAR else self._maps.key
 
-    def has_curves(self) -> bool:
+    def has_room_for_curves(self) -> bool:
         """Pictures need the room, unless they are being ranked."""
         table = self.table
         has_pictures = table.origins is not None if table else self.table_work.is_of_pictures

@@ -142,9 +142,6 @@ class ObjectsWorkspace(Workspace):
     def monitored_key(self) -> Hashable:
         return TRAINING
 
-    def has_curves(self) -> bool:
-        return any(job.key == TRAINING for job in self.session.jobs.jobs)
-
     def viewer(self) -> ImageViewer | None:
         canvas = self._views.canvas
         return None if canvas.shows_overview else canvas.viewer
