@@ -51,7 +51,7 @@ def label_rows(user: Driver, labels: Path) -> None:
         type_over(editor, name)
         press(user, Key.Key_Return)
     user.set("Find", "")
-    user.press("× All rows")
+    user.press("✕ All rows")
 
 
 def objects(user: Driver, scratch: Path) -> None:
