@@ -10,8 +10,15 @@ from kernelscope.core.notices import InputError
 LARGEST_VALUE = 1e100  # of a coordinate or a parameter; its square is still finite
 
 
+def refuse_masked(name: str, values: Any, *, code: str) -> None:
+    """NumPy would hand over what lies under the mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(code, f"{name} has masked values. Leave them out, or use .filled().")
+
+
 def as_array(name: str, values: Any, *, code: str = "bad-array") -> NDArray:
     """Of any type and shape, which the caller checks."""
+    refuse_masked(name, values, code=code)
     if hasattr(values, "toarray"):
         raise InputError(code, f"{name} cannot be a sparse matrix. Convert it with .toarray().")
     try:

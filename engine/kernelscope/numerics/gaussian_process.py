@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelscope.core import progress
+from kernelscope.core.arrays import refuse_masked
 from kernelscope.core.checks import check_number, check_tolerance
 from kernelscope.core.native import serial_blas, spans
 from kernelscope.core.notices import InputError, counted, listed
@@ -204,6 +205,8 @@ class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ConvergenceError
             If CG does not reach `tolerance`.
         """
+        refuse_masked("X", X, code="bad-rows")
+        refuse_masked("y", y, code="bad-rows")
         with refusals_explained("X or y", code="bad-rows"):
             points, values = validate_data(self, X, y, multi_output=True, y_numeric=True)
         points = as_points(points, "rows")

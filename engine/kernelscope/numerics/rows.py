@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from kernelscope.core.arrays import LARGEST_VALUE
+from kernelscope.core.arrays import LARGEST_VALUE, refuse_masked
 from kernelscope.core.notices import InputError
 
 _SMALLEST_RANGE = 1 / LARGEST_VALUE
@@ -36,6 +36,7 @@ def refusals_explained(name: str, *, code: str) -> Iterator[None]:
 
 def checked_rows(estimator: BaseEstimator, X: Any, *, reset: bool, **options: Any) -> NDArray:
     """Finite rows. With `reset` the estimator records their columns, and else compares them."""
+    refuse_masked("X", X, code="bad-rows")
     options.setdefault("dtype", np.float64)
     with refusals_explained("X", code="bad-rows"):
         return validate_data(estimator, X, reset=reset, **options)

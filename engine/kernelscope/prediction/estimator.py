@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from kernelscope.core.arrays import refuse_masked
 from kernelscope.core.checks import check_integer
 from kernelscope.core.notices import InputError
 from kernelscope.numerics.rows import checked_rows
@@ -143,6 +144,7 @@ class FewLabelClassifier(ClassifierMixin, BaseEstimator):
 
 def _class_codes(y: Any, rows: int) -> tuple[NDArray[np.intp], NDArray]:
     """Each row's class, or -1, and the sorted classes."""
+    refuse_masked("y", y, code="bad-labels")
     if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
         y = np.array(y, dtype=object)  # or NaN would become a class named "nan"
     try:

@@ -37,6 +37,7 @@ def unusable(good):
         "dimensions": good[..., None, None, None],
         "sparse": csr_array(np.atleast_2d(good)),
         "objects": with_cell(good, {}),
+        "masked": np.ma.masked_array(good, mask=np.arange(good.size).reshape(good.shape) == 3),
     }
 
 
