@@ -20,7 +20,7 @@ from kernelscope.numerics.sums.tiles import distance_factors
 _BAND_ROWS = 1024
 _BLOCK_DEPTH = 1e-3  # how far one block may lower the diagonal; deeper would amplify rounding
 _GOAL_MARGIN = 0.7  # pivoting goes on down to this share of the goal
-_MOST_CANDIDATES = 700  # for the pivots of one block
+_MOST_CANDIDATES = 300  # for the pivots of one block
 
 
 class PivotedCholesky:
@@ -35,6 +35,7 @@ class PivotedCholesky:
         self.resolution = 1e-4 if precision is np.float32 else 1e-10  # relative to the diagonal
         self._random = np.random.default_rng(seed)
         self.blocks: list[NDArray] = []  # of columns of F
+        self.pivots = np.empty(0, np.intp)  # F's rows at these points are lower triangular
         self.remaining: NDArray
         if isinstance(kernel, RadialKernel):
             self.remaining = np.ones(len(points))
@@ -43,12 +44,10 @@ class PivotedCholesky:
 
     @property
     def rank(self) -> int:
-        return sum(block.shape[1] for block in self.blocks)
+        return len(self.pivots)
 
-    def factor(self, precision: type = np.float64, multiple: int = 1) -> NDArray:
-        """F, with columns of zeros appended until their number is a multiple of `multiple`."""
-        zeros = np.zeros((len(self._points), -self.rank % multiple))
-        return np.concatenate([*self.blocks, zeros], axis=1, dtype=precision)
+    def factor(self) -> NDArray:
+        return np.hstack(self.blocks)
 
     def refine_worst(self, goal: float) -> None:
         """Add pivots where the diagonal is largest: for a bound on every entry."""
@@ -73,7 +72,7 @@ class PivotedCholesky:
         new_block: NDArray = np.empty((len(self._points), len(pivots)), self._precision)
 
         def extend(rows: slice) -> None:
-            tile = self._kernel_tile(self._points[rows], pivot_points)
+            tile = kernel_tile(self._points[rows], pivot_points, self._kernel, self._precision)
             for block, at_pivots in zip(self.blocks, pivot_rows, strict=True):
                 tile -= block[rows] @ at_pivots.T
             np.matmul(tile, inverse.T, out=new_block[rows])
@@ -81,6 +80,7 @@ class PivotedCholesky:
 
         in_parallel(extend, spans(len(new_block), _BAND_ROWS))
         self.blocks.append(new_block)
+        self.pivots = np.append(self.pivots, pivots)
 
     def _choose_pivots(self, candidates: NDArray, smallest_pivot: float) -> tuple[NDArray, NDArray]:
         """The pivots' point indices, and the inverse Cholesky factor of the residual among them."""
@@ -93,15 +93,19 @@ class PivotedCholesky:
         inverse, _ = scipy.linalg.lapack.dtrtri(np.tril(lower[:rank, :rank]), lower=1)
         return pivots, inverse.astype(self._precision, copy=False)
 
-    def _kernel_tile(self, points: NDArray, pivots: NDArray) -> NDArray:
-        if not isinstance(self._kernel, RadialKernel):
-            return self._kernel(points, pivots).astype(self._precision, copy=False)
-        if self._precision is np.float32:
-            centre = pivots.mean(0)
-            left, _ = distance_factors(points - centre)
-            _, right = distance_factors(pivots - centre)
-            tile = left.astype(np.float32) @ right[: len(pivots)].astype(np.float32).T
-        else:
-            tile = cdist(padded(points, FLOAT64_LANES), pivots, "sqeuclidean")
-        evaluate_in_place(tile, self._kernel.form)
-        return tile[: len(points)]
+
+def kernel_tile(
+    points: NDArray, pivots: NDArray, kernel: Kernel, precision: type = np.float64
+) -> NDArray:
+    """`kernel(points, pivots)`, by compiled loops where the kernel is radial."""
+    if not isinstance(kernel, RadialKernel):
+        return kernel(points, pivots).astype(precision, copy=False)
+    if precision is np.float32:
+        centre = pivots.mean(0)
+        left, _ = distance_factors(points - centre)
+        _, right = distance_factors(pivots - centre)
+        tile = left.astype(np.float32) @ right[: len(pivots)].astype(np.float32).T
+    else:
+        tile = cdist(padded(points, FLOAT64_LANES), pivots, "sqeuclidean")
+    evaluate_in_place(tile, kernel.form)
+    return tile[: len(points)]

@@ -153,6 +153,23 @@ def store(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def lane_sum(_typing: Any, lanes: Any) -> Any:
+    """The sum over the lanes, by halving."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        (total,) = values
+        index = ir.IntType(32)
+        while (half := total.type.count // 2) > 0:
+            indices = ir.VectorType(index, half)
+            low = builder.shuffle_vector(total, total, indices(list(range(half))))
+            high = builder.shuffle_vector(total, total, indices(list(range(half, 2 * half))))
+            total = builder.fadd(low, high)
+        return builder.extract_element(total, index(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@_intrinsic
 def clamped(_typing: Any, lanes: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         result = values[0]

@@ -1,6 +1,7 @@
 """What every method of summing is given, and what it offers."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ PART_SECONDS = 0.01  # of work in one parallel part; a run can be stopped betwee
 
 _KD_TREE_MOST_DIMENSIONS = 12
 _SHALLOW_DEPTH = 9
+_CACHE_LINE = 64  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +145,14 @@ def padded(rows: NDArray, multiple: int) -> NDArray:
     out = np.zeros((round_up(len(rows), multiple), *rows.shape[1:]), rows.dtype)
     out[: len(rows)] = rows
     return out
+
+
+def aligned_empty(shape: tuple[int, ...], precision: type) -> NDArray:
+    """An array that starts on a cache line, so that no vector of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(precision).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(precision).reshape(shape)
 
 
 def in_lanes(rows: NDArray, lanes: int) -> NDArray:

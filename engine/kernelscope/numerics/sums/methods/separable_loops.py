@@ -1,118 +1,131 @@
-"""The loops of the separable product, with lanes running over the colour factor's rank.
+"""The loops of the separable product, over one panel of the colour factor.
 
-Six running sums at a time fill AVX2's registers. A run is (row, first pixel, end).
-`starts` gives each pixel's offset in the flat `colour_factor`, and `columns` its row in
-`column_factor`.
+A panel's row is three vectors of lanes, so that six running sums fill AVX2's registers. A run is
+(row, first pixel, end). `colours` gives each pixel's row in `panel`, and `columns` its row in
+`column_factor`. A term is a pair of a column of weights and a column of `column_factor`.
 """
 
-import numpy as np
 from numpy.typing import NDArray
 
 from kernelscope.core.native import compiled
-from kernelscope.numerics.sums.lanes import filled, item, lane_count, load, prefetch, store
+from kernelscope.numerics.sums.lanes import (
+    filled,
+    item,
+    lane_count,
+    lane_sum,
+    load,
+    prefetch,
+    store,
+)
 
-AT_ONCE = 6  # running sums; the loops are unrolled for this number
-_PIXELS_AHEAD = 3  # whose colour_factor are prefetched
+PANEL_VECTORS = 3  # the loops are unrolled for this number
+_PIXELS_AHEAD = 12  # whose row of the panel is prefetched
 
 
 @compiled
 def gather(
-    colour_factor: NDArray,
-    starts: NDArray,
+    panel: NDArray,
+    colours: NDArray,
     column_factor: NDArray,
     columns: NDArray,
     weights: NDArray,
     runs: NDArray,
     moments: NDArray,
 ) -> None:
-    """moments[run, (weight column, x), :] = Σ weight · column_factor[column, x] · colour row."""
+    """moments[run, (c, x), :] = Σ weights[pixel, c] · column_factor[column, x] · panel row."""
     terms = moments.shape[1]
-    rank = colour_factor.shape[1]
     column_rank = column_factor.shape[1]
+    weight_count = weights.shape[1]
+    lanes = lane_count(panel)
+    width = PANEL_VECTORS * lanes
+    last = len(colours) - 1
     for run in range(len(runs)):
-        first = runs[run, 1]
-        count = runs[run, 2] - first
-        weighted = np.zeros((count, terms), colour_factor.dtype)
-        for i in range(count):
-            for lane in range(0, rank, lane_count(colour_factor)):
-                prefetch(colour_factor, item(starts, first + i) + lane)
-            for c in range(weights.shape[1]):
-                weight = item(weights, (first + i) * weights.shape[1] + c)
-                column = columns[first + i]
-                for x in range(column_rank):
-                    weighted[i, c * column_rank + x] = weight * item(
-                        column_factor, column * column_rank + x
-                    )
-        for lane in range(0, rank, lane_count(colour_factor)):
-            for term in range(0, terms, AT_ONCE):
-                s0 = s1 = s2 = s3 = s4 = s5 = filled(colour_factor, 0)
-                for i in range(count):
-                    row = load(colour_factor, item(starts, first + i) + lane)
-                    at = i * terms + term
-                    s0 += row * item(weighted, at)
-                    s1 += row * item(weighted, at + 1)
-                    s2 += row * item(weighted, at + 2)
-                    s3 += row * item(weighted, at + 3)
-                    s4 += row * item(weighted, at + 4)
-                    s5 += row * item(weighted, at + 5)
-                at = (run * terms + term) * rank + lane
-                store(moments, at, s0)
-                store(moments, at + rank, s1)
-                store(moments, at + 2 * rank, s2)
-                store(moments, at + 3 * rank, s3)
-                store(moments, at + 4 * rank, s4)
-                store(moments, at + 5 * rank, s5)
+        for term_a in range(0, terms, 2):
+            term_b = min(term_a + 1, terms - 1)  # an odd last term is summed twice
+            c_a, x_a = divmod(term_a, column_rank)
+            c_b, x_b = divmod(term_b, column_rank)
+            a0 = a1 = a2 = b0 = b1 = b2 = filled(panel, 0)
+            for i in range(runs[run, 1], runs[run, 2]):
+                if term_a == 0:
+                    ahead = item(colours, min(i + _PIXELS_AHEAD, last)) * width
+                    for vector in range(PANEL_VECTORS):
+                        prefetch(panel, ahead + vector * lanes)
+                column = item(columns, i) * column_rank
+                a = item(weights, i * weight_count + c_a) * item(column_factor, column + x_a)
+                b = item(weights, i * weight_count + c_b) * item(column_factor, column + x_b)
+                start = item(colours, i) * width
+                row = load(panel, start)
+                a0 += row * a
+                b0 += row * b
+                row = load(panel, start + lanes)
+                a1 += row * a
+                b1 += row * b
+                row = load(panel, start + 2 * lanes)
+                a2 += row * a
+                b2 += row * b
+            at = (run * terms + term_a) * width
+            store(moments, at, a0)
+            store(moments, at + lanes, a1)
+            store(moments, at + 2 * lanes, a2)
+            at = (run * terms + term_b) * width
+            store(moments, at, b0)
+            store(moments, at + lanes, b1)
+            store(moments, at + 2 * lanes, b2)
 
 
 @compiled
 def scatter(
-    colour_factor: NDArray,
-    starts: NDArray,
+    panel: NDArray,
+    colours: NDArray,
     column_factor: NDArray,
     columns: NDArray,
     series: NDArray,
     runs: NDArray,
     out: NDArray,
 ) -> None:
-    """out[pixel, c] = Σ column_factor[column, x] · series[run, (c, x), :] · colour row."""
+    """out[pixel, c] += Σ column_factor[column, x] · series[run, (c, x), :] · panel row.
+
+    Two pixels go at a time, which halves the loads of `series`.
+    """
     terms = series.shape[1]
-    rank = colour_factor.shape[1]
     column_rank = column_factor.shape[1]
-    lanes = lane_count(colour_factor)
-    m = out.shape[1]
-    dots = np.empty((terms, lanes), colour_factor.dtype)
+    lanes = lane_count(panel)
+    width = PANEL_VECTORS * lanes
+    last = len(colours) - 1
     for run in range(len(runs)):
-        for i in range(runs[run, 1], runs[run, 2]):
-            start = item(starts, i)
-            column_start = item(columns, i) * column_rank
-            for lane in range(0, rank, lanes):
-                prefetch(
-                    colour_factor, item(starts, min(i + _PIXELS_AHEAD, len(starts) - 1)) + lane
-                )
-            for term in range(0, terms, AT_ONCE):
-                s0 = s1 = s2 = s3 = s4 = s5 = filled(colour_factor, 0)
-                for lane in range(0, rank, lanes):
-                    row = load(colour_factor, start + lane)
-                    at = (run * terms + term) * rank + lane
-                    s0 += row * load(series, at)
-                    s1 += row * load(series, at + rank)
-                    s2 += row * load(series, at + 2 * rank)
-                    s3 += row * load(series, at + 3 * rank)
-                    s4 += row * load(series, at + 4 * rank)
-                    s5 += row * load(series, at + 5 * rank)
-                store(dots, term * lanes, s0)
-                store(dots, (term + 1) * lanes, s1)
-                store(dots, (term + 2) * lanes, s2)
-                store(dots, (term + 3) * lanes, s3)
-                store(dots, (term + 4) * lanes, s4)
-                store(dots, (term + 5) * lanes, s5)
-            for c in range(m):
-                total = filled(colour_factor, 0)
+        end = runs[run, 2]
+        for i in range(runs[run, 1], end, 2):
+            j = min(i + 1, end - 1)
+            for pixel in (i, j):
+                ahead = item(colours, min(pixel + _PIXELS_AHEAD, last)) * width
+                for vector in range(PANEL_VECTORS):
+                    prefetch(panel, ahead + vector * lanes)
+            column_i = item(columns, i) * column_rank
+            column_j = item(columns, j) * column_rank
+            start_i = item(colours, i) * width
+            start_j = item(colours, j) * width
+            at = run * terms * width
+            for c in range(out.shape[1]):
+                i0 = i1 = i2 = j0 = j1 = j2 = filled(panel, 0)
                 for x in range(column_rank):
-                    dot = load(dots, (c * column_rank + x) * lanes)
-                    total += dot * item(column_factor, column_start + x)
-                store(dots, c * column_rank * lanes, total)
-                value = 0.0
-                for lane in range(lanes):
-                    value += item(dots, c * column_rank * lanes + lane)
-                out[i, c] = value
+                    factor_i = item(column_factor, column_i + x)
+                    factor_j = item(column_factor, column_j + x)
+                    term = load(series, at)
+                    i0 += term * factor_i
+                    j0 += term * factor_j
+                    term = load(series, at + lanes)
+                    i1 += term * factor_i
+                    j1 += term * factor_j
+                    term = load(series, at + 2 * lanes)
+                    i2 += term * factor_i
+                    j2 += term * factor_j
+                    at += width
+                i0 *= load(panel, start_i)
+                i0 += i1 * load(panel, start_i + lanes)
+                i0 += i2 * load(panel, start_i + 2 * lanes)
+                out[i, c] += lane_sum(i0)
+                if j > i:
+                    j0 *= load(panel, start_j)
+                    j0 += j1 * load(panel, start_j + lanes)
+                    j0 += j2 * load(panel, start_j + 2 * lanes)
+                    out[j, c] += lane_sum(j0)

@@ -1,0 +1,168 @@
+"""The low-rank factors of the separable product: of the colours, and of the grid's axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from kernelscope.core.native import in_parallel, spans
+from kernelscope.core.notices import InputError
+from kernelscope.numerics.sums.cholesky import PivotedCholesky, kernel_tile
+from kernelscope.numerics.sums.kernels import Gaussian, Kernel
+from kernelscope.numerics.sums.lanes import VECTOR_BYTES
+from kernelscope.numerics.sums.methods.separable_loops import PANEL_VECTORS
+from kernelscope.numerics.sums.plan import aligned_empty, ceil_divide, padded
+
+_MOST_AXIS_RANK = 400
+_SAMPLED_COLOURS = 1000  # to estimate the colour factor's rank
+_COVER_CELL = 0.3  # in kernel widths; one colour of each cell may become a pivot
+_COVER_MARGIN = 0.3  # those colours are fitted to this share of the goal, so that the rest meet it
+_BAND_ROWS = 512
+
+
+class AxisFactor(NamedTuple):
+    """A factor along its principal axes, so that it can be cut off at any rank."""
+
+    factor: NDArray
+    errors: NDArray  # errors[r] bounds the error of every entry at rank r
+
+    def rank_for(self, goal: float) -> int:
+        return int(np.clip((self.errors > goal).sum(), 1, self.factor.shape[1]))
+
+
+class ColourFactor(NamedTuple):
+    """A factor whose columns are stored in panels, the weightiest first."""
+
+    rank: int
+    panels: NDArray  # (panels, colours, width)
+    shares: NDArray  # (panels, colours): the squared length of each panel's rows
+
+    @property
+    def remaining(self) -> NDArray:
+        """The diagonal of what the factor leaves out."""
+        return np.asarray(1 - self.shares.sum(0))
+
+
+def distinct(rows: NDArray) -> tuple[NDArray, NDArray]:
+    """The distinct rows, and each row's index among them."""
+    if not rows.shape[1]:
+        return np.zeros((1, 1)), np.zeros(len(rows), np.intp)
+    # Sorting by one mix of the columns is far faster; a rare collision only leaves a repeat.
+    order = np.argsort(rows @ np.random.default_rng(0).uniform(1, 2, rows.shape[1]))
+    ordered = rows.take(order, axis=0)
+    is_first = np.append(True, (ordered[1:] != ordered[:-1]).any(1))
+    index = np.empty(len(rows), np.intp)
+    index[order] = np.cumsum(is_first) - 1
+    return ordered[is_first], index
+
+
+def too_narrow() -> InputError:
+    text = (
+        "The separable method would need too much memory: the kernel is too narrow, or the "
+        "tolerance too tight. Widen or loosen them, or use the method 'auto'."
+    )
+    return InputError("unsuitable-method", text)
+
+
+def _factorise(points: NDArray, kernel: Kernel, goal: float, most_rank: int) -> PivotedCholesky:
+    """A factor of the points' kernel matrix that has every entry within `goal`."""
+    cholesky = PivotedCholesky(points, kernel)
+    while cholesky.remaining.max() > goal:
+        if cholesky.rank > most_rank:
+            raise too_narrow()
+        cholesky.refine_worst(goal)
+    if cholesky.remaining.min() < -goal:  # rounding errors exceed the goal
+        raise too_narrow()
+    return cholesky
+
+
+def axis_factor(values: NDArray, kernel: Kernel, goal: float) -> AxisFactor:
+    """The factor for the grid's rows or columns, more accurate than `goal` at its full rank."""
+    tighter_goal = max(goal / 30, min(goal, 1e-13))
+    cholesky = _factorise(values, kernel, goal=tighter_goal, most_rank=_MOST_AXIS_RANK)
+    singular_vectors, singular_values, _ = np.linalg.svd(cholesky.factor(), full_matrices=False)
+    factor = singular_vectors * singular_values
+    # The residual diagonal after dropping the last 0, 1, 2, … columns.
+    residuals = np.column_stack([cholesky.remaining, np.square(factor[:, ::-1])]).cumsum(1)
+    return AxisFactor(factor, errors=residuals.max(0)[::-1])
+
+
+def estimate_rank(colours: NDArray, kernel: Kernel, goal: float) -> int:
+    sample = colours[:: ceil_divide(len(colours), _SAMPLED_COLOURS)]
+    sample_rank = _factorise(sample, kernel, goal=goal, most_rank=len(sample)).rank
+    # A sample misses rare colours, the more so the nearer it comes to full rank.
+    redundant_share = max(0.02, 1 - sample_rank / len(sample))
+    return min(len(colours), int(sample_rank * 1.4 / redundant_share))
+
+
+def colour_factor(
+    colours: NDArray, kernel: Gaussian, *, goal: float, most_rank: int, precision: type
+) -> ColourFactor:
+    """A factor that has every entry within `goal`.
+
+    Its pivots are found among a few colours that cover the rest. Every colour is then checked,
+    and those that fall short join the cover for another try.
+    """
+    cells, cell_of = distinct(np.floor(colours / (_COVER_CELL * kernel.width)))
+    cover = np.empty(len(cells), np.intp)
+    cover[cell_of] = np.arange(len(colours))
+    while True:
+        covering = colours[cover]
+        cholesky = _factorise(covering, kernel, goal=_COVER_MARGIN * goal, most_rank=most_rank)
+        lower = np.hstack([block[cholesky.pivots] for block in cholesky.blocks])
+        factor = _extended(colours, kernel, covering[cholesky.pivots], lower, precision)
+        remaining = factor.remaining
+        short = np.flatnonzero(remaining > goal)
+        if remaining.min() < -goal or np.isin(short, cover).any():  # rounding exceeds the goal
+            raise too_narrow()
+        if not len(short):
+            return factor
+        del factor  # the next one needs its memory
+        cover = np.union1d(cover, np.flatnonzero(remaining > goal / 2))
+
+
+def _extended(
+    colours: NDArray, kernel: Gaussian, pivots: NDArray, lower: NDArray, precision: type
+) -> ColourFactor:
+    """The factor at all colours, from `lower`, the Cholesky factor among the pivots."""
+    width = PANEL_VECTORS * VECTOR_BYTES // np.dtype(precision).itemsize
+    inverse, _ = scipy.linalg.lapack.dtrtri(np.tril(lower), lower=1)
+    inverse = padded(inverse, width)
+    panel_columns = spans(len(inverse), width)
+    panels = aligned_empty((len(panel_columns), len(colours), width), precision)
+    shares = np.empty(panels.shape[:2])
+
+    def extend(rows: slice) -> None:
+        tile = kernel_tile(colours[rows], pivots, kernel)
+        for index, columns in enumerate(panel_columns):
+            earlier = slice(columns.stop)  # the inverse is triangular
+            values = tile[:, earlier] @ inverse[columns, earlier].T
+            shares[index, rows] = np.einsum("ij,ij->i", values, values)
+            panels[index, rows] = values
+
+    in_parallel(extend, spans(len(colours), _BAND_ROWS))
+    return ColourFactor(len(pivots), panels, shares)
+
+
+def column_ranks(colours: ColourFactor, columns: AxisFactor, goal: float) -> list[int]:
+    """For each panel a rank of the column factor, as low as keeps every entry within `goal`.
+
+    What is left out is positive semidefinite, so its diagonal bounds it. A panel adds its share
+    of the column factor's error to that diagonal, so light panels need few columns.
+    """
+    ranks = np.full(len(colours.shares), columns.factor.shape[1])
+    diagonal = colours.remaining + columns.errors[-1]
+    added_by_dropping = -np.diff(columns.errors)  # each column
+    heaviest = colours.shares.max(1)
+    open_panels = set(np.flatnonzero(ranks > 1).tolist())
+    while open_panels:
+        panel = min(open_panels, key=lambda p: heaviest[p] * added_by_dropping[ranks[p] - 1])
+        raised = diagonal + colours.shares[panel] * added_by_dropping[ranks[panel] - 1]
+        fits = raised.max() <= goal
+        if fits:
+            diagonal = raised
+            ranks[panel] -= 1
+        if not fits or ranks[panel] == 1:
+            open_panels.remove(panel)
+    return list(ranks.tolist())
