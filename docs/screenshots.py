@@ -2,7 +2,7 @@
 
     xvfb-run -a -s "-screen 0 1280x720x24" uv run python docs/screenshots.py [NAME…]
 
-`path_picture.py` draws the README's picture, and `benchmarks/chooser.py --plot` that of the methods.
+`path_picture.py` draws path.png, and `benchmarks/chooser.py --plot` draws methods.png.
 """
 
 import argparse
@@ -21,12 +21,12 @@ from kernelscope.features.dinov2_weights import find_weights
 from kernelscope_app.ui.assembly import build_window
 from kernelscope_resources import SAMPLES, SAMPLES_FOLDER
 
-DOCS = Path(__file__).parent
-sys.path += [str(DOCS.parent / "tests"), str(DOCS.parent / "benchmarks")]
+sys.path.extend(str(Path(__file__).parents[1] / name) for name in ("tests", "benchmarks"))
 from driver import Driver
 from gestures import Key, click_cell, drag, pause, press_key, type_over
 from stacks.ellipsoids import ellipsoids
 
+IMAGES = Path(__file__).parent / "images"
 THUMBNAILS_MS = 1500  # they load after the jobs have ended
 
 
@@ -137,7 +137,7 @@ def take(name: str, scratch: Path) -> None:
     SCENES[name](user, scratch)
     user.settle()
     QTest.qWait(THUMBNAILS_MS)
-    window.grab().save(str(DOCS / "images" / f"{name}.png"))
+    window.grab().save(str(IMAGES / f"{name}.png"))
     window.close_without_asking()
 
 
