@@ -1,18 +1,14 @@
 """Soft cut-outs of generated composites beside pymatting's, and the memory at 12 megapixels."""
 
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pymatting
+from common import bsds, parser, peak_memory, row, timed
 from numpy.typing import NDArray
 from PIL import Image
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from common import bsds, parser, peak_memory, row, timed
 
 import kernelscope as ks
 from kernelscope.segmentation.matte.alpha import solve_alpha

@@ -8,6 +8,7 @@ from gestures import (
     SHIFT,
     Key,
     cells_of,
+    click,
     click_cell,
     colour_at,
     drag,
@@ -110,6 +111,31 @@ def test_exports_and_the_copied_command_agree(user, painted, command, photo, tmp
     np.testing.assert_array_equal(cutout[..., 3] == 255, ks.read_labels(labels) == 2)
     assert "--metric=learned" in words and command(*words)[0] == 0
     assert (tmp_path / "results" / labels.name).read_bytes() == labels.read_bytes()
+
+
+def test_the_cut_out_is_previewed_cropped_and_exported(user, painted, command, photo, tmp_path):
+    assert user.texts_with("2 classes share the image: Background")
+    assert "Matte" not in user.new_stage_names()
+    user.press("Cut-out")
+    user.settle()
+    assert "Matte" in user.new_stage_names()
+    assert min(colour_at(user.image, 10, 50)) >= 200  # the chequerboard
+    user.set("Edge width", 2)
+    click(user.named("Crop to the cut-out"))
+    user.settle()
+    assert max(colour_at(user.image, 10, 50)) < 100
+    user.press("Export…")
+    user.set("Into the folder", tmp_path / "out")
+    user.tick("Soft cut-out (PNG)")
+    user.press("Export")
+    assert command(*user.copy_command(), "--export", "matte")[0] == 0
+    matte = tmp_path / "out" / f"{photo.stem}.matte.png"
+    assert (tmp_path / "results" / matte.name).read_bytes() == matte.read_bytes()
+    mask = ks.read_labels(tmp_path / "out" / f"{photo.stem}.labels.png") == 2
+    expected = ks.cut_out(ks.read_image(photo), mask, matte_width=2, crop_matte=True)
+    np.testing.assert_array_equal(PIL.Image.open(matte), expected)
+    height, width = expected.shape[:2]
+    assert width < mask.shape[1] and user.texts_with(f"A cut-out of {width} × {height} pixels")
 
 
 def test_classes_apply_to_other_open_images(user, painted, exported, photo, tmp_path):

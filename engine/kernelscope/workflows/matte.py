@@ -86,8 +86,6 @@ def _checked_mask(mask: ArrayLike, image: Image) -> NDArray[np.bool_]:
         text = f"The mask has shape {array.shape}, but the image needs {image.pixels.shape[:2]}."
         raise InputError("wrong-size", text)
     if array.dtype != np.bool_:
-        text = (
-            f"The mask must hold True or False, not {array.dtype}. Compare it, as in labels == 2."
-        )
+        text = f"The mask must hold True or False, not {array.dtype}. Give, say, labels == 2."
         raise InputError("bad-array", text)
     return np.ascontiguousarray(array)

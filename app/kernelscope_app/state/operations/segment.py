@@ -28,8 +28,11 @@ from kernelscope_app.state.session import Session
 from kernelscope_app.state.store import ResultStore, Status
 
 if TYPE_CHECKING:
+    from kernelscope.segmentation.matte.cutting import Matte
+    from kernelscope.segmentation.matte.pieces import Piece
     from kernelscope.segmentation.result import ClassMap, RegionTree, Segmentation
 
+_SMALLEST_LEVEL = 512  # pixels along the longer side
 _COLOUR_SAMPLE = 100_000  # pixels, from which mean colours are taken
 
 
@@ -114,6 +117,27 @@ def _show_classes(
     )
 
 
+class ShownMatte(NamedTuple):
+    levels: list[NDArray[np.uint8]]  # premultiplied RGBA, in halving sizes
+    box: Piece | None
+    width: int
+
+
+@step("shown matte")
+def _show_matte(matte: Matte | Notice) -> ShownMatte | Notice:
+    """Or why there is none, which leaves the classes on show."""
+    import cv2
+
+    if isinstance(matte, Notice):
+        return matte
+    levels = [cv2.cvtColor(matte.rgba, cv2.COLOR_RGBA2mRGBA)]
+    while max(levels[-1].shape) > _SMALLEST_LEVEL:
+        height, width = levels[-1].shape[:2]
+        half = (width + 1) // 2, (height + 1) // 2
+        levels.append(cv2.resize(levels[-1], half, interpolation=cv2.INTER_AREA))
+    return ShownMatte(levels, box=matte.box, width=matte.width)
+
+
 @dataclass(frozen=True)
 class SegmentWork:
     item: Item
@@ -125,6 +149,7 @@ class SegmentWork:
     strokes: Node[ShownStrokes] | None
     regions: Node[ShownRegions]
     classes: Node[ShownClasses | Notice] | None
+    matte: Node[ShownMatte | Notice] | None  # worked out only for the view that shows it
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -167,6 +192,7 @@ def build_work(
         strokes=shown_strokes,
         regions=_show_regions.node(picture=picture, regions=plan.regions),
         classes=shown_classes,
+        matte=_show_matte.node(matte=Attempt(plan.matte)) if plan.matte else None,
     )
 
 
@@ -207,12 +233,13 @@ def kept_nodes(session: Session) -> Iterator[tuple[str, Node]]:
 class SegmentState:
     """The latest results for one image, which may be stale while new ones are made."""
 
-    def __init__(self, store: ResultStore, work: SegmentWork) -> None:
+    def __init__(self, store: ResultStore, work: SegmentWork, with_matte: bool = False) -> None:
         self.work = work
         self.spec = work.section.spec
-        self.status = store.status(work.nodes[-1])
+        matte_node = work.matte if with_matte else None
+        self.status = store.status(matte_node or work.nodes[-1])
         self.regions_status = store.status(work.regions)
-        failures = (store.failure(node) for node in work.nodes_with_regions)
+        failures = (store.failure(node) for node in (*work.nodes_with_regions, matte_node) if node)
         self.error = None if self.running else next(filter(None, failures), None)
         self.saved = store.current(work.saved)
         self.picture = store.latest(work.picture)
@@ -221,6 +248,10 @@ class SegmentState:
         painted = store.latest(work.classes)
         self.advice = painted if isinstance(painted, Notice) else None
         self.classes = None if isinstance(painted, Notice) else painted
+        matte = store.latest(matte_node) if self.classes else None
+        self.matte = None if isinstance(matte, Notice) else matte
+        if isinstance(matte, Notice) and not self.running:
+            self.advice = matte
         self.region_counts: RegionCounts | None = store.summary(work.regions)
         self.class_counts: ClassCounts | None = store.summary(work.classes)
 

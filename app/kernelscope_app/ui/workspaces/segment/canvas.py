@@ -15,6 +15,7 @@ from kernelscope_app.ui.viewer.stack_view import StackView
 from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row
 from kernelscope_app.ui.workspaces.focus import frame_of
 from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind, ViewChoice
+from kernelscope_app.ui.workspaces.segment.wording import sentence
 
 if TYPE_CHECKING:
     from kernelscope.segmentation.result import RegionTree
@@ -85,12 +86,14 @@ class Canvas(QWidget):
         self.stack = StackView(self.viewer, session)
         self.second_viewer = ImageViewer()
         self.second_viewer.follow(self.viewer)
+        self._sentence = ElidedLabel(role="heading")
         self._captions = (ElidedLabel(), ElidedLabel())
         self._verdict = ElidedLabel()
         self._header = panel(row(*((caption, 1) for caption in self._captions), margin=4))
         self._footer = panel(row(self._verdict, margin=4))
         viewers = row((self.stack, 1), (self.second_viewer, 1), spacing=2)
-        self.setLayout(column(self._header, (viewers, 1), self._footer, spacing=0))
+        top = row(self._sentence, margin=5)
+        self.setLayout(column(top, self._header, (viewers, 1), self._footer, spacing=0))
 
     def show_states(
         self,
@@ -102,6 +105,7 @@ class Canvas(QWidget):
     ) -> None:
         for widget in (self.second_viewer, self._header, self._footer):
             widget.setVisible(other is not None)
+        self._sentence.setText(sentence(main))
         regions = main.region_count
         for state, viewer, caption in zip(
             (main, other), (self.viewer, self.second_viewer), self._captions, strict=True

@@ -17,6 +17,7 @@ from kernelscope_app.ui.viewer.pixel_layers import (
     Strokes,
     Tints,
 )
+from kernelscope_app.ui.workspaces.segment.cut_out import CutOut
 from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind, ViewChoice
 
 if TYPE_CHECKING:
@@ -35,9 +36,12 @@ def layers_for(
     if state.automatic and regions:
         lookup = state.automatic.lookup(regions).astype(np.uint16)
     painting = tool.edits_strokes or state.work.classes is not None
+    is_picture = choice.mode in (Mode.MEAN_COLOURS, Mode.CUT_OUT)  # which lines would spoil
     layers: list[Layer] = []
     if choice.opacity == 0:
         pass
+    elif state.matte:
+        layers = [CutOut(state.matte, state.spec.cutting_out.crop_matte, choice.opacity)]
     elif state.classes:
         layers = _class_layers(state.classes, choice)
     elif painting and choice.mode is Mode.OVERLAY:
@@ -46,10 +50,10 @@ def layers_for(
         layers = _region_layers(state.regions.regions, lookup, state.regions.colour_sums, choice)
     if tool.picks_regions and state.regions and lookup is not None:
         # Every line at which a click stops is drawn, whatever the view.
-        if state.classes and (choice.opacity == 0 or choice.mode is Mode.MEAN_COLOURS):
+        if state.classes and (choice.opacity == 0 or is_picture):
             layers.append(Outlines(state.classes.outlined))
         layers.append(Outlines(state.regions.regions.superpixels, lookup, colour=YELLOW))
-    if state.strokes and choice.opacity > 0 and choice.mode is not Mode.MEAN_COLOURS:
+    if state.strokes and choice.opacity > 0 and not is_picture:
         layers.append(Strokes(state.strokes.raster, class_palette(state.styles)))
     return layers
 

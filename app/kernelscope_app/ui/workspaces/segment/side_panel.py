@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QButtonGroup, QCheckBox, QComboBox, QGridLayout, QWidget
 
 from kernelscope.core.settings import ADVANCED
-from kernelscope.segmentation.settings import SOLVER
+from kernelscope.segmentation.settings import CUTTING_OUT, SOLVER
 from kernelscope.workflows.segment import OverlaySettings
 from kernelscope_app.state.operations.segment import SegmentState
 from kernelscope_app.state.sections import SegmentSection
@@ -31,13 +31,14 @@ from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind, Vi
 
 # Every count at first, then growing steps: the low end is where one region more matters.
 SLIDER_COUNTS = (*range(1, 41), *(round(40 * 1.108**step) for step in range(1, 26)))
-# Row and column of each mode's button. The last two take turns.
+# Row and column of each mode's button. Eigenvectors and Uncertainty take turns.
 _MODE_PLACES = {
     Mode.OVERLAY: (0, 0),
     Mode.BORDERS: (0, 1),
     Mode.MEAN_COLOURS: (1, 0),
     Mode.EIGENVECTORS: (1, 1),
     Mode.UNCERTAINTY: (1, 1),
+    Mode.CUT_OUT: (2, 0, 1, 2),
 }
 
 
@@ -55,7 +56,9 @@ class SidePanel(SideFrame):
         self._opacities = {mode: mode.value.first_opacity for mode in Mode}
         self._advanced = SettingsForm(in_group(ADVANCED, SegmentSection))
         self._solver = SettingsForm(in_group(SOLVER, SegmentSection))
-        for each in (features, self.classes, self._source, self._advanced, self._solver):
+        self._cutting_out = SettingsForm(in_group(CUTTING_OUT, SegmentSection))
+        self._forms = (self._advanced, self._solver, self._cutting_out)
+        for each in (features, self.classes, self._source, *self._forms):
             each.edited.connect(self.edited)
         reset = button(
             "Restore Defaults",
@@ -74,7 +77,7 @@ class SidePanel(SideFrame):
         self.run_button = button("Segment", about="Read the file and segment it again (Ctrl+R)")
         self.export_button = button(
             "Export…",
-            about="Labels, overlay, masks and a table of regions (Ctrl+E)",
+            about="Labels, overlay, masks, cut-outs and tables (Ctrl+E)",
             role="primary",
         )
         self.fill(sections, self.run_button, self.export_button)
@@ -115,7 +118,8 @@ class SidePanel(SideFrame):
         )
         self._eigenvector.currentIndexChanged.connect(self.view_changed)
         self._view_form = form(("Opacity", self._opacity), ("Show", self._eigenvector))
-        section = panel(column(label("View", role="heading"), grid, self._view_form))
+        heading = label("View", role="heading")
+        section = panel(column(heading, grid, self._cutting_out, self._view_form))
         self._show_mode()
         return section
 
@@ -138,6 +142,7 @@ class SidePanel(SideFrame):
         choice = self.view_choice
         set_quietly(self._opacity, round(100 * choice.opacity))
         self._view_form.setRowVisible(self._eigenvector, choice.mode is Mode.EIGENVECTORS)
+        self._cutting_out.setVisible(choice.mode is Mode.CUT_OUT)
 
     def _on_opacity(self, percent: int) -> None:
         self._opacities[self.view_choice.mode] = percent / 100
@@ -145,12 +150,13 @@ class SidePanel(SideFrame):
 
     def show_state(self, state: SegmentState, tool: ToolKind) -> None:
         section = state.work.section
-        for each in (self._features.form, self._solver, self._advanced):
+        for each in (self._features.form, *self._forms):
             each.show_settings(section)
         painted = state.work.classes is not None
         self.classes.setVisible(painted or tool.edits_strokes)
         self._regions.setVisible(self.classes.isHidden() or tool.picks_regions)
-        for mode, offered in ((Mode.EIGENVECTORS, not painted), (Mode.UNCERTAINTY, painted)):
+        offers = {Mode.EIGENVECTORS: not painted, Mode.UNCERTAINTY: painted, Mode.CUT_OUT: painted}
+        for mode, offered in offers.items():
             self._mode_buttons[mode].setVisible(offered)
             if not offered and self._mode_buttons[mode].isChecked():
                 self._mode_buttons[Mode.OVERLAY].setChecked(True)

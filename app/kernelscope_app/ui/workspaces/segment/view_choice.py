@@ -22,6 +22,9 @@ class Mode(enum.Enum):
     UNCERTAINTY = _ModeFacts(
         "Uncertainty", 0.65, "Bright where the classes are in doubt. Paint there next."
     )
+    CUT_OUT = _ModeFacts(
+        "Cut-out", 1.0, "The image without the first class, with a soft edge, on a chequerboard."
+    )
 
 
 class _ToolFacts(NamedTuple):

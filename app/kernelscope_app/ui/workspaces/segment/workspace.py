@@ -32,7 +32,7 @@ from kernelscope_app.ui.workspaces.segment.brush import ToolBar
 from kernelscope_app.ui.workspaces.segment.canvas import Canvas, describe_pixel
 from kernelscope_app.ui.workspaces.segment.painting import Painting, styles_of
 from kernelscope_app.ui.workspaces.segment.side_panel import SidePanel
-from kernelscope_app.ui.workspaces.segment.view_choice import ToolKind
+from kernelscope_app.ui.workspaces.segment.view_choice import Mode, ToolKind
 
 _PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 _COMPARISON = "comparison"  # in the keys of its requests
@@ -103,11 +103,16 @@ class SegmentWorkspace(Workspace):
         self.offered.add_to_menu(self._tools.more.menu(), more)
 
     def _state(self) -> SegmentState:
-        return SegmentState(self.store, segment.work_on(self.session, self.item))
+        work = segment.work_on(self.session, self.item)
+        return SegmentState(self.store, work, with_matte=self._shows_cut_out)
+
+    @property
+    def _shows_cut_out(self) -> bool:
+        return self.side_panel.view_choice.mode is Mode.CUT_OUT
 
     def _compared_state(self) -> SegmentState | None:
         work = segment.comparison_on(self.session, self.item)
-        return SegmentState(self.store, work) if work else None
+        return SegmentState(self.store, work, with_matte=self._shows_cut_out) if work else None
 
     def _is_read(self) -> bool:
         return self._state().picture is not None
@@ -165,10 +170,13 @@ class SegmentWorkspace(Workspace):
         item = work.item
         shown = item is self.document.current
         shows_regions = work.section.compare or (shown and self._tools.tool.picks_regions)
+        nodes = work.nodes_with_regions if shows_regions else work.nodes
+        if shown and work.matte and self._shows_cut_out:
+            nodes = (*nodes, work.matte)
         return Request(
             key=(name, item.id),
             title=item.path.name,
-            nodes=work.nodes_with_regions if shows_regions else work.nodes,
+            nodes=nodes,
             shown=shown,
             follows_header=True,
             on_error=functools.partial(self._on_error, item),
