@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from gestures import cells_of, click_cell, coloured_pixels, drag_across, hover
 from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QLabel
 
 import kernelscope as ks
 
@@ -81,7 +82,7 @@ def test_two_maps_share_selection_search_hover_and_export(user, in_embed, export
     user.settle()
     first, second = user.named("map"), user.named("second-map")
     assert "flattering-metric" in user.codes
-    assert len(user.texts_with(": trustworthiness")) == 2
+    assert len(user.texts_with("% of neighbours")) == 2
     assert coloured_pixels(second) > 100
     hover(first, *first.points[7])
     assert "label =b" in user.status
@@ -116,7 +117,7 @@ def test_one_click_on_the_s_curve_maps_it_beside_a_turnable_input(user):
     user.press("S-curve")
     user.settle()
     assert len(user.named("second-map").points) == 2000
-    assert user.texts_with("trustworthiness 1.000")
+    assert any("trustworthiness is 1.000" in each.toolTip() for each in user.visible(QLabel))
     view = user.named("map")
     before = view.points
     across = [QPoint(x, 100) for x in (100, 130, 160)]

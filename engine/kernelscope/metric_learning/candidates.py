@@ -20,6 +20,16 @@ WIDE = 400  # columns, beyond which no square matrix of them is made
 _POWERS = (0, 0.5, 1, 2, 4)
 _SHRUNK_POWERS = (0.5, 1, 2, 4, 8, 16)
 _COLUMN_POWERS = (0, 0.25, 0.5)
+# A word for each power. They differ, since a candidate is known by its title.
+_STRESS = {
+    0.25: "slight",
+    0.5: "mild",
+    1: "moderate",
+    2: "firm",
+    4: "strong",
+    8: "very strong",
+    16: "extreme",
+}
 # Added to the diagonal of a scatter, as shares of its mean within-class variance.
 _LIGHT_SHRINKAGE = 0.01
 _HEAVY_SHRINKAGE = 1.0
@@ -54,7 +64,7 @@ def _whitened_axes(
 
 
 def _title(name: str, power: float) -> str:
-    return f"{name}, axes weighted by variance^{power:g}" if power else name
+    return f"{name}, with {_STRESS[power]} stress on the most telling directions" if power else name
 
 
 def _reweighted(name: str, *, total: NDArray, within: NDArray, row_count: int) -> Candidates:
@@ -86,7 +96,7 @@ def column_weights(rows: NDArray, classes: NDArray, _seed: int) -> Candidates:
     for power in _COLUMN_POWERS:
         title = "columns of equal spread"
         if power:
-            title = f"columns weighted by their separation^{power:g}"
+            title = f"columns, with {_STRESS[power]} stress on the most telling ones"
         yield title, SubspaceFactor.diagonal_only(ratio**power / np.sqrt(within))
 
 

@@ -163,7 +163,7 @@ def test_labels_redraw_the_map_and_leave_the_plain_one_alone(user, show, frame):
     assert "out-of-date" not in user.codes
     user.press("Redraw by the Labels")
     user.settle()
-    assert user.texts_with("Learned metric: trustworthiness")
+    assert user.texts_with("Learned metric: keeps")
     label(user, "c4", Key.Key_1)
     assert user.texts_with("before your last changes") and "out-of-date" not in user.codes
     user.press("Plain")

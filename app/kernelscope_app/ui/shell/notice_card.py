@@ -63,7 +63,7 @@ class NoticeCard(QFrame):
         self._fit()
 
     def show_place(self, place: int, count: int) -> None:
-        text = f"{place + 1} of {count}  ›"
+        text = f"{place + 1} of {count}  →"
         if text != self._next.text():
             self._next.setText(text)
             self._next.setVisible(count > 1)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication, QPalette
+from PySide6.QtGui import QColor, QFontInfo, QGuiApplication, QPalette
 from PySide6.QtWidgets import QApplication
 
 CHOICES = ("System", "Light", "Dark")
@@ -140,8 +140,10 @@ def _outline_rules(theme: Theme) -> str:
 
 
 def _widget_rules(theme: Theme) -> str:
+    lead_size = 1.15 * QFontInfo(QApplication.font()).pointSizeF()
     return f"""
         QLabel[role="heading"] {{ color: {theme.muted}; font-weight: 600; padding-top: 4px; }}
+        QLabel[role="lead"] {{ font-size: {lead_size:.1f}pt; font-weight: 600; }}
         QLabel[role="muted"] {{ color: {theme.muted}; }}
         QLabel[role="caution"] {{ color: {theme.warning}; }}
         QLabel[role="title"] {{ font-size: 17pt; font-weight: 600; }}

@@ -1,7 +1,6 @@
 """Where the canvas's panes lie, with the heading and the buttons that choose among them."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QButtonGroup, QSplitter, QToolButton, QWidget
 
 from kernelscope.data.tables.origins import Origins
@@ -45,12 +44,8 @@ class Arrangement(QWidget):
         self._has_parts = False
         self._shows_image = {True: True, False: False}  # for tables of parts, and of whole pictures
         self._shared_for: int | None = None  # the count of maps; until it changes, drags stay
-        self._sentence = ElidedLabel()
-        font = self._sentence.font()
-        font.setWeight(QFont.Weight.DemiBold)
-        self._sentence.setFont(font)
-        self._remark = ElidedLabel(role="muted")
-        self._remark.hide()
+        self._sentence = ElidedLabel(role="lead")
+        self._remark = ElidedLabel(role="muted")  # keeps its line, so that labelling moves nothing
         about = "Show pictures on the map at any zoom, and not only on zooming in."
         self._thumbnails = _toggle("Thumbnails", about)
         self._gallery = _toggle("Gallery", "List the rows as pictures.")
@@ -76,7 +71,6 @@ class Arrangement(QWidget):
     def show_heading(self, sentence: str, remark: str) -> None:
         self._sentence.setText(sentence)
         self._remark.setText(remark)
-        self._remark.setVisible(bool(remark))
 
     def make_room_for_maps(self, count: int) -> None:
         self._map_count = count
@@ -105,5 +99,5 @@ class Arrangement(QWidget):
                 _share(self._all, _ACROSS, first=0.47)
                 _share(self._beside_maps, _DOWN, first=0.58)
             else:
-                _share(self._all, _DOWN, first=0.66)
+                _share(self._all, _DOWN, first=0.6)
                 _share(self._beside_maps, _ACROSS, first=0.58)

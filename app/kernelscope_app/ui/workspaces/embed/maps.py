@@ -11,6 +11,12 @@ from kernelscope_app.state.store import Status
 from kernelscope_app.ui.workspaces.embed.canvas import Pane
 from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
 
+_ROUTINE = "perplexity-automatic"  # asks nothing of the user, so it goes in a tooltip
+_ABOUT_QUALITY = (
+    "That share of each row's ten nearest is also nearest in the map. The map's trustworthiness "
+    "is {:.3f}: it is 1 if rows that look close really are, and about 0.5 by chance."
+)
+
 
 class Maps:
     def __init__(self, workspace: TableWorkspace) -> None:
@@ -55,12 +61,14 @@ class Maps:
         title = TITLES[name]
         if (layout := self._store.latest(node)) is None:
             return Pane(title, points=None)
+        notes = [notice.text for notice in layout.notices if notice.code == _ROUTINE]
         if self._lags_behind_labels(name):
             title += ", as it was before your last changes"
         elif layout.quality:
             trustworthiness, recall = layout.quality
-            title += f": trustworthiness {trustworthiness:.3f}, recall {recall:.0%}"
-        return Pane(title, layout.points)
+            title += f": keeps {recall:.0%} of neighbours"
+            notes.insert(0, _ABOUT_QUALITY.format(trustworthiness))
+        return Pane(title, layout.points, note=" ".join(notes))
 
     def notices(self) -> list[Notice]:
         maps = self._work.maps
@@ -73,6 +81,7 @@ class Maps:
             return [Notice("warning", "out-of-date", text)]
         layouts = filter(None, map(self._store.latest, maps.values()))
         notices = [notice for layout in layouts for notice in layout.notices]
+        notices = [notice for notice in notices if notice.code != _ROUTINE]
         if Status.STOPPED in statuses:
             text = "Stopped before it converged. Continue goes on from here."
             notices.insert(0, Notice("info", "stopped", text))

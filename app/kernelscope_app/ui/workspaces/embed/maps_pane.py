@@ -15,15 +15,11 @@ from kernelscope_app.ui.widgets.basic import ElidedLabel, column, panel, row, ti
 if TYPE_CHECKING:
     from kernelscope.render.colouring import Colouring
 
-_SCORES = (
-    "Trustworthiness is 1 if rows that look close really are, and about 0.5 by chance. Recall is "
-    "the share of each row's ten nearest that are also nearest in the map."
-)
-
 
 class Pane(NamedTuple):
     caption: str
     points: NDArray | None
+    note: str = ""  # for the caption's tooltip
 
 
 class MapsPane(QWidget):
@@ -47,9 +43,10 @@ class MapsPane(QWidget):
         self._legend.show_entries(colouring.legend if colouring else [])
         self._legend.setVisible(bool(colouring and colouring.legend))
         for number, scatter in enumerate(self.scatters):
-            caption, points = panes[number] if number < len(panes) else Pane("", None)
-            self._captions[number].setText(caption)
-            self._captions[number].setToolTip(tip(f"{caption}\n{_SCORES}"))
+            pane = panes[number] if number < len(panes) else Pane("", None)
+            points = pane.points
+            self._captions[number].setText(pane.caption)
+            self._captions[number].setToolTip(tip(f"{pane.caption}\n{pane.note}".strip()))
             rgb = colouring.rgb if colouring else None
             shown_points, shown_rgb = self._shown[number]
             if points is shown_points and rgb is shown_rgb:

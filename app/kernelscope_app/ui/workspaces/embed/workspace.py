@@ -190,10 +190,12 @@ class EmbedWorkspace(TableWorkspace):
         return self._shelves.key if self._shelves.topic is Topic.SIMILAR else self._maps.key
 
     def has_room_for_curves(self) -> bool:
-        """Pictures need the room, unless they are being ranked."""
+        """Pictures need the room, unless they are being ranked. So do rows under two maps."""
+        if self._shelves.topic is Topic.SIMILAR:
+            return True
         table = self.table
         has_pictures = table.origins is not None if table else self.table_work.is_of_pictures
-        return not has_pictures or self._shelves.topic is Topic.SIMILAR
+        return not has_pictures and len(self._maps.panes()) < 2
 
     def refresh(self) -> None:
         work = self._work

@@ -7,9 +7,10 @@ from PySide6.QtWidgets import QWidget
 from kernelscope.core.notices import duration
 from kernelscope.numerics.sums.names import METHODS
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import captioned, column, row
+from kernelscope_app.ui.widgets.basic import captioned, column, label, row
 from kernelscope_app.ui.widgets.charts import PlainTable
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
+from kernelscope_app.ui.workspaces.lab import wording
 
 if TYPE_CHECKING:
     from kernelscope.lab.experiment import ExperimentResults, Solve, Timing
@@ -64,11 +65,13 @@ class Results(QWidget):
             "residuals": LogPlot("residuals", "Products", "Residual", legend=False),
         }
         self.table = PlainTable("results", _COLUMNS)
+        self._sentence = label(role="lead", wrap=True)
         plots = ((captioned(_CAPTIONS[name], plot), 1) for name, plot in self.plots.items())
-        self.setLayout(column((row(*plots), 1), self.table, margin=6))
+        self.setLayout(column(self._sentence, (row(*plots), 1), self.table, margin=6))
         self.show_findings(None)
 
     def show_findings(self, findings: "ExperimentResults | None") -> None:
+        self._sentence.setText(wording.sentence(findings))
         by_method: dict[str, list[Timing]] = {}
         solves: dict[str, Solve] = {}
         if findings:

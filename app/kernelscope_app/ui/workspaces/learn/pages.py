@@ -15,7 +15,7 @@ from kernelscope.workflows.learn import Scores
 from kernelscope_app.state.operations.learn import ShownMetric
 from kernelscope_app.ui.tables.scatter import Legend, Scatter
 from kernelscope_app.ui.widgets import theme
-from kernelscope_app.ui.widgets.basic import ElidedLabel, captioned, column, panel, row
+from kernelscope_app.ui.widgets.basic import ElidedLabel, captioned, column, panel, row, tip
 from kernelscope_app.ui.widgets.charts import HeatMap, PlainTable
 from kernelscope_app.ui.widgets.pictures import offer_as_figure
 from kernelscope_app.ui.widgets.plots import Curve, LogPlot, level_line
@@ -41,8 +41,9 @@ class _Side:
         self.layout = column(self.caption, (self.scatter, 1), self.nearest, spacing=2)
 
     def plot(self, points: NDArray, rgb: NDArray, stretch: float) -> None:
-        note = f"height stretched {stretch:,.0f} times" if stretch > 1 else "two principal axes"
-        self.caption.setText(f"{self.title}: {note}")
+        note = f" (height stretched {stretch:,.0f} times)" if stretch > 1 else ""
+        self.caption.setText(f"{self.title} learning{note}")
+        self.caption.setToolTip(tip("The rows along their two principal axes."))
         self.scatter.show_points(points, rgb)
         self.scatter.fit()
 

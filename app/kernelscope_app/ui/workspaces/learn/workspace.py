@@ -25,6 +25,7 @@ from kernelscope_app.ui.shell.workspace import RUN, Command, Workspace
 from kernelscope_app.ui.tables.grid import TablePreview
 from kernelscope_app.ui.widgets.actions import Action
 from kernelscope_app.ui.widgets.basic import column, label, tip
+from kernelscope_app.ui.workspaces.learn import wording
 from kernelscope_app.ui.workspaces.learn.pages import ComparePage, MapPage, MetricPage, SweepPage
 from kernelscope_app.ui.workspaces.learn.side_panel import SidePanel
 from kernelscope_app.ui.workspaces.table_workspace import TableWorkspace
@@ -66,7 +67,7 @@ class LearnWorkspace(TableWorkspace):
         self._shown_item: Item | None = None
         self._waiting_metric: Path | None = None  # dropped before any table
         self._tabs = QTabWidget(documentMode=True)
-        self._lead = label(role="heading", wrap=True)
+        self._lead = label(role="lead", wrap=True)
         self._lead.setContentsMargins(8, 6, 8, 6)
         self._lead.setToolTip(tip(_HOW_CHECKED))
         self.setLayout(column(self._lead, (self._tabs, 1), spacing=0))
@@ -159,6 +160,9 @@ class LearnWorkspace(TableWorkspace):
             page.show_scores(self.store.latest(self._node(self._page_run)))
 
     def _sentence(self, metric: ShownMetric | None) -> str:
+        run = self._page_run
+        if run is Run.COMPARE or run is Run.SWEEP:
+            return wording.about_study(self.store.latest(self._node(run))) or _INVITATION
         if metric is None:
             return _INVITATION
         check = self.store.current(learn.held_out_check(self.session, self.table_work))

@@ -61,7 +61,7 @@ class Canvas(QWidget):
             switch.setToolTip(tip(explanation))
             switch.setChecked(shown is Shown.FOUND)
             switch.toggled.connect(functools.partial(self._on_toggle, shown))
-        self._sentence = ElidedLabel(role="heading")
+        self._sentence = ElidedLabel(role="lead")
         switches = row(*self._switches.values(), STRETCH, spacing=10)
         self._top = panel(column(self._sentence, switches, margin=5, spacing=3))
         self.review_bar = ReviewBar()

@@ -159,6 +159,7 @@ class SidePanel(SideFrame):
         self, detector: "Detector | None", training: Training, chosen_class: str
     ) -> None:
         self._about.setText(wording.about_detector(detector, training))
+        self._about.setToolTip(tip(wording.about_fit(detector)))
         for each in (self._about, self._threshold_row, self.sort_button):
             each.setVisible(detector is not None)
         if detector is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kernelscope.core.notices import counted, listed
 from kernelscope.features.extractors import EXTRACTORS
 from kernelscope.workflows.locate import Annotations
-from kernelscope_app.state.operations.locate import Training
+from kernelscope_app.state.operations.locate import FIRST_CLASS, Training
 from kernelscope_app.state.sections import ImageMarks, Marks
 
 if TYPE_CHECKING:
@@ -45,7 +45,10 @@ def totals(counts: Sequence[Mapping[str, int]], images: int) -> str:
     where = counted(images, "image")
     if len(counts) < images:
         where = f"{len(counts):,} of {where}"
-    return f"{_by_class(sums)} in {where}"
+    if len(sums) > 1:
+        return f"{_by_class(sums)} in {where}"
+    kind = "".join(f" of class '{name}'" for name in sums if name != FIRST_CLASS)
+    return f"{counted(sums.total(), 'object')}{kind} in {where}"
 
 
 def drawn_counts(marks: Marks) -> Counter[str]:
@@ -98,10 +101,22 @@ def about_detector(detector: "Detector | None", training: Training) -> str:
         return ""
     facts = detector.head.summary()
     features = EXTRACTORS[detector.features].title
-    sentences = [f"Finds {listed(detector.classes)} by {facts['points']:,} points ({features})."]
+    sentences = [f"Finds {listed(detector.classes)} by {features} features."]
     if saved := training.section.detector:
         sentences.append(f"From {saved.name}.")
-    fit = f"Width {facts['width']:.3g}, noise {facts['noise']:g}"
-    auc = facts.get("held_out_auc")
-    sentences.append(f"{fit}; held-out AUC {auc:.2f}." if auc else f"{fit}.")
+    if auc := facts.get("held_out_auc"):
+        sentences.append(
+            f"In held-out images, a point on an object outscores one off it {auc:.0%} of the time."
+        )
     return " ".join(sentences)
+
+
+def about_fit(detector: "Detector | None") -> str:
+    """The Gaussian process's own terms, for those who look for them."""
+    if detector is None:
+        return ""
+    facts = detector.head.summary()
+    return (
+        f"A Gaussian process on {counted(facts['points'], 'point')}, with a kernel width of "
+        f"{facts['width']:.3g} and a noise of {facts['noise']:g}."
+    )

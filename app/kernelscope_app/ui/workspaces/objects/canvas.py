@@ -78,11 +78,7 @@ class Canvas(QWidget):
         self.measures = MeasuresPane()
         self.measures.setOrientation(Qt.Orientation.Vertical)
         self.measures.setSizes([560, 440])
-        self._count = label()
-        font = self._count.font()
-        font.setPointSizeF(1.25 * font.pointSizeF())
-        font.setBold(True)
-        self._count.setFont(font)
+        self._count = label(role="lead")
         self._remark = ElidedLabel(role="muted")
         self._table_toggle = _toggle("Measurements", "M", "The table and histogram.", on=True)
         self._overview_toggle = _toggle(
