@@ -11,12 +11,13 @@ from scipy.sparse import csr_array
 
 from kernelscope.core.native import compiled, in_parallel, spans
 from kernelscope.embedding.map_lanes import LANES, binary_parts, lane_sum, load_pairs
-from kernelscope.numerics.sums.lanes import filled, load
+from kernelscope.numerics.sums.lanes import filled, load, prefetch
 
 ENERGY = 3  # the column of the sums that follows the force
 
 _FEWEST_PART_ROWS = 2000  # handed to a thread at a time
 _MOST_PARTS = 16
+_READ_AHEAD = 512  # edges; a large graph streams from main memory at every step
 _LOG_2 = math.log(2)
 
 
@@ -53,6 +54,7 @@ class Attraction:
         """
         targets = _in_pairs(points)
         sources = targets if others is None else _in_pairs(others)
+        depths = sources[1] if len(sources) == 2 else None  # None compiles a loop without them
         out = np.empty((len(points), 4), np.float32)
 
         def add(part: slice) -> None:
@@ -61,7 +63,8 @@ class Attraction:
                 self._neighbours,
                 self._probabilities,
                 targets,
-                sources,
+                sources[0],
+                depths,
                 (part.start, part.stop),
                 self._heavy_tail,
                 with_energy,
@@ -104,24 +107,24 @@ def _attract(
     neighbours: NDArray,
     probabilities: NDArray,
     targets: NDArray,
-    sources: NDArray,
+    plane: NDArray,
+    depths: NDArray | None,
     rows: tuple[int, int],
     heavy_tail: bool,
     with_energy: bool,
     out: NDArray,
 ) -> None:
-    has_depth = len(targets) == 2
-    plane = sources[0]
-    depths = sources[-1]
     zeros = filled(probabilities, 0)
     for i in range(*rows):
         x, y, z = targets[0, i, 0], targets[0, i, 1], targets[-1, i, 0]
         fx = fy = fz = energy = zeros
         for edge in range(starts[i], starts[i + 1], LANES):
+            prefetch(neighbours, edge + _READ_AHEAD)
+            prefetch(probabilities, edge + _READ_AHEAD)
             other_x, other_y = load_pairs(plane, neighbours, edge)
             dx = x - other_x
             dy = y - other_y
-            dz = z - load_pairs(depths, neighbours, edge)[0] if has_depth else zeros
+            dz = zeros if depths is None else z - load_pairs(depths, neighbours, edge)[0]
             squared_distance = dx * dx + dy * dy + dz * dz
             p = load(probabilities, edge)
             pull = p / (1 + squared_distance) if heavy_tail else p

@@ -18,9 +18,9 @@ from kernelscope.core.native import compiled
 from kernelscope.embedding.map_lanes import BLOCK_SIDE, LANES, add_into_block, lane_sum, load_block
 from kernelscope.numerics.sums.lanes import load
 
-SPACING = 0.45  # of the fine grid, for an error of 1 to 3%; see benchmarks/maps/tsne.py
+SPACING = 0.35  # of the fine grid, for an error of about 1%; see benchmarks/maps/tsne.py
 
-_COARSE_SPACING = 4 * SPACING
+_COARSE_SPACING = 1.8
 _SHARP_DECAY = 0.06  # the sharp part is w exp(-this / w)
 _SHARP_REACH = 10.0  # where it has fallen to 0.2% of w
 _SPLIT_EXTENT = 40.0  # of a map's longer side, beyond which the split saves time
@@ -63,14 +63,16 @@ def by_grid(points: NDArray) -> NDArray:
 @compiled
 def bounds(points: NDArray) -> tuple[NDArray, NDArray]:
     """The lowest corner and the sides of the box around a flat map. numpy's reductions are slow."""
-    # A NaN must show in the result, as the loops over a grid check no bounds.
     low_y = high_y = points[0, 0]
     low_x = high_x = points[0, 1]
+    has_nan = False
     for i in range(len(points)):
-        low_y = np.minimum(low_y, points[i, 0])
-        high_y = np.maximum(high_y, points[i, 0])
-        low_x = np.minimum(low_x, points[i, 1])
-        high_x = np.maximum(high_x, points[i, 1])
+        y, x = points[i, 0], points[i, 1]
+        low_y, high_y = min(low_y, y), max(high_y, y)
+        low_x, high_x = min(low_x, x), max(high_x, x)
+        has_nan |= np.isnan(y + x)
+    if has_nan:  # it must show, as the loops over a grid check no bounds
+        low_y = np.nan
     return np.array([low_y, low_x]), np.array([high_y - low_y, high_x - low_x])
 
 
@@ -105,12 +107,21 @@ def _kernel_spectrum(shape: tuple[int, int], spacing: float, part: Part) -> NDAr
 
 
 @compiled
-def _spline(place: float, polynomials: NDArray) -> tuple[int, Any, Any]:
+def _coefficients(polynomials: NDArray) -> tuple:
+    return (
+        load(polynomials, 0),
+        load(polynomials, LANES),
+        load(polynomials, 2 * LANES),
+        load(polynomials, 3 * LANES),
+    )
+
+
+@compiled
+def _spline(place: float, coefficients: tuple) -> tuple[int, Any, Any]:
     """Along one axis: the first node of a place's block, the nodes' weights, and their slopes."""
     node = int(place)
     t = np.float32(place - node)
-    cubic, square = load(polynomials, 0), load(polynomials, LANES)
-    linear, constant = load(polynomials, 2 * LANES), load(polynomials, 3 * LANES)
+    cubic, square, linear, constant = coefficients
     weights = ((cubic * t + square) * t + linear) * t + constant
     slopes = (3 * cubic * t + 2 * square) * t + linear
     return node, weights, slopes
@@ -119,9 +130,10 @@ def _spline(place: float, polynomials: NDArray) -> tuple[int, Any, Any]:
 @compiled
 def _spread(points: NDArray, low: NDArray, spacing: float, grid: NDArray) -> None:
     per_unit = 1 / spacing
+    by_row, by_column = _coefficients(_DOWN), _coefficients(_ACROSS)
     for i in range(len(points)):
-        row, down, _ = _spline((points[i, 0] - low[0]) * per_unit, _DOWN)
-        column, across, _ = _spline((points[i, 1] - low[1]) * per_unit, _ACROSS)
+        row, down, _ = _spline((points[i, 0] - low[0]) * per_unit, by_row)
+        column, across, _ = _spline((points[i, 1] - low[1]) * per_unit, by_column)
         add_into_block(grid, row, column, down * across)
 
 
@@ -129,9 +141,10 @@ def _spread(points: NDArray, low: NDArray, spacing: float, grid: NDArray) -> Non
 def _add_field(points: NDArray, low: NDArray, spacing: float, field: NDArray, out: NDArray) -> None:
     """Add the field's value at each point, and minus half its two slopes."""
     per_unit = 1 / spacing
+    by_row, by_column = _coefficients(_DOWN), _coefficients(_ACROSS)
     for i in range(len(points)):
-        row, down, down_slope = _spline((points[i, 0] - low[0]) * per_unit, _DOWN)
-        column, across, across_slope = _spline((points[i, 1] - low[1]) * per_unit, _ACROSS)
+        row, down, down_slope = _spline((points[i, 0] - low[0]) * per_unit, by_row)
+        column, across, across_slope = _spline((points[i, 1] - low[1]) * per_unit, by_column)
         block = load_block(field, row, column)
         out[i, 0] += lane_sum(block * across * down)
         out[i, 1] -= lane_sum(block * across * down_slope) * (per_unit / 2)

@@ -17,7 +17,7 @@ _ANGLE = 0.6  # Barnes-Hut's: a node's radius over its distance
 
 # The grid is used for more points than this, if it has fewer cells a point than that.
 _FEWEST_GRID_POINTS = 1500
-_MOST_CELLS_PER_POINT = 30
+_MOST_CELLS_PER_POINT = 70
 
 
 def repulsion(points: NDArray) -> tuple[NDArray, str]:

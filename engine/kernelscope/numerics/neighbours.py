@@ -225,10 +225,18 @@ def _picked(values: NDArray, columns: NDArray) -> NDArray:
 @compiled
 def _measure(rows: NDArray, queries: NDArray, indices: NDArray, squared_distances: NDArray) -> None:
     """From coordinate differences, which do not cancel as the search's inner products do."""
+    # Four neighbours at a time, since one sum alone would mostly wait for memory and for itself.
+    last = indices.shape[1] - 1
     for i in range(len(queries)):
-        for j in range(indices.shape[1]):
-            other = np.uint32(indices[i, j])
-            total = 0.0
+        for first in range(0, last + 1, 4):
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            a, b = np.uint32(indices[i, first]), np.uint32(indices[i, second])
+            c, d = np.uint32(indices[i, third]), np.uint32(indices[i, fourth])
+            to_a = to_b = to_c = to_d = 0.0
             for k in range(rows.shape[1]):
-                total += (queries[i, k] - rows[other, k]) ** 2
-            squared_distances[i, j] = total
+                to_a += (queries[i, k] - rows[a, k]) ** 2
+                to_b += (queries[i, k] - rows[b, k]) ** 2
+                to_c += (queries[i, k] - rows[c, k]) ** 2
+                to_d += (queries[i, k] - rows[d, k]) ** 2
+            squared_distances[i, first], squared_distances[i, second] = to_a, to_b
+            squared_distances[i, third], squared_distances[i, fourth] = to_c, to_d

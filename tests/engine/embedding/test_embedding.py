@@ -4,6 +4,7 @@ import pytest
 from references import distances
 from scenes import codes
 from scipy.linalg import eigh
+from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 from scipy.special import logsumexp, xlogy
 from sklearn.base import clone
@@ -15,8 +16,9 @@ from sklearn.preprocessing import StandardScaler
 import kernelscope as ks
 from kernelscope.core.progress import Stopped, Watcher
 from kernelscope.embedding.affinities import conditional
+from kernelscope.embedding.attraction import ENERGY, Attraction
 from kernelscope.embedding.estimators import start_embedding
-from kernelscope.embedding.grid import by_grid
+from kernelscope.embedding.grid import bounds, by_grid
 from kernelscope.embedding.objectives import GaussianObjective, StudentObjective
 from kernelscope.embedding.quality import quality
 from kernelscope.embedding.repulsion import by_tree
@@ -62,6 +64,16 @@ def test_neighbours_are_exact(d, offset):
     found, squared_distances = neighbours.nearest(x, 12)
     np.testing.assert_allclose(squared_distances**0.5, np.sort(distances(x, x))[:, 1:13], rtol=1e-5)
     np.testing.assert_allclose(np.square(x[found] - x[:, None]).sum(2), squared_distances)
+
+
+@pytest.mark.parametrize("count", [1, 7, 150])
+def test_tied_neighbours_are_exact_across_tiles(monkeypatch, count):
+    monkeypatch.setattr(neighbours, "_TILE_ROWS", 101)  # the last tile has fewer rows than wanted
+    x = np.random.default_rng(0).integers(0, 3, (305, 8)).astype(float)
+    found, squared_distances = neighbours.nearest(x, count, queries=x[:40] + 1)
+    expected = np.sort(distances(x[:40] + 1, x))[:, :count]
+    np.testing.assert_allclose(squared_distances**0.5, expected, atol=1e-6)
+    assert (np.diff(np.sort(found)) > 0).all()
 
 
 def test_the_search_among_cells_finds_nearly_all(monkeypatch):
@@ -111,6 +123,28 @@ def test_repulsion_at_any_scale(method, spread):
     sums = method(y)
     assert relative(sums[:, 0], w.sum(1)) < 0.01
     assert relative(sums[:, 1:], (w**2).sum(1)[:, None] * y - w**2 @ y) < 0.03
+
+
+@pytest.mark.parametrize("heavy_tail", [True, False])
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_attraction_over_rows_of_any_length(dimensions, heavy_tail):
+    random = np.random.default_rng(0)
+    p = np.tril(random.random((50, 60)), -1)  # from no edge to more than three vectors of them
+    points, others = (random.normal(0, 9, (count, dimensions)) for count in p.shape)
+    gaps = points[:, None] - others
+    squared = np.square(gaps).sum(2)
+    pull = p / (1 + squared) if heavy_tail else p
+    energy = p * (np.log1p(squared) if heavy_tail else squared)
+    sums = Attraction(csr_array(p), heavy_tail=heavy_tail)(points, others, with_energy=True)
+    assert relative(sums[:, :dimensions], (pull[..., None] * gaps).sum(1)) < 1e-5
+    np.testing.assert_allclose(sums[:, ENERGY], energy.sum(1), rtol=1e-5)
+
+
+def test_a_point_without_a_place_shows_in_the_bounds():
+    points = np.array([[1.0, 2.0], [-3.0, 7.0], [0.0, 4.0]])
+    np.testing.assert_array_equal(bounds(points), [[-3, 2], [4, 5]])
+    points[1, 1] = np.nan
+    assert np.isnan(bounds(points)[1].prod())
 
 
 def test_eigenmaps_solve_the_generalised_problem():
