@@ -43,8 +43,8 @@ def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
 
 def dispatch(words: list[str], commands: Sequence[str]) -> int:
     failures.start_log()
-    parser = _parser(commands)
     names_a_command = bool(words) and words[0] in commands
+    parser = _parser(words[:1] if names_a_command else commands)  # the others would only delay it
     if not names_a_command and not any(word.startswith("-") for word in words):
         return _open_window(parser, words, commands)
     options = parser.parse_args(words)

@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from threadpoolctl import ThreadpoolController
 
 from kernelscope.core import progress
@@ -31,8 +32,11 @@ class _OptionalCache(FunctionCache):
     """numba's own lets a full disk or a damaged file end the work."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Finished code needs only numba's runtime. numba's own method would also load all of its
+        # compiler, which takes longer than segmenting a photo.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # unpickling can raise anything
             self._forget()
             return None

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import find_objects
 from scipy.sparse import coo_array
 
 from kernelscope.core import progress
@@ -36,6 +35,8 @@ def measure(image: Image, labels: NDArray[np.integer]) -> Measurements:
         progress.checkpoint()
     ids = np.flatnonzero(totals[1:, 0]) + 1
     means = totals[ids, 1:] / totals[ids, :1]
+    from scipy.ndimage import find_objects  # slow to import, and most exports measure nothing
+
     windows = [window for window in find_objects(labels) if window is not None]
     boxes = [(x.start, y.start, x.stop, y.stop) for y, x in windows]
     return Measurements(

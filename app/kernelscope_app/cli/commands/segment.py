@@ -102,11 +102,11 @@ def _check_outputs(
 
 def _with_pooled_strokes(task: SegmentTask, items: list[Item], reporter: Reporter) -> SegmentTask:
     """In place of a folder of strokes: the classes that they teach, saved, and each image's own."""
-    from kernelscope.io.models.classes import save_classes
-
     folder = task.strokes
     if folder is None or not folder.is_dir() or not items:
         return task
+    from kernelscope.io.models.classes import save_classes
+
     path = task.folder / _POOLED_CLASSES
     with reporter.required("strokes", folder), reporter.watcher(folder.name):
         task = replace(task, strokes=None, own_strokes=strokes_in(folder, items))

@@ -1,5 +1,6 @@
 """From a method's name to its plan; `auto` takes the lowest estimated cost."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -7,20 +8,9 @@ import numpy as np
 
 from kernelscope.core.notices import InputError
 from kernelscope.numerics.sums.methods.direct import StoredMatrix, direct_plans
-from kernelscope.numerics.sums.methods.dual_tree import DualTreeSum
-from kernelscope.numerics.sums.methods.fgt import FastGaussTransform
-from kernelscope.numerics.sums.methods.ifgt import ImprovedFastGaussTransform
 from kernelscope.numerics.sums.methods.nystrom import NystromSum
-from kernelscope.numerics.sums.methods.separable import SeparableSum
 from kernelscope.numerics.sums.plan import Plan, Problem
 from kernelscope.numerics.sums.trees import Tree
-
-_PLANS = {
-    "fgt": FastGaussTransform,
-    "separable": SeparableSum,
-    "dual-tree": DualTreeSum,
-    "ifgt": ImprovedFastGaussTransform,
-}
 
 # Estimating a method's cost takes time too. It is done only where the best plan so far costs
 # this many times as much. On a grid, trees win only where the kernel is so narrow that the
@@ -52,12 +42,27 @@ class Usage:
         return plan.setup_cost + self.products * plan.product_cost(self.columns)
 
 
+def _fast_methods() -> dict[str, Callable[[Problem, float], Plan]]:
+    """They are slow to import, and small problems never need them."""
+    from kernelscope.numerics.sums.methods.dual_tree import DualTreeSum
+    from kernelscope.numerics.sums.methods.fgt import FastGaussTransform
+    from kernelscope.numerics.sums.methods.ifgt import ImprovedFastGaussTransform
+    from kernelscope.numerics.sums.methods.separable import SeparableSum
+
+    return {
+        "fgt": FastGaussTransform,
+        "separable": SeparableSum,
+        "dual-tree": DualTreeSum,
+        "ifgt": ImprovedFastGaussTransform,
+    }
+
+
 def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) -> list[Plan]:
     """Plans that are not yet prepared, cheapest first; only one unless the method is `auto`."""
     if method == "nystrom":
         return [NystromSum(problem, usage.samples, usage.seed)]
-    if method in _PLANS:
-        return [_PLANS[method](problem, tolerance)]
+    if method not in ("auto", "direct"):
+        return [_fast_methods()[method](problem, tolerance)]
     if StoredMatrix.suits(problem, usage.products):
         return [StoredMatrix(problem)]
     plans = [min(direct_plans(problem, tolerance), key=usage.cost)]
@@ -65,7 +70,7 @@ def candidates(problem: Problem, method: str, tolerance: float, usage: Usage) ->
         return plans
     tree_cost = Tree.build_cost(problem.point_count, problem.dimensions)
     promising = None
-    for name, make_plan in _PLANS.items():
+    for name, make_plan in _fast_methods().items():
         estimating_cost = 0.002 + problem.point_count * 2e-7
         if name in ("dual-tree", "ifgt") and not problem.has_trees:
             estimating_cost += tree_cost
