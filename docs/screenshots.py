@@ -102,7 +102,10 @@ def learn(user: Driver, scratch: Path) -> None:
 
 def embed(user: Driver, scratch: Path) -> None:
     user.open(SAMPLES["Tumours"])
+    user.press("Learn")
+    user.settle()
     user.switch_to("Embed")
+    user.set("Distance", "Learned")
     user.press("Embed")
 
 
