@@ -126,7 +126,6 @@ def test_the_cut_out_is_previewed_cropped_and_exported(user, painted, command, p
     assert max(colour_at(user.image, 10, 50)) < 100
     user.press("Export…")
     user.set("Into the folder", tmp_path / "out")
-    user.tick("Soft cut-out (PNG)")
     user.press("Export")
     assert command(*user.copy_command(), "--export", "matte")[0] == 0
     matte = tmp_path / "out" / f"{photo.stem}.matte.png"

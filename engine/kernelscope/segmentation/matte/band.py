@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_SHARE_OF_DIAGONAL = 0.008
+_SHARE_OF_DIAGONAL = 0.006
 _USUAL_WIDTHS = (3, 24)
 _CORE = 0.6  # of a thin part's depth; what lies deeper stays known
 

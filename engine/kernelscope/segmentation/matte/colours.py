@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import in_parallel
+from kernelscope.core.native import in_parallel, spans
 from kernelscope.segmentation.matte.pieces import Piece, tiles
 
 _TILE = 256
+_PIXELS_AT_ONCE = 4_000_000  # bounds the memory, however many cores there are
 _NEAR = 2  # the last pass's radius
 _LEAST_WEIGHT = 1e-6
 
@@ -21,15 +22,19 @@ def with_foreground_colours(rgb: NDArray, alpha: NDArray, width: int) -> NDArray
     rgba = np.dstack([rgb, alpha])
     rgba[alpha == 0] = 0
     radii = (2 * width, max(width // 2, _NEAR), _NEAR)
+    margin = sum(radii)
 
     def unmix(tile: Piece) -> None:
         mixed = (alpha[tile.slices] > 0) & (alpha[tile.slices] < 255)
         if mixed.any():
-            around = tile.grown(sum(radii), alpha.shape)
+            around = tile.grown(margin, alpha.shape)
             colours = _foreground(rgb[around.slices], alpha[around.slices], radii)
             rgba[tile.slices][mixed, :3] = np.rint(colours[tile.within(around)][mixed].clip(0, 255))
 
-    in_parallel(unmix, tiles(alpha.shape, max(_TILE, 2 * sum(radii))))
+    side = max(_TILE, 2 * margin)
+    all_tiles = list(tiles(alpha.shape, side))
+    for group in spans(len(all_tiles), _PIXELS_AT_ONCE // (side + 2 * margin) ** 2):
+        in_parallel(unmix, all_tiles[group])
     return rgba
 
 

@@ -323,14 +323,17 @@ class SegmentWorkspace(Workspace):
 
         layout = viewed_layout(self.session, self.item)
         of_stack = "Of a stack, this writes the shown plane. Run > Apply to a Folder takes all."
-        ExportDialog(
+        dialog = ExportDialog(
             self,
             self.services.dialogs,
             offered=segment_output.possible_exports(self._state()),
             stems=[stem for _, stem in named],
             then=write,
             about=of_stack if layout and layout.pages > 1 else "",
-        ).open()
+        )
+        if self._shows_cut_out and "matte" in dialog.kinds:
+            dialog.kinds["matte"].setChecked(True)
+        dialog.open()
 
     def _apply_to_folder(self) -> None:
         state = self._state()
