@@ -12,8 +12,9 @@ from kernelscope.core.notices import Notice
 @pytest.fixture
 def tables(tmp_path):
     paths = [tmp_path / "first.csv", tmp_path / "second.csv"]
+    rows = "".join(f"{np.sin(n):.3f},{np.cos(n):.3f},{'xy'[n % 2]}\n" for n in range(12))
     for path in paths:
-        path.write_text("a,b,label\n" + "".join(f"{n},{n * n},{'xy'[n % 2]}\n" for n in range(12)))
+        path.write_text("a,b,label\n" + rows)
     return paths
 
 

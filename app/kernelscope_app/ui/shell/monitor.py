@@ -156,15 +156,20 @@ class Monitor(QWidget):
 
     def fold_for(self, tab: str, key: Hashable) -> None:
         """Fold to one line, unless a run with this key has a curve or the user has chosen."""
-        if tab != self._tab or key is None:
-            self._has_curve = False
-        self._tab = tab
         self._key = key
-        self.catch_up()
+        if tab == self._tab:
+            self.catch_up()
+        else:
+            self._tab = tab
+            self._has_curve = False
+            self._fold_to_suit()
 
     def catch_up(self) -> None:
-        if QGuiApplication.mouseButtons() != Qt.MouseButton.NoButton and self._key is not None:
-            return  # the canvas must not move under a stroke
+        """Waits while a mouse button is held, since the canvas must not move under a stroke."""
+        if QGuiApplication.mouseButtons() == Qt.MouseButton.NoButton:
+            self._fold_to_suit()
+
+    def _fold_to_suit(self) -> None:
         runs = [job for job in self._runner.jobs if job.key == self._key]
         if any(map(_latest_solve, runs)):
             self._has_curve = True
