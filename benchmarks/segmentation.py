@@ -25,7 +25,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scenes import UNTIL_IDLE
 
 SEGMENT_SCRIPT = "import sys, kernelscope as ks\nks.segment(ks.read_image(sys.argv[1])).labels"
-COVERING_GOALS = {"colour": 0.55, "deep": 0.6}
 
 
 def ours(path: Path, features: str = "colour") -> NDArray:

@@ -66,7 +66,10 @@ class PivotedCholesky:
         self._add_block(drawn, smallest_pivot=_BLOCK_DEPTH * self.remaining[drawn].max())
 
     def _add_block(self, candidates: NDArray, smallest_pivot: float) -> None:
-        pivots, inverse = self._choose_pivots(candidates, smallest_pivot)
+        self.add_pivots(*self._choose_pivots(candidates, smallest_pivot))
+
+    def add_pivots(self, pivots: NDArray, inverse: NDArray) -> None:
+        """`inverse` is the inverse Cholesky factor of what remains among these points."""
         pivot_points = self._points[pivots]
         pivot_rows = [block[pivots] for block in self.blocks]
         new_block: NDArray = np.empty((len(self._points), len(pivots)), self._precision)

@@ -33,10 +33,10 @@ from kernelscope.numerics.sums.plan import (
 )
 
 # Shares of the tolerance. The columns also get what each colour leaves of its share.
-_COLOUR_SHARE = 0.6
+_COLOUR_SHARE = 0.45
 _ROW_SHARE = 0.03
-_COLUMN_SHARE = 0.07
-_ROUNDING_SHARE = 0.3
+_COLUMN_SHARE = 0.17
+_ROUNDING_SHARE = 0.35
 
 _RUN = 384  # pixels of one row that are summed in the working precision
 _OTHER_ROUNDINGS = 20  # of the factors, the weights and the series, and across a panel's row
@@ -44,7 +44,7 @@ _MOST_ENTRIES = 300_000_000  # of one factor
 _MOST_COEFFICIENTS = 100_000_000
 _MOST_COLUMNS = 8  # of weights, in one pass
 _PARTS = 8  # of a product, for the cores to share
-_MOST_RUNS_IN_PART = 128
+_MOST_RUNS_IN_PART = 64  # they are summed in the working precision
 
 # For recognising a grid.
 _GRID_MOST_DIMENSIONS = 12
@@ -142,7 +142,8 @@ class SeparableSum(Plan):
 
     @property
     def _float32_suffices(self) -> bool:
-        roundings = _RUN + self._along_columns.factor.shape[1] + _OTHER_ROUNDINGS
+        ranks = self._row_factor.shape[1] + self._along_columns.factor.shape[1]
+        roundings = _RUN + _MOST_RUNS_IN_PART + ranks + _OTHER_ROUNDINGS
         return bool(roundings * UNIT32 <= _ROUNDING_SHARE * self._tolerance)
 
     def prepare(self) -> None:
@@ -160,6 +161,7 @@ class SeparableSum(Plan):
             precision=precision,
         )
         self._colour_rank = colours.rank
+        self._row_factor = self._row_factor.astype(precision)
         joint_goal = (_COLOUR_SHARE + _COLUMN_SHARE) * self._tolerance
         ranks = column_ranks(colours, self._along_columns, goal=joint_goal)
         self._panels = [
@@ -173,7 +175,7 @@ class SeparableSum(Plan):
             self._targets = self._sorted_pixels(slice(len(problem.sources), None))
         self.description = (
             f"separable product of ranks {colours.rank} × {self._row_factor.shape[1]} × "
-            f"{max(ranks)} in {colours.panels.dtype}"
+            f"{max(ranks)} in {np.dtype(precision)}"
         )
 
     def _sorted_pixels(self, which: slice) -> _Pixels:
@@ -198,15 +200,16 @@ class SeparableSum(Plan):
 
     def __call__(self, weights: NDArray) -> NDArray:
         groups = spans(weights.shape[1], _MOST_COLUMNS)
-        return np.hstack([self._product(weights[:, group]) for group in groups])
+        return np.vstack([self._product(weights[:, group]) for group in groups]).T
 
     def _product(self, weights: NDArray) -> NDArray:
+        """A row for each column of weights: long rows are quicker for numpy and the solvers."""
         precision = self._panels[0].colour_factor.dtype
         ordered = weights.astype(precision).take(self._sources.order, axis=0)
-        out = np.zeros((len(self._targets.order), weights.shape[1]))
+        out = np.zeros((weights.shape[1], len(self._targets.order)))
         for panel in self._panels:  # one at a time, so that it stays in the cache
             self._add_expansion(panel, self._core_tensor(panel, ordered), out)
-        return out.take(self._targets.places, axis=0)
+        return out.take(self._targets.places, axis=1)
 
     def _core_tensor(self, panel: _Panel, weights: NDArray) -> NDArray:
         """The sorted weights contracted with all three factors: (row rank, coefficients)."""
@@ -228,15 +231,15 @@ class SeparableSum(Plan):
             totals[index] = self._row_factor[runs[:, 0]].T @ moments.reshape(len(runs), -1)
 
         in_parallel(add_up, range(len(pixels.parts)))
-        return np.asarray(sum(totals))
+        return np.sum(totals, axis=0, dtype=np.float64).astype(weights.dtype)
 
     def _add_expansion(self, panel: _Panel, core_tensor: NDArray, out: NDArray) -> None:
         """Expand the core tensor by all three factors, at the sorted targets."""
         pixels = self._targets
 
         def expand(runs: NDArray) -> None:
-            series = panel.empty_coefficients(len(runs), columns=out.shape[1])
-            series[:] = (self._row_factor[runs[:, 0]] @ core_tensor).reshape(series.shape)
+            series = panel.empty_coefficients(len(runs), columns=len(out))
+            np.matmul(self._row_factor[runs[:, 0]], core_tensor, out=series.reshape(len(runs), -1))
             scatter(
                 panel.colour_factor,
                 pixels.colours,

@@ -17,8 +17,9 @@ from kernelscope.numerics.sums.plan import aligned_empty, ceil_divide, padded
 _MOST_AXIS_RANK = 400
 _SAMPLED_COLOURS = 1000  # to estimate the colour factor's rank
 _COVER_CELL = 0.3  # in kernel widths; one colour of each cell may become a pivot
-_COVER_MARGIN = 0.3  # those colours are fitted to this share of the goal, so that the rest meet it
-_BAND_ROWS = 512
+_COVER_MARGIN = 0.6  # those are fitted to this share of the goal, so that most others meet it
+_BAND_ROWS = 256
+_PANELS_AT_ONCE = 3  # in one matrix product
 
 
 class AxisFactor(NamedTuple):
@@ -35,7 +36,7 @@ class ColourFactor(NamedTuple):
     """A factor whose columns are stored in panels, the weightiest first."""
 
     rank: int
-    panels: NDArray  # (panels, colours, width)
+    panels: list[NDArray]  # each is (colours, width)
     shares: NDArray  # (panels, colours): the squared length of each panel's rows
 
     @property
@@ -67,7 +68,10 @@ def too_narrow() -> InputError:
 
 def _factorise(points: NDArray, kernel: Kernel, goal: float, most_rank: int) -> PivotedCholesky:
     """A factor of the points' kernel matrix that has every entry within `goal`."""
-    cholesky = PivotedCholesky(points, kernel)
+    return _refined(PivotedCholesky(points, kernel), goal=goal, most_rank=most_rank)
+
+
+def _refined(cholesky: PivotedCholesky, goal: float, most_rank: int) -> PivotedCholesky:
     while cholesky.remaining.max() > goal:
         if cholesky.rank > most_rank:
             raise too_narrow()
@@ -102,47 +106,63 @@ def colour_factor(
     """A factor that has every entry within `goal`.
 
     Its pivots are found among a few colours that cover the rest. Every colour is then checked,
-    and those that fall short join the cover for another try.
+    and those that fall short give further pivots.
     """
     cells, cell_of = distinct(np.floor(colours / (_COVER_CELL * kernel.width)))
-    cover = np.empty(len(cells), np.intp)
-    cover[cell_of] = np.arange(len(colours))
+    candidates = np.empty((len(cells), colours.shape[1]))
+    candidates[cell_of] = colours
+    cholesky = PivotedCholesky(candidates, kernel)
+    factor = ColourFactor(rank=0, panels=[], shares=np.empty((0, len(colours))))
     while True:
-        covering = colours[cover]
-        cholesky = _factorise(covering, kernel, goal=_COVER_MARGIN * goal, most_rank=most_rank)
-        lower = np.hstack([block[cholesky.pivots] for block in cholesky.blocks])
-        factor = _extended(colours, kernel, covering[cholesky.pivots], lower, precision)
-        remaining = factor.remaining
-        short = np.flatnonzero(remaining > goal)
-        if remaining.min() < -goal or np.isin(short, cover).any():  # rounding exceeds the goal
+        _refined(cholesky, goal=_COVER_MARGIN * goal, most_rank=most_rank)
+        if cholesky.rank == factor.rank:  # the shortfall is one of rounding
             raise too_narrow()
-        if not len(short):
+        pivots = candidates[cholesky.pivots]
+        lower = np.tril(np.hstack([block[cholesky.pivots] for block in cholesky.blocks]))
+        inverse, _ = scipy.linalg.lapack.dtrtri(lower, lower=1)
+        factor = _extended(factor, colours, kernel, pivots, inverse, precision)
+        remaining = factor.remaining
+        if remaining.min() < -goal:
+            raise too_narrow()
+        if remaining.max() <= goal:
             return factor
-        del factor  # the next one needs its memory
-        cover = np.union1d(cover, np.flatnonzero(remaining > goal / 2))
+        candidates = np.vstack([pivots, colours[remaining > goal]])
+        cholesky = PivotedCholesky(candidates, kernel)
+        cholesky.add_pivots(np.arange(len(pivots)), inverse)
 
 
 def _extended(
-    colours: NDArray, kernel: Gaussian, pivots: NDArray, lower: NDArray, precision: type
+    factor: ColourFactor,
+    colours: NDArray,
+    kernel: Gaussian,
+    pivots: NDArray,
+    inverse: NDArray,
+    precision: type,
 ) -> ColourFactor:
-    """The factor at all colours, from `lower`, the Cholesky factor among the pivots."""
+    """With columns for its new pivots. `inverse` is the inverse Cholesky factor among all."""
     width = PANEL_VECTORS * VECTOR_BYTES // np.dtype(precision).itemsize
-    inverse, _ = scipy.linalg.lapack.dtrtri(np.tril(lower), lower=1)
-    inverse = padded(inverse, width)
-    panel_columns = spans(len(inverse), width)
-    panels = aligned_empty((len(panel_columns), len(colours), width), precision)
+    kept = factor.rank // width  # whole panels
+    new_rows = padded(inverse[kept * width :], width)
+    panels = aligned_empty((len(new_rows) // width, len(colours), width), precision)
     shares = np.empty(panels.shape[:2])
 
-    def extend(rows: slice) -> None:
-        tile = kernel_tile(colours[rows], pivots, kernel)
-        for index, columns in enumerate(panel_columns):
-            earlier = slice(columns.stop)  # the inverse is triangular
-            values = tile[:, earlier] @ inverse[columns, earlier].T
-            shares[index, rows] = np.einsum("ij,ij->i", values, values)
-            panels[index, rows] = values
+    def extend(band: slice) -> None:
+        tile = kernel_tile(colours[band], pivots, kernel)
+        for group in spans(len(panels), _PANELS_AT_ONCE):
+            earlier = slice((kept + group.stop) * width)  # the inverse is triangular
+            values = (
+                tile[:, earlier] @ new_rows[group.start * width : group.stop * width, earlier].T
+            )
+            by_panel = values.reshape(len(tile), -1, width).swapaxes(0, 1)
+            shares[group, band] = np.einsum("pij,pij->pi", by_panel, by_panel)
+            panels[group, band] = by_panel
 
     in_parallel(extend, spans(len(colours), _BAND_ROWS))
-    return ColourFactor(len(pivots), panels, shares)
+    return ColourFactor(
+        rank=len(pivots),
+        panels=[*factor.panels[:kept], *panels],
+        shares=np.vstack([factor.shares[:kept], shares]),
+    )
 
 
 def column_ranks(colours: ColourFactor, columns: AxisFactor, goal: float) -> list[int]:

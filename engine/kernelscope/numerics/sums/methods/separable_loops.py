@@ -83,7 +83,7 @@ def scatter(
     runs: NDArray,
     out: NDArray,
 ) -> None:
-    """out[pixel, c] += Σ column_factor[column, x] · series[run, (c, x), :] · panel row.
+    """out[c, pixel] += Σ column_factor[column, x] · series[run, (c, x), :] · panel row.
 
     Two pixels go at a time, which halves the loads of `series`.
     """
@@ -105,7 +105,7 @@ def scatter(
             start_i = item(colours, i) * width
             start_j = item(colours, j) * width
             at = run * terms * width
-            for c in range(out.shape[1]):
+            for c in range(len(out)):
                 i0 = i1 = i2 = j0 = j1 = j2 = filled(panel, 0)
                 for x in range(column_rank):
                     factor_i = item(column_factor, column_i + x)
@@ -123,9 +123,9 @@ def scatter(
                 i0 *= load(panel, start_i)
                 i0 += i1 * load(panel, start_i + lanes)
                 i0 += i2 * load(panel, start_i + 2 * lanes)
-                out[i, c] += lane_sum(i0)
+                out[c, i] += lane_sum(i0)
                 if j > i:
                     j0 *= load(panel, start_j)
                     j0 += j1 * load(panel, start_j + lanes)
                     j0 += j2 * load(panel, start_j + 2 * lanes)
-                    out[j, c] += lane_sum(j0)
+                    out[c, j] += lane_sum(j0)

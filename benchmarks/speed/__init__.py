@@ -1,0 +1,1 @@
+"""The pixel graph's eigenvalues, and commands as whole processes."""
