@@ -50,7 +50,6 @@ def label_rows(user: Driver, labels: Path) -> None:
         assert isinstance(editor, QLineEdit)
         type_over(editor, name)
         press(user, Key.Key_Return)
-    user.set("Find", "")
     user.press("✕ All rows")
 
 
@@ -93,6 +92,14 @@ def painting(user: Driver, scratch: Path) -> None:
     drag(user.image, (345, 235), (410, 190))
     user.paint("Background", (130, 30), (30, 30), (30, 370), (120, 385))
     user.paint("Background", (450, 30), (570, 30), (570, 370), (450, 380))
+    user.paint("Background", (120, 345), (190, 390))
+    user.paint("Background", (440, 355), (380, 393))
+
+
+def cut_out(user: Driver, scratch: Path) -> None:
+    painting(user, scratch)
+    user.settle()
+    user.press("Cut-out")
 
 
 def learn(user: Driver, scratch: Path) -> None:
@@ -102,10 +109,7 @@ def learn(user: Driver, scratch: Path) -> None:
 
 def embed(user: Driver, scratch: Path) -> None:
     user.open(SAMPLES["Tumours"])
-    user.press("Learn")
-    user.settle()
     user.switch_to("Embed")
-    user.set("Distance", "Learned")
     user.press("Embed")
 
 
@@ -119,6 +123,7 @@ def stacks(user: Driver, scratch: Path) -> None:
     user.switch_to("Objects")
     user.open(path)
     user.tick("Side views")
+    user.slide("Depth", len(voxels) // 2)
 
 
 def lab(user: Driver, scratch: Path) -> None:
@@ -126,10 +131,8 @@ def lab(user: Driver, scratch: Path) -> None:
     user.press("Run")
 
 
-SCENES = {
-    scene.__name__: scene
-    for scene in (objects, labels, pictures, locate, segment, painting, learn, embed, stacks, lab)
-}
+WALK_THROUGHS = (objects, labels, pictures, locate, painting, cut_out, learn)
+SCENES = {scene.__name__: scene for scene in (*WALK_THROUGHS, segment, embed, stacks, lab)}
 
 
 def take(name: str, scratch: Path) -> None:
