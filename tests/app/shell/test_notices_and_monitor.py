@@ -55,7 +55,7 @@ def test_notices_leave_with_their_file(user, tables):
     assert user.codes == ["error"]
     user.show("first.csv", "Learn")
     assert user.codes == ["warning", "error"]
-    user.choose("File", "Close")
+    user.choose("File", "Close File")
     assert user.codes == []
 
 

@@ -139,6 +139,7 @@ class Monitor(QWidget):
         offer_as_figure(self.bars, "stage-times", self._times_chart)
         heading = label("Runs", role="heading")
         heading.setFixedWidth(_RUN_LIST_WIDTH)
+        heading.setStyleSheet("padding-top: 0")  # in line with the summary
         self._details = button(
             "Details", self._toggle, about="Show or hide the runs, their curves and their times."
         )
@@ -275,7 +276,7 @@ class Monitor(QWidget):
             return
         self._plotted = content
         curves = _residual_curves(histories)
-        if earlier and curves:
+        if stage and earlier and earlier.name == stage.name and curves:
             x, y = np.transpose(next(iter(earlier.curves.values())))
             curves.append(Curve(x, y, colours.muted, name="run before", dashed=True))
         if stage and stage.tolerance:

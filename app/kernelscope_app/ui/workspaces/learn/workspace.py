@@ -68,7 +68,7 @@ class LearnWorkspace(TableWorkspace):
         self._waiting_metric: Path | None = None  # dropped before any table
         self._tabs = QTabWidget(documentMode=True)
         self._lead = label(role="lead", wrap=True)
-        self._lead.setContentsMargins(8, 6, 8, 6)
+        self._lead.setContentsMargins(8, 0, 8, 0)
         self._lead.setToolTip(tip(_HOW_CHECKED))
         self.setLayout(column(self._lead, (self._tabs, 1), spacing=0))
         self.side_panel = panel = SidePanel()
@@ -152,6 +152,8 @@ class LearnWorkspace(TableWorkspace):
         metric = self._shown_metric
         self.side_panel.show_table(self.table_work.section, self.shown_table, metric)
         self._lead.setText(self._sentence(metric))
+        # Two lines at any length, or the pages' tabs would move as one of them is clicked.
+        self._lead.setMinimumHeight(2 * self._lead.fontMetrics().lineSpacing() + 6)
         pages.table.show_table(self.table)
         page = self._tabs.currentWidget()
         if isinstance(page, MapPage | MetricPage):
