@@ -87,6 +87,7 @@ def test_a_new_project_lists_no_old_runs(user, edited):
     user.choose("File", "New Project")
     user.press("Discard")
     user.settle()
+    user.tick("Details")
     assert not cells_of(user.named("Runs"))
 
 
