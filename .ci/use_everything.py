@@ -56,6 +56,7 @@ def run_commands(work: Path) -> int:
         ["inspect", photo],
         ["lab", "--count", "1000", "--methods", "direct", "--solver-points", "500"],
         ["model"],
+        ["samples", "tour"],
         ["desktop"],
     ]
     assert {call[0] for call in calls} >= set(COMMANDS)
