@@ -12,16 +12,16 @@ _FINER = 3  # hairs are drawn this many times larger, then averaged down
 class Composite(NamedTuple):
     rgb: NDArray[np.uint8]
     alpha: NDArray[np.float32]
-    foreground: NDArray[np.uint8]
+    foreground: NDArray
 
 
 def _outline(size: tuple[int, int], random: np.random.Generator) -> tuple[NDArray, NDArray]:
     """Points around a lobed shape, and the angle of each from its centre."""
     angles = np.linspace(0, 2 * np.pi, 4000, endpoint=False)
-    lobes = sum(
-        random.uniform(0, 0.2 / count) * np.cos(count * angles + random.uniform(0, 2 * np.pi))
-        for count in range(2, 8)
-    )
+    lobes = np.zeros_like(angles)
+    for count in range(2, 8):
+        height = random.uniform(0, 0.2 / count)
+        lobes += height * np.cos(count * angles + random.uniform(0, 2 * np.pi))
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     return np.array(size) * (0.5 + 0.3 * (1 + lobes)[:, None] * directions), angles
 

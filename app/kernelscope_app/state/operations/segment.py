@@ -130,7 +130,7 @@ def _show_matte(matte: Matte | Notice) -> ShownMatte | Notice:
 
     if isinstance(matte, Notice):
         return matte
-    levels = [cv2.cvtColor(matte.rgba, cv2.COLOR_RGBA2mRGBA)]
+    levels: list[NDArray] = [cv2.cvtColor(matte.rgba, cv2.COLOR_RGBA2mRGBA)]
     while max(levels[-1].shape) > _SMALLEST_LEVEL:
         height, width = levels[-1].shape[:2]
         half = (width + 1) // 2, (height + 1) // 2

@@ -31,7 +31,7 @@ def solve_alpha(
     for number, piece in enumerate(pieces, start=1):
         around = piece.grown(_OVERLAP * width, band.shape)
         unknown = band[around.slices]
-        detail = f"CG on {counted(np.count_nonzero(unknown), 'pixel')} along the border"
+        detail = f"CG on {counted(int(unknown.sum()), 'pixel')} along the border"
         if len(pieces) > 1:
             detail += f", part {number} of {len(pieces)}"
         with progress.stage("Matte"):

@@ -40,11 +40,11 @@ def with_foreground_colours(rgb: NDArray, alpha: NDArray, width: int) -> NDArray
 
 def _foreground(rgb: NDArray, alpha: NDArray, radii: tuple[int, ...]) -> NDArray[np.float32]:
     image = rgb.astype(np.float32)
-    cover = cv2.merge([alpha.astype(np.float32) / 255] * 3)
+    cover: NDArray = cv2.merge([alpha.astype(np.float32) / 255] * 3)
     clear = 1 - cover
     # Nearly pure pixels tell the most about a colour.
-    front_weights = np.square(np.square(cover)) + _LEAST_WEIGHT
-    back_weights = np.square(np.square(clear)) + _LEAST_WEIGHT
+    front_weights: NDArray = np.square(np.square(cover)) + _LEAST_WEIGHT
+    back_weights: NDArray = np.square(np.square(clear)) + _LEAST_WEIGHT
     front = back = image
     for radius in radii:
         front = _local_mean(front, front_weights, radius)

@@ -86,7 +86,7 @@ class Canvas(QWidget):
         self.stack = StackView(self.viewer, session)
         self.second_viewer = ImageViewer()
         self.second_viewer.follow(self.viewer)
-        self._sentence = ElidedLabel(role="heading")
+        self._sentence = ElidedLabel(role="lead")
         self._captions = (ElidedLabel(), ElidedLabel())
         self._verdict = ElidedLabel()
         self._header = panel(row(*((caption, 1) for caption in self._captions), margin=4))

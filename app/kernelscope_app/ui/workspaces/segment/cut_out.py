@@ -33,7 +33,7 @@ class CutOut(Layer):
     def _backdrop(self, frame: Frame) -> NDArray:
         view = frame.view
         rows, columns = np.ogrid[: view.height, : view.width]
-        colours = np.where(rows // _SQUARE % 2 == columns // _SQUARE % 2, *_GREYS)
+        colours = _GREYS[(rows // _SQUARE + columns // _SQUARE) % 2]
         if self.crop and (box := self.shown.box):
             ys = view.top + (rows + 0.5) * view.step
             xs = view.left + (columns + 0.5) * view.step

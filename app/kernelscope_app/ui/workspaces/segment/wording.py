@@ -34,7 +34,7 @@ def _of_classes(shown: ShownClasses, counted_class: int | str | None) -> str:
     styles = shown.classes.classes.styles
     names = [style.name for i, style in styles.items() if counted_class in (i, style.name)]
     if shown.object_areas is not None and names:
-        return f"{counted(len(shown.object_areas) - 1, 'object')} in the class '{names[0]}'"
+        return f"{counted(len(shown.object_areas) - 1, 'object')} of class '{names[0]}'"
     areas = shown.colour_sums[:, 3]
     total = max(areas[1:].sum(), 1)
     largest = sorted(styles, key=lambda class_id: -areas[class_id])[:_CLASSES_NAMED]
