@@ -80,6 +80,12 @@ def grid_axes(points: NDArray) -> tuple[int, int] | None:
     return axes
 
 
+def _inverse(permutation: NDArray) -> NDArray:
+    inverse = np.empty_like(permutation)
+    inverse[permutation] = np.arange(len(permutation))
+    return inverse
+
+
 class _Pixels(NamedTuple):
     """Sources or targets, sorted by row."""
 
@@ -148,6 +154,7 @@ class SeparableSum(Plan):
 
     def prepare(self) -> None:
         problem = self._problem
+        self._number_colours_by_first_use()
         most_rank = min(
             _MOST_ENTRIES // len(self._colours),
             _MOST_COEFFICIENTS // (len(self._row_factor) * self._column_rank),
@@ -178,11 +185,17 @@ class SeparableSum(Plan):
             f"{max(ranks)} in {np.dtype(precision)}"
         )
 
+    def _number_colours_by_first_use(self) -> None:
+        """A product then reads each panel from memory in order, and finds repeats in the cache."""
+        first_rows = np.full(len(self._colours), len(self._row_factor))
+        np.minimum.at(first_rows, self._colour_index, self._row_index)
+        order = np.argsort(first_rows, kind="stable")
+        self._colours = self._colours[order]
+        self._colour_index = _inverse(order)[self._colour_index]
+
     def _sorted_pixels(self, which: slice) -> _Pixels:
         rows = self._row_index[which]
         order = np.argsort(rows, kind="stable")
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
         row_starts = np.searchsorted(rows[order], np.arange(len(self._row_factor) + 1)).tolist()
         runs = [
             (row, start + run.start, start + run.stop)
@@ -192,7 +205,7 @@ class SeparableSum(Plan):
         part_size = min(ceil_divide(len(runs), _PARTS), _MOST_RUNS_IN_PART)
         return _Pixels(
             order=order,
-            places=places,
+            places=_inverse(order),
             colours=self._colour_index[which][order],
             columns=self._column_index[which][order],
             parts=[np.array(runs[part]) for part in spans(len(runs), part_size)],

@@ -18,6 +18,7 @@ _MOST_AXIS_RANK = 400
 _SAMPLED_COLOURS = 1000  # to estimate the colour factor's rank
 _COVER_CELL = 0.3  # in kernel widths; one colour of each cell may become a pivot
 _COVER_MARGIN = 0.6  # those are fitted to this share of the goal, so that most others meet it
+_TIGHTEST_FOR_COVER = 1e-7  # its one inverse for all pivots rounds by up to about 1e-10
 _BAND_ROWS = 256
 _PANELS_AT_ONCE = 3  # in one matrix product
 
@@ -103,10 +104,29 @@ def estimate_rank(colours: NDArray, kernel: Kernel, goal: float) -> int:
 def colour_factor(
     colours: NDArray, kernel: Gaussian, *, goal: float, most_rank: int, precision: type
 ) -> ColourFactor:
-    """A factor that has every entry within `goal`.
+    """A factor that has every entry within `goal`."""
+    if goal >= _TIGHTEST_FOR_COVER:
+        return _from_cover(colours, kernel, goal=goal, most_rank=most_rank, precision=precision)
+    cholesky = _factorise(colours, kernel, goal=goal, most_rank=most_rank)
+    width = _panel_width(precision)
+    panels = aligned_empty((ceil_divide(cholesky.rank, width), len(colours), width), precision)
+    for band in spans(len(colours), _BAND_ROWS):
+        columns = padded(np.vstack([block[band].T for block in cholesky.blocks]), width)
+        panels[:, band] = columns.reshape(len(panels), width, -1).swapaxes(1, 2)
+    shares = np.einsum("pij,pij->pi", panels, panels)
+    return ColourFactor(rank=cholesky.rank, panels=list(panels), shares=shares)
 
-    Its pivots are found among a few colours that cover the rest. Every colour is then checked,
-    and those that fall short give further pivots.
+
+def _panel_width(precision: type) -> int:
+    return PANEL_VECTORS * VECTOR_BYTES // np.dtype(precision).itemsize
+
+
+def _from_cover(
+    colours: NDArray, kernel: Gaussian, *, goal: float, most_rank: int, precision: type
+) -> ColourFactor:
+    """Find the pivots among a few colours that cover the rest, which saves time and memory.
+
+    Every colour is then checked, and those that fall short give further pivots.
     """
     cells, cell_of = distinct(np.floor(colours / (_COVER_CELL * kernel.width)))
     candidates = np.empty((len(cells), colours.shape[1]))
@@ -140,7 +160,7 @@ def _extended(
     precision: type,
 ) -> ColourFactor:
     """With columns for its new pivots. `inverse` is the inverse Cholesky factor among all."""
-    width = PANEL_VECTORS * VECTOR_BYTES // np.dtype(precision).itemsize
+    width = _panel_width(precision)
     kept = factor.rank // width  # whole panels
     new_rows = padded(inverse[kept * width :], width)
     panels = aligned_empty((len(new_rows) // width, len(colours), width), precision)

@@ -40,16 +40,17 @@ def gather(
     width = PANEL_VECTORS * lanes
     last = len(colours) - 1
     for run in range(len(runs)):
+        first = runs[run, 1]
+        end = runs[run, 2]
         for term_a in range(0, terms, 2):
             term_b = min(term_a + 1, terms - 1)  # an odd last term is summed twice
             c_a, x_a = divmod(term_a, column_rank)
             c_b, x_b = divmod(term_b, column_rank)
             a0 = a1 = a2 = b0 = b1 = b2 = filled(panel, 0)
-            for i in range(runs[run, 1], runs[run, 2]):
-                if term_a == 0:
-                    ahead = item(colours, min(i + _PIXELS_AHEAD, last)) * width
-                    for vector in range(PANEL_VECTORS):
-                        prefetch(panel, ahead + vector * lanes)
+            for i in range(first, end):
+                if term_a < 2 * PANEL_VECTORS:  # each pass fetches a vector for the next run
+                    ahead = item(colours, min(i + end - first, last)) * width
+                    prefetch(panel, ahead + term_a // 2 * lanes)
                 column = item(columns, i) * column_rank
                 a = item(weights, i * weight_count + c_a) * item(column_factor, column + x_a)
                 b = item(weights, i * weight_count + c_b) * item(column_factor, column + x_b)
