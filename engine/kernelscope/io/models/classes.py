@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kernelscope.core.checks import check_choice
 from kernelscope.features.extractors import FOR_REGIONS
 from kernelscope.io.archive import Format, finite
-from kernelscope.io.models.metric import stored_subspace_factor
+from kernelscope.io.models.factors import stored_subspace_factor
 from kernelscope.segmentation.classes.exposure import Exposure
 from kernelscope.segmentation.classes.model import (
     ClassStyle,

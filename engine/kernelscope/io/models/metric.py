@@ -9,7 +9,8 @@ import numpy as np
 
 from kernelscope.data.tables.preparation import Encoding, Scaling
 from kernelscope.io.archive import Format
-from kernelscope.metric_learning.factor import DenseFactor, Factor, SubspaceFactor
+from kernelscope.io.models.factors import stored_subspace_factor
+from kernelscope.metric_learning.factor import DenseFactor, Factor
 from kernelscope.metric_learning.table_metric import TableMetric
 
 _FORMAT = Format(
@@ -71,14 +72,6 @@ def load_metric(path: str | os.PathLike[str]) -> TableMetric:
     """
     with _FORMAT.read(Path(path)) as (metadata, stored):
         return _assemble(metadata, stored)
-
-
-def stored_subspace_factor(stored: Mapping[str, Any]) -> SubspaceFactor:
-    return SubspaceFactor(
-        weights=stored["weights"].astype(float),
-        basis=stored["basis"].astype(float),
-        factor=stored["factor"].astype(float),
-    )
 
 
 def _assemble(metadata: dict, stored: Mapping[str, Any]) -> TableMetric:
