@@ -87,10 +87,10 @@ def test_a_wrong_call_exits_with_2(call):
     assert caught.value.code == 2
 
 
-def test_commands_need_neither_a_display_nor_qt(photo, tmp_path):
+def test_segment_needs_no_display_and_no_library_that_it_does_not_use(photo, tmp_path):
     script = (
         "import sys; from kernelscope_app.cli.main import main; "
-        "sys.exit(main(sys.argv[1:]) or 'PySide6' in sys.modules)"
+        "sys.exit(main(sys.argv[1:]) or {'PySide6', 'pandas', 'sklearn'} & set(sys.modules) or 0)"
     )
     bare = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "QT_QPA_PLATFORM")}
     call = [sys.executable, "-c", script, "segment", photo, "-o", tmp_path]
