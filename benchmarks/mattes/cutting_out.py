@@ -17,6 +17,7 @@ from mattes.composites import Composite, composite
 
 _SIZE = (800, 600)
 _WIDTHS = (6, 12, 20)
+_LOOSE = {"rtol": 1e-4}  # where our CG stops; pymatting's default is 1e-7
 _COMMAND = """
 import sys
 from kernelscope_app.cli.main import main
@@ -50,7 +51,10 @@ def _compare(truth: Composite, width: int) -> list[list[float]]:
     colours, colour_seconds = timed(pymatting.estimate_foreground_ml, image, alpha)
     theirs = [*_errors(truth, band, alpha, colours), alpha_seconds, alpha_seconds + colour_seconds]
     hard = [*_errors(truth, band, alpha=mask, colours=image), 0, 0]
-    return [ours, theirs, hard]
+    trimap = np.where(band, 0.5, mask)
+    alpha, seconds = timed(lambda: pymatting.estimate_alpha_cf(image, trimap, cg_kwargs=_LOOSE))
+    loose = [*_errors(truth, band, alpha, colours), seconds, seconds + colour_seconds]
+    return [ours, theirs, hard, loose]
 
 
 def _composites(photos: list[NDArray], kind: str, count: int) -> Iterator[tuple[Composite, int]]:
@@ -62,7 +66,7 @@ def _composites(photos: list[NDArray], kind: str, count: int) -> Iterator[tuple[
 
 def _beside_pymatting(photos: list[NDArray], kind: str, count: int) -> None:
     results = [_compare(truth, width) for truth, width in _composites(photos, kind, count)]
-    ours, theirs, hard = np.mean(results, axis=0)
+    ours, theirs, hard, loose = np.mean(results, axis=0)
     errors = ("alpha's mean error", "alpha's mean squared error", "the colours' mean error")
     for index, name in enumerate(errors):
         figures = f"{ours[index]:.4f}; pymatting {theirs[index]:.4f}; hard mask {hard[index]:.4f}"
@@ -70,6 +74,7 @@ def _beside_pymatting(photos: list[NDArray], kind: str, count: int) -> None:
     for index, name in enumerate(("alpha", "alpha and colours"), start=len(errors)):
         ratio = theirs[index] / ours[index]
         figures = f"{ours[index]:.3f} s; pymatting {theirs[index]:.2f} s ({ratio:.1f}×)"
+        figures += f", or at our tolerance {loose[index]:.2f} s ({loose[index] / ours[index]:.1f}×)"
         row(f"{kind.title()}: time for {name}", figures)
 
 

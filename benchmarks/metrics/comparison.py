@@ -1,4 +1,4 @@
-"""The metric paper's experiments: its 13 tables, the basis sweep, and its Table II."""
+"""The metric paper's comparison of learners on its 13 tables."""
 
 import subprocess
 import tempfile
@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import parser, row, seconds
+from common import parser, row
 from numpy.typing import NDArray
-from sklearn.decomposition import PCA
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.utils.parallel import Parallel, delayed
 from table_data import TRAINING_SIZES, Split, generated, load, splits
@@ -109,43 +108,13 @@ def wide_tables(split_count: int) -> None:
         row(f"AutoMetric less Euclidean, {kind} 100 × 90", with_error(by_split, sign="+"))
 
 
-def basis_sweep(data: Path) -> None:
-    for table, size in (("usps", 7700), ("20newsgroups", 11370)):
-        rows, classes = load(data, table)
-        part = next(splits(rows, classes, size=size, count=1))
-        plain = error(part)
-        igml = fitted_error(ks.IGML(), part)
-        for basis in (3, 5, 10, 20, 40):
-            eigml = fitted_error(ks.EIGML(n_basis=basis), part)
-            pca = fitted_error(PCA(n_components=basis), part)
-            what = f"{table}, basis {basis}"
-            measured = f"EIGML {eigml:.2f}, PCA {pca:.2f}, IGML {igml:.2f}, Euclidean {plain:.2f}"
-            row(what, measured)
-
-
-def rank_table(data: Path) -> None:
-    for table in ("waveform", "twonorm"):
-        rows, classes = load(data, table)
-        part = next(splits(rows, classes, size=round(0.7 * len(rows)), count=1))
-        cells = []
-        for rank in (30, 50, 100, 200, 500, 1000, None):
-            learner = ks.SIGML(sigma=1, sigma_d=10, rank=rank)
-            taken = seconds(learner.fit, part.rows, part.classes)
-            cells.append(f"{rank or 'full'}: {error(part, learner.transform):.1f} in {taken:.1f} s")
-        row(f"SIGML by rank, {table}", "; ".join(cells))
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--splits", type=int, default=10, help="of each small table")
-    arguments.add_argument("--small-only", action="store_true", help="skip the sweep and Table II")
     options = arguments.parse_args()
     warnings.simplefilter("ignore")
     small_tables(options.data, options.splits)
     wide_tables(options.splits)
-    if not options.small_only:
-        basis_sweep(options.data)
-        rank_table(options.data)
 
 
 if __name__ == "__main__":
