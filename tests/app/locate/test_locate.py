@@ -41,7 +41,8 @@ def test_from_a_dropped_folder_to_exported_detections(user, exported, tmp_path):
     user.press("Train")
     user.settle()
     assert user.texts_with("Preconditioned CG", within=user.window.monitor)
-    assert "8 figure in 5 images" in user.texts() and "Test: 2 found of 2" in user.file_states
+    assert "8 objects of class 'figure' in 5 images" in user.texts()
+    assert "Test: 2 found of 2" in user.file_states
     assert user.figure("Hit rate") == "100%"
     assert float(user.figure("ROC area")) > 0.9
     seen = {pixels_of(user.image).tobytes()}

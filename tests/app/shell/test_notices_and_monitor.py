@@ -72,6 +72,8 @@ def test_the_monitor_is_one_line_without_a_curve(user, tables):
     assert monitor.height() < 50
     user.switch_to("Learn")
     assert monitor.is_open
+    user.choose("View", "Monitor")
+    assert not monitor.is_open and monitor.isVisible()
 
 
 def test_the_monitor_unfolds_for_a_curve_but_not_under_a_held_button(user, tmp_path):

@@ -36,7 +36,7 @@ _UNNAMED_AXES = Notice(
     "The file does not say what its pages are, so they are kept apart. Choose under the image.",
 )
 
-_MONITOR_HEIGHT = 170
+_MONITOR_HEIGHT = 190
 _POLL_MS = 25
 _WARM_UP_DELAY_MS = 100
 
@@ -392,8 +392,7 @@ class MainWindow(QMainWindow):
             self.projects.ask_first(self.close_without_asking)
             return
         self._preferences.setValue("geometry", self.saveGeometry())
-        is_open = self.monitor.is_open and self.monitor.isVisible()
-        height = self.monitor.height() if is_open else self._monitor_height
+        height = self.monitor.height() if self.monitor.is_open else self._monitor_height
         self._preferences.setValue("monitor-height", height)
         self._timer.stop()
         self.hide()

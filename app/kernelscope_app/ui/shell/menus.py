@@ -7,9 +7,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 from PySide6.QtGui import QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox
 
 from kernelscope.core.failures import version
+from kernelscope_app.ui.shell.monitor import Monitor
 from kernelscope_app.ui.shell.opening import Opener
 from kernelscope_app.ui.shell.projects import Projects
 from kernelscope_app.ui.shell.services import Services
@@ -38,7 +39,7 @@ class Menus:
         projects: Projects,
         workspaces: Sequence[Workspace],
         front: Callable[[], Workspace],
-        monitor: QWidget,
+        monitor: Monitor,
         run_again: Callable[[], None],
         save_view: Callable[[], None],
         restyle: Callable[[], None],
@@ -157,7 +158,7 @@ class Menus:
         return Action(action_id, title, run, enabled=lambda: viewer() is not None, keys=keys)
 
     def _fill_view_menu(
-        self, menu: QMenu, workspaces: Sequence[Workspace], monitor: QWidget
+        self, menu: QMenu, workspaces: Sequence[Workspace], monitor: Monitor
     ) -> None:
         zoom_in = functools.partial(ImageViewer.zoom, factor=_ZOOM_STEP)
         zoom_out = functools.partial(ImageViewer.zoom, factor=1 / _ZOOM_STEP)
@@ -189,13 +190,14 @@ class Menus:
                 Action(
                     "monitor",
                     "&Monitor",
-                    run=lambda: monitor.setVisible(monitor.isHidden()),
+                    run=monitor.toggle,
                     keys=("Ctrl+Shift+M",),
                 ),
             ],
         )
         monitor_entry.setCheckable(True)
-        monitor_entry.setChecked(True)
+        monitor_entry.setChecked(monitor.is_open)
+        monitor.folded.connect(lambda folded: monitor_entry.setChecked(not folded))
 
     def _fill_theme_menu(self, menu: QMenu, restyle: Callable[[], None]) -> None:
         preferences = self._services.dialogs.preferences

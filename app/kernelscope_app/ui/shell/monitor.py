@@ -141,7 +141,7 @@ class Monitor(QWidget):
         heading.setFixedWidth(_RUN_LIST_WIDTH)
         heading.setStyleSheet("padding-top: 0")  # in line with the summary
         self._details = button(
-            "Details", self._toggle, about="Show or hide the runs, their curves and their times."
+            "Details", self.toggle, about="Show or hide the runs, their curves and their times."
         )
         self._details.setCheckable(True)
         self._details.setMinimumWidth(self.stop_button.sizeHint().width())
@@ -180,7 +180,7 @@ class Monitor(QWidget):
         if is_open != self.is_open:
             self._set_open(is_open)
 
-    def _toggle(self) -> None:
+    def toggle(self) -> None:
         self._opened_by_user[self._tab] = not self.is_open
         self._set_open(not self.is_open)
 

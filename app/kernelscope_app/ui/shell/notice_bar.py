@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QTimer
 
 from kernelscope.core.notices import Notice
-from kernelscope_app.ui.shell.notice_card import NoticeCard
+from kernelscope_app.ui.widgets.notice_card import NoticeCard
 
 Actions = Mapping[str, Callable[[], object]]
 
