@@ -38,7 +38,7 @@ def test_notices_take_turns_and_move_nothing(user, tables):
     (message,) = user.visible(QLabel, user.window.notices)
     assert message.height() >= message.heightForWidth(message.width()) > 50
     assert (workspace.mapToGlobal(QPoint()), workspace.size()) == before
-    user.press("Read All")
+    user.press("Shorten")
     assert user.window.notices.height() == user.window.notices.slot.height()
     user.press("1 of 3")
     assert shown_text(user) == "two"

@@ -86,6 +86,7 @@ class NoticeCard(QFrame):
         self.move(self.slot.mapTo(parent, QPoint()))
         self.resize(self.slot.size())
         self._whole.hide()
+        self._whole.setText("Shorten" if self._whole.isChecked() else "Read All")
         is_long = self._needed_height() > self.slot.height()
         self._whole.setVisible(is_long)
         align = Qt.AlignmentFlag
