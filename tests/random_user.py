@@ -43,6 +43,8 @@ LOCATE_BUTTONS = (
 )
 # The names in an exported settings file that `ks.segment` does not take.
 NOT_FOR_SEGMENT = (
+    "matte_width",
+    "crop_matte",
     "page",
     "axes",
     "channels",

@@ -96,6 +96,7 @@ def test_two_maps_share_selection_search_hover_and_export(user, in_embed, export
     click_cell(user.named("Table"), 2)
     assert first.marked.tolist() == [11]
     user.set("Colour by", "f0")
+    user.settle()
     (legend,) = user.texts_with("●")
     assert legend.count("●") == 5
 
