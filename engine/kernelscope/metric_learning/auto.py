@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kernelscope.core import progress
 from kernelscope.metric_learning.account import EUCLIDEAN
 from kernelscope.metric_learning.base import MetricLearner, seed_of
-from kernelscope.metric_learning.candidates import WIDE, Family, families
+from kernelscope.metric_learning.candidates import WIDE, Family, families, plain_title
 from kernelscope.metric_learning.factor import (
     DenseFactor,
     Factor,
@@ -96,13 +96,13 @@ class AutoMetric(MetricLearner):
             self.description_ = f"{EUCLIDEAN}, which nothing clearly beat"
             return euclidean
         best = winners[:_BLENDED] if rows.shape[1] <= WIDE else winners[:1]
-        with progress.stage("Final fit", best[0]), progress.unlisted():
+        with progress.stage("Final fit", plain_title(best[0])), progress.unlisted():
             centred = rows - rows.mean(0)
             refitted: dict[str, Factor] = {}
             for family in dict.fromkeys(family_of[name] for name in best):
                 refitted.update(family(centred, classes, seed))
             self.choice_ = best[0]
-            self.description_ = best[0]
+            self.description_ = plain_title(best[0])
             if len(best) > 1:
                 self.description_ += f"; averaged with the next {len(best) - 1} best"
             return _average([refitted.get(name, euclidean) for name in best], centred)

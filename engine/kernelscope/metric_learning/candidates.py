@@ -20,7 +20,6 @@ WIDE = 400  # columns, beyond which no square matrix of them is made
 _POWERS = (0, 0.5, 1, 2, 4)
 _SHRUNK_POWERS = (0.5, 1, 2, 4, 8, 16)
 _COLUMN_POWERS = (0, 0.25, 0.5)
-# A word for each power. They differ, since a candidate is known by its title.
 _STRESS = {
     0.25: "slight",
     0.5: "mild",
@@ -64,7 +63,17 @@ def _whitened_axes(
 
 
 def _title(name: str, power: float) -> str:
-    return f"{name}, with {_STRESS[power]} stress on the most telling directions" if power else name
+    return f"{name}, axes weighted by variance^{power:g}" if power else name
+
+
+def plain_title(title: str) -> str:
+    """For people. The titles themselves are the keys of `AutoMetric.scores_`, and so stay."""
+    name, _, power = title.partition("^")
+    if not power:
+        return title
+    stress = f"with {_STRESS[float(power)]} stress on the most telling"
+    name = name.replace("axes weighted by variance", f"{stress} directions")
+    return name.replace(" weighted by their separation", f", {stress} ones")
 
 
 def _reweighted(name: str, *, total: NDArray, within: NDArray, row_count: int) -> Candidates:
@@ -96,7 +105,7 @@ def column_weights(rows: NDArray, classes: NDArray, _seed: int) -> Candidates:
     for power in _COLUMN_POWERS:
         title = "columns of equal spread"
         if power:
-            title = f"columns, with {_STRESS[power]} stress on the most telling ones"
+            title = f"columns weighted by their separation^{power:g}"
         yield title, SubspaceFactor.diagonal_only(ratio**power / np.sqrt(within))
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from references import distances
 from scenes import codes
 from scipy.special import logsumexp
+from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import check_estimator
 
 import kernelscope as ks
@@ -188,3 +189,10 @@ def test_a_group_stays_on_one_side():
         assert not set(groups[train]) & set(groups[test])
         held_out += test.tolist()
     assert sorted(held_out) == list(range(70))
+
+
+def test_candidates_keep_their_released_titles_beside_a_plain_description():
+    rows, classes = load_wine(return_X_y=True)
+    learner = ks.AutoMetric().fit(rows, classes)
+    assert "columns weighted by their separation^0.5" in learner.scores_
+    assert "^" in learner.choice_ and "^" not in learner.description_
