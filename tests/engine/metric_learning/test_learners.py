@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import kernelscope as ks
 from kernelscope.core.progress import Watcher
 from kernelscope.metric_learning import diffusion
+from kernelscope.metric_learning.candidates import plain_title
 from kernelscope.metric_learning.neighbours import folds, judge
 
 LEARNERS = pytest.mark.parametrize("make", [ks.IGML, ks.EIGML, ks.SIGML, ks.AutoMetric])
@@ -195,4 +196,4 @@ def test_candidates_keep_their_released_titles_beside_a_plain_description():
     rows, classes = load_wine(return_X_y=True)
     learner = ks.AutoMetric().fit(rows, classes)
     assert "columns weighted by their separation^0.5" in learner.scores_
-    assert "^" in learner.choice_ and "^" not in learner.description_
+    assert not any("^" in plain_title(title) for title in learner.scores_)
