@@ -147,7 +147,16 @@ def test_exports_are_not_taken_for_images_on_a_rerun(command, plate):
     call = "objects", plate, "-o", plate, "--export", "all", "--grow", "rings", "--recursive"
     _, records, _ = command(*call)
     written = records[0]["outputs"]
-    assert list(written) == "labels overlay table rois geojson coco grown ome-zarr".split()
+    assert list(written) == [
+        "labels",
+        "overlay",
+        "table",
+        "rois",
+        "geojson",
+        "coco",
+        "grown",
+        "ome-zarr",
+    ]
     assert len(zipfile.ZipFile(written["rois"]).namelist()) == 5
     assert len(json.loads(Path(written["geojson"]).read_text())["features"]) == 5
     assert len(json.loads(Path(written["coco"]).read_text())["annotations"]) == 5

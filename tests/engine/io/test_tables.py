@@ -153,7 +153,12 @@ def test_roles_are_guessed_and_can_be_changed(read):
         "label",
     ]
     assert table.feature_names == ["x", "colour=b", "colour=g", "colour=r"]
-    assert codes(table.notices) == ["id-columns", "ignored-columns", "categories", "conflicting-rows"]
+    assert codes(table.notices) == [
+        "id-columns",
+        "ignored-columns",
+        "categories",
+        "conflicting-rows",
+    ]
     assert table.columns[1].texts()[:2] == ["000", "007"]
     changed = read(text(rows=rows, names=names), label="Colour", roles={"n": "feature"})
     assert (changed.feature_names, changed.labels[0]) == (["n", "x"], "r")
