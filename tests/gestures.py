@@ -27,6 +27,11 @@ def click(widget):
     QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
 
 
+def double_click(widget, position):
+    QTest.mouseDClick(widget, LEFT, pos=position)
+    QTest.mouseRelease(widget, LEFT, pos=position)  # or the button counts as held in later tests
+
+
 def click_cell(view, row, column=0, holding=PLAIN):
     """In a list or a table."""
     index = view.model().index(row, column)

@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 import tifffile
-from gestures import LEFT, Key, click_cell, colour_at, drag_across, on_screen, pixels_of, press_key
+from gestures import (
+    LEFT,
+    Key,
+    click_cell,
+    colour_at,
+    double_click,
+    drag_across,
+    on_screen,
+    pixels_of,
+    press_key,
+)
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from scenes import halves, save
@@ -47,7 +57,7 @@ def test_a_channel_is_recoloured_dimmed_hidden_and_reset(viewing):
     assert shown(user, RIGHT_HALF) == [0, 0, 0]
     second = channels.visualRect(channels.currentIndex()).center()
     QTest.mouseClick(channels.viewport(), LEFT, pos=second)
-    QTest.mouseDClick(channels.viewport(), LEFT, pos=second)
+    double_click(channels.viewport(), second)
     assert (shown(user, LEFT_HALF), shown(user, RIGHT_HALF)) == ([0, 0, 0], [255, 0, 255])
 
     assert user.buttons("Contrast: adjusted")

@@ -17,6 +17,7 @@ from gestures import (
     click,
     click_cell,
     colour_at,
+    double_click,
     drag,
     drag_across,
     hover,
@@ -197,13 +198,13 @@ def test_hovering_shows_the_picture_and_zooming_shows_thumbnails(canvas):
 def test_a_double_click_opens_a_row_from_any_view(canvas):
     opened = heard(canvas.row_opened)
     view, image = loaded(canvas).scatters[0], canvas.findChild(ImageViewer)
-    QTest.mouseDClick(image.viewport(), LEFT, pos=on_screen(image, 45, 15))
-    QTest.mouseDClick(view.viewport(), LEFT, pos=on_screen(view, *POINTS[7]))
-    QTest.mouseDClick(canvas.gallery.viewport(), LEFT, pos=tile(canvas, 3).center())
+    double_click(image.viewport(), on_screen(image, 45, 15))
+    double_click(view.viewport(), on_screen(view, *POINTS[7]))
+    double_click(canvas.gallery.viewport(), tile(canvas, 3).center())
     click(button(canvas, "Table"))
     grid = canvas.preview
     click_cell(grid, 6)
-    QTest.mouseDClick(grid.viewport(), LEFT, pos=grid.visualRect(grid.currentIndex()).center())
+    double_click(grid.viewport(), grid.visualRect(grid.currentIndex()).center())
     assert opened == [(1,), (7,), (3,), (5,)]
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from gestures import LEFT, Key, colour_at, drag, on_screen, press_key
-from PySide6.QtTest import QTest
+from gestures import Key, colour_at, double_click, drag, on_screen, press_key
 from PySide6.QtWidgets import QAbstractItemView
 from scenes import nuclei_grid, quadrants, save, streets
 
@@ -88,7 +87,7 @@ def label_two_kinds(user):
 def open_row(user, row):
     dots = user.named("map")
     position = on_screen(dots, *dots.points[row])
-    QTest.mouseDClick(dots.viewport(), LEFT, pos=position)
+    double_click(dots.viewport(), position)
     user.settle()
 
 

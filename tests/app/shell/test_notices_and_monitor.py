@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from gestures import click, on_screen, pause
+from gestures import click, pause
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -79,11 +79,11 @@ def test_the_monitor_is_one_line_without_a_curve(user, tables):
 def test_the_monitor_unfolds_for_a_curve_but_not_under_a_held_button(user, tmp_path):
     path = tmp_path / "noise.png"
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (48, 48, 3), np.uint8)).save(path)
+    held = user.window.statusBar()
+    QTest.mousePress(held, Qt.MouseButton.LeftButton)  # first, since the run may end at once
     user.drop(path)
-    canvas = user.image.viewport()
-    QTest.mousePress(canvas, Qt.MouseButton.LeftButton, pos=on_screen(user.image, 1, 1))
     user.settle()
     was_open = user.window.monitor.is_open
-    QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton)
+    QTest.mouseRelease(held, Qt.MouseButton.LeftButton)
     assert not was_open
     user.wait_until(user.window.monitor.plot.isVisible)

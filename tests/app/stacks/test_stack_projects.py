@@ -33,7 +33,7 @@ def test_version_4_opens_whole(user, exported):
     assert "Spread" not in user.new_stage_names()
 
     user.show("frames.zarr", "Locate")
-    assert user.texts_with("Boxes or verdicts are on other planes: time 2.")
+    assert "Boxes or verdicts are on other planes: time 2." in [each.text for each in user.notices]
 
     user.show("stack.tif", "Objects")
     folder = exported.object_folder()
