@@ -8,7 +8,6 @@ points with matrix products, where the textbook method would make one slow pass 
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from kernelscope.core.native import in_parallel, spans
 from kernelscope.numerics.sums.kernels import Kernel, RadialKernel
@@ -109,6 +108,6 @@ def kernel_tile(
         _, right = distance_factors(pivots - centre)
         tile = left.astype(np.float32) @ right[: len(pivots)].astype(np.float32).T
     else:
-        tile = cdist(padded(points, FLOAT64_LANES), pivots, "sqeuclidean")
+        tile = scipy.spatial.distance.cdist(padded(points, FLOAT64_LANES), pivots, "sqeuclidean")
     evaluate_in_place(tile, kernel.form)
     return tile[: len(points)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads `spatial` on first use, which `segment` never makes
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.distance import cdist
 
 from kernelscope.core.arrays import LARGEST_VALUE
 from kernelscope.core.checks import bad_setting, check_integer, check_number
@@ -63,7 +63,9 @@ class RadialKernel:
         ndarray of shape (m, n)
             The kernel between each row of `x` and each row of `y`.
         """
-        return self.of_squared_distances(cdist(*as_pair(x, y), "sqeuclidean"))
+        return self.of_squared_distances(
+            scipy.spatial.distance.cdist(*as_pair(x, y), "sqeuclidean")
+        )
 
     def of_squared_distances(self, squared: NDArray) -> NDArray:
         raise NotImplementedError

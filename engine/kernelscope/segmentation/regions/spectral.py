@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from kernelscope.core import progress
 from kernelscope.core.notices import counted
@@ -116,6 +115,8 @@ def _solve(
 
 def _connected_pieces(points: NDArray) -> NDArray[np.int32]:
     """Components of the graph that links all points within reach of the kernel."""
+    points = points - points.mean(0, dtype=np.float64)
+    norms = np.square(points).sum(1)
     pieces = np.zeros(len(points), np.int32)
     unseen = np.arange(len(points))
     piece = 0
@@ -125,7 +126,8 @@ def _connected_pieces(points: NDArray) -> NDArray[np.int32]:
         while len(frontier):
             batch = frontier[-_SEARCH_BATCH:]
             pieces[batch] = piece
-            reached = (cdist(points[batch], points[unseen]) < _UNLINKED).any(0)
+            squared = norms[batch, None] + norms[unseen] - 2 * points[batch] @ points[unseen].T
+            reached = (squared < _UNLINKED**2).any(0)
             frontier = np.concatenate([frontier[:-_SEARCH_BATCH], unseen[reached]])
             unseen = unseen[~reached]
         piece += 1

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelscope.core.native import in_parallel, spans
+from kernelscope.core.native import compiled, in_parallel, spans
 from kernelscope.numerics.sums.kernels import RadialKernel
 from kernelscope.numerics.sums.pairs import PairSum
 from kernelscope.numerics.sums.plan import COORDINATE_SETUP_COST, NANOSECOND, Plan, Problem
@@ -46,8 +46,18 @@ class LoopSum(Plan):
         return self._pairs(weights)
 
 
+@compiled
+def _add_squared_distances(targets: NDArray, by_coordinate: NDArray, out: NDArray) -> None:
+    """As SciPy's `cdist`, whose import would take a tenth of a whole `segment` command."""
+    for row in range(len(targets)):
+        for axis in range(len(by_coordinate)):
+            for column in range(by_coordinate.shape[1]):
+                difference = targets[row, axis] - by_coordinate[axis, column]
+                out[row, column] += difference * difference
+
+
 class StoredMatrix(Plan):
-    """A small matrix is kept, for a solver to multiply by many times. It needs no compiling."""
+    """A small matrix is kept, for a solver to multiply by many times."""
 
     method = "direct"
     description = "direct sum, stored in float64"
@@ -68,13 +78,19 @@ class StoredMatrix(Plan):
         return self._problem.pair_count * (0.5 + 0.06 * columns) * NANOSECOND
 
     def prepare(self) -> None:
+        kernel = self._problem.kernel
         sources = self._problem.sources
-        targets = self._problem.targets
-        self._matrix = np.empty((len(targets), len(sources)))
+        targets = np.array(self._problem.targets, order="C")
+        by_coordinate = np.array(sources.T, order="C")
+        self._matrix = np.zeros((len(targets), len(sources)))
 
         def fill(rows: slice) -> None:
             with np.errstate(over="ignore"):
-                self._matrix[rows] = self._problem.kernel(targets[rows], sources)
+                if isinstance(kernel, RadialKernel):
+                    _add_squared_distances(targets[rows], by_coordinate, self._matrix[rows])
+                    self._matrix[rows] = kernel.of_squared_distances(self._matrix[rows])
+                else:
+                    self._matrix[rows] = kernel(targets[rows], sources)
 
         in_parallel(fill, spans(len(targets), _ENTRIES_PER_PART // len(sources)))
 
