@@ -142,6 +142,11 @@ def test_text_in_the_first_row_drops_no_row(read, names, text):
     assert len(table) == 13 and table.columns[1].missing_count == 1
 
 
+def test_a_first_row_that_starts_like_a_comment_is_data(read):
+    rows = [[f"{'#%s'[min(number, 2)]}{number}", *row] for number, row in enumerate(ROWS)]
+    assert read(lines([["id", *NAMES], ["# a remark"], *rows])).features.tolist() == VALUES
+
+
 def test_a_first_row_that_starts_with_a_gap_does_not_shift(read):
     table = read(lines([NAMES, ["", 5.5, "a"], *ROWS]).replace("\n", "\r"))
     assert table.features[0, 1] == 5.5

@@ -170,6 +170,12 @@ def find_layout(rows: Rows, header: str) -> Layout:
     columns = _Columns.of([rows[i] for i in lower_half[:_COLUMN_SAMPLE_ROWS]])
     name_rows, start = _find_header(rows, used, columns, header)
     names = _joined(*name_rows) if name_rows else None
+    if name_rows and not _is_comment(name_rows[0]):
+        # Below the names, a row such as "#1,5.2,7" is data, as it would be further down.
+        while _is_comment(above := rows[start - 1]) and len(above) == columns.width:
+            if not (columns.is_full(above) and columns.is_data(above)):
+                break
+            start -= 1
     if names and len(names) == columns.width - 1 and not columns.last_is_empty:
         names = ["", *names]  # as R writes row names
     skipped = sum(1 for row in rows[:start] if _filled_count(row)) - len(name_rows)
