@@ -26,6 +26,7 @@ from kernelscope.io.exports.label_stacks import open_label_stack
 from kernelscope.io.writing import replacing
 from kernelscope.measurement.analysis import Analysis, analyse
 from kernelscope.measurement.settings import GrowthSettings
+from kernelscope.segmentation.objects import network
 from kernelscope.workflows.objects import ObjectsSpec
 
 TABLE = "table"
@@ -59,6 +60,7 @@ def _measure(
     core: Block,
     owned: NDArray,
 ) -> _Measured | None:
+    network.release()  # the search is over
     labels = stitched(layers, window)
     if not labels.any():
         return None

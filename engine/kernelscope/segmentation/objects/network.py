@@ -27,6 +27,11 @@ def _network() -> cv2.dnn.Net:
     return cv2.dnn.readNetFromONNX(np.fromfile(WEIGHTS, np.uint8))
 
 
+def release() -> None:
+    """Free the buffers of its layers, which take hundreds of megabytes after a large tile."""
+    _network.cache_clear()
+
+
 def fields(view: View, area: Area, zoom: float) -> NDArray[np.float32]:
     """(FIELDS, height, width) of the zoomed area, with inside as a probability."""
     return _forward(view.planes(area, zoom))
