@@ -4,6 +4,8 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,6 @@ import numpy as np
 from common import parser, row
 from numpy.typing import NDArray
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
-from sklearn.utils.parallel import Parallel, delayed
 from table_data import TRAINING_SIZES, Split, generated, load, splits
 
 import kernelscope as ks
@@ -85,9 +86,9 @@ def errors_on(table: str, data: Path, split_count: int) -> NDArray:
 def small_tables(data: Path, split_count: int) -> None:
     """Every method on the same splits of each table."""
     print("| Table | Euclidean |", " | ".join([*LEARNERS, *PINNED_PEERS]), "|")
-    by_table = Parallel(n_jobs=-1)(
-        delayed(errors_on)(table, data, split_count) for table in TRAINING_SIZES
-    )
+    score = partial(errors_on, data=data, split_count=split_count)
+    with ProcessPoolExecutor() as pool:
+        by_table = list(pool.map(score, TRAINING_SIZES))
     for table, by_method in zip(TRAINING_SIZES, by_table, strict=True):
         print(f"| {table} |", " | ".join(map(with_error, by_method)), "|")
 
