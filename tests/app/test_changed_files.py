@@ -144,6 +144,7 @@ def test_stopping_many_queued_files_refreshes_the_window_a_few_times(user, tmp_p
         while True:
             progress.checkpoint()
 
+    user.settle()  # the warm-up segments too, and Stop does not end it
     monkeypatch.setattr("kernelscope.segmentation.pipeline.find_regions", endless)
     for number in range(200):
         save(tmp_path / f"{number}.png", halves(20, 200))
