@@ -78,7 +78,8 @@ def test_corrections_hold_on_what_a_later_model_finds():
     np.testing.assert_array_equal(after[40:], later[40:])
 
 
-def test_an_object_wider_than_the_first_search_is_taken_whole():
+def test_an_object_wider_than_the_first_search_is_taken_whole(monkeypatch):
+    monkeypatch.setattr("kernelscope.segmentation.objects.patches._MOST_SEARCHED_WHOLE", 0)
     labels = np.zeros((50, 900), np.int32)
     labels[20:25, 5:890] = 7
     assert edit.delete(labels, [(10, 22)]).removed == (Patch.of(labels > 0),)

@@ -14,6 +14,7 @@ from kernelscope.data.objects import Area, Patch
 Labels = NDArray[np.int32]
 
 _FIRST_REACH = 64  # pixels around a point, within which its object is first sought
+_MOST_SEARCHED_WHOLE = 2_000_000  # pixels; a joined object's pieces may lie far apart
 
 
 def part(array: NDArray[Any], area: Area) -> NDArray[Any]:
@@ -31,7 +32,9 @@ def depths_of(labels: Labels) -> range | None:
 
 
 def patch_at(labels: Labels, x: int, y: int, label: int) -> Patch:
-    """The object that is at (x, y). It is sought ever further, until none is near the edge."""
+    """The object that is at (x, y). In a large image it is sought until none is near the edge."""
+    if labels.size <= _MOST_SEARCHED_WHOLE:
+        return Patch.of(labels == label, 0, 0)
     sought = inside(Area(x, y, x + 1, y + 1), labels, margin=_FIRST_REACH)
     while True:
         patch = Patch.of(part(labels, sought) == label, sought.x0, sought.y0)
