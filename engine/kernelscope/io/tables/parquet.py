@@ -20,6 +20,7 @@ from kernelscope.core.notices import InputError, Notice, listed
 from kernelscope.data.tables.column import Column
 from kernelscope.data.tables.origins import Masks, Origins, Plane
 from kernelscope.data.tables.settings import ROLES
+from kernelscope.io.libraries import damaged
 from kernelscope.io.tables.sources import check_cells, no_rows
 
 VERSION = 1
@@ -42,8 +43,7 @@ def read(path: Path) -> Contents:
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError) as error:
-        text = f"{path.name} is damaged or truncated ({error}). Copy or export it again."
-        raise InputError("damaged", text) from error
+        raise damaged(path, error) from error
 
 
 def _read(name: str, file: pq.ParquetFile) -> Contents:

@@ -125,13 +125,17 @@ def _table(path: Path, columns: Sequence[Column], format: str, notices: list[Not
     return Table(tuple(columns), tuple(roles), path, format, tuple(notices), origins)
 
 
+def _named_apart(columns: Sequence[Column]) -> list[Column]:
+    named: dict[str, Column] = {}
+    for number, column in enumerate(columns, 1):
+        name = _unused_name(column.name.strip() or f"unnamed {number}", taken=named)
+        named[name] = replace(column, name=name)
+    return list(named.values())
+
+
 def _typed_table(path: Path, contents: typed.Contents) -> Table:
-    columns: dict[str, Column] = {}
-    for number, column in enumerate(contents.columns, 1):
-        name = _unused_name(column.name.strip() or f"unnamed {number}", taken=columns)
-        columns[name] = replace(column, name=name)
     return Table(
-        columns=tuple(columns.values()),
+        columns=tuple(_named_apart(contents.columns)),
         column_roles=tuple(contents.roles),
         path=path,
         format=contents.format,
@@ -149,16 +153,18 @@ def _read_parquet(path: Path) -> Table:
     from kernelscope.io.tables import parquet
 
     contents = parquet.read(path)
-    columns: dict[str, Column] = {}
-    index = []
-    for number, (stored_name, cells) in enumerate(contents.columns, 1):
-        name = "index" if stored_name.startswith("__index_level_") else stored_name.strip()
-        name = _unused_name(name or f"unnamed {number}", taken=columns)
-        columns[name] = Column(name, cells, keeps_markers=bool(contents.kept))  # ours has nulls
-        if stored_name in contents.index_names:
-            index.append(columns[name])
+    stored = []
+    for stored_name, cells in contents.columns:
+        name = "index" if stored_name.startswith("__index_level_") else stored_name
+        stored.append(Column(name, cells, keeps_markers=bool(contents.kept)))  # ours has nulls
+    columns = _named_apart(stored)
+    index = [
+        column
+        for column, (stored_name, _) in zip(columns, contents.columns, strict=True)
+        if stored_name in contents.index_names
+    ]
     # First, as in the CSV of the same data frame: the last column is a likely label.
-    ordered = [*index, *(column for column in columns.values() if column not in index)]
+    ordered = [*index, *(column for column in columns if column not in index)]
     table = _table(path, ordered, "Parquet", contents.notices)
     roles = {column.name: "id" for column in index if column.distinct_count == len(table)}
     table = table.with_roles(roles | parquet.kept_roles(contents.kept, ordered))
